@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use lagline_core::view::LineCounts;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use rustls::crypto::ring::cipher_suite::TLS13_AES_128_GCM_SHA256;
+use ring::digest::{SHA256, digest};
 
 use super::Moment;
 use crate::export::text;
@@ -16,9 +16,7 @@ const REFRESH_SECONDS: u32 = 5;
 
 /// Allows the one stylesheet, by its hash, and the blank icon. So no element may have a `style` attribute.
 static SOURCES: LazyLock<String> = LazyLock::new(|| {
-    // The TLS library has SHA-256 already.
-    let digest = TLS13_AES_128_GCM_SHA256.tls13().map(|suite| suite.common.hash_provider.hash(STYLE.as_bytes()));
-    let hash = digest.map(|digest| STANDARD.encode(digest)).unwrap_or_default();
+    let hash = STANDARD.encode(digest(&SHA256, STYLE.as_bytes()));
     format!("default-src 'none'; style-src 'sha256-{hash}'; img-src data:; base-uri 'none'; form-action 'none'")
 });
 
