@@ -28,7 +28,7 @@ pub fn try_input(reader: &str, input: &[u8]) {
         ..Limits::default()
     };
     let mut tracker = Tracker::new(Settings { limits, tracing: Tracing::All, ..Settings::default() });
-    let format = Format::from_word(reader).unwrap_or_default();
+    let format = reader.parse::<Format>().unwrap_or_default();
     let mut source = Source::new(0, Naming { format, stem: "log".to_owned(), ..Naming::default() });
     let now = Time::from_nanos(NOW);
     match reader {

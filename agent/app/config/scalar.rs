@@ -14,6 +14,7 @@ use lagline_core::{Format, PipelineId};
 use reqwest::Url;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use strum::VariantNames;
 
 pub trait Scalar: Sized + fmt::Display {
     /// Its name in the schema and the reference.
@@ -288,10 +289,10 @@ impl Scalar for Zone {
 
 impl Scalar for Format {
     const FORMAT: &str = "format";
-    const WORDS: &[&str] = Format::WORDS;
+    const WORDS: &[&str] = Format::VARIANTS;
 
     fn parse(text: &str) -> Result<Format, String> {
-        Format::from_word(text).ok_or_else(|| not_one_of(text, Format::WORDS))
+        text.parse().map_err(|_| not_one_of(text, Format::VARIANTS))
     }
 }
 

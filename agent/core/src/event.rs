@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use smallvec::SmallVec;
 
+use serde::{Deserialize, Serialize};
+
 use crate::dataflow::WorkerReport;
 use crate::key::Key;
-use crate::name::{StreamName, System, worded};
+use crate::name::{StreamName, System};
 use crate::time::Time;
 
 /// One fact about a pipeline, borrowed from the line that stated it. Its names may be borrowed from elsewhere.
@@ -119,14 +121,28 @@ pub(crate) struct Totals<'a> {
     pub bytes_committed: Option<u64>,
 }
 
-worded! {
-    /// What became of the records that were pending when a run ended.
-    Fate {
-        Committed = "committed",
-        Abandoned = "abandoned",
-        /// Counted as abandoned, and within `committed_at_most`.
-        Unknown = "unknown",
-    }
+/// What became of the records that were pending when a run ended.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Fate {
+    Committed,
+    Abandoned,
+    /// Counted as abandoned, and within `committed_at_most`.
+    Unknown,
 }
 
 impl Fate {
@@ -197,34 +213,90 @@ pub(crate) struct Progress<'a> {
     pub state: Option<ReadState>,
 }
 
-worded! {
-    ReadState {
-        Waiting = "waiting",
-        Reading = "reading",
-        RateLimited = "rate_limited",
-        Complete = "complete",
-        Incomplete = "incomplete",
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ReadState {
+    Waiting,
+    Reading,
+    RateLimited,
+    Complete,
+    Incomplete,
+}
+
+impl ReadState {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 
-worded! {
-    /// How a run ended.
-    Outcome {
-        Completed = "completed",
-        Failed = "failed",
-        Cancelled = "cancelled",
+/// How a run ended.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 
-worded! {
-    /// What a long-lived replicator says of itself.
-    ServiceState {
-        Booted = "booted",
-        /// Alive, which says nothing about being caught up.
-        Working = "working",
-        /// Alive, and will show life about once a minute even when idle.
-        Streaming = "streaming",
-        Standby = "standby",
-        Stopped = "stopped",
-    }
+/// What a long-lived replicator says of itself.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ServiceState {
+    Booted,
+    /// Alive, which says nothing about being caught up.
+    Working,
+    /// Alive, and will show life about once a minute even when idle.
+    Streaming,
+    Standby,
+    Stopped,
 }

@@ -10,54 +10,43 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 /// The longest pipeline, stream or run name, in bytes.
 pub(crate) const MAX_NAME: usize = 256;
 
-/// Declares an enum whose values appear in JSON and in labels under fixed words.
-macro_rules! worded {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-        pub enum $name { $($(#[$variant_meta])* #[serde(rename = $word)] $variant),+ }
-
-        #[allow(dead_code, reason = "not every enum is both listed and parsed")]
-        impl $name {
-            pub const ALL: &[$name] = &[$($name::$variant),+];
-            pub const WORDS: &[&str] = &[$($word),+];
-
-            pub fn as_str(self) -> &'static str {
-                match self { $($name::$variant => $word),+ }
-            }
-
-            pub fn from_word(word: &str) -> Option<$name> {
-                match word { $($word => Some($name::$variant),)+ _ => None }
-            }
-        }
-
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.pad(self.as_str())
-            }
-        }
-    };
-}
-pub(crate) use worded;
-
-worded! {
-    /// What a pipeline runs on.
-    #[derive(Default)]
-    System {
-        #[default]
-        Native = "native",
-        PowerSync = "powersync",
-        Airbyte = "airbyte",
-        Singer = "singer",
-        Postgres = "postgres",
-        Timely = "timely",
-        Materialize = "materialize",
-        Hudi = "hudi",
-        Bytewax = "bytewax",
-    }
+/// What a pipeline runs on.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum System {
+    #[default]
+    Native,
+    PowerSync,
+    Airbyte,
+    Singer,
+    Postgres,
+    Timely,
+    Materialize,
+    Hudi,
+    Bytewax,
 }
 
 impl System {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
     /// Its destinations may hold every acknowledgement until the end, so records that keep coming are progress.
     pub(crate) fn commits_rarely(self) -> bool {
         matches!(self, System::Airbyte | System::Singer)

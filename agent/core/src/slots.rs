@@ -10,7 +10,6 @@ use crate::diagnose::status::{Opinion, Status};
 use crate::lag::positions::{Behind, Positions};
 use crate::lag::trend::Trend;
 use crate::lag::{Quality, Reading};
-use crate::name::worded;
 use crate::time::Time;
 use crate::view::SlotView;
 use crate::words::{bytes, duration};
@@ -21,16 +20,36 @@ const OLD_TRANSACTION: Duration = Duration::from_secs(300);
 /// How long a slot that came back is mentioned, and one that went without being needed is remembered.
 const MEMORY: Duration = Duration::from_secs(24 * 3600);
 
-worded! {
-    /// `wal_status`, or that there is no such slot.
-    #[derive(Default)]
-    SlotState {
-        #[default]
-        Reserved = "reserved",
-        Extended = "extended",
-        Unreserved = "unreserved",
-        Lost = "lost",
-        Missing = "missing",
+/// `wal_status`, or that there is no such slot.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SlotState {
+    #[default]
+    Reserved,
+    Extended,
+    Unreserved,
+    Lost,
+    Missing,
+}
+
+impl SlotState {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 

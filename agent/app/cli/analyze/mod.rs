@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use lagline_core::{Format, Input, Naming, PipelineId, Source};
+use strum::VariantNames;
 
 use self::replay::Replay;
 use super::{misuse, print};
@@ -35,7 +36,7 @@ pub struct Analyze {
     /// Also send the spans to this OTLP collector
     #[arg(long, value_name = "URL")]
     otlp: Option<Parsed<Endpoint>>,
-    #[arg(long, value_name = "F", default_value = "auto", help = format!("What the input holds: {}", Format::WORDS.join(", ")))]
+    #[arg(long, value_name = "F", default_value = "auto", help = format!("What the input holds: {}", Format::VARIANTS.join(", ")))]
     format: Parsed<Format>,
     /// Count everything as this pipeline: NAME or NAMESPACE/NAME
     #[arg(long, value_name = "NAME")]

@@ -3,6 +3,7 @@
 use lagline_core::view::{PipelineView, Records, RunView, StreamView};
 use lagline_core::{Outcome, Quality, SlotState, Status, Time, Verdict};
 use prometheus::proto::MetricType::{self, COUNTER, GAUGE, HISTOGRAM};
+use strum::{VariantArray, VariantNames};
 
 use super::Series;
 use super::dataflows::{busiest_dataflows, per_dataflow, per_operator};
@@ -100,13 +101,13 @@ pub const CATALOGUE: &[Metric] = &[
         |p, out| p.phase_histograms.iter().for_each(|(phase, times)| out.histogram(&[phase], times))),
     of_pipeline("bottleneck", GAUGE, &["verdict"],
         "1 for what is holding the pipeline up: source, cpu, storage, none or unknown.",
-        |p, out| if !p.departed { out.one_of(Verdict::WORDS, p.bottleneck.verdict.as_str()) }),
+        |p, out| if !p.departed { out.one_of(Verdict::VARIANTS, p.bottleneck.verdict.as_str()) }),
     of_pipeline("lag_seconds", GAUGE, &[],
         "How far behind the pipeline is. Absent when that is unknown.",
         |p, out| out.value(&[], p.lag.seconds)),
     of_pipeline("lag_quality", GAUGE, &["quality"],
         "1 for how the lag is known: measured, interpolated, lower_bound, reported or unknown.",
-        |p, out| if !p.departed { out.one_of(Quality::WORDS, p.lag.quality.as_str()) }),
+        |p, out| if !p.departed { out.one_of(Quality::VARIANTS, p.lag.quality.as_str()) }),
     of_pipeline("lag_part_seconds", GAUGE, &["part"],
         "A measured lag, split at the moment of emission into the source's part and the destination's.",
         |p, out| { out.value(&["source"], p.lag.source_seconds); out.value(&["destination"], p.lag.destination_seconds) }),
@@ -118,7 +119,7 @@ pub const CATALOGUE: &[Metric] = &[
         |p, out| out.value(&[], p.lag.catch_up_seconds)),
     of_pipeline("pipeline_status", GAUGE, &["status"],
         "1 for the pipeline's status. It is withdrawn, with the lag and the verdict, when its pod leaves the node.",
-        |p, out| if !p.departed { out.one_of(Status::WORDS, p.status.as_str()) }),
+        |p, out| if !p.departed { out.one_of(Status::VARIANTS, p.status.as_str()) }),
     of_pipeline("errors_total", COUNTER, &["code"],
         "Errors that the pipeline reported.",
         |p, out| p.errors.iter().for_each(|(code, count)| out.count(&[code], Some(*count)))),
@@ -138,7 +139,7 @@ pub const CATALOGUE: &[Metric] = &[
         }),
     of_pipeline("last_run_outcome", GAUGE, &["outcome"],
         "1 for how the last run ended.",
-        |p, out| if let Some(outcome) = last_run(p).and_then(|run| run.outcome) { out.one_of(Outcome::WORDS, outcome.as_str()) }),
+        |p, out| if let Some(outcome) = last_run(p).and_then(|run| run.outcome) { out.one_of(Outcome::VARIANTS, outcome.as_str()) }),
     of_pipeline("last_run_records", GAUGE, &[],
         "Records that the last run committed.",
         |p, out| out.count(&[], last_run(p).and_then(|run| run.records))),
@@ -166,7 +167,7 @@ pub const CATALOGUE: &[Metric] = &[
     of_pipeline("slot_status", GAUGE, &["slot", "state"],
         "1 for the state of a Postgres slot's WAL: reserved, extended, unreserved, lost, or missing for an expected slot.",
         |p, out| for slot in &p.slots {
-            SlotState::ALL.iter().for_each(|state| out.count(&[&slot.name, state.as_str()], Some((*state == slot.state).into())));
+            SlotState::VARIANTS.iter().for_each(|state| out.count(&[&slot.name, state.as_str()], Some((*state == slot.state).into())));
         }),
     of_pipeline("slot_active", GAUGE, &["slot"],
         "1 while a consumer is connected to the slot.",

@@ -14,26 +14,39 @@ use self::airbyte::Side;
 use crate::event::Event;
 use crate::frame::Line;
 use crate::json::Object;
-use crate::name::worded;
 use crate::problem::Problem;
 
-worded! {
-    /// What an input is expected to hold. Native events are understood in every format.
-    #[derive(Default)]
-    Format {
-        #[default]
-        Auto = "auto",
-        Native = "native",
-        PowerSync = "powersync",
-        /// A source's messages, or the orchestrator's log.
-        Airbyte = "airbyte",
-        /// A tap's messages, or `METRIC:` lines.
-        Singer = "singer",
-        /// Timely's and differential's log events.
-        Timely = "timely",
-        /// What an Airbyte destination or a Singer target prints.
-        Destination = "destination",
-    }
+/// What an input is expected to hold. Native events are understood in every format.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Auto,
+    Native,
+    PowerSync,
+    /// A source's messages, or the orchestrator's log.
+    Airbyte,
+    /// A tap's messages, or `METRIC:` lines.
+    Singer,
+    /// Timely's and differential's log events.
+    Timely,
+    /// What an Airbyte destination or a Singer target prints.
+    Destination,
 }
 
 impl Format {

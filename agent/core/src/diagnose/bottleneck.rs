@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::name::worded;
 use crate::phases::{Effort, Work};
 use crate::time::Time;
 use crate::view::Bottleneck;
@@ -16,13 +15,33 @@ pub(crate) const NORMAL_LAG: Duration = Duration::from_secs(2);
 const SHORT_BATCH: Duration = Duration::from_secs(1);
 const SLICES_PER_WINDOW: u32 = 12;
 
-worded! {
-    Verdict {
-        Source = "source",
-        Cpu = "cpu",
-        Storage = "storage",
-        None = "none",
-        Unknown = "unknown",
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verdict {
+    Source,
+    Cpu,
+    Storage,
+    None,
+    Unknown,
+}
+
+impl Verdict {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 

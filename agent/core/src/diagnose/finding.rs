@@ -2,33 +2,40 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::name::worded;
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum FindingCode {
+    ClockSkew,
+    CompactionBacklog,
+    CountMismatch,
+    ExcessDrops,
+    FilesPartial,
+    IncompleteTimings,
+    InputLost,
+    MalformedLines,
+    MissingPrivilege,
+    OldTransaction,
+    RetriesUnseen,
+    Rollback,
+    SizesUnknown,
+    SlotRecreated,
+    SmallFiles,
+    StreamLimit,
+    StuckInstant,
+    Uncompacted,
+    UncountedRecords,
+    Unmerged,
+    UnreadableInstant,
+    WriteAmplification,
+    WriteErrors,
+}
 
-worded! {
-    FindingCode {
-        ClockSkew = "clock_skew",
-        CompactionBacklog = "compaction_backlog",
-        CountMismatch = "count_mismatch",
-        ExcessDrops = "excess_drops",
-        FilesPartial = "files_partial",
-        IncompleteTimings = "incomplete_timings",
-        InputLost = "input_lost",
-        MalformedLines = "malformed_lines",
-        MissingPrivilege = "missing_privilege",
-        OldTransaction = "old_transaction",
-        RetriesUnseen = "retries_unseen",
-        Rollback = "rollback",
-        SizesUnknown = "sizes_unknown",
-        SlotRecreated = "slot_recreated",
-        SmallFiles = "small_files",
-        StreamLimit = "stream_limit",
-        StuckInstant = "stuck_instant",
-        Uncompacted = "uncompacted",
-        UncountedRecords = "uncounted_records",
-        Unmerged = "unmerged",
-        UnreadableInstant = "unreadable_instant",
-        WriteAmplification = "write_amplification",
-        WriteErrors = "write_errors",
+impl FindingCode {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 

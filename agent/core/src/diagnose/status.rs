@@ -10,7 +10,6 @@ use super::life::Life;
 use crate::event::{Outcome, ServiceState};
 use crate::lag::Reading;
 use crate::ledger::Ended;
-use crate::name::worded;
 use crate::settings::Expectations;
 use crate::time::Time;
 use crate::view::Transition;
@@ -25,21 +24,41 @@ const MIN_SILENT_AFTER: Duration = Duration::from_secs(30);
 const FLOWING: Duration = Duration::from_secs(30);
 const MAX_TRANSITIONS: usize = 50;
 
-worded! {
-    /// Worst first.
-    #[derive(Default)]
-    Status {
-        Failed = "failed",
-        Stalled = "stalled",
-        Silent = "silent",
-        FallingBehind = "falling_behind",
-        #[default]
-        Unknown = "unknown",
-        CatchingUp = "catching_up",
-        Standby = "standby",
-        Ok = "ok",
-        Idle = "idle",
-        Finished = "finished",
+/// Worst first.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Failed,
+    Stalled,
+    Silent,
+    FallingBehind,
+    #[default]
+    Unknown,
+    CatchingUp,
+    Standby,
+    Ok,
+    Idle,
+    Finished,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 

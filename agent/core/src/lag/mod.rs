@@ -11,19 +11,38 @@ use self::positions::{Behind, Positions};
 use self::trend::Trend;
 use crate::diagnose::bottleneck::NORMAL_LAG;
 use crate::ledger::Tally;
-use crate::name::worded;
 use crate::time::Time;
 
 /// Ten years. A greater lag comes from a zeroed timestamp or a mistake of units.
 pub(crate) const ABSURD_LAG: Duration = Duration::from_secs(10 * 365 * 86_400);
 
-worded! {
-    Quality {
-        Measured = "measured",
-        Interpolated = "interpolated",
-        LowerBound = "lower_bound",
-        Reported = "reported",
-        Unknown = "unknown",
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Quality {
+    Measured,
+    Interpolated,
+    LowerBound,
+    Reported,
+    Unknown,
+}
+
+impl Quality {
+    pub fn as_str(self) -> &'static str {
+        self.into()
     }
 }
 

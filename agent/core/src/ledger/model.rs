@@ -85,7 +85,7 @@ fn steps(drops: bool) -> impl Strategy<Value = Vec<Step>> {
         30 => (1..8_u8, 1..4_u64).prop_map(|(bits, state)| Step::Checkpoint(bits, state)),
         12 => any::<Index>().prop_map(Step::Commit),
         1 => Just(Step::UnknownCommit),
-        1 => prop::sample::select(Outcome::ALL).prop_map(Step::End),
+        1 => prop::sample::select(&[Outcome::Completed, Outcome::Failed, Outcome::Cancelled][..]).prop_map(Step::End),
     ];
     prop::collection::vec(step, 0..120)
 }

@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 use std::num::NonZeroU64;
+use std::str::FromStr;
 use std::time::Duration;
+
+use strum::VariantNames;
 
 use crate::dataflow::WorkerReport;
 use crate::event::PhaseTimes;
@@ -67,13 +70,9 @@ impl<'a> Fields<'_, 'a> {
         })
     }
 
-    pub fn word<T>(
-        &self,
-        field: &'static str,
-        words: &'static [&'static str],
-        read: fn(&str) -> Option<T>,
-    ) -> Field<T> {
-        self.read(field, "", |raw| read(&raw.text()?)).map_err(|_| Problem::NotOneOf { field, words })
+    pub fn word<T: FromStr + VariantNames>(&self, field: &'static str) -> Field<T> {
+        let word = self.read(field, "", |raw| raw.text()?.parse().ok());
+        word.map_err(|_| Problem::NotOneOf { field, words: T::VARIANTS })
     }
 
     pub fn id(&self, field: &'static str) -> Field<NonZeroU64> {

@@ -58,7 +58,7 @@ pub(super) fn decode<'a>(object: &Object<'a>, text: &[u8]) -> Result<Event<'a, '
     let pipeline = fields.text("pipeline")?;
     pipeline.as_deref().map_or(Ok(()), PipelineId::check).map_err(Problem::Other)?;
     Ok(Event {
-        system: fields.word("system", System::WORDS, System::from_word)?.unwrap_or_default(),
+        system: fields.word::<System>("system")?.unwrap_or_default(),
         pipeline,
         run: fields.label("run")?,
         time: fields.time("time")?,
@@ -126,22 +126,16 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
         b"error" => Kind::Error { code: fields.label("code")?.unwrap_or(Cow::Borrowed("unspecified")) },
         b"start" => Kind::Start { serial: fields.flag("serial")?.unwrap_or(false) },
         b"end" => {
-            let outcome =
-                fields.word("status", Outcome::WORDS, Outcome::from_word)?.ok_or(Problem::Missing("status"))?;
-            Kind::End {
-                outcome,
-                pending: fields.word("pending", Fate::WORDS, Fate::from_word)?.unwrap_or(Fate::of(outcome)),
-            }
+            let outcome = fields.word::<Outcome>("status")?.ok_or(Problem::Missing("status"))?;
+            Kind::End { outcome, pending: fields.word::<Fate>("pending")?.unwrap_or(Fate::of(outcome)) }
         }
         b"progress" => Kind::Progress(Progress {
             stream: fields.stream()?,
             done: fields.count("done")?,
             estimate: fields.count("estimate")?,
-            state: fields.word("status", ReadState::WORDS, ReadState::from_word)?,
+            state: fields.word::<ReadState>("status")?,
         }),
-        b"service" => Kind::Service(
-            fields.word("status", ServiceState::WORDS, ServiceState::from_word)?.ok_or(Problem::Missing("status"))?,
-        ),
+        b"service" => Kind::Service(fields.word::<ServiceState>("status")?.ok_or(Problem::Missing("status"))?),
         b"dataflow" => Kind::Dataflow(fields.worker_report()?),
         _ => return Err(Problem::NotOneOf { field: MARKER, words: KINDS }),
     })

@@ -20,7 +20,7 @@ pub(super) struct Summary<'a> {
 pub(super) fn read(text: &str) -> Result<Summary<'_>, Problem> {
     let summary = Object::parse(text.as_bytes()).ok_or(UNREADABLE)?;
     let outcome =
-        summary.text("status").and_then(|status| Outcome::from_word(&status.to_lowercase())).ok_or(UNREADABLE)?;
+        summary.text("status").and_then(|status| status.to_lowercase().parse::<Outcome>().ok()).ok_or(UNREADABLE)?;
     let mut events = Vec::new();
     for stream in summary.get("streamStats").and_then(|streams| streams.items()).unwrap_or_default() {
         events.push(Kind::Totals(stream.object().as_ref().and_then(totals).ok_or(UNREADABLE)?));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::metadata::{FileWrite, Metadata};
@@ -114,7 +115,7 @@ impl Instant {
                 self.is_pending() && self.action.writes_files() && file.bytes > 0 && tried != Some(fingerprint(file))
             }
         };
-        let files = Stage::ALL.iter().filter_map(|stage| Some((*stage, listed.file(*stage)?)));
+        let files = Stage::VARIANTS.iter().filter_map(|stage| Some((*stage, listed.file(*stage)?)));
         files.filter(|(stage, file)| is_wanted(*stage, file)).collect::<Vec<_>>().into_iter()
     }
 

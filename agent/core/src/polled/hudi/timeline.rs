@@ -6,9 +6,9 @@ use std::time::Duration;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
+use strum::VariantArray;
 
 use crate::json::digits;
-use crate::name::worded;
 use crate::time::Time;
 
 /// A file is written this soon after the time in its name.
@@ -30,31 +30,61 @@ pub struct TimelineFile {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Stamp(pub(super) u64);
 
-worded! {
-    #[derive(Default)]
-    Action {
-        #[default]
-        Commit = "commit",
-        DeltaCommit = "deltacommit",
-        Replace = "replacecommit",
-        Clustering = "clustering",
-        Compaction = "compaction",
-        LogCompaction = "logcompaction",
-        Clean = "clean",
-        Rollback = "rollback",
-        Restore = "restore",
-        Indexing = "indexing",
-    }
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Action {
+    #[default]
+    Commit,
+    DeltaCommit,
+    #[serde(rename = "replacecommit")]
+    #[strum(serialize = "replacecommit")]
+    Replace,
+    Clustering,
+    Compaction,
+    LogCompaction,
+    Clean,
+    Rollback,
+    Restore,
+    Indexing,
 }
 
-worded! {
-    #[derive(Default)]
-    Stage {
-        #[default]
-        Requested = "requested",
-        Inflight = "inflight",
-        Completed = "completed",
-    }
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Stage {
+    #[default]
+    Requested,
+    Inflight,
+    Completed,
 }
 
 /// The files of one instant.
@@ -120,6 +150,10 @@ impl std::fmt::Display for Stamp {
 }
 
 impl Action {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+
     /// Its completed file holds write stats.
     pub(super) fn writes_files(self) -> bool {
         !matches!(self, Action::Clean | Action::Rollback | Action::Restore | Action::Indexing)
@@ -140,11 +174,11 @@ fn parse_name(name: &str) -> Option<(Stamp, Option<Stamp>, Action, Stage)> {
         None => (times, None),
     };
     let (action, stage) = match rest.split_once('.') {
-        Some((action, stage)) => (action, Stage::from_word(stage)?),
+        Some((action, stage)) => (action, stage.parse().ok()?),
         None if rest == "inflight" => ("commit", Stage::Inflight),
         None => (rest, Stage::Completed),
     };
-    Some((Stamp::parse(instant)?, completion, Action::from_word(action)?, stage))
+    Some((Stamp::parse(instant)?, completion, action.parse().ok()?, stage))
 }
 
 pub(super) fn instants(files: &[TimelineFile]) -> BTreeMap<Stamp, Listed<'_>> {
@@ -167,7 +201,7 @@ impl<'f> Listed<'f> {
     }
 
     pub fn stage(&self) -> Stage {
-        Stage::ALL.iter().copied().rfind(|stage| self.file(*stage).is_some()).unwrap_or_default()
+        Stage::VARIANTS.iter().copied().rfind(|stage| self.file(*stage).is_some()).unwrap_or_default()
     }
 
     fn modified(&self, stage: Stage) -> Option<Time> {
