@@ -15,6 +15,7 @@ mod fuzzed;
 #[allow(dead_code, reason = "shared with the binary's own tests")]
 #[path = "../agent/app/generated.rs"]
 mod generated;
+mod golden;
 mod hudi;
 mod job;
 mod limits;
@@ -32,3 +33,4 @@ mod sql;
 mod status;
 mod support;
 mod upgrade;
+mod upgrade_scene;

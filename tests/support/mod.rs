@@ -3,6 +3,9 @@ pub mod collector;
 pub mod postgres;
 pub mod prometheus;
 pub mod recovery_store;
+pub mod scene;
+pub mod snapshot;
+pub mod stand_in;
 pub mod timeline;
 
 use std::io::Write;
@@ -12,9 +15,10 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-/// The binary, with nothing inherited that would steer it.
+/// The binary, with nothing inherited that would steer it. `LAGLINE_TEST_BINARY` names another build, such as a release.
 pub fn lagline() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_lagline"));
+    let binary = std::env::var_os("LAGLINE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_lagline").into());
+    let mut command = Command::new(binary);
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("OTEL_") || name.starts_with("LAGLINE_")) {
         command.env_remove(name);
     }

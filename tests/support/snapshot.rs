@@ -1,0 +1,61 @@
+//! A state directory's snapshot as plain MessagePack, without the agent's types.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rmpv::Value;
+use rusqlite::Connection;
+
+pub fn read(state_dir: &Path) -> Value {
+    let db = Connection::open(state_dir.join("state.db")).unwrap();
+    let mut query = db.prepare("SELECT data FROM snapshot ORDER BY part").unwrap();
+    let parts = query.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
+    let bytes: Vec<u8> = parts.flat_map(Result::unwrap).collect();
+    rmpv::decode::read_value(&mut bytes.as_slice()).unwrap()
+}
+
+pub fn write(state_dir: &Path, snapshot: &Value) {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value(&mut bytes, snapshot).unwrap();
+    let checksum = xxhash_rust::xxh3::xxh3_64(&bytes).cast_signed();
+    let db = Connection::open(state_dir.join("state.db")).unwrap();
+    db.execute("DELETE FROM snapshot", []).unwrap();
+    db.execute("INSERT INTO snapshot VALUES (0, ?, ?)", (checksum, bytes)).unwrap();
+}
+
+/// The keys and indexes that lead to a value.
+pub type KeyPath = Vec<String>;
+
+/// Every value that has none inside it. An empty map or list is one too.
+pub fn leaves(value: &Value) -> BTreeMap<KeyPath, Value> {
+    let name = |key: &Value| key.as_str().map_or_else(|| key.to_string(), str::to_owned);
+    let children: Vec<(String, &Value)> = match value {
+        Value::Map(members) => members.iter().map(|(key, child)| (name(key), child)).collect(),
+        Value::Array(items) => items.iter().enumerate().map(|(index, child)| (index.to_string(), child)).collect(),
+        _ => Vec::new(),
+    };
+    if children.is_empty() {
+        return BTreeMap::from([(KeyPath::new(), value.clone())]);
+    }
+    let mut found = BTreeMap::new();
+    for (key, child) in children {
+        for (mut path, leaf) in leaves(child) {
+            path.insert(0, key.clone());
+            found.insert(path, leaf);
+        }
+    }
+    found
+}
+
+/// Calls `change` with each value that is saved under the field `name`, at any depth.
+pub fn change_fields(value: &mut Value, name: &str, change: &impl Fn(&mut Value)) {
+    match value {
+        Value::Map(members) => {
+            for (key, child) in members {
+                if key.as_str() == Some(name) { change(child) } else { change_fields(child, name, change) }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| change_fields(item, name, change)),
+        _ => {}
+    }
+}
