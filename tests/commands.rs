@@ -19,6 +19,9 @@ fn check_reads_a_config_however_it_was_saved() {
     let expected = (Some(2), "lagline: c.yaml:3: otlp.gzipp: unknown key; did you mean `gzip`?\n".to_owned());
     assert_eq!(check(config.as_bytes()), expected);
     assert_eq!(check(&config.encode_utf16().flat_map(u16::to_be_bytes).collect::<Vec<_>>()), expected);
+    let unmarked: Vec<u8> = config.encode_utf16().skip(1).flat_map(u16::to_le_bytes).collect();
+    assert!(check(&unmarked).1.contains("the file is UTF-16 without a byte order mark, or UTF-32; save it as UTF-8"));
+    assert!(check(b"# caf\xe9\n").1.contains("the file is not UTF-8 or UTF-16 text; save it as UTF-8"));
     assert_eq!(check(config.replace("gzipp", "gzip").as_bytes()), (Some(0), String::new()));
 }
 

@@ -24,7 +24,7 @@ pub(super) async fn post(
     let body =
         body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 30 seconds".to_owned()))?;
     let body = body.map_err(|_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, Failure::too_long().1))?;
-    let mut sql = crate::text_file::decode(&body).ok_or_else(|| bad("the query is neither UTF-8 nor UTF-16"))?;
+    let mut sql = crate::text_file::decode(&body).map_err(|problem| bad(&format!("the query is {problem}")))?;
     if sql.trim_start().starts_with('{') {
         let request: serde_json::Value = serde_json::from_str(&sql).unwrap_or_default();
         sql = request["sql"]

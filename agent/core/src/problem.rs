@@ -5,6 +5,8 @@ use std::fmt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Problem {
     NotJson,
+    /// It has the zero bytes of an encoding that is not read.
+    WideText,
     /// The line was the only record of some committed rows.
     CountLost,
     TooLong {
@@ -28,6 +30,7 @@ impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Problem::NotJson => f.write_str("not a complete JSON object"),
+            Problem::WideText => f.write_str("UTF-16 without a byte order mark, or UTF-32; save it as UTF-8"),
             Problem::CountLost => f.write_str("a line that held committed counts is cut short"),
             Problem::TooLong { limit } => write!(f, "longer than the limit of {limit} bytes (limits.line_bytes)"),
             Problem::Missing(field) => write!(f, "`{field}` is missing"),

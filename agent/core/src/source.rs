@@ -178,6 +178,11 @@ impl Source {
         *clock = Time::parse(&last_stamp).unwrap_or(*clock);
     }
 
+    /// After [`Input::NextFile`], for a file that is taken up in its middle. `head` is that file's first bytes.
+    pub fn resume_file(&mut self, head: &[u8]) {
+        self.framer.resume_file(head);
+    }
+
     pub(crate) fn note_gap(&mut self) {
         self.decoder.note_gap();
     }

@@ -319,6 +319,11 @@ impl Chain {
         self.reader.as_mut().filter(|reader| reader.offset == 0)
     }
 
+    /// The first bytes of the file just switched to, if some of it was read before.
+    pub fn resumed_head(&self) -> Option<&[u8]> {
+        self.reader.as_ref().filter(|reader| reader.offset > 0).map(Reader::head)
+    }
+
     /// Whether `file` is one of this log's, under another name.
     /// Content alone decides only for a file that is `named_alike`, since two programs can write the same log.
     pub fn owns(&self, file: &mut Reader, named_alike: bool) -> bool {

@@ -84,6 +84,9 @@ impl Log {
                 }
                 Ok(Step::Switched) => {
                     tracker.read(&mut self.source, Input::NextFile, live_clock(clock::now()));
+                    if let Some(head) = self.chain.resumed_head() {
+                        self.source.resume_file(head);
+                    }
                     self.account(path, totals, news);
                     return true;
                 }

@@ -84,6 +84,11 @@ impl Reader {
         self.gzip.is_some()
     }
 
+    /// The first of the bytes that have been read or passed over.
+    pub fn head(&self) -> &[u8] {
+        &self.head
+    }
+
     pub fn is_between_lines(&self) -> bool {
         matches!(self.tail[..], [] | [.., b'\n'])
     }

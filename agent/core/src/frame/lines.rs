@@ -1,5 +1,6 @@
 //! Cuts bytes into physical lines, wherever the chunks happen to end.
 
+use encoding_rs::{UTF_16BE, UTF_16LE};
 use serde::{Deserialize, Serialize};
 
 use crate::json::Object;
@@ -15,6 +16,14 @@ enum Encoding {
     Utf16 {
         big_endian: bool,
     },
+}
+
+impl Encoding {
+    /// UTF-16, if `head` starts with its byte order mark.
+    fn utf16_by_mark(head: &[u8]) -> Option<Encoding> {
+        let (marked, _) = encoding_rs::Encoding::for_bom(head)?;
+        (marked != encoding_rs::UTF_8).then_some(Encoding::Utf16 { big_endian: marked == UTF_16BE })
+    }
 }
 
 /// A line without its ending, or `None` for one over the limit.
@@ -40,26 +49,25 @@ impl Splitter {
             Encoding::Utf8 => self.feed_utf8(chunk, memchr::memchr_iter(b'\n', chunk), limit, emit),
             Encoding::Utf8WithReturns => self.feed_utf8(chunk, memchr::memchr2_iter(b'\n', b'\r', chunk), limit, emit),
             Encoding::Utf16 { big_endian } => self.feed_utf16(chunk, big_endian, limit, emit),
-            Encoding::Undecided => {
-                let mut start = std::mem::take(&mut self.unfinished);
-                self.fed -= start.len() as u64;
-                start.extend_from_slice(chunk);
-                self.encoding = match *start.as_slice() {
-                    [] | [_] if start != b"\n" => {
-                        self.fed += start.len() as u64;
-                        self.unfinished = start;
-                        return;
-                    }
-                    [0xff, 0xfe, ..] | [1..0x80, 0, ..] => Encoding::Utf16 { big_endian: false },
-                    [0xfe, 0xff, ..] | [0, 1..0x80, ..] => Encoding::Utf16 { big_endian: true },
-                    _ if start.trim_ascii_end().contains(&b'\r') && !start.contains(&b'\n') => {
-                        Encoding::Utf8WithReturns
-                    }
-                    _ => Encoding::Utf8,
-                };
-                self.feed(&start, limit, emit);
-            }
+            Encoding::Undecided => self.feed_first(chunk, limit, emit),
         }
+    }
+
+    /// Settles a file's encoding and its line endings from its first bytes.
+    fn feed_first(&mut self, chunk: &[u8], limit: usize, emit: &mut impl FnMut(Physical<'_>, u64)) {
+        let mut start = std::mem::take(&mut self.unfinished);
+        self.fed -= start.len() as u64;
+        start.extend_from_slice(chunk);
+        // One byte may be half of a byte order mark.
+        if start.len() < 2 && start != b"\n" {
+            self.fed += start.len() as u64;
+            self.unfinished = start;
+            return;
+        }
+        let has_only_returns = !start.contains(&b'\n') && start.trim_ascii_end().contains(&b'\r');
+        let utf8 = if has_only_returns { Encoding::Utf8WithReturns } else { Encoding::Utf8 };
+        self.encoding = Encoding::utf16_by_mark(&start).unwrap_or(utf8);
+        self.feed(&start, limit, emit);
     }
 
     fn feed_utf8(
@@ -104,8 +112,10 @@ impl Splitter {
 
     fn hold(&mut self, mut piece: &[u8], limit: usize, emit: &mut impl FnMut(Physical<'_>, u64)) {
         // A writer that keeps its position through a truncation leaves a hole of zeros before its next line.
-        while let (true, [0, rest @ ..]) = (self.unfinished.is_empty(), piece) {
-            piece = rest;
+        if self.unfinished.is_empty() {
+            while let [0, rest @ ..] = piece {
+                piece = rest;
+            }
         }
         if self.skipping || self.unfinished.len() + piece.len() > limit {
             self.skip(emit);
@@ -127,9 +137,9 @@ impl Splitter {
         match self.encoding {
             _ if std::mem::take(&mut self.skipping) => {}
             Encoding::Utf16 { big_endian } => {
-                let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-                let units: Vec<u16> = line.as_chunks().0.iter().copied().map(unit).collect();
-                emit(Some(String::from_utf16_lossy(&units).trim_end_matches('\n').as_bytes()), self.line_start);
+                let utf16 = if big_endian { UTF_16BE } else { UTF_16LE };
+                let (text, _) = utf16.decode_without_bom_handling(&line);
+                emit(Some(text.trim_end_matches('\n').as_bytes()), self.line_start);
             }
             _ => emit(Some(&line), self.line_start),
         }
@@ -164,7 +174,6 @@ impl Splitter {
             self.end_line(emit);
         }
         self.line_start = self.fed;
-        self.encoding = Encoding::Undecided;
     }
 
     /// Moves on to a log's next file. A line that rotation cut continues there, unless it ends in whole JSON.
@@ -173,6 +182,14 @@ impl Splitter {
         let whole = self.unfinished.is_empty() || memchr::memchr(b'{', &self.unfinished).is_some_and(ends_in_json);
         if whole && !self.skipping || self.encoding != Encoding::Utf8 {
             self.finish(emit);
+            self.encoding = Encoding::Undecided;
+        }
+    }
+
+    /// The next file is taken up in its middle, so its byte order mark, which is in `head`, will not be fed.
+    pub fn resume_file(&mut self, head: &[u8]) {
+        if self.encoding == Encoding::Undecided {
+            self.encoding = Encoding::utf16_by_mark(head).unwrap_or_default();
         }
     }
 }

@@ -33,6 +33,10 @@ impl Framer {
         self.splitter.next_file(&mut |line, offset| self.joiner.push(line, offset, limit, emit));
     }
 
+    pub fn resume_file(&mut self, head: &[u8]) {
+        self.splitter.resume_file(head);
+    }
+
     /// Emits whatever is unfinished, because no more will come.
     pub fn finish(&mut self, limit: usize, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
         self.splitter.finish(&mut |line, offset| self.joiner.push(line, offset, limit, emit));
@@ -115,6 +119,10 @@ impl Joiner {
         let slot = &mut self.partial[usize::from(piece.stderr)];
         // A line with no envelope, such as a blank one, is no piece of anything.
         if piece.ends_line && (slot.is_none() || piece.stamp.is_empty()) {
+            // Leading zeros are gone by now, so in either byte order a wide character's zero comes second.
+            if let [_, 0, ..] = *piece.body {
+                return emit(Err(Problem::WideText), offset);
+            }
             return emit(Ok(Line { text: colour::strip(&piece.body, &mut self.scratch), stamp: piece.stamp }), offset);
         }
         let partial = slot.get_or_insert_with(|| Partial { start: offset, ..Partial::default() });
