@@ -1,20 +1,19 @@
 //! Connection strings, in either of libpq's forms. No message ever quotes one.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow, bail};
+use percent_encoding::percent_decode_str;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::WebPkiSupportedAlgorithms;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::Host;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::net::TlsFiles;
-
-/// The driver knows neither these nor the modes that verify.
-const TLS_KEYS: [&str; 4] = ["sslmode", "sslrootcert", "sslcert", "sslkey"];
 
 #[derive(Clone)]
 pub struct Dsn {
@@ -24,7 +23,7 @@ pub struct Dsn {
 
 impl Dsn {
     pub fn parse(text: &str) -> anyhow::Result<Dsn> {
-        let (rest, [mode, root, cert, key]) = split_tls_keys(text);
+        let (rest, settings) = TlsSettings::split(text)?;
         let mut config: tokio_postgres::Config = rest.parse().map_err(|_| {
             anyhow!("not a valid connection string: expected postgres://... or key=value pairs that the driver knows")
         })?;
@@ -32,24 +31,11 @@ impl Dsn {
             !config.get_hosts().is_empty() || !config.get_hostaddrs().is_empty(),
             "the connection string names no host"
         );
-        // As in libpq, `require` checks the certificate only if it is given a root to check it against.
-        let (ssl_mode, check) = match mode.as_deref().unwrap_or("prefer") {
-            "disable" => (SslMode::Disable, Check::Nothing),
-            "allow" | "prefer" => (SslMode::Prefer, Check::Nothing),
-            "require" if root.is_none() => (SslMode::Require, Check::Nothing),
-            "require" | "verify-ca" => (SslMode::Require, Check::Issuer),
-            "verify-full" => (SslMode::Require, Check::IssuerAndName),
-            _ => bail!("sslmode must be disable, prefer, require, verify-ca or verify-full"),
-        };
-        config.ssl_mode(ssl_mode);
         if config.get_application_name().is_none() {
             config.application_name("lagline");
         }
-        let files = TlsFiles {
-            ca: root.filter(|root| root != "system").map(Into::into),
-            cert: cert.map(Into::into),
-            key: key.map(Into::into),
-        };
+        let check = settings.check();
+        let files = settings.files();
         let mut tls = files.client_config(false)?;
         let chain = match check {
             Check::Nothing => None,
@@ -78,37 +64,138 @@ impl Dsn {
     }
 }
 
-/// The string without its TLS settings, and their values in the order of [`TLS_KEYS`].
-fn split_tls_keys(text: &str) -> (String, [Option<String>; 4]) {
-    let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
-    let (base, settings) = if is_url { text.split_once('?').unwrap_or((text, "")) } else { ("", text) };
-    let (mut values, mut quoted, mut escaped) = ([const { None }; 4], false, false);
-    let is_separator = |c: char| {
-        quoted ^= c == '\'' && !escaped;
-        escaped = c == '\\' && !escaped;
-        if is_url { c == '&' } else { c == ' ' && !quoted }
-    };
-    let is_kept = |setting: &&str| {
-        let found = setting
-            .split_once('=')
-            .and_then(|(key, value)| Some((TLS_KEYS.iter().position(|known| *known == key)?, value)));
-        let Some((index, value)) = found else { return true };
-        values[index] = Some(if is_url {
-            percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned()
-        } else {
-            value.trim_matches('\'').to_owned()
-        });
-        false
-    };
-    let kept = settings.split(is_separator).filter(is_kept).collect::<Vec<_>>().join(if is_url { "&" } else { " " });
-    (if is_url && !kept.is_empty() { format!("{base}?{kept}") } else { format!("{base}{kept}") }, values)
-}
-
+/// How much of the server's certificate is checked.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Check {
     Nothing,
     Issuer,
     IssuerAndName,
+}
+
+/// What the driver lacks: three keys that name files, and three values of `sslmode`.
+#[derive(Default)]
+struct TlsSettings {
+    mode: Option<String>,
+    root: Option<String>,
+    cert: Option<String>,
+    key: Option<String>,
+}
+
+impl TlsSettings {
+    /// Takes them out of `text`, and leaves a string that the driver can parse.
+    fn split(text: &str) -> anyhow::Result<(String, TlsSettings)> {
+        let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
+        let (base, pairs) = if is_url { url_pairs(text) } else { ("", keyword_pairs(text)) };
+        let mut settings = TlsSettings::default();
+        let mut kept = Vec::new();
+        for pair in pairs {
+            match &*pair.key {
+                "sslmode" => settings.mode = Some(pair.value),
+                "sslrootcert" => settings.root = Some(pair.value),
+                "sslcert" => settings.cert = Some(pair.value),
+                "sslkey" => settings.key = Some(pair.value),
+                _ => kept.push(pair.written),
+            }
+        }
+        // It goes first, where no stray character in another setting can hide it from the driver.
+        if let Some(mode) = settings.mode_for_driver()? {
+            kept.insert(0, mode);
+        }
+        let rest = if is_url && kept.is_empty() {
+            base.to_owned()
+        } else if is_url {
+            format!("{base}?{}", kept.join("&"))
+        } else {
+            kept.join(" ")
+        };
+        Ok((rest, settings))
+    }
+
+    fn mode(&self) -> Option<&str> {
+        self.mode.as_deref()
+    }
+
+    /// The driver decides only whether to encrypt.
+    fn mode_for_driver(&self) -> anyhow::Result<Option<&'static str>> {
+        Ok(match self.mode() {
+            None => None,
+            Some("disable") => Some("sslmode=disable"),
+            Some("allow" | "prefer") => Some("sslmode=prefer"),
+            Some("require" | "verify-ca" | "verify-full") => Some("sslmode=require"),
+            Some(_) => bail!("sslmode must be disable, prefer, require, verify-ca or verify-full"),
+        })
+    }
+
+    fn check(&self) -> Check {
+        match self.mode() {
+            // As in libpq, `require` checks the certificate only if it is given a root to check it against.
+            Some("require") if self.root.is_some() => Check::Issuer,
+            Some("verify-ca") => Check::Issuer,
+            Some("verify-full") => Check::IssuerAndName,
+            _ => Check::Nothing,
+        }
+    }
+
+    fn files(self) -> TlsFiles {
+        TlsFiles {
+            ca: self.root.filter(|root| root != "system").map(Into::into),
+            cert: self.cert.map(Into::into),
+            key: self.key.map(Into::into),
+        }
+    }
+}
+
+/// One `key=value`. Text that is no such pair has an empty key, and is left for the driver to refuse.
+#[derive(Default)]
+struct Pair<'a> {
+    written: &'a str,
+    key: Cow<'a, str>,
+    value: String,
+}
+
+/// What comes before a URL's query, and the query's pairs.
+fn url_pairs(url: &str) -> (&str, Vec<Pair<'_>>) {
+    // The driver allows a question mark in a password.
+    let host = url.find('@').filter(|at| url[*at..].contains('?')).unwrap_or(0);
+    let Some(mark) = url[host..].find('?') else { return (url, Vec::new()) };
+    let (base, query) = url.split_at(host + mark);
+    let pairs = query[1..].split('&').map(|written| {
+        let (key, value) = written.split_once('=').unwrap_or_default();
+        let decode = |text| percent_decode_str(text).decode_utf8_lossy();
+        Pair { written, key: decode(key), value: decode(value).into_owned() }
+    });
+    (base, pairs.collect())
+}
+
+fn keyword_pairs(mut text: &str) -> Vec<Pair<'_>> {
+    let mut pairs = Vec::new();
+    while let Some(pair) = first_keyword_pair(text) {
+        text = &text[pair.written.len()..];
+        pairs.push(pair);
+    }
+    if !text.is_empty() {
+        pairs.push(Pair { written: text, ..Pair::default() });
+    }
+    pairs
+}
+
+/// Spaces may surround the `=`, a value may be in single quotes, and a backslash escapes the next character.
+fn first_keyword_pair(text: &str) -> Option<Pair<'_>> {
+    let (key, rest) = text.split_once('=')?;
+    let rest = rest.trim_start();
+    let quoted = rest.strip_prefix('\'');
+    let mut chars = quoted.unwrap_or(rest).chars();
+    let mut value = String::new();
+    while let Some(next) = chars.next() {
+        match next {
+            '\\' => value.extend(chars.next()),
+            '\'' if quoted.is_some() => break,
+            _ if quoted.is_none() && next.is_whitespace() => break,
+            _ => value.push(next),
+        }
+    }
+    let written = &text[..text.len() - chars.as_str().len()];
+    Some(Pair { written, key: key.trim().into(), value })
 }
 
 /// Checks as much of a certificate as `sslmode` asks for.
@@ -162,6 +249,8 @@ impl ServerCertVerifier for Verifier {
 
 #[cfg(test)]
 mod tests {
+    use tokio_postgres::config::SslMode;
+
     use super::*;
 
     #[test]
@@ -176,6 +265,41 @@ mod tests {
         }
         for bad in ["host=db SECRET", "host=db sslmode=SECRET", "password=SECRET", "mysql://u:SECRET@db"] {
             assert!(!format!("{:#}", Dsn::parse(bad).err().unwrap()).contains("SECRET"));
+        }
+    }
+
+    fn read(text: &str) -> (SslMode, Check) {
+        let (rest, settings) = TlsSettings::split(text).unwrap();
+        (rest.parse::<tokio_postgres::Config>().unwrap().get_ssl_mode(), settings.check())
+    }
+
+    #[test]
+    fn a_mode_counts_however_it_is_written() {
+        for (mode, check) in [("require", Check::Nothing), ("verify-full", Check::IssuerAndName)] {
+            for text in [
+                "host=db sslmode = MODE",
+                "host=db\tsslmode=MODE\nport=6",
+                "sslmode ='MODE' host=db",
+                "host=db password=it's sslmode=MODE",
+                r"host=db password='a\' sslmode=disable' sslmode=MODE",
+                "host=db sslmode=disable sslmode=MODE",
+                "postgres://db?ssl%6Dode=MODE&",
+                "postgres://u:why?@db?sslmode=MODE",
+                "postgres://db?sslcert=/a@b&sslmode=MODE",
+            ] {
+                assert_eq!(read(&text.replace("MODE", mode)), (SslMode::Require, check), "{text}");
+            }
+        }
+        assert_eq!(read("postgres://db"), (SslMode::Prefer, Check::Nothing));
+        assert_eq!(read("host=db sslmode=allow"), (SslMode::Prefer, Check::Nothing));
+        assert_eq!(read("host=db sslmode=require sslrootcert=ca.crt"), (SslMode::Require, Check::Issuer));
+    }
+
+    #[test]
+    fn paths_lose_their_quoting() {
+        for text in [r"sslrootcert = '/a b' sslcert=/c\'d", "postgres://db?sslrootcert=/a%20b&sslcert=/c'd"] {
+            let files = TlsSettings::split(text).unwrap().1.files();
+            assert_eq!(files, TlsFiles { ca: Some("/a b".into()), cert: Some("/c'd".into()), key: None });
         }
     }
 }
