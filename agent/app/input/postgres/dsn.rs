@@ -112,7 +112,9 @@ impl TlsSettings {
     }
 
     fn mode(&self) -> Option<&str> {
-        self.mode.as_deref()
+        // Anyone can get a certificate from the system's roots, so as in libpq the name must then match too.
+        let implied = (self.root.as_deref() == Some("system")).then_some("verify-full");
+        self.mode.as_deref().or(implied)
     }
 
     /// The driver decides only whether to encrypt.
@@ -293,6 +295,14 @@ mod tests {
         assert_eq!(read("postgres://db"), (SslMode::Prefer, Check::Nothing));
         assert_eq!(read("host=db sslmode=allow"), (SslMode::Prefer, Check::Nothing));
         assert_eq!(read("host=db sslmode=require sslrootcert=ca.crt"), (SslMode::Require, Check::Issuer));
+    }
+
+    #[test]
+    fn the_systems_roots_imply_full_verification() {
+        for text in ["host=db sslrootcert=system", "postgres://db?sslrootcert=system"] {
+            assert_eq!(read(text), (SslMode::Require, Check::IssuerAndName));
+        }
+        assert_eq!(read("host=db sslrootcert=system sslmode=verify-ca"), (SslMode::Require, Check::Issuer));
     }
 
     #[test]
