@@ -1,7 +1,8 @@
-//! Turns traces into an OTLP request, through opentelemetry-otlp.
+//! Turns traces into the body of an OTLP request. opentelemetry-otlp only encodes here: `Transport` does the sending.
 //!
-//! Its exporter hides the status, `Retry-After` and partial success, and sends one Resource at a time. So it is given
-//! a client that only keeps the bodies. Protobuf messages join by concatenation, which makes them one request.
+//! The crate's exporter hides the status, `Retry-After` and partial success, and makes a request for each Resource,
+//! which here means for each pipeline. So its HTTP client is a buffer, and nothing that it posts leaves the process.
+//! Protobuf messages join by concatenation, so the buffer holds one request for all the pipelines.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -17,18 +18,19 @@ use opentelemetry_otlp::{Protocol, RetryPolicy, WithExportConfig, WithHttpConfig
 use opentelemetry_sdk::Resource;
 use opentelemetry_sdk::trace::{SpanData, SpanExporter};
 
+/// Stands in for an HTTP client, and keeps the bodies that it is asked to send.
 #[derive(Clone, Debug, Default)]
-struct Bodies(Arc<Mutex<Vec<u8>>>);
+struct BodyBuffer(Arc<Mutex<Vec<u8>>>);
 
 #[async_trait::async_trait]
-impl HttpClient for Bodies {
+impl HttpClient for BodyBuffer {
     async fn send_bytes(&self, request: Request<Bytes>) -> Result<Response<Bytes>, HttpError> {
-        let mut bodies = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut buffer = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         // The exporter reads the compression variables for itself.
         if request.headers().contains_key("content-encoding") {
-            std::io::copy(&mut flate2::read::GzDecoder::new(&request.body()[..]), &mut *bodies)?;
+            std::io::copy(&mut flate2::read::GzDecoder::new(&request.body()[..]), &mut *buffer)?;
         } else {
-            bodies.extend_from_slice(request.body());
+            buffer.extend_from_slice(request.body());
         }
         Ok(Response::new(Bytes::new()))
     }
@@ -36,24 +38,25 @@ impl HttpClient for Bodies {
 
 pub(super) struct Encoder {
     exporter: opentelemetry_otlp::SpanExporter,
-    bodies: Bodies,
+    buffer: BodyBuffer,
     scope: InstrumentationScope,
     shared: Vec<KeyValue>,
 }
 
 impl Encoder {
     pub fn new(shared: &[(String, String)]) -> anyhow::Result<Encoder> {
-        let bodies = Bodies::default();
+        let buffer = BodyBuffer::default();
         let exporter = opentelemetry_otlp::SpanExporter::builder()
             .with_http()
             .with_protocol(Protocol::HttpBinary)
+            // The builder needs an address, and would otherwise read one from the environment. It is never contacted.
             .with_endpoint("http://encoder.invalid/")
             .with_retry_policy(RetryPolicy::disabled())
-            .with_http_client(bodies.clone())
+            .with_http_client(buffer.clone())
             .build()?;
         Ok(Encoder {
             exporter,
-            bodies,
+            buffer,
             scope: InstrumentationScope::builder("lagline").with_version(env!("CARGO_PKG_VERSION")).build(),
             shared: shared.iter().map(|(key, value)| KeyValue::new(key.clone(), value.clone())).collect(),
         })
@@ -69,7 +72,7 @@ impl Encoder {
             self.exporter.set_resource(&self.resource(&resource));
             self.exporter.export(spans).await?;
         }
-        Ok(std::mem::take(&mut self.bodies.0.lock().unwrap_or_else(PoisonError::into_inner)))
+        Ok(std::mem::take(&mut self.buffer.0.lock().unwrap_or_else(PoisonError::into_inner)))
     }
 
     fn resource(&self, resource: &trace::Resource) -> Resource {
