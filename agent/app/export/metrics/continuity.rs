@@ -7,7 +7,7 @@ use std::time::Duration;
 use lagline_core::{PipelineId, Time};
 use serde::{Deserialize, Serialize};
 
-use super::each_counter;
+use super::each_rising_point;
 use crate::export::View;
 
 /// What to take off counters before they are exposed, by the hash of each series.
@@ -67,25 +67,30 @@ impl Continuity {
             self.born.clear();
             return Adjustments::default();
         }
-        let (mut born, mut baselines) = (HashMap::with_capacity(self.born.len()), HashMap::new());
-        each_counter(view, &mut |counter| {
-            let restarts = restart.as_ref().is_some_and(|pipelines| match counter.pipeline {
+        let mut born = HashMap::with_capacity(self.born.len());
+        let mut baselines = HashMap::new();
+        each_rising_point(view, &mut |point| {
+            let restarts = restart.as_ref().is_some_and(|pipelines| match point.pipeline {
                 Some(pipeline) => pipelines.contains(pipeline.full_name().as_str()),
-                None => counter.metric == "input_lines_total",
+                None => point.metric.name == "input_lines_total",
             });
-            let baseline = if restarts { Some(counter.value) } else { self.baselines.get(&counter.series).copied() };
-            baselines.extend(baseline.map(|baseline| (counter.series, baseline)));
-            if !warmup.is_zero() {
-                let first_seen =
-                    self.born.get(&counter.series).copied().unwrap_or(if was_cold { Time::UNKNOWN } else { now });
-                // Once warm, always warm, even if the setting grows.
-                let is_warming = now.since(first_seen).is_some_and(|age| age < warmup);
-                born.insert(counter.series, if is_warming { first_seen } else { Time::UNKNOWN });
-                warming.extend(is_warming.then_some(counter.series));
-            }
+            point.each_figure(|figure, value| {
+                let series = point.hash(figure);
+                let baseline = if restarts { Some(value) } else { self.baselines.get(&series).copied() };
+                baselines.extend(baseline.map(|baseline| (series, baseline)));
+                if !warmup.is_zero() {
+                    let first_seen =
+                        self.born.get(&series).copied().unwrap_or(if was_cold { Time::UNKNOWN } else { now });
+                    // Once warm, always warm, even if the setting grows.
+                    let is_warming = now.since(first_seen).is_some_and(|age| age < warmup);
+                    born.insert(series, if is_warming { first_seen } else { Time::UNKNOWN });
+                    warming.extend(is_warming.then_some(series));
+                }
+            });
         });
         self.changed |= restart.is_some() || born != self.born;
-        (self.born, self.baselines) = (born, Arc::new(baselines));
+        self.born = born;
+        self.baselines = Arc::new(baselines);
         Adjustments { baselines: self.baselines.clone(), warming }
     }
 }
