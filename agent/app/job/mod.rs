@@ -1,7 +1,7 @@
 //! Runs a job and reports on it. The job comes first: nothing that goes wrong with the reporting may touch it.
 
-mod courier;
 mod pump;
+mod sender;
 mod signals;
 
 use std::ffi::OsString;
@@ -17,8 +17,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
-use self::courier::Courier;
 use self::pump::{Pump, Shared};
+use self::sender::EventSender;
 use crate::client::Client;
 use crate::clock;
 use crate::terminal::{plain, plain_path};
@@ -38,11 +38,11 @@ pub struct Outlets {
 pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: Outlets) -> anyhow::Result<ExitCode> {
     let run = format!("{}-{:06x}", clock::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..1 << 24));
     let shared = Arc::new(Shared::new(Relay::start(job, pipeline, run.clone(), clock::now())));
-    let mut courier = Courier::new(run, outlets.client, outlets.events);
+    let mut sender = EventSender::new(run, outlets.client, outlets.events);
     let mut signals = signals::catch()?;
     let (outcome, code) = match spawn(job, command, &shared) {
         Ok((child, pumps)) => {
-            let (status, cancelled) = supervise(job, child, &pumps, &mut signals, &shared, &mut courier).await?;
+            let (status, cancelled) = supervise(job, child, &pumps, &mut signals, &shared, &mut sender).await?;
             let failure = if cancelled { Outcome::Cancelled } else { Outcome::Failed };
             let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
             (if status.success() { Outcome::Completed } else { failure }, code as u8)
@@ -60,19 +60,19 @@ pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: 
         if job == Job::Destination {
             state.report_timings();
         }
-        courier.collect(&mut state.relay, true);
+        sender.collect(&mut state.relay, true);
         state.relay.end(outcome, clock::now());
-        courier.collect_last(&mut state.relay);
+        sender.collect_last(&mut state.relay);
         state.relay.report(clock::now())
     };
-    courier.write_file();
+    sender.write_file();
     if let Some(path) = outlets.report
         && let Err(error) = std::fs::write(&path, serde_json::to_string_pretty(&report)? + "\n")
     {
         tracing::warn!("cannot write the report to {}: {error}", plain_path(&path));
     }
     tokio::select! {
-        () = courier.finish() => {}
+        () = sender.finish() => {}
         _ = signals.recv() => {}
     }
     Ok(ExitCode::from(code))
@@ -106,7 +106,7 @@ async fn supervise(
     pumps: &[Pump],
     signals: &mut mpsc::UnboundedReceiver<Signal>,
     shared: &Shared,
-    courier: &mut Courier,
+    sender: &mut EventSender,
 ) -> io::Result<(ExitStatus, bool)> {
     let mut child_changed = signal(SignalKind::child())?;
     let mut flush = tokio::time::interval(FLUSH_INTERVAL);
@@ -137,9 +137,9 @@ async fn supervise(
                 if job == Job::Destination && flushes.is_multiple_of(FLUSHES_PER_BATCH) {
                     state.report_timings();
                 }
-                courier.collect(&mut state.relay, false);
+                sender.collect(&mut state.relay, false);
                 drop(state);
-                courier.write_file();
+                sender.write_file();
             }
         }
     }

@@ -56,7 +56,7 @@ impl Line {
     }
 }
 
-pub struct Courier {
+pub struct EventSender {
     line: Option<Arc<Line>>,
     /// Events were dropped. Later ones would not match what the agent knows, so only totals follow.
     totals_only: bool,
@@ -64,8 +64,8 @@ pub struct Courier {
     unwritten: Vec<u8>,
 }
 
-impl Courier {
-    pub fn new(run: String, client: Option<Client>, events: Option<PathBuf>) -> Courier {
+impl EventSender {
+    pub fn new(run: String, client: Option<Client>, events: Option<PathBuf>) -> EventSender {
         let line = client.map(|client| {
             let line = Arc::new(Line::default());
             tokio::spawn(deliver(client, run, line.clone()));
@@ -79,7 +79,7 @@ impl Courier {
                     None
                 }
             });
-        Courier { line, totals_only: false, file, unwritten: Vec::new() }
+        EventSender { line, totals_only: false, file, unwritten: Vec::new() }
     }
 
     /// Takes what the relay has. `closing` says that only the run's end will follow.
