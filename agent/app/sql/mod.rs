@@ -1,6 +1,6 @@
 //! SQL over the published view, with SQLite as the engine. It never touches the engine's thread.
 
-mod fence;
+mod guard;
 mod relations;
 mod session;
 pub mod wire;

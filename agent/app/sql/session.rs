@@ -10,7 +10,7 @@ use rusqlite::types::{Value as Cell, ValueRef};
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 use serde_json::Value;
 
-use super::fence::{Budget, Fence};
+use super::guard::{Budget, QueryGuard};
 use super::relations::{KEY, RELATIONS, Relation};
 use super::{Answer, Cause, Failure};
 use crate::config::Sql;
@@ -24,16 +24,16 @@ const OTHER_SQLITE_MEMORY: usize = 64 << 20;
 
 pub struct Session {
     db: Connection,
-    fence: Arc<Mutex<Fence>>,
+    guard: Arc<Mutex<QueryGuard>>,
 }
 
-fn lock(fence: &Mutex<Fence>) -> MutexGuard<'_, Fence> {
-    fence.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(guard: &Mutex<QueryGuard>) -> MutexGuard<'_, QueryGuard> {
+    guard.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Session {
     pub fn open() -> rusqlite::Result<Session> {
-        let (mut db, fence) = (Connection::open_in_memory()?, Arc::new(Mutex::new(Fence::default())));
+        let (mut db, guard) = (Connection::open_in_memory()?, Arc::new(Mutex::new(QueryGuard::default())));
         // A sort must not spill into a file, and emptied tables give their pages back.
         db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = OFF")?;
         for Relation { name, columns, .. } in RELATIONS {
@@ -42,17 +42,17 @@ impl Session {
         db.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         db.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         db.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
-        let (asked, timed) = (fence.clone(), fence.clone());
+        let (asked, timed) = (guard.clone(), guard.clone());
         db.authorizer(Some(move |context: AuthContext<'_>| lock(&asked).authorize(context.action)))?;
         db.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || lock(&timed).must_stop()))?;
-        Ok(Session { db, fence })
+        Ok(Session { db, guard })
     }
 
     /// Runs each statement in turn, up to the first that fails. One deadline and one cap on rows cover them all.
     pub fn run(&mut self, sql: &str, pipelines: &[&PipelineView], limits: Sql) -> Vec<Result<Answer, Failure>> {
         let backstop = limits.memory_bytes.saturating_mul(2).saturating_add(OTHER_SQLITE_MEMORY);
         let _ = self.as_ours(|db| db.pragma_update(None, "hard_heap_limit", backstop as i64));
-        *lock(&self.fence) = Fence { budget: Some(Budget::start(limits)), ..Fence::default() };
+        *lock(&self.guard) = QueryGuard { budget: Some(Budget::start(limits)), ..QueryGuard::default() };
         let mut run = Run {
             session: self,
             pipelines,
@@ -68,7 +68,7 @@ impl Session {
                 break;
             }
         }
-        *lock(&self.fence) = Fence::default();
+        *lock(&self.guard) = QueryGuard::default();
         for name in run.filled {
             if let Err(error) = self.as_ours(|db| db.execute_batch(&format!("DELETE FROM {name}"))) {
                 answers.push(Err(self.explain(&error, "", limits)));
@@ -78,14 +78,14 @@ impl Session {
     }
 
     fn as_ours<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> rusqlite::Result<T> {
-        lock(&self.fence).trusted = true;
+        lock(&self.guard).trusted = true;
         let done = work(&self.db);
-        lock(&self.fence).trusted = false;
+        lock(&self.guard).trusted = false;
         done
     }
 
     fn explain(&self, error: &rusqlite::Error, sql: &str, limits: Sql) -> Failure {
-        if let Some(breach) = lock(&self.fence).breach.take() {
+        if let Some(breach) = lock(&self.guard).breach.take() {
             return breach;
         }
         let message = match error {
@@ -124,7 +124,7 @@ impl Run<'_> {
             let mut definitions = db.prepare("SELECT lower(sql) FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) WHERE type = 'view'")?;
             definitions.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<Vec<String>>>()
         })?;
-        lock(&self.session.fence).views = views.len();
+        lock(&self.session.guard).views = views.len();
         let Some(mut statement) = statements.next()? else { return Ok(None) };
         // The authorizer would say more exactly what is read, but is not told of a table that is only joined by USING.
         let is_named =
@@ -137,7 +137,7 @@ impl Run<'_> {
         }
         let rows = self.read(&mut statement)?;
         let columns = statement.column_names().map(str::to_owned).collect();
-        let command = lock(&self.session.fence).command.take();
+        let command = lock(&self.session.guard).command.take();
         let command = command.or((statement.column_count() == 0).then_some("DROP VIEW")).map(str::to_owned);
         Ok(Some(Answer { command, columns, rows }))
     }
@@ -176,7 +176,7 @@ impl Run<'_> {
                 found.push(row);
                 continue;
             };
-            lock(&self.session.fence).breach = Some(breach);
+            lock(&self.session.guard).breach = Some(breach);
             return Err(rusqlite::Error::InvalidQuery);
         }
         Ok(found)

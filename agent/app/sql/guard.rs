@@ -12,7 +12,7 @@ pub(super) const MAX_VIEWS: usize = 100;
 const WEIGH_EVERY: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
-pub(super) struct Fence {
+pub(super) struct QueryGuard {
     /// The statements are ours.
     pub trusted: bool,
     pub views: usize,
@@ -60,7 +60,7 @@ fn resident_bytes() -> usize {
     pages().unwrap_or(0) * rustix::param::page_size()
 }
 
-impl Fence {
+impl QueryGuard {
     pub fn must_stop(&mut self) -> bool {
         self.breach = self.breach.take().or_else(|| self.budget.as_mut()?.overrun());
         self.breach.is_some()
