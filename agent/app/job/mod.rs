@@ -12,7 +12,7 @@ use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lagline_core::{Channel, Job, Outcome, PipelineId, Relay};
+use lagline_core::{Channel, Job, JobObserver, Outcome, PipelineId};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -37,7 +37,7 @@ pub struct Outlets {
 /// Returns the job's own exit code, or as a shell would: 128 plus a fatal signal, and 126 or 127 if it cannot start.
 pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: Outlets) -> anyhow::Result<ExitCode> {
     let run = format!("{}-{:06x}", clock::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..1 << 24));
-    let shared = Arc::new(Shared::new(Relay::start(job, pipeline, run.clone(), clock::now())));
+    let shared = Arc::new(Shared::new(JobObserver::start(job, pipeline, run.clone(), clock::now())));
     let mut sender = EventSender::new(run, outlets.client, outlets.events);
     let mut signals = signals::catch()?;
     let (outcome, code) = match spawn(job, command, &shared) {
@@ -60,10 +60,10 @@ pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: 
         if job == Job::Destination {
             state.report_timings();
         }
-        sender.collect(&mut state.relay, true);
-        state.relay.end(outcome, clock::now());
-        sender.collect_last(&mut state.relay);
-        state.relay.report(clock::now())
+        sender.collect(&mut state.observer, true);
+        state.observer.end(outcome, clock::now());
+        sender.collect_last(&mut state.observer);
+        state.observer.report(clock::now())
     };
     sender.write_file();
     if let Some(path) = outlets.report
@@ -131,13 +131,13 @@ async fn supervise(
             _ = flush.tick() => {
                 let mut state = shared.lock();
                 if flushes.is_multiple_of(FLUSHES_PER_PULSE) {
-                    state.relay.pulse(clock::now());
+                    state.observer.pulse(clock::now());
                 }
                 flushes = flushes.wrapping_add(1);
                 if job == Job::Destination && flushes.is_multiple_of(FLUSHES_PER_BATCH) {
                     state.report_timings();
                 }
-                sender.collect(&mut state.relay, false);
+                sender.collect(&mut state.observer, false);
                 drop(state);
                 sender.write_file();
             }

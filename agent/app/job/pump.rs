@@ -1,4 +1,4 @@
-//! Copies one stream byte for byte, with backpressure, and shows it to the relay on the way.
+//! Copies one stream byte for byte, with backpressure, and shows it to the observer on the way.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
@@ -6,7 +6,7 @@ use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use lagline_core::{Channel, Input, Relay};
+use lagline_core::{Channel, Input, JobObserver};
 use rustix::event::{PollFd, PollFlags, poll};
 
 use crate::clock;
@@ -29,16 +29,16 @@ enum Activity {
 pub struct Shared(Mutex<State>);
 
 pub struct State {
-    pub relay: Relay,
+    pub observer: JobObserver,
     spent: [Duration; 3],
     activity: (Activity, Instant),
     warnings: Throttle,
 }
 
 impl Shared {
-    pub fn new(relay: Relay) -> Shared {
+    pub fn new(observer: JobObserver) -> Shared {
         let activity = (Activity::Reading, Instant::now());
-        Shared(Mutex::new(State { relay, spent: Default::default(), activity, warnings: Throttle::default() }))
+        Shared(Mutex::new(State { observer, spent: Default::default(), activity, warnings: Throttle::default() }))
     }
 
     pub fn lock(&self) -> MutexGuard<'_, State> {
@@ -57,7 +57,7 @@ impl State {
     pub fn report_timings(&mut self) {
         self.turn_to(self.activity.0);
         let [reading, counting, writing] = std::mem::take(&mut self.spent);
-        self.relay.time(&[("changestream", reading), ("processing", counting), ("storage", writing)], clock::now());
+        self.observer.time(&[("changestream", reading), ("processing", counting), ("storage", writing)], clock::now());
     }
 }
 
@@ -125,7 +125,7 @@ fn observe(shared: &Shared, channel: Channel, timed: bool, input: Input<'_>) {
     }
     // Should a decoder ever panic, the bytes must still go through.
     let read =
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| state.relay.read(channel, input, clock::now())));
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| state.observer.read(channel, input, clock::now())));
     for (offset, problem) in read.unwrap_or_default() {
         state.warnings.warn(|| format!("the line at byte offset {offset} was passed on but not counted: {problem}"));
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use lagline_core::Relay;
+use lagline_core::JobObserver;
 use reqwest::StatusCode;
 use tokio::sync::Notify;
 
@@ -82,9 +82,9 @@ impl EventSender {
         EventSender { line, totals_only: false, file, unwritten: Vec::new() }
     }
 
-    /// Takes what the relay has. `closing` says that only the run's end will follow.
-    pub fn collect(&mut self, relay: &mut Relay, closing: bool) {
-        let events = self.take(relay);
+    /// Takes what the observer has. `closing` says that only the run's end will follow.
+    pub fn collect(&mut self, observer: &mut JobObserver, closing: bool) {
+        let events = self.take(observer);
         let Some(line) = &self.line else { return };
         let queued = line.queue().bytes;
         if !self.totals_only && queued + events.len() <= MAX_QUEUED_BYTES {
@@ -99,17 +99,17 @@ impl EventSender {
         } else if !closing && (queued > 0 || events.is_empty()) {
             return;
         }
-        line.add(&relay.totals(clock::now()));
+        line.add(&observer.totals(clock::now()));
     }
 
     /// Takes the run's end, which is sent whatever else was not.
-    pub fn collect_last(&mut self, relay: &mut Relay) {
-        let events = self.take(relay);
+    pub fn collect_last(&mut self, observer: &mut JobObserver) {
+        let events = self.take(observer);
         self.line.iter().for_each(|line| line.add(&events));
     }
 
-    fn take(&mut self, relay: &mut Relay) -> Vec<u8> {
-        let events = relay.take_events(clock::now());
+    fn take(&mut self, observer: &mut JobObserver) -> Vec<u8> {
+        let events = observer.take_events(clock::now());
         self.unwritten.extend_from_slice(&events);
         events
     }

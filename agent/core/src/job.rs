@@ -34,7 +34,7 @@ pub enum Job {
 }
 
 /// One run of one pipeline. It keeps a ledger of its own, which can stand in for events that could not be sent.
-pub struct Relay {
+pub struct JobObserver {
     job: Job,
     sources: [Source; 2],
     writer: Writer,
@@ -57,8 +57,8 @@ struct Writer {
     stated: Option<Outcome>,
 }
 
-impl Relay {
-    pub fn start(job: Job, pipeline: PipelineId, run: String, now: Time) -> Relay {
+impl JobObserver {
+    pub fn start(job: Job, pipeline: PipelineId, run: String, now: Time) -> JobObserver {
         let reply = if job == Job::Destination { Format::Destination } else { Format::Auto };
         let source = |format| Source::new(0, Naming { format, ..Naming::default() });
         let mut writer = Writer {
@@ -72,7 +72,7 @@ impl Relay {
             stated: None,
         };
         writer.write(Kind::Start { serial: true }, now);
-        Relay {
+        JobObserver {
             job,
             sources: [source(Format::Auto), source(reply)],
             writer,
@@ -123,7 +123,7 @@ impl Relay {
         events
     }
 
-    /// The run's totals as of the last [`Relay::take_events`]. They make up for any events that never arrived.
+    /// The run's totals as of the last [`JobObserver::take_events`]. They make up for any events that never arrived.
     pub fn totals(&mut self, now: Time) -> Vec<u8> {
         let later = std::mem::take(&mut self.writer.out);
         let views = self.ledger.views();
@@ -161,7 +161,7 @@ impl Relay {
         writer.write(Kind::End { outcome, pending }, now);
     }
 
-    /// The report as of the last [`Relay::take_events`].
+    /// The report as of the last [`JobObserver::take_events`].
     pub fn report(&mut self, now: Time) -> Report {
         self.ledger.tick(now, |_| Default::default());
         Report { input: self.lines, pipelines: self.ledger.views() }
