@@ -16,7 +16,8 @@ pub struct Exec {
     /// The pipeline that this run belongs to: NAME or NAMESPACE/NAME
     #[arg(long, value_name = "NAME")]
     pipeline: Parsed<PipelineId>,
-    /// The agent to report to. Its token is read from LAGLINE_TOKEN [default: LAGLINE_AGENT, or without --events http://127.0.0.1:9788]
+    /// The agent to report to. Its token is read from LAGLINE_TOKEN
+    /// [default: LAGLINE_AGENT, or without --events http://127.0.0.1:9788]
     #[arg(long, value_name = "URL")]
     agent: Option<Parsed<Endpoint>>,
     /// Append the events to this file, for an agent to follow

@@ -29,7 +29,8 @@ pub enum Command {
     Demo(demo::Demo),
     /// Report on saved logs, trace files, a Hudi table or a Bytewax recovery folder
     Analyze(analyze::Analyze),
-    /// Run an Airbyte destination or a Singer target, counting what passes through: SOURCE | lagline wrap ... -- DESTINATION
+    /// Run an Airbyte destination or a Singer target, counting what passes through:
+    /// SOURCE | lagline wrap ... -- DESTINATION
     Wrap(job::Exec),
     /// Run any job, and report its start, its end and what its output shows
     Exec(job::Exec),

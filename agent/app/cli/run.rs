@@ -29,7 +29,8 @@ pub struct Run {
 
 impl Run {
     pub async fn execute(self) -> anyhow::Result<()> {
-        let (mut terminated, mut hangup) = (std::pin::pin!(agent::termination()?), signal(SignalKind::hangup())?);
+        let mut terminated = std::pin::pin!(agent::termination()?);
+        let mut hangup = signal(SignalKind::hangup())?;
         let mut watch = Watch::new(self.config.clone());
         let plan = self.plan().map_err(misuse)?;
         watch.also(plan.config.files());

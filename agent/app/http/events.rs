@@ -47,7 +47,8 @@ pub(super) async fn post(
     let post = off_thread(move || parse(body, limit, namespace.as_deref())).await??;
     drop(held);
     let _held = reserve(&app, post.lines().len().min(limit))?;
-    let (events, (answer, answered)) = (post.events(), oneshot::channel());
+    let events = post.events();
+    let (answer, answered) = oneshot::channel();
     app.engine.commands.try_send(Command::Post(Request { post, key, answer })).map_err(|_| busy())?;
     match answered.await {
         Ok(Answer::Applied) => Ok(json(&serde_json::json!({"accepted": events, "repeated": false}))),
@@ -69,7 +70,8 @@ pub(super) async fn post(
 
 /// Reads the body, paying for each piece out of the memory that all requests share.
 async fn receive(app: &App, mut body: Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
-    let (mut bytes, mut held) = (Vec::new(), reserve(app, 0)?);
+    let mut bytes = Vec::new();
+    let mut held = reserve(app, 0)?;
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| Refusal(StatusCode::BAD_REQUEST, "the body broke off".to_owned()))?;
         let piece = frame.into_data().unwrap_or_default();

@@ -48,7 +48,8 @@ impl AsRef<[u8]> for Lent {
 
 /// Serves until `stop` changes, then lets requests in flight finish.
 pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Receiver<()>) {
-    let (mut connections, answered) = (Vec::<Connection>::new(), Arc::new(Notify::new()));
+    let mut connections = Vec::<Connection>::new();
+    let answered = Arc::new(Notify::new());
     loop {
         tokio::select! {
             stream = crate::net::accept(&listener) => {
@@ -57,7 +58,8 @@ pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Recei
                     connections.remove(0).task.abort();
                 }
                 let answer = Arc::default();
-                let task = tokio::spawn(converse(stream, router.clone(), Arc::clone(&answer), answered.clone(), stop.clone()));
+                let serving = converse(stream, router.clone(), Arc::clone(&answer), answered.clone(), stop.clone());
+                let task = tokio::spawn(serving);
                 connections.push(Connection { task, answer });
             }
             () = answered.notified() => shed_unread(&connections),

@@ -81,8 +81,8 @@ pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: 
 /// Starts the job, and returns the pumps that carry its output.
 fn spawn(job: Job, command: &[OsString], shared: &Arc<Shared>) -> io::Result<(Child, Vec<Pump>)> {
     let (program, arguments) = command.split_first().ok_or(ErrorKind::NotFound)?;
-    let (stdin, stderr) =
-        if job == Job::Destination { (Stdio::piped(), Stdio::inherit()) } else { (Stdio::inherit(), Stdio::piped()) };
+    let stdin = if job == Job::Destination { Stdio::piped() } else { Stdio::inherit() };
+    let stderr = if job == Job::Destination { Stdio::inherit() } else { Stdio::piped() };
     let mut child = Command::new(program).args(arguments).stdin(stdin).stdout(Stdio::piped()).stderr(stderr).spawn()?;
     let mut pumps = Vec::new();
     if let Some(stdin) = child.stdin.take() {
@@ -111,7 +111,8 @@ async fn supervise(
     let mut child_changed = signal(SignalKind::child())?;
     let mut flush = tokio::time::interval(FLUSH_INTERVAL);
     flush.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-    let (mut flushes, mut cancelled) = (0_u32, false);
+    let mut flushes = 0_u32;
+    let mut cancelled = false;
     loop {
         let exited = child.try_wait()?;
         if let Some(status) = exited.filter(|_| pumps.iter().all(Pump::is_through)) {

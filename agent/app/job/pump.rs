@@ -83,8 +83,8 @@ impl Pump {
         shared: Arc<Shared>,
     ) -> io::Result<Pump> {
         // Plain files, because the standard streams buffer.
-        let (mut from, mut to) =
-            (File::from(from.as_fd().try_clone_to_owned()?), File::from(to.as_fd().try_clone_to_owned()?));
+        let mut from = File::from(from.as_fd().try_clone_to_owned()?);
+        let mut to = File::from(to.as_fd().try_clone_to_owned()?);
         let flow = Arc::new(Mutex::new(Flow::Moving));
         let pump = Pump { flow: flow.clone(), first_asked: Default::default() };
         std::thread::Builder::new().spawn(move || {

@@ -95,7 +95,8 @@ impl EventSender {
                 "too many events wait for the agent, so from here on it will be sent this run's totals alone"
             );
             let mut queue = line.queue();
-            (queue.waiting, queue.bytes) = (VecDeque::new(), 0);
+            queue.waiting = VecDeque::new();
+            queue.bytes = 0;
         } else if !closing && (queued > 0 || events.is_empty()) {
             return;
         }
@@ -128,12 +129,14 @@ impl EventSender {
     /// Waits for as long as the agent goes on taking events.
     pub async fn finish(self) {
         let Some(line) = self.line else { return };
-        let (mut settled, mut deadline) = (0, tokio::time::Instant::now() + LAST_CHANCE);
+        let mut settled = 0;
+        let mut deadline = tokio::time::Instant::now() + LAST_CHANCE;
         while tokio::time::Instant::now() < deadline {
             match &*line.queue() {
                 queue if queue.waiting.is_empty() && !queue.in_flight => return,
                 queue if queue.requests_settled > settled => {
-                    (settled, deadline) = (queue.requests_settled, tokio::time::Instant::now() + LAST_CHANCE)
+                    settled = queue.requests_settled;
+                    deadline = tokio::time::Instant::now() + LAST_CHANCE;
                 }
                 _ => {}
             }
@@ -147,7 +150,8 @@ impl EventSender {
 
 /// A request is sent again unchanged, under its key, until it has an answer.
 async fn deliver(client: Client, run: String, line: Arc<Line>) {
-    let (mut warnings, mut failing) = (Throttle::default(), false);
+    let mut warnings = Throttle::default();
+    let mut failing = false;
     loop {
         let (next, number) = {
             let mut queue = line.queue();

@@ -15,7 +15,8 @@ pub fn catch() -> io::Result<mpsc::UnboundedReceiver<Signal>> {
     let is_ignored = |candidate: &Signal| mask.unwrap_or(0) >> (candidate.as_raw() - 1) & 1 == 1;
     let (sender, receiver) = mpsc::unbounded_channel();
     for passed_on in PASSED_ON.into_iter().filter(|candidate| !is_ignored(candidate)) {
-        let (mut caught, sender) = (signal(SignalKind::from_raw(passed_on.as_raw()))?, sender.clone());
+        let mut caught = signal(SignalKind::from_raw(passed_on.as_raw()))?;
+        let sender = sender.clone();
         tokio::spawn(async move { while caught.recv().await.is_some() && sender.send(passed_on).is_ok() {} });
     }
     Ok(receiver)

@@ -33,7 +33,8 @@ fn lock(guard: &Mutex<QueryGuard>) -> MutexGuard<'_, QueryGuard> {
 
 impl Session {
     pub fn open() -> rusqlite::Result<Session> {
-        let (mut db, guard) = (Connection::open_in_memory()?, Arc::new(Mutex::new(QueryGuard::default())));
+        let mut db = Connection::open_in_memory()?;
+        let guard = Arc::new(Mutex::new(QueryGuard::default()));
         // A sort must not spill into a file, and emptied tables give their pages back.
         db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = OFF")?;
         for Relation { name, columns, .. } in RELATIONS {
@@ -42,7 +43,8 @@ impl Session {
         db.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         db.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
         db.set_limit(Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, MAX_PATTERN_BYTES)?;
-        let (asked, timed) = (guard.clone(), guard.clone());
+        let asked = guard.clone();
+        let timed = guard.clone();
         db.authorizer(Some(move |context: AuthContext<'_>| lock(&asked).authorize(context.action)))?;
         db.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || lock(&timed).must_stop()))?;
         Ok(Session { db, guard })
@@ -62,7 +64,8 @@ impl Session {
             rows: 0,
             bytes: 0,
         };
-        let (mut statements, mut answers) = (Batch::new(&self.db, sql), Vec::new());
+        let mut statements = Batch::new(&self.db, sql);
+        let mut answers = Vec::new();
         while let Some(answer) = run.next(&mut statements).transpose() {
             if answers.push_mut(answer.map_err(|error| self.explain(&error, sql, limits))).is_err() {
                 break;
@@ -121,7 +124,10 @@ struct Run<'a> {
 impl Run<'_> {
     fn next(&mut self, statements: &mut Batch<'_, '_>) -> rusqlite::Result<Option<Answer>> {
         let views = self.session.as_ours(|db| {
-            let mut definitions = db.prepare("SELECT lower(sql) FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) WHERE type = 'view'")?;
+            let mut definitions = db.prepare(
+                "SELECT lower(sql) FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) \
+                 WHERE type = 'view'",
+            )?;
             definitions.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<Vec<String>>>()
         })?;
         lock(&self.session.guard).views = views.len();
@@ -158,7 +164,8 @@ impl Run<'_> {
     }
 
     fn read(&mut self, statement: &mut Statement<'_>) -> rusqlite::Result<Vec<Vec<Value>>> {
-        let (width, mut found) = (statement.column_count(), Vec::new());
+        let width = statement.column_count();
+        let mut found = Vec::new();
         let mut rows = statement.query([])?;
         while let Some(row) = rows.next()? {
             let row: Vec<Value> = (0..width).map(|column| row.get_ref(column).map(value)).collect::<Result<_, _>>()?;

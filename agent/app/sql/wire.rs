@@ -47,10 +47,13 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::R
         if connections.len() >= 2 * MAX_CONNECTIONS {
             continue;
         }
-        let (heard, said, context) = (BytesMut::new(), BytesMut::new(), DecodeContext::default());
+        let heard = BytesMut::new();
+        let said = BytesMut::new();
+        let context = DecodeContext::default();
         let mut client =
             Client { stream, heard, said, context, guard: guard.clone(), on_loopback, password: Vec::new() };
-        let (service, has_room) = (service.clone(), connections.len() < MAX_CONNECTIONS);
+        let service = service.clone();
+        let has_room = connections.len() < MAX_CONNECTIONS;
         connections.spawn(async move {
             if let Err(error) = client.converse(&service, has_room).await {
                 let _ = client.complain("FATAL", "08004", &error.to_string());
@@ -73,7 +76,8 @@ struct Client {
 impl Client {
     async fn converse(&mut self, service: &Service, has_room: bool) -> anyhow::Result<()> {
         timeout(PATIENCE, self.greet(has_room)).await??;
-        let (mut session, mut has_refused) = (None, false);
+        let mut session = None;
+        let mut has_refused = false;
         loop {
             match timeout(IDLE, self.hear()).await?? {
                 Heard::Query(query) => {

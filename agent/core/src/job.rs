@@ -85,7 +85,9 @@ impl JobObserver {
 
     /// Returns the first few problems, each with its offset in that channel.
     pub fn read(&mut self, channel: Channel, input: Input<'_>, now: Time) -> Vec<(u64, Problem)> {
-        let (source, writer, job) = (&mut self.sources[channel as usize], &mut self.writer, self.job);
+        let source = &mut self.sources[channel as usize];
+        let writer = &mut self.writer;
+        let job = self.job;
         source.read(input, self.ledger.settings.limits.line_bytes, |event, _, _| {
             writer.take(event, now);
             Ok(())
@@ -221,7 +223,8 @@ impl Writer {
     }
 
     fn write(&mut self, kind: Kind<'_>, time: Time) {
-        let (pipeline, run) = (Some(self.pipeline.as_str().into()), Some(self.run.as_str().into()));
+        let pipeline = Some(self.pipeline.as_str().into());
+        let run = Some(self.run.as_str().into());
         Event { pipeline, run, ..Event::new(self.system, Some(time), kind) }.encode(&mut self.out);
     }
 }

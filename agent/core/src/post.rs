@@ -49,7 +49,9 @@ impl Post {
         } else if Raw(text).object().is_some() {
             post.add(text, &naming).map_err(|problem| at("line", 1, problem))?;
         } else {
-            let (mut framer, mut number, mut failure) = (Framer::default(), 0, None);
+            let mut framer = Framer::default();
+            let mut number = 0;
+            let mut failure = None;
             let mut each_line = |line: Result<crate::frame::Line<'_>, Problem>, _| {
                 number += 1;
                 if failure.is_none() && !line.is_ok_and(|line| line.text.trim_ascii().is_empty()) {
@@ -67,7 +69,8 @@ impl Post {
     }
 
     fn add(&mut self, text: &[u8], naming: &Naming) -> Result<(), Problem> {
-        let (mut event, mut scratch) = (native::parse(text)?, String::new());
+        let mut event = native::parse(text)?;
+        let mut scratch = String::new();
         let name = naming.resolve(&event, &mut scratch)?;
         if !self.pipelines.contains(name) {
             self.pipelines.insert(name.parse().map_err(Problem::Other)?);

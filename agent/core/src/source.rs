@@ -156,7 +156,8 @@ impl Source {
                 Ok(line) => line,
                 Err(problem) => return log.count(Err(problem), offset),
             };
-            let (mut refusal, mut ordinal) = (None, 0);
+            let mut refusal = None;
+            let mut ordinal = 0;
             let known = decoder.decode(line, naming.format, &mut |event: Event<'_, '_>| {
                 let time = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|stamp| !stamp.is_empty())?));
                 *clock = time.unwrap_or(*clock);

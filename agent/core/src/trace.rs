@@ -99,7 +99,8 @@ impl Builder {
     }
 
     fn push(&mut self, name: Cow<'static, str>, end: Time, duration: Duration) -> &mut Span {
-        let (id, parent) = (self.span_id(self.spans.len() as u64), self.spans.first().map(|root| root.id));
+        let id = self.span_id(self.spans.len() as u64);
+        let parent = self.spans.first().map(|root| root.id);
         self.spans.push_mut(Span {
             id,
             parent,
@@ -136,7 +137,8 @@ impl Builder {
         for kept in children_first.into_iter().rev() {
             let parent = kept.parent.and_then(|parent| ids.get(&parent).copied());
             let span = self.push(kept.name.clone().into(), kept.end, kept.duration);
-            (span.parent, span.lead) = (parent.or(span.parent), root_end.elapsed(kept.end));
+            span.parent = parent.or(span.parent);
+            span.lead = root_end.elapsed(kept.end);
             span.text("lagline.phase", Some(phase_of(&kept.name)));
             ids.extend(kept.id.map(|id| (id, span.id)));
         }

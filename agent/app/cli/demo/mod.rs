@@ -67,7 +67,8 @@ impl Demo {
         let client = Arc::new(Client::new(Endpoint(url.parse()?))?);
         let folder = tempfile::Builder::new().prefix("lagline-demo-").tempdir()?;
         print(&format!(
-            "Replicating one SQLite file into another. The agent knows only what is posted to it.\nWatch at {url}/ and {url}/metrics. Ctrl-C stops.\n"
+            "Replicating one SQLite file into another. The agent knows only what is posted to it.\n\
+             Watch at {url}/ and {url}/metrics. Ctrl-C stops.\n"
         ))?;
         if let Some(address) = agent.sql_address {
             print(&format!("Ask it things: psql postgresql://{address} -c 'SELECT * FROM streams'\n"))?;

@@ -42,8 +42,8 @@ pub struct Replication {
 
 impl Replication {
     pub fn create(folder: &Path) -> rusqlite::Result<Replication> {
-        let (source, destination) =
-            (Connection::open(folder.join("source.db"))?, Connection::open(folder.join("destination.db"))?);
+        let source = Connection::open(folder.join("source.db"))?;
+        let destination = Connection::open(folder.join("destination.db"))?;
         source.execute_batch(
             "PRAGMA synchronous = OFF; CREATE TABLE changes (id INTEGER PRIMARY KEY, tbl, body, written_ms)",
         )?;
@@ -79,8 +79,10 @@ impl Replication {
         let Some(position) = changes.last().map(|change| change.id) else { return Ok(()) };
         let records = TABLES.iter().enumerate().filter_map(|(index, table)| {
             let rows = || changes.iter().filter(move |change| change.table == index);
-            let (oldest, bytes) = (rows().next()?.written_ms, rows().map(|change| change.body.len()).sum::<usize>());
-            Some(json!({"lagline": "records", "stream": table, "count": rows().count(), "bytes": bytes, "source_time": oldest}))
+            let oldest = rows().next()?.written_ms;
+            let bytes = rows().map(|change| change.body.len()).sum::<usize>();
+            let count = rows().count();
+            Some(json!({"lagline": "records", "stream": table, "count": count, "bytes": bytes, "source_time": oldest}))
         });
         report(records.chain([json!({"lagline": "checkpoint", "id": position})]).collect())?;
         let (rows, processing) = timed(|| {
@@ -117,7 +119,8 @@ impl Replication {
     }
 
     fn store(&mut self, changes: &[Change], digests: &[u64], slowed: Slowed) -> anyhow::Result<()> {
-        let (rival, destination) = (&mut self.rival, &mut self.destination);
+        let rival = &mut self.rival;
+        let destination = &mut self.destination;
         std::thread::scope(|scope| {
             if slowed == Slowed::Storage {
                 rival.execute_batch("BEGIN IMMEDIATE")?;

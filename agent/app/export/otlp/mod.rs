@@ -72,7 +72,8 @@ impl Sender {
         queue: &SpanQueue,
         patience: Duration,
     ) -> anyhow::Result<(u64, String)> {
-        let (body, started) = (self.transport.prepare(message), Instant::now());
+        let body = self.transport.prepare(message);
+        let started = Instant::now();
         let mut backoff = FIRST_BACKOFF;
         loop {
             let (after, cause) = match self.transport.send(body.clone()).await {

@@ -79,7 +79,9 @@ impl SpanQueue {
 
     /// The oldest traces, and how many spans they hold.
     pub(super) fn take_batch(&self) -> (Vec<Trace>, u64) {
-        let (mut state, mut batch, mut spans) = (self.state(), Vec::new(), 0);
+        let mut state = self.state();
+        let mut batch = Vec::new();
+        let mut spans = 0;
         while let Some(trace) = state.traces.pop_front_if(|_| spans < BATCH_SPANS) {
             spans += trace.spans.len();
             batch.push(trace);

@@ -50,7 +50,8 @@ impl Segment {
 
     /// Whether `candidate` is this file, and if so whether it has grown.
     fn recognise(&mut self, candidate: &mut Candidate, by_inode: bool) -> Option<Likeness> {
-        let (signature, reader) = (self.signature, &mut candidate.reader);
+        let signature = self.signature;
+        let reader = &mut candidate.reader;
         let archive =
             reader.metadata().ok().filter(|_| reader.is_gzip()).map(|metadata| (reader.inode, metadata.len()));
         if archive.is_some() && archive == self.archive {
@@ -190,7 +191,8 @@ impl Chain {
                 }
                 for candidate in candidates.iter_mut().filter(|candidate| candidate.read_before.is_none()) {
                     if let Some(likeness) = segment.recognise(candidate, by_inode) {
-                        (candidate.read_before, candidate.has_grown) = (Some(index), likeness == Likeness::Longer);
+                        candidate.read_before = Some(index);
+                        candidate.has_grown = likeness == Likeness::Longer;
                         break;
                     }
                 }
@@ -218,7 +220,8 @@ impl Chain {
             match reader.compare(&current.signature).unwrap_or(Likeness::Different) {
                 Likeness::Same | Likeness::Longer => {
                     reader.seek(current.signature.len)?;
-                    (current.signature, self.missing_since) = (reader.signature(), None);
+                    current.signature = reader.signature();
+                    self.missing_since = None;
                     self.reader = Some(reader);
                     return Ok(Step::Again);
                 }
@@ -382,7 +385,8 @@ impl Chain {
 
     /// Lets go of its files. It finds its place again by content.
     pub fn close(&mut self) {
-        (self.reader, self.lingering) = (None, None);
+        self.reader = None;
+        self.lingering = None;
     }
 
     /// The last `len` bytes of the stream, from whichever files hold them now. `None` if they are gone.
@@ -395,7 +399,8 @@ impl Chain {
         known.sort_by_key(|segment| segment.stream_end);
         let mut candidates = self.candidates(live)?;
         Chain::claim(&mut known, &mut candidates);
-        let (mut bytes, mut from) = (Vec::new(), self.stream_len.saturating_sub(len));
+        let mut bytes = Vec::new();
+        let mut from = self.stream_len.saturating_sub(len);
         for (index, Segment { signature, stream_end, .. }) in known.iter().enumerate() {
             let Some(wanted @ 1..) = stream_end.checked_sub(from) else { continue };
             let holder = candidates.iter_mut().find(|candidate| candidate.read_before == Some(index));

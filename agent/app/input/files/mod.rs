@@ -91,7 +91,8 @@ impl Tailer {
         let mut failures: BTreeMap<&str, Option<String>> = inputs.iter().map(|input| (*input, None)).collect();
         self.passed_over.clear();
         for selection in selections {
-            let (failure, glob) = (failures.entry(&selection.input).or_default(), selection.glob.as_str());
+            let failure = failures.entry(&selection.input).or_default();
+            let glob = selection.glob.as_str();
             let mut found_any = false;
             for path in selection.matches(selections) {
                 let found = path.and_then(|path| self.resolve(path, &mut known));
@@ -229,7 +230,8 @@ impl Tailer {
     /// Gives each busy log one turn. Returns whether any has more to read.
     pub fn turn(&mut self, tracker: &mut Tracker) -> bool {
         self.buffer.resize(CHUNK_BYTES, 0);
-        let (mut switched, mut held) = (Vec::new(), self.shed_unfinished_lines(tracker));
+        let mut switched = Vec::new();
+        let mut held = self.shed_unfinished_lines(tracker);
         for (path, log) in self.logs.iter_mut().filter(|(_, log)| log.busy) {
             held -= log.source.held_bytes();
             if log.turn(path, &mut self.buffer, tracker, &mut self.totals, &mut self.news) {
@@ -276,12 +278,10 @@ impl Tailer {
                 log = self.logs.remove(&live).unwrap_or(log)
             }
             Some((live, true)) => {
-                return self
-                    .logs
-                    .get_mut(&live)
-                    .into_iter()
-                    .zip([log])
-                    .for_each(|(owner, log)| owner.chain.absorb(log.chain, path));
+                if let Some(owner) = self.logs.get_mut(&live) {
+                    owner.chain.absorb(log.chain, path);
+                }
+                return;
             }
             Some((_, false)) => log.chain.skip_fresh_file(),
             None => {}

@@ -84,7 +84,8 @@ fn outcome(tracker: &Tracker) -> String {
 }
 
 fn check(seed: u64) {
-    let (mut random, folder) = (fastrand::Rng::with_seed(seed), tempfile::tempdir().unwrap());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let folder = tempfile::tempdir().unwrap();
     let log = log(&mut random);
     let mut writer = Writer { folder: folder.path().to_owned(), rotations: 0, writes: 0 };
     let pattern = writer.path(if random.bool() { "" } else { "*" });

@@ -94,7 +94,9 @@ impl Reader {
     }
 
     pub fn rewind(&mut self) -> io::Result<()> {
-        (self.offset, self.head, self.tail) = (0, Vec::new(), Vec::new());
+        self.offset = 0;
+        self.head = Vec::new();
+        self.tail = Vec::new();
         if self.opening.is_empty() {
             self.opening = self.bytes_at(0, TAIL_BYTES)?;
         }
@@ -158,7 +160,8 @@ impl Reader {
     /// Appends up to `len` bytes from `start` on.
     pub fn append_range(&mut self, start: u64, len: u64, out: &mut Vec<u8>) -> io::Result<()> {
         self.seek(start)?;
-        let (end, mut buffer) = (out.len() + len as usize, vec![0; 64 << 10]);
+        let end = out.len() + len as usize;
+        let mut buffer = vec![0; 64 << 10];
         while out.len() < end
             && let Some(bytes @ [_, ..]) = self.read(&mut buffer)?
         {

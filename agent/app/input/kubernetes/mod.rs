@@ -66,7 +66,8 @@ impl Pods {
                 .entry(decision.uid.clone())
                 .or_insert_with(|| Known { crowded_out: true, ..Known::default() });
             pod.crowded_out |= pod.decision.read.is_none();
-            (pod.decision, pod.deleted) = (decision, false);
+            pod.decision = decision;
+            pod.deleted = false;
         }
         // Those already being read keep their places, and those that have ended give theirs up.
         let mut running: BTreeMap<String, usize> = BTreeMap::new();

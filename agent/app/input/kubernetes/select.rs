@@ -176,7 +176,8 @@ mod tests {
 
     fn outcome(mut metadata: Value, image: &str) -> String {
         let config = json!({"aliases": {"c-1": "shop"}, "rules": [{"labels": {"team": "data-*"}, "container": "m*"}]});
-        (metadata["name"], metadata["namespace"]) = ("pod-x".into(), "ns".into());
+        metadata["name"] = "pod-x".into();
+        metadata["namespace"] = "ns".into();
         let containers = json!([{"name": "main", "image": image}, {"name": "orchestrator"}]);
         let pod = serde_json::from_value(json!({"metadata": metadata, "spec": {"containers": containers}})).unwrap();
         let decision = decide(&pod, &serde_json::from_value(config).unwrap());
@@ -186,7 +187,10 @@ mod tests {
     #[test]
     fn pods_are_selected_and_named_by_what_lasts() {
         const POWERSYNC: &str = "journeyapps/powersync-service:1.25.0";
-        let owned = |kind: &str, name: &str, labels: Value| json!({"labels": labels, "ownerReferences": [{"apiVersion": "v1", "kind": kind, "name": name, "uid": "u", "controller": true}]});
+        let owned = |kind: &str, name: &str, labels: Value| {
+            let owner = json!({"apiVersion": "v1", "kind": kind, "name": name, "uid": "u", "controller": true});
+            json!({"labels": labels, "ownerReferences": [owner]})
+        };
         let sync = |id: &str| json!({"labels": {"airbyte": "job-pod", "job_type": "sync", "connection_id": id}});
         for (metadata, image, expected) in [
             (json!({}), "nginx", "no annotation or rule selects it"),

@@ -19,7 +19,8 @@ const WATCH_SECONDS: u32 = 60;
 
 /// Hands `report` all of the node's pods at each change, and `None` when the API server is away.
 pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl Fn(Option<Vec<Decision>>) -> F) {
-    let (mut retry, mut is_away) = (FIRST_RETRY, false);
+    let mut retry = FIRST_RETRY;
+    let mut is_away = false;
     loop {
         let mut listed = false;
         let on_list = || {
@@ -53,7 +54,8 @@ async fn follow<F: Future<Output = ()>>(
         .timeout(WATCH_SECONDS)
         .any_semantic();
     let mut events = std::pin::pin!(watcher::watcher(pods, scope));
-    let (mut known, mut listing) = (BTreeMap::new(), true);
+    let mut known = BTreeMap::new();
+    let mut listing = true;
     loop {
         let next = if listing {
             tokio::time::timeout(LIST_TIMEOUT, events.try_next()).await?
@@ -63,7 +65,8 @@ async fn follow<F: Future<Output = ()>>(
         let changed = match next? {
             None => return Ok(()),
             Some(Event::Init) => {
-                (known, listing) = (BTreeMap::new(), true);
+                known = BTreeMap::new();
+                listing = true;
                 false
             }
             Some(Event::InitApply(pod) | Event::Apply(pod)) => {

@@ -10,9 +10,8 @@ const MERGES: u64 = 3;
 
 /// `workers` is how many workers' figures the operator's are the sum of.
 pub(super) fn of(operator: &Operator, worker: Option<u32>, workers: u32) -> Vec<Finding> {
-    let (Some(name), Some(Arrangement { records: Some(records), batches: Some(batches), growth, .. })) =
-        (operator.name.as_deref(), operator.arrangement)
-    else {
+    let Some(name) = operator.name.as_deref() else { return Vec::new() };
+    let Some(Arrangement { records: Some(records), batches: Some(batches), growth, .. }) = operator.arrangement else {
         return Vec::new();
     };
     let place = || match worker {
@@ -24,7 +23,8 @@ pub(super) fn of(operator: &Operator, worker: Option<u32>, workers: u32) -> Vec<
     let most = workers * (2.0 * (records as f64 / workers + 2.0).log2() + 4.0);
     if batches as f64 > most {
         let message = format!(
-            "{} holds {} in {}, where merging would leave {most:.0} at most, and each lookup searches them all. Find the reader of its trace that does not advance `set_physical_compaction`, or drop that handle.",
+            "{} holds {} in {}, where merging would leave {most:.0} at most, and each lookup searches them all. Find \
+             the reader of its trace that does not advance `set_physical_compaction`, or drop that handle.",
             place(),
             counted(records, "record"),
             counted(batches, "batch"),
@@ -34,7 +34,9 @@ pub(super) fn of(operator: &Operator, worker: Option<u32>, workers: u32) -> Vec<
     let has_grown = records >= growth.from_records.saturating_add(growth.from_records.div_ceil(2));
     if growth.batches >= SEALED_BATCHES && growth.merges >= MERGES && has_grown {
         let message = format!(
-            "{} may be keeping its whole history: it grew from {} to {} over {}, and each of its last {} merges kept at least 99% of its input. A collection that only gains records looks the same. If this one has updates or deletes, advance `set_logical_compaction` on every handle to its trace.",
+            "{} may be keeping its whole history: it grew from {} to {} over {}, and each of its last {} merges kept \
+             at least 99% of its input. A collection that only gains records looks the same. If this one has updates \
+             or deletes, advance `set_logical_compaction` on every handle to its trace.",
             place(),
             grouped(growth.from_records),
             counted(records, "record"),

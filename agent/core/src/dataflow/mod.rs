@@ -115,7 +115,8 @@ impl Dataflows {
         let mut worker = self.workers.remove(&report.worker).unwrap_or_default();
         let others = self.entries.saturating_sub(worker.len());
         let earlier = if report.partial { Worker::default() } else { std::mem::take(&mut worker) };
-        let (room, mut moved) = (intake.allowance.saturating_sub(others), false);
+        let room = intake.allowance.saturating_sub(others);
+        let mut moved = false;
         worker.summed = report.workers.filter(|_| report.worker.is_none()).unwrap_or(1);
         worker.valid_until = report
             .interval()
@@ -189,8 +190,8 @@ impl Dataflows {
     }
 
     fn forget_time_of_the_gone(&mut self) {
-        let (by_operator, by_dataflow) =
-            (std::mem::take(&mut self.operator_time), std::mem::take(&mut self.dataflow_time));
+        let by_operator = std::mem::take(&mut self.operator_time);
+        let by_dataflow = std::mem::take(&mut self.dataflow_time);
         for operator in self.workers.values().flat_map(|worker| worker.operators.values()) {
             self.operator_time.extend(by_operator.get_key_value(&operator.id));
             self.dataflow_time.extend(operator.dataflow().and_then(|dataflow| by_dataflow.get_key_value(&dataflow)));
@@ -250,17 +251,20 @@ impl Dataflows {
         note(
             view.arrangements.iter().any(|arrangement| arrangement.records.is_none()),
             "arrangements",
-            "Some sizes are not known. In a log they are sums of events, so they need every line since the program started. The lagline-timely hook has no such need.",
+            "Some sizes are not known. In a log they are sums of events, so they need every line since the program \
+             started. The lagline-timely hook has no such need.",
         );
         note(
             self.lacks_workers(now),
             "workers",
-            "Some workers are not reporting, so their figures are left out, and there are no totals. Check that all run, and report to this agent.",
+            "Some workers are not reporting, so their figures are left out, and there are no totals. Check that all \
+             run, and report to this agent.",
         );
         note(
             self.overflowed,
             "operators",
-            "There were more operators and channels than limits.operators allows, so some are left out, and there are no totals.",
+            "There were more operators and channels than limits.operators allows, so some are left out, and there are \
+             no totals.",
         );
         findings
     }

@@ -14,7 +14,8 @@ pub(super) fn view(state: &Dataflows, now: Time) -> DataflowView {
     let mut view = DataflowView::default();
     for (index, worker) in state.current(now) {
         for operator in worker.operators.values() {
-            let (name, dataflow) = (&operator.name, operator.dataflow());
+            let name = &operator.name;
+            let dataflow = operator.dataflow();
             view.operators.push(OperatorView {
                 worker: index,
                 id: operator.id,
@@ -76,9 +77,11 @@ fn across_workers(state: &Dataflows) -> Vec<(&Operator, OperatorTotal)> {
         });
         if let Some(trace) = operator.arrangement {
             if !std::mem::replace(&mut total.arranges, true) {
-                (total.records, total.batches) = (Some(0), Some(0));
+                total.records = Some(0);
+                total.batches = Some(0);
             }
-            (total.records, total.batches) = (sum(total.records, trace.records), sum(total.batches, trace.batches));
+            total.records = sum(total.records, trace.records);
+            total.batches = sum(total.batches, trace.batches);
         }
     }
     totals.into_values().collect()
@@ -103,8 +106,8 @@ fn dataflows(state: &Dataflows, operators: &[(&Operator, OperatorTotal)]) -> Vec
         }
         if total.arranges {
             dataflow.arrangements += 1;
-            (dataflow.records, dataflow.batches) =
-                (sum(dataflow.records, total.records), sum(dataflow.batches, total.batches));
+            dataflow.records = sum(dataflow.records, total.records);
+            dataflow.batches = sum(dataflow.batches, total.batches);
         }
     }
     let mut dataflows: Vec<DataflowTotal> = dataflows.into_values().collect();

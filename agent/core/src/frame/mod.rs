@@ -74,7 +74,8 @@ impl Framer {
     pub fn give_up_held(&mut self) -> Vec<u64> {
         let mut starts = Vec::new();
         for partial in self.joiner.partial.iter_mut().flatten().filter(|partial| !partial.skipping) {
-            (partial.skipping, partial.body) = (true, Vec::new());
+            partial.skipping = true;
+            partial.body = Vec::new();
             starts.push(partial.start);
         }
         if self.splitter.held_bytes() > 0 {

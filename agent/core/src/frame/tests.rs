@@ -18,7 +18,8 @@ fn collect(lines: &mut Vec<String>) -> impl FnMut(Result<Line<'_>, Problem>, u64
 }
 
 fn frame<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
-    let (mut framer, mut lines) = (Framer::default(), Vec::new());
+    let mut framer = Framer::default();
+    let mut lines = Vec::new();
     chunks.into_iter().for_each(|chunk| framer.feed(chunk, LIMIT, &mut collect(&mut lines)));
     framer.finish(LIMIT, &mut collect(&mut lines));
     lines
@@ -67,7 +68,8 @@ fn each_form_gives_the_programs_lines() {
 #[test]
 fn a_line_cut_by_rotation_is_joined_unless_it_is_whole() {
     for (old, new, expected) in [("{\"a\":", "1}\n", vec!["{\"a\":1}"]), ("a {}", "{}\n", vec!["a {}", "{}"])] {
-        let (mut framer, mut lines) = (Framer::default(), Vec::new());
+        let mut framer = Framer::default();
+        let mut lines = Vec::new();
         framer.feed(old.as_bytes(), LIMIT, &mut collect(&mut lines));
         framer.next_file(LIMIT, &mut collect(&mut lines));
         framer.feed(new.as_bytes(), LIMIT, &mut collect(&mut lines));

@@ -25,7 +25,8 @@ pub(crate) fn each_member<'a>(text: &'a [u8], mut visit: impl FnMut(&'a [u8], Ra
             marks.close()?;
             from = marks.next()?;
         }
-        let (value, end) = (trimmed(text.get(colon + 1..from)?), *text.get(from)?);
+        let value = trimmed(text.get(colon + 1..from)?);
+        let end = *text.get(from)?;
         if text.get(colon) != Some(&b':') || value.is_empty() || end != b',' && end != b'}' {
             return None;
         }
@@ -111,7 +112,9 @@ impl<'a> Marks<'a> {
         let inside =
             [1, 2, 4, 8, 16, 32].iter().fold(quotes, |parity, shift| parity ^ parity << shift) ^ self.in_string;
         self.in_string = (inside.cast_signed() >> 63).cast_unsigned();
-        (self.left, self.brackets, self.end) = ((brackets | separators) & !inside, brackets, self.end + BLOCK);
+        self.left = (brackets | separators) & !inside;
+        self.brackets = brackets;
+        self.end += BLOCK;
         Some(())
     }
 
@@ -122,7 +125,8 @@ impl<'a> Marks<'a> {
         let mut active = backslashes & !escaped;
         while active != 0 {
             let first = active & active.wrapping_neg();
-            (escaped, self.escaping) = (escaped | first << 1, first >> 63);
+            escaped |= first << 1;
+            self.escaping = first >> 63;
             active &= !(first | first << 1);
         }
         escaped
@@ -142,7 +146,10 @@ fn classify(text: &[u8], rest: &[u8]) -> [u64; 4] {
         }
     };
     let quarter = |index: usize| u8x16::from_array(block.as_chunks().0[index]);
-    let (a, b, c, d) = (quarter(0), quarter(1), quarter(2), quarter(3));
+    let a = quarter(0);
+    let b = quarter(1);
+    let c = quarter(2);
+    let d = quarter(3);
     let is = |bytes: u8x16, wanted: u8| bytes.simd_eq(u8x16::splat(wanted));
     // Spelt out, since a loop here is not unrolled.
     macro_rules! mask {
@@ -169,7 +176,8 @@ mod tests {
     use super::*;
 
     fn plain_marks(text: &[u8]) -> Vec<usize> {
-        let (mut in_string, mut escaped) = (false, false);
+        let mut in_string = false;
+        let mut escaped = false;
         let is_mark = |at: &usize| {
             in_string ^= text[*at] == b'"' && !escaped;
             escaped = text[*at] == b'\\' && !escaped;

@@ -23,7 +23,10 @@ fn needless_len(mut text: &[u8]) -> usize {
     while let [byte, rest @ ..] = text {
         text = rest;
         saved += usize::from(byte.is_ascii_whitespace());
-        while let (b'"', Some(at)) = (byte, if *byte == b'"' { memchr::memchr2(b'"', b'\\', text) } else { None }) {
+        if *byte != b'"' {
+            continue;
+        }
+        while let Some(at) = memchr::memchr2(b'"', b'\\', text) {
             let (escape, kept) = match &text[at..] {
                 [b'"', rest @ ..] => {
                     text = rest;

@@ -71,7 +71,8 @@ impl Positions {
     fn thin(&mut self) {
         let now = self.steps[self.steps.len() - 1].left;
         let cost = |index: usize| {
-            let (before, after) = (self.steps[index - 1], self.steps[index + 1]);
+            let before = self.steps[index - 1];
+            let after = self.steps[index + 1];
             let needed = self.committed.is_some_and(|committed| (before.head..after.head).contains(&committed));
             let blur =
                 after.reached.elapsed(before.left).as_secs_f64() / (now.elapsed(after.reached).as_secs_f64() + 1.0);

@@ -24,7 +24,8 @@ impl Ledger {
         }
         self.ended.retain(|ended| Some(ended.as_str()) != id.as_deref());
         let run = self.add_run(at);
-        (self.runs[run].serial, self.runs[run].started_by) = (serial, Some(at.origin.input));
+        self.runs[run].serial = serial;
+        self.runs[run].started_by = Some(at.origin.input);
         self.latest_start = self.latest_start.max(at.origin.time);
     }
 
@@ -33,9 +34,11 @@ impl Ledger {
         if self.has_ended(at.run) {
             return;
         }
-        let (run, stream) = (self.open_run(at), self.streams.resolve(&totals.stream, at.allowance.streams));
+        let run = self.open_run(at);
+        let stream = self.streams.resolve(&totals.stream, at.allowance.streams);
         self.runs[run].uncounted = false;
-        let (lane, account) = (self.runs[run].touch(stream), &mut self.streams[stream]);
+        let lane = self.runs[run].touch(stream);
+        let account = &mut self.streams[stream];
         let unseen = Tally {
             records: totals.emitted.saturating_sub(lane.emitted),
             bytes: totals.bytes_emitted.unwrap_or(0).saturating_sub(lane.bytes_emitted),
@@ -103,10 +106,8 @@ impl Ledger {
         } else {
             lanes().all(|lane| !lane.commits_hidden || lane.pending == 0)
         };
-        let (committed, abandoned) = (
-            lanes().map(|lane| lane.committed).fold(0, u64::saturating_add),
-            lanes().map(|lane| lane.pending).fold(0, u64::saturating_add),
-        );
+        let committed = lanes().map(|lane| lane.committed).fold(0, u64::saturating_add);
+        let abandoned = lanes().map(|lane| lane.pending).fold(0, u64::saturating_add);
         // Nothing acknowledged, and the rest in doubt, is not a run that moved nothing.
         let doubtful = committed == 0 && abandoned > 0 && pending == Fate::Unknown;
         Ended {

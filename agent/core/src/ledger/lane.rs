@@ -42,7 +42,8 @@ impl Lane {
 
     /// Closes the open records under a checkpoint. Returns their number, and when the first was emitted.
     pub fn close(&mut self, seq: u64, label: Label, now: Time) -> (u64, Time) {
-        let (tally, opened) = (std::mem::take(&mut self.open), std::mem::take(&mut self.opened));
+        let tally = std::mem::take(&mut self.open);
+        let opened = std::mem::take(&mut self.opened);
         if tally.oldest != Time::UNKNOWN {
             self.disordered |= tally.oldest < self.newest;
             self.newest = tally.oldest;
@@ -69,10 +70,12 @@ impl Lane {
     /// Commits the oldest records, whatever their checkpoints. Returns how many there were to commit.
     pub fn commit_oldest(&mut self, count: u64, bytes: u64) -> u64 {
         let found = count.min(self.pending);
-        let (mut records_left, mut bytes_left) = (found, bytes);
+        let mut records_left = found;
+        let mut bytes_left = bytes;
         for tally in self.queue.loads_mut().chain([&mut self.open]) {
             let taken = tally.bytes.min(bytes_left);
-            (tally.bytes, bytes_left) = (tally.bytes - taken, bytes_left - taken);
+            tally.bytes -= taken;
+            bytes_left -= taken;
             records_left -= tally.remove(records_left);
         }
         self.pending -= found;

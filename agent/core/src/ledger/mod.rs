@@ -122,8 +122,10 @@ struct CheckpointCounts {
 impl Ledger {
     #[inline]
     pub fn emit(&mut self, at: Posting<'_>, records: &Records<'_>, oldest: Time) {
-        let (run, stream) = (self.open_run(at), self.streams.resolve(&records.stream, at.allowance.streams));
-        let (lane, account) = (self.runs[run].touch(stream), &mut self.streams[stream]);
+        let run = self.open_run(at);
+        let stream = self.streams.resolve(&records.stream, at.allowance.streams);
+        let lane = self.runs[run].touch(stream);
+        let account = &mut self.streams[stream];
         // A log can hold both the records and a counter's report of them. Whichever came first is believed.
         if lane.emitted > 0 && lane.commits_hidden == records.commits_shown {
             return;
@@ -228,7 +230,8 @@ impl Ledger {
         if release.checkpoints == 0 {
             return (found, None);
         }
-        let (mut tally, at) = (release.total(), commit.origin.time);
+        let mut tally = release.total();
+        let at = commit.origin.time;
         let lag = tally.age(at);
         let rejected = commit.rejected.min(tally.records);
         self.excess_drops = self.excess_drops.saturating_add(commit.rejected - rejected);

@@ -93,13 +93,15 @@ fn steps(drops: bool) -> impl Strategy<Value = Vec<Step>> {
 /// With `equal_states`, checkpoints share a few states, and commits skip and repeat but never go back: nothing could
 /// tell a late commit from a new one with an equal state.
 fn check(steps: Vec<Step>, cap: usize, equal_states: bool) {
-    let (mut ledger, mut model) = (Ledger::default(), Model::default());
+    let mut ledger = Ledger::default();
+    let mut model = Model::default();
     let at = Posting {
         run: None,
         origin: Origin::default(),
         allowance: Allowance { streams: 10, checkpoints: cap, operators: 0 },
     };
-    let (mut furthest, mut serial) = (0, 100);
+    let mut furthest = 0;
+    let mut serial = 100;
     for step in steps {
         match step {
             Step::Emit(index, count) => {
@@ -137,11 +139,13 @@ fn check(steps: Vec<Step>, cap: usize, equal_states: bool) {
                 ledger.end(at, outcome, crate::event::Fate::of(outcome));
                 let end = if outcome == Outcome::Completed { Fate::Committed } else { Fate::Abandoned };
                 (0..STREAMS).for_each(|index| model.pending(index).for_each(|fate| *fate = end));
-                (model.checkpoints, furthest) = (Vec::new(), 0);
+                model.checkpoints = Vec::new();
+                furthest = 0;
             }
         }
         for view in ledger.balances().2 {
-            let (index, records) = (view.name.parse::<usize>().unwrap(), view.records);
+            let index = view.name.parse::<usize>().unwrap();
+            let records = view.records;
             let [committed, pending, dropped, abandoned] =
                 [records.committed, records.pending, records.dropped, records.abandoned].map(Option::unwrap);
             let truth = model.count(index, Fate::Committed);

@@ -202,7 +202,8 @@ impl<T> Queue<T> {
         while let Some(mark) = self.pop_through(seq) {
             if mark.key != Key::default() {
                 mark.key.hashes().for_each(|hash| keys.insert(hash));
-                (self.evicted, self.evicted_through) = (self.evicted + 1, mark.seq);
+                self.evicted += 1;
+                self.evicted_through = mark.seq;
             }
             match &mut merged[usize::from(mark.seq > boundary)] {
                 Some(earlier) => {

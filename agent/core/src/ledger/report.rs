@@ -19,7 +19,8 @@ struct Balance {
 
 impl Balance {
     fn add(&mut self, other: &Balance) {
-        let (sum, part) = (&mut self.account, &other.account);
+        let sum = &mut self.account;
+        let part = &other.account;
         sum.emitted.add(part.emitted);
         sum.committed.add(part.committed);
         part.dropped.0.iter().for_each(|(reason, count)| sum.dropped.add(reason, *count));
@@ -59,7 +60,8 @@ impl Balance {
     }
 
     fn view(self) -> StreamView {
-        let (records, bytes) = (self.records(), self.bytes());
+        let records = self.records();
+        let bytes = self.bytes();
         let (namespace, name) = match self.account.name {
             Some(stream) => (stream.namespace.map(String::from), stream.name.into_owned()),
             None => (None, OVERFLOW.to_owned()),
@@ -88,7 +90,8 @@ impl Ledger {
                 balance.account.doubted = balance.account.doubted.saturating_add(doubted);
             }
         }
-        let (mut total, mut overflow) = (None::<Balance>, None::<Balance>);
+        let mut total = None::<Balance>;
+        let mut overflow = None::<Balance>;
         let mut streams = Vec::with_capacity(balances.len());
         for mut balance in balances {
             balance.account.unbounded |= self.incomplete || self.has_uncounted();
@@ -132,12 +135,15 @@ impl Ledger {
             note(
                 FindingCode::ExcessDrops,
                 format!(
-                    "{excess} more were dropped than were pending, and are in no count. Report each record before its drop."
+                    "{excess} more were dropped than were pending, and are in no count. Report each record before its \
+                     drop."
                 ),
             );
         }
         if self.has_uncounted() {
-            note(FindingCode::UncountedRecords, "Some records moved without being counted, so counts may be short: a run ended without its totals, or they were in batch files or in lines that could not be read.".to_owned());
+            let message = "Some records moved without being counted, so counts may be short: a run ended without \
+                           its totals, or they were in batch files or in lines that could not be read.";
+            note(FindingCode::UncountedRecords, message.to_owned());
         }
         if self.incomplete {
             note(

@@ -91,12 +91,14 @@ impl Run {
                 self.touched.extract_if(.., |stream| sorted.binary_search(stream).is_ok()).collect()
             }
         };
-        let (mut records, mut opened) = (0_u64, Time::UNKNOWN);
+        let mut records = 0_u64;
+        let mut opened = Time::UNKNOWN;
         for stream in &streams {
             let lane = self.lanes.entry(*stream).or_default();
             lane.touched = false;
-            let closed = lane.close(seq, Label::default(), now);
-            (records, opened) = (records.saturating_add(closed.0), earliest(opened, closed.1));
+            let (lane_records, lane_opened) = lane.close(seq, Label::default(), now);
+            records = records.saturating_add(lane_records);
+            opened = earliest(opened, lane_opened);
         }
         self.weight += streams.len();
         self.wide.push(Mark::new(seq, label, opened, now, streams.into_iter().map(|stream| (stream, seq)).collect()));
@@ -128,7 +130,8 @@ impl Run {
 
     fn release(&mut self, reach: &Reach, seq: u64) -> Release {
         let mut release = Release::default();
-        let (mut closed, mut freed) = (SmallVec::<[(StreamIndex, u64); 2]>::new(), 0);
+        let mut closed = SmallVec::<[(StreamIndex, u64); 2]>::new();
+        let mut freed = 0;
         let horizon = self.horizon;
         if let Reach::Stream(stream) = reach {
             closed.push((*stream, seq));

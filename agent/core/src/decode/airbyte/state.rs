@@ -41,7 +41,8 @@ fn scope_and_hash<'a>(state: &Object<'a>) -> Option<(Scope<'a>, NonZeroU64)> {
         b"GLOBAL" => {
             // Old Python destinations echo the field under its name in their own code.
             let global = state.object("global").or_else(|| state.object("global_"))?;
-            let (mut streams, mut sum) = (Vec::new(), 0_u64);
+            let mut streams = Vec::new();
+            let mut sum = 0_u64;
             for entry in global.get("stream_states").map_or(Some(Vec::new()), Raw::items)? {
                 let (stream, hash) = stream_state(&entry.object()?)?;
                 sum = sum.wrapping_add(joined(hash, stream.hash()).get());

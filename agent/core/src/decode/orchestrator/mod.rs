@@ -59,7 +59,8 @@ impl Orchestrator {
 
     fn say(&mut self, time: Option<Time>, kind: Kind<'_>, emit: &mut impl Emit) {
         self.spoken = true;
-        let (pipeline, run) = (self.connection.as_deref().map(Into::into), self.run.as_deref().map(Into::into));
+        let pipeline = self.connection.as_deref().map(Into::into);
+        let run = self.run.as_deref().map(Into::into);
         emit(Event { pipeline, run, ..Event::new(System::Airbyte, time, kind) });
     }
 
@@ -67,7 +68,8 @@ impl Orchestrator {
         if entry.from_connector {
             return Ok(false);
         }
-        let (message, time) = (&*entry.message, entry.time);
+        let message = &*entry.message;
+        let time = entry.time;
         let after = |starts: &[&str]| starts.iter().find_map(|start| message.strip_prefix(start));
         if let Some(id) = after(&["starting state flush thread for connectionId "]).map(str::trim) {
             if !self.spoken && id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
@@ -118,7 +120,10 @@ impl Orchestrator {
             self.say(time, Kind::Uncounted, emit);
             self.say(time, Kind::End { outcome: Outcome::Failed, pending: Fate::Unknown }, emit);
         }
-        (self.run, self.running, self.messages_read, self.block) = (Some(numbers.join("-")), true, 0, None);
+        self.run = Some(numbers.join("-"));
+        self.running = true;
+        self.messages_read = 0;
+        self.block = None;
         self.say(time, Kind::Start { serial: true }, emit);
     }
 

@@ -210,7 +210,8 @@ impl PowerSync {
 
     fn batch<'a>(&mut self, entry: &Entry<'_, 'a>, prefix: &Prefix<'_>, duration: u64) -> Result<Batch<'a>, Problem> {
         let mut phases = PhaseTimes::new();
-        let (mut busy, mut whole) = (0_u64, true);
+        let mut busy = 0_u64;
+        let mut whole = true;
         let read = entry.with_fields(|fields| {
             let Some(times) = fields.get("t") else { return Some(()) };
             let rest = json::each_member(times.0, |name, time| match (phase_name(name), time.count()) {

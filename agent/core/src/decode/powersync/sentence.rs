@@ -86,7 +86,8 @@ pub(super) fn split_prefix(message: &[u8]) -> (Prefix<'_>, &[u8]) {
         let modern =
             matches!(name, [.., b'0'..=b'9', b'_', a, b, c, d] if [a, b, c, d].iter().all(|x| x.is_ascii_hexdigit()));
         let rest = rest.strip_prefix(b"] ").filter(|_| modern || name.last().is_some_and(u8::is_ascii_digit))?;
-        let (stream, snapshot) = (rest.strip_prefix(b"[stream] "), rest.strip_prefix(b"[snapshot] "));
+        let stream = rest.strip_prefix(b"[stream] ");
+        let snapshot = rest.strip_prefix(b"[snapshot] ");
         let prefix = Prefix { name, modern: modern || stream.is_some(), change_stream: stream.is_some() };
         Some((prefix, stream.or(snapshot).unwrap_or(rest)))
     };
@@ -145,7 +146,9 @@ fn batch(mut rest: Cursor<'_>) -> Option<Sentence<'static>> {
 
 #[inline(always)]
 fn flush(mut rest: Cursor<'_>, words: [&str; 3]) -> Option<Sentence<'static>> {
-    let (_bucket_ops, _index_entries, rows) = (rest.number(words[0])?, rest.number(words[1])?, rest.number(words[2])?);
+    let _bucket_ops = rest.number(words[0])?;
+    let _index_entries = rest.number(words[1])?;
+    let rows = rest.number(words[2])?;
     rest.number("kb")?;
     if rest.skip(" in ").is_some() {
         rest.number("ms")?;
