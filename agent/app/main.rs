@@ -26,7 +26,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    let command = cli::Command::parse();
+    let command = cli::Cli::parse();
     terminal::start_logging();
     command.execute().unwrap_or_else(|error| {
         // As in `lagline analyze log | head`.

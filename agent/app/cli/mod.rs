@@ -22,9 +22,9 @@ use crate::config::{Endpoint, Parsed};
 /// Watches data replication: what is really committed, how far behind it is, and what is holding it up.
 #[derive(Parser)]
 #[command(name = "lagline", version, max_term_width = 100)]
-pub enum Command {
+pub enum Cli {
     /// Run the agent: follow logs, take posted events, serve metrics and send spans
-    Run(run::Run),
+    Run(run::RunArgs),
     /// Watch a small real replication that is slowed in turn at its source, its CPU and its storage
     Demo(demo::Demo),
     /// Report on saved logs, trace files, a Hudi table or a Bytewax recovery folder
@@ -35,7 +35,7 @@ pub enum Command {
     /// Run any job, and report its start, its end and what its output shows
     Exec(job::Exec),
     /// Show a running agent's report
-    Status(status::Status),
+    Status(status::StatusArgs),
     /// List each file and pod that a running agent found, and why it is read or skipped
     Discover(discover::Discover),
     /// Run SQL over a running agent's state, if its config allows that
@@ -89,7 +89,7 @@ fn misuse(error: impl Into<anyhow::Error>) -> anyhow::Error {
     Misuse(format!("{:#}", error.into())).into()
 }
 
-impl Command {
+impl Cli {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
         // The engine has a thread of its own. What is left is light, and more threads would only cost memory.
         let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(4).enable_all().build()?;
@@ -100,21 +100,21 @@ impl Command {
 
     async fn dispatch(self) -> anyhow::Result<ExitCode> {
         match self {
-            Command::Run(run) => run.execute().await?,
-            Command::Demo(demo) => demo.execute().await?,
-            Command::Analyze(analyze) => analyze.execute().await?,
-            Command::Wrap(wrap) => return wrap.execute(Job::Destination).await,
-            Command::Exec(exec) => return exec.execute(Job::Whole).await,
-            Command::Discover(discover) => discover.execute().await?,
-            Command::Query(query) => query.execute().await?,
-            Command::Status(status) => status.execute().await?,
-            Command::Check { config } => {
+            Cli::Run(run) => run.execute().await?,
+            Cli::Demo(demo) => demo.execute().await?,
+            Cli::Analyze(analyze) => analyze.execute().await?,
+            Cli::Wrap(wrap) => return wrap.execute(Job::Destination).await,
+            Cli::Exec(exec) => return exec.execute(Job::Whole).await,
+            Cli::Discover(discover) => discover.execute().await?,
+            Cli::Query(query) => query.execute().await?,
+            Cli::Status(status) => status.execute().await?,
+            Cli::Check { config } => {
                 crate::agent::Plan::new(crate::config::load(&config).map_err(misuse)?, None).map_err(misuse)?;
                 print(&format!("{} is valid\n", config.display()))?;
             }
-            Command::Completions { shell } => {
+            Cli::Completions { shell } => {
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Command::command(), "lagline", &mut script);
+                clap_complete::generate(shell, &mut Cli::command(), "lagline", &mut script);
                 io::stdout().write_all(&script)?;
             }
         }

@@ -9,7 +9,7 @@ use crate::agent::{self, Agent, Plan};
 use crate::config::{self, Address, Config, Endpoint, FileInput, Glob, Parsed, Watch};
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct RunArgs {
     /// A YAML config file. Flags beat the environment, which beats the file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Run {
     globs: Vec<Parsed<Glob>>,
 }
 
-impl Run {
+impl RunArgs {
     pub async fn execute(self) -> anyhow::Result<()> {
         let mut terminated = std::pin::pin!(agent::termination()?);
         let mut hangup = signal(SignalKind::hangup())?;

@@ -10,7 +10,7 @@ use crate::config::Parsed;
 use crate::export::text;
 
 #[derive(clap::Args)]
-pub struct Status {
+pub struct StatusArgs {
     #[command(flatten)]
     agent: AgentFlag,
     /// Show only this pipeline: NAME in any namespace, or NAMESPACE/NAME
@@ -21,7 +21,7 @@ pub struct Status {
     json: bool,
 }
 
-impl Status {
+impl StatusArgs {
     pub async fn execute(self) -> anyhow::Result<()> {
         const NOT_A_REPORT: &str = "the answer is not a lagline report";
         // Kept as plain JSON, so that a later agent's fields pass through.

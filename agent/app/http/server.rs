@@ -27,20 +27,20 @@ const LIFETIME: Duration = Duration::from_secs(300);
 const LAST_REQUEST: Duration = Duration::from_secs(40);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 
-struct Connection {
+struct HttpConnection {
     task: JoinHandle<()>,
-    answer: Arc<Mutex<Weak<Answer>>>,
+    answer: Arc<Mutex<Weak<ResponseBody>>>,
 }
 
 /// A body, which lives until the last of it has been sent.
-struct Answer {
+struct ResponseBody {
     body: Bytes,
     made: Instant,
 }
 
-struct Lent(Arc<Answer>);
+struct SharedBody(Arc<ResponseBody>);
 
-impl AsRef<[u8]> for Lent {
+impl AsRef<[u8]> for SharedBody {
     fn as_ref(&self) -> &[u8] {
         &self.0.body
     }
@@ -48,7 +48,7 @@ impl AsRef<[u8]> for Lent {
 
 /// Serves until `stop` changes, then lets requests in flight finish.
 pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Receiver<()>) {
-    let mut connections = Vec::<Connection>::new();
+    let mut connections = Vec::<HttpConnection>::new();
     let answered = Arc::new(Notify::new());
     loop {
         tokio::select! {
@@ -60,7 +60,7 @@ pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Recei
                 let answer = Arc::default();
                 let serving = converse(stream, router.clone(), Arc::clone(&answer), answered.clone(), stop.clone());
                 let task = tokio::spawn(serving);
-                connections.push(Connection { task, answer });
+                connections.push(HttpConnection { task, answer });
             }
             () = answered.notified() => shed_unread(&connections),
             _ = stop.changed() => break,
@@ -76,8 +76,9 @@ pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Recei
     .await;
 }
 
-fn shed_unread(connections: &[Connection]) {
-    let unsent = |connection: &Connection| connection.answer.lock().unwrap_or_else(PoisonError::into_inner).upgrade();
+fn shed_unread(connections: &[HttpConnection]) {
+    let unsent =
+        |connection: &HttpConnection| connection.answer.lock().unwrap_or_else(PoisonError::into_inner).upgrade();
     let mut answers: Vec<_> = connections.iter().filter_map(|it| Some((unsent(it)?, &it.task))).collect();
     answers.sort_by_key(|(answer, _)| std::cmp::Reverse(answer.made));
     let mut bytes = 0;
@@ -92,7 +93,7 @@ fn shed_unread(connections: &[Connection]) {
 async fn converse(
     stream: TcpStream,
     router: Router,
-    last: Arc<Mutex<Weak<Answer>>>,
+    last: Arc<Mutex<Weak<ResponseBody>>>,
     answered: Arc<Notify>,
     mut stop: watch::Receiver<()>,
 ) {
@@ -100,13 +101,13 @@ async fn converse(
     let service = service_fn(|request| async {
         let (head, body) = router.call(request).await?.into_parts();
         // Every route answers with bytes that are already in memory.
-        let answer = Arc::new(Answer {
+        let answer = Arc::new(ResponseBody {
             body: axum::body::to_bytes(body, usize::MAX).await.unwrap_or_default(),
             made: Instant::now(),
         });
         *last.lock().unwrap_or_else(PoisonError::into_inner) = Arc::downgrade(&answer);
         answered.notify_one();
-        Ok::<_, Infallible>(Response::from_parts(head, Body::from(Bytes::from_owner(Lent(answer)))))
+        Ok::<_, Infallible>(Response::from_parts(head, Body::from(Bytes::from_owner(SharedBody(answer)))))
     });
     let mut builder = hyper::server::conn::http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(64 << 10);

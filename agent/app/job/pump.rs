@@ -26,9 +26,9 @@ enum Activity {
     Writing,
 }
 
-pub struct Shared(Mutex<State>);
+pub struct Shared(Mutex<JobState>);
 
-pub struct State {
+pub struct JobState {
     pub observer: JobObserver,
     spent: [Duration; 3],
     activity: (Activity, Instant),
@@ -38,15 +38,15 @@ pub struct State {
 impl Shared {
     pub fn new(observer: JobObserver) -> Shared {
         let activity = (Activity::Reading, Instant::now());
-        Shared(Mutex::new(State { observer, spent: Default::default(), activity, warnings: Throttle::default() }))
+        Shared(Mutex::new(JobState { observer, spent: Default::default(), activity, warnings: Throttle::default() }))
     }
 
-    pub fn lock(&self) -> MutexGuard<'_, State> {
+    pub fn lock(&self) -> MutexGuard<'_, JobState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl State {
+impl JobState {
     fn turn_to(&mut self, next: Activity) {
         let now = Instant::now();
         let (previous, since) = std::mem::replace(&mut self.activity, (next, now));
@@ -62,14 +62,14 @@ impl State {
 }
 
 #[derive(Clone, Copy)]
-enum Flow {
+enum PumpFlow {
     Moving,
     WaitingSince(Instant),
     Ended,
 }
 
 pub struct Pump {
-    flow: Arc<Mutex<Flow>>,
+    flow: Arc<Mutex<PumpFlow>>,
     first_asked: std::cell::OnceCell<Instant>,
 }
 
@@ -85,19 +85,19 @@ impl Pump {
         // Plain files, because the standard streams buffer.
         let mut from = File::from(from.as_fd().try_clone_to_owned()?);
         let mut to = File::from(to.as_fd().try_clone_to_owned()?);
-        let flow = Arc::new(Mutex::new(Flow::Moving));
+        let flow = Arc::new(Mutex::new(PumpFlow::Moving));
         let pump = Pump { flow: flow.clone(), first_asked: Default::default() };
         std::thread::Builder::new().spawn(move || {
             let set = |next| *flow.lock().unwrap_or_else(PoisonError::into_inner) = next;
             let mut buffer = vec![0; BUFFER_BYTES];
             loop {
-                set(Flow::WaitingSince(Instant::now()));
+                set(PumpFlow::WaitingSince(Instant::now()));
                 let read = patiently(&mut from, PollFlags::IN, |from| from.read(&mut buffer)).unwrap_or(0);
-                set(Flow::Moving);
+                set(PumpFlow::Moving);
                 // Counted before it is passed on, so that a checkpoint is known before its acknowledgement can come.
                 observe(&shared, channel, timed, if read == 0 { Input::End } else { Input::Bytes(&buffer[..read]) });
                 if read == 0 || write_all(&mut to, &buffer[..read]).is_err() {
-                    return set(Flow::Ended);
+                    return set(PumpFlow::Ended);
                 }
                 if timed {
                     shared.lock().turn_to(Activity::Reading);
@@ -111,9 +111,9 @@ impl Pump {
     pub fn is_through(&self) -> bool {
         let exited = *self.first_asked.get_or_init(Instant::now);
         match *self.flow.lock().unwrap_or_else(PoisonError::into_inner) {
-            Flow::Moving => false,
-            Flow::WaitingSince(since) => exited.elapsed() > ORPHANED && since.elapsed() > EMPTY,
-            Flow::Ended => true,
+            PumpFlow::Moving => false,
+            PumpFlow::WaitingSince(since) => exited.elapsed() > ORPHANED && since.elapsed() > EMPTY,
+            PumpFlow::Ended => true,
         }
     }
 }

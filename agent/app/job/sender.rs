@@ -24,7 +24,7 @@ const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 const LAST_CHANCE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-struct Queue {
+struct RequestQueue {
     /// Whole lines, a request's worth at most in each.
     waiting: VecDeque<Vec<u8>>,
     bytes: usize,
@@ -33,13 +33,13 @@ struct Queue {
 }
 
 #[derive(Default)]
-struct Line {
-    queue: Mutex<Queue>,
+struct SharedQueue {
+    queue: Mutex<RequestQueue>,
     added: Notify,
 }
 
-impl Line {
-    fn queue(&self) -> MutexGuard<'_, Queue> {
+impl SharedQueue {
+    fn queue(&self) -> MutexGuard<'_, RequestQueue> {
         self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -57,7 +57,7 @@ impl Line {
 }
 
 pub struct EventSender {
-    line: Option<Arc<Line>>,
+    shared: Option<Arc<SharedQueue>>,
     /// Events were dropped. Later ones would not match what the agent knows, so only totals follow.
     totals_only: bool,
     file: Option<(PathBuf, File)>,
@@ -66,10 +66,10 @@ pub struct EventSender {
 
 impl EventSender {
     pub fn new(run: String, client: Option<Client>, events: Option<PathBuf>) -> EventSender {
-        let line = client.map(|client| {
-            let line = Arc::new(Line::default());
-            tokio::spawn(deliver(client, run, line.clone()));
-            line
+        let shared = client.map(|client| {
+            let shared = Arc::new(SharedQueue::default());
+            tokio::spawn(deliver(client, run, shared.clone()));
+            shared
         });
         let file =
             events.and_then(|path| match crate::input::files::never_waiting().create(true).append(true).open(&path) {
@@ -79,34 +79,34 @@ impl EventSender {
                     None
                 }
             });
-        EventSender { line, totals_only: false, file, unwritten: Vec::new() }
+        EventSender { shared, totals_only: false, file, unwritten: Vec::new() }
     }
 
     /// Takes what the observer has. `closing` says that only the run's end will follow.
     pub fn collect(&mut self, observer: &mut JobObserver, closing: bool) {
         let events = self.take(observer);
-        let Some(line) = &self.line else { return };
-        let queued = line.queue().bytes;
+        let Some(shared) = &self.shared else { return };
+        let queued = shared.queue().bytes;
         if !self.totals_only && queued + events.len() <= MAX_QUEUED_BYTES {
-            return line.add(&events);
+            return shared.add(&events);
         }
         if !std::mem::replace(&mut self.totals_only, true) {
             tracing::warn!(
                 "too many events wait for the agent, so from here on it will be sent this run's totals alone"
             );
-            let mut queue = line.queue();
+            let mut queue = shared.queue();
             queue.waiting = VecDeque::new();
             queue.bytes = 0;
         } else if !closing && (queued > 0 || events.is_empty()) {
             return;
         }
-        line.add(&observer.totals(clock::now()));
+        shared.add(&observer.totals(clock::now()));
     }
 
     /// Takes the run's end, which is sent whatever else was not.
     pub fn collect_last(&mut self, observer: &mut JobObserver) {
         let events = self.take(observer);
-        self.line.iter().for_each(|line| line.add(&events));
+        self.shared.iter().for_each(|shared| shared.add(&events));
     }
 
     fn take(&mut self, observer: &mut JobObserver) -> Vec<u8> {
@@ -128,11 +128,11 @@ impl EventSender {
 
     /// Waits for as long as the agent goes on taking events.
     pub async fn finish(self) {
-        let Some(line) = self.line else { return };
+        let Some(shared) = self.shared else { return };
         let mut settled = 0;
         let mut deadline = tokio::time::Instant::now() + LAST_CHANCE;
         while tokio::time::Instant::now() < deadline {
-            match &*line.queue() {
+            match &*shared.queue() {
                 queue if queue.waiting.is_empty() && !queue.in_flight => return,
                 queue if queue.requests_settled > settled => {
                     settled = queue.requests_settled;
@@ -149,12 +149,12 @@ impl EventSender {
 }
 
 /// A request is sent again unchanged, under its key, until it has an answer.
-async fn deliver(client: Client, run: String, line: Arc<Line>) {
+async fn deliver(client: Client, run: String, shared: Arc<SharedQueue>) {
     let mut warnings = Throttle::default();
     let mut failing = false;
     loop {
         let (next, number) = {
-            let mut queue = line.queue();
+            let mut queue = shared.queue();
             let next = queue.waiting.pop_front();
             queue.requests_settled += u64::from(queue.in_flight);
             queue.in_flight = next.is_some();
@@ -162,7 +162,7 @@ async fn deliver(client: Client, run: String, line: Arc<Line>) {
             (next, queue.requests_settled)
         };
         let Some(body) = next.map(Bytes::from) else {
-            line.added.notified().await;
+            shared.added.notified().await;
             continue;
         };
         while let Err(call) = client.post(body.clone(), &format!("{run}-{number}")).await {

@@ -20,20 +20,20 @@ pub(super) struct QueryGuard {
     pub command: Option<&'static str>,
     /// Why it was stopped.
     pub breach: Option<Failure>,
-    pub budget: Option<Budget>,
+    pub budget: Option<QueryBudget>,
 }
 
-pub(super) struct Budget {
+pub(super) struct QueryBudget {
     limits: Sql,
     deadline: Instant,
     weighed: Instant,
     resident_at_start: usize,
 }
 
-impl Budget {
-    pub fn start(limits: Sql) -> Budget {
+impl QueryBudget {
+    pub fn start(limits: Sql) -> QueryBudget {
         let now = Instant::now();
-        Budget { limits, deadline: now + limits.timeout.get(), weighed: now, resident_at_start: resident_bytes() }
+        QueryBudget { limits, deadline: now + limits.timeout.get(), weighed: now, resident_at_start: resident_bytes() }
     }
 
     fn overrun(&mut self) -> Option<Failure> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 
-pub use self::session::Session;
+pub use self::session::SqlSession;
 use crate::config::Sql;
 use crate::export::View;
 
@@ -20,7 +20,7 @@ pub const MAX_QUERY_BYTES: usize = 64 << 10;
 /// What one statement gave.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Answer {
+pub struct StatementResult {
     /// Such as `CREATE VIEW`. `None` for a query.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
@@ -68,19 +68,19 @@ impl Service {
     /// `session` holds the caller's views. With a `namespace`, only its pipelines are seen.
     pub async fn run(
         &self,
-        session: &mut Option<Session>,
+        session: &mut Option<SqlSession>,
         sql: String,
         namespace: Option<String>,
-    ) -> Vec<Result<Answer, Failure>> {
+    ) -> Vec<Result<StatementResult, Failure>> {
         self.try_run(session, sql, namespace).await.unwrap_or_else(|failure| vec![Err(failure)])
     }
 
     async fn try_run(
         &self,
-        kept: &mut Option<Session>,
+        kept: &mut Option<SqlSession>,
         sql: String,
         namespace: Option<String>,
-    ) -> Result<Vec<Result<Answer, Failure>>, Failure> {
+    ) -> Result<Vec<Result<StatementResult, Failure>>, Failure> {
         let busy = |cause: &str| Failure(Cause::Busy, cause.to_owned());
         let limits = *self.limits.borrow();
         if !limits.enabled {
@@ -95,7 +95,7 @@ impl Service {
         if !view.ready {
             return Err(busy("the agent is still reading the input that waited at its start"));
         }
-        let mut session = kept.take().map_or_else(Session::open, Ok).map_err(|error| busy(&error.to_string()))?;
+        let mut session = kept.take().map_or_else(SqlSession::open, Ok).map_err(|error| busy(&error.to_string()))?;
         let work = tokio::task::spawn_blocking(move || {
             let visible =
                 view.report.pipelines.iter().filter(|p| namespace.is_none() || p.workload_namespace == namespace);

@@ -10,9 +10,9 @@ use rusqlite::types::{Value as Cell, ValueRef};
 use rusqlite::{Batch, Connection, ErrorCode, Statement};
 use serde_json::Value;
 
-use super::guard::{Budget, QueryGuard};
+use super::guard::{QueryBudget, QueryGuard};
 use super::relations::{KEY, RELATIONS, Relation};
-use super::{Answer, Cause, Failure};
+use super::{Cause, Failure, StatementResult};
 use crate::config::Sql;
 
 /// One function call cannot be interrupted, and some take time in the square of this.
@@ -22,7 +22,7 @@ const STEPS_BETWEEN_CHECKS: i32 = 200;
 /// What SQLite may hold besides a query: the state directory's cache and its largest request.
 const OTHER_SQLITE_MEMORY: usize = 64 << 20;
 
-pub struct Session {
+pub struct SqlSession {
     db: Connection,
     guard: Arc<Mutex<QueryGuard>>,
 }
@@ -31,8 +31,8 @@ fn lock(guard: &Mutex<QueryGuard>) -> MutexGuard<'_, QueryGuard> {
     guard.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Session {
-    pub fn open() -> rusqlite::Result<Session> {
+impl SqlSession {
+    pub fn open() -> rusqlite::Result<SqlSession> {
         let mut db = Connection::open_in_memory()?;
         let guard = Arc::new(Mutex::new(QueryGuard::default()));
         // A sort must not spill into a file, and emptied tables give their pages back.
@@ -47,15 +47,20 @@ impl Session {
         let timed = guard.clone();
         db.authorizer(Some(move |context: AuthContext<'_>| lock(&asked).authorize(context.action)))?;
         db.progress_handler(STEPS_BETWEEN_CHECKS, Some(move || lock(&timed).must_stop()))?;
-        Ok(Session { db, guard })
+        Ok(SqlSession { db, guard })
     }
 
     /// Runs each statement in turn, up to the first that fails. One deadline and one cap on rows cover them all.
-    pub fn run(&mut self, sql: &str, pipelines: &[&PipelineView], limits: Sql) -> Vec<Result<Answer, Failure>> {
+    pub fn run(
+        &mut self,
+        sql: &str,
+        pipelines: &[&PipelineView],
+        limits: Sql,
+    ) -> Vec<Result<StatementResult, Failure>> {
         let backstop = limits.memory_bytes.saturating_mul(2).saturating_add(OTHER_SQLITE_MEMORY);
         let _ = self.as_ours(|db| db.pragma_update(None, "hard_heap_limit", backstop as i64));
-        *lock(&self.guard) = QueryGuard { budget: Some(Budget::start(limits)), ..QueryGuard::default() };
-        let mut run = Run {
+        *lock(&self.guard) = QueryGuard { budget: Some(QueryBudget::start(limits)), ..QueryGuard::default() };
+        let mut run = Execution {
             session: self,
             pipelines,
             limits,
@@ -111,8 +116,8 @@ impl Session {
 }
 
 /// One call's statements.
-struct Run<'a> {
-    session: &'a Session,
+struct Execution<'a> {
+    session: &'a SqlSession,
     pipelines: &'a [&'a PipelineView],
     limits: Sql,
     lowercase: String,
@@ -121,8 +126,8 @@ struct Run<'a> {
     bytes: usize,
 }
 
-impl Run<'_> {
-    fn next(&mut self, statements: &mut Batch<'_, '_>) -> rusqlite::Result<Option<Answer>> {
+impl Execution<'_> {
+    fn next(&mut self, statements: &mut Batch<'_, '_>) -> rusqlite::Result<Option<StatementResult>> {
         let views = self.session.as_ours(|db| {
             let mut definitions = db.prepare(
                 "SELECT lower(sql) FROM (SELECT * FROM sqlite_schema UNION ALL SELECT * FROM sqlite_temp_schema) \
@@ -145,7 +150,7 @@ impl Run<'_> {
         let columns = statement.column_names().map(str::to_owned).collect();
         let command = lock(&self.session.guard).command.take();
         let command = command.or((statement.column_count() == 0).then_some("DROP VIEW")).map(str::to_owned);
-        Ok(Some(Answer { command, columns, rows }))
+        Ok(Some(StatementResult { command, columns, rows }))
     }
 
     fn fill(&self, db: &Connection, relation: &Relation) -> rusqlite::Result<()> {

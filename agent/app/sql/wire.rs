@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Answer, Cause, Failure, MAX_QUERY_BYTES, Service};
+use super::{Cause, Failure, MAX_QUERY_BYTES, Service, StatementResult};
 use crate::access::Guard;
 
 const MAX_CONNECTIONS: usize = 16;
@@ -51,7 +51,7 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::R
         let said = BytesMut::new();
         let context = DecodeContext::default();
         let mut client =
-            Client { stream, heard, said, context, guard: guard.clone(), on_loopback, password: Vec::new() };
+            WireConnection { stream, heard, said, context, guard: guard.clone(), on_loopback, password: Vec::new() };
         let service = service.clone();
         let has_room = connections.len() < MAX_CONNECTIONS;
         connections.spawn(async move {
@@ -63,7 +63,7 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::R
     }
 }
 
-struct Client {
+struct WireConnection {
     stream: TcpStream,
     heard: BytesMut,
     said: BytesMut,
@@ -73,7 +73,7 @@ struct Client {
     password: Vec<u8>,
 }
 
-impl Client {
+impl WireConnection {
     async fn converse(&mut self, service: &Service, has_room: bool) -> anyhow::Result<()> {
         timeout(PATIENCE, self.greet(has_room)).await??;
         let mut session = None;
@@ -164,18 +164,18 @@ impl Client {
         self.say(ErrorResponse::new(fields.map(|(field, text)| (field, text.to_owned())).into()))
     }
 
-    fn answer(&mut self, answers: Vec<Result<Answer, Failure>>) -> anyhow::Result<()> {
+    fn answer(&mut self, answers: Vec<Result<StatementResult, Failure>>) -> anyhow::Result<()> {
         if answers.is_empty() {
             self.say(EmptyQueryResponse::new())?;
         }
         answers.into_iter().try_for_each(|answer| match answer {
-            Ok(Answer { command: Some(command), .. }) => self.say(CommandComplete::new(command)),
+            Ok(StatementResult { command: Some(command), .. }) => self.say(CommandComplete::new(command)),
             Ok(answer) => self.table(answer),
             Err(Failure(cause, message)) => self.complain("ERROR", sql_state(cause), &message),
         })
     }
 
-    fn table(&mut self, Answer { columns, rows, .. }: Answer) -> anyhow::Result<()> {
+    fn table(&mut self, StatementResult { columns, rows, .. }: StatementResult) -> anyhow::Result<()> {
         let describe = |(column, name): (usize, String)| {
             let (type_id, size) = column_type(rows.iter().map(|row| &row[column]));
             FieldDescription::new(name, 0, 0, type_id, size, -1, 0)

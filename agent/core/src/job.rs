@@ -37,14 +37,14 @@ pub enum Job {
 pub struct JobObserver {
     job: Job,
     sources: [Source; 2],
-    writer: Writer,
+    writer: EventWriter,
     lines: LineCounts,
     lines_at_last_batch: u64,
     ledger: Tracker,
     ledger_source: Source,
 }
 
-struct Writer {
+struct EventWriter {
     pipeline: PipelineId,
     run: String,
     system: System,
@@ -61,7 +61,7 @@ impl JobObserver {
     pub fn start(job: Job, pipeline: PipelineId, run: String, now: Time) -> JobObserver {
         let reply = if job == Job::Destination { Format::Destination } else { Format::Auto };
         let source = |format| Source::new(0, Naming { format, ..Naming::default() });
-        let mut writer = Writer {
+        let mut writer = EventWriter {
             pipeline,
             run,
             system: System::Native,
@@ -170,7 +170,7 @@ impl JobObserver {
     }
 }
 
-impl Writer {
+impl EventWriter {
     #[inline]
     fn take(&mut self, event: &Event<'_, '_>, now: Time) {
         if event.system != System::Native {

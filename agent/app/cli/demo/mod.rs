@@ -43,12 +43,12 @@ pub struct Demo {
 }
 
 #[derive(Clone, Copy)]
-struct Schedule {
+struct Timetable {
     start: Instant,
     cycle_seconds: f64,
 }
 
-impl Schedule {
+impl Timetable {
     fn stage(self) -> (Slowed, &'static str) {
         let mut left = (self.start.elapsed().as_secs_f64() / self.cycle_seconds).fract();
         let stage = STAGES.iter().find(|(_, share, _)| {
@@ -75,7 +75,7 @@ impl Demo {
         }
 
         let cycle_seconds = self.seconds.unwrap_or(u32::MAX).clamp(*CYCLE_SECONDS.start(), *CYCLE_SECONDS.end());
-        let schedule = Schedule { start: Instant::now(), cycle_seconds: cycle_seconds.into() };
+        let schedule = Timetable { start: Instant::now(), cycle_seconds: cycle_seconds.into() };
         let stop = Arc::new(AtomicBool::new(false));
         let job = spawn_replication(Replication::create(folder.path())?, schedule, client.clone(), stop.clone());
         let mut shown = "";
@@ -117,7 +117,7 @@ impl Demo {
 
 fn spawn_replication(
     mut replication: Replication,
-    schedule: Schedule,
+    schedule: Timetable,
     client: Arc<Client>,
     stop: Arc<AtomicBool>,
 ) -> tokio::task::JoinHandle<anyhow::Result<Replication>> {

@@ -23,7 +23,7 @@ pub enum Slowed {
     Storage,
 }
 
-struct Change {
+struct RowChange {
     id: i64,
     table: usize,
     body: String,
@@ -99,7 +99,7 @@ impl Replication {
         ])
     }
 
-    fn read(&mut self, slowed: Slowed) -> anyhow::Result<Vec<Change>> {
+    fn read(&mut self, slowed: Slowed) -> anyhow::Result<Vec<RowChange>> {
         // A slow source is a thin link: it takes long, and delivers less than is being written.
         let (wait, limit) = if slowed == Slowed::Source { (DELAY, 20) } else { (POLL, 10_000) };
         std::thread::sleep(wait);
@@ -108,7 +108,7 @@ impl Replication {
             .source
             .prepare_cached("SELECT id, tbl, body, written_ms FROM changes WHERE id > ? ORDER BY id LIMIT ?")?;
         let changes = query.query_map([self.position, limit], |row| {
-            Ok(Change {
+            Ok(RowChange {
                 id: row.get(0)?,
                 table: row.get::<_, u8>(1)?.into(),
                 body: row.get(2)?,
@@ -118,7 +118,7 @@ impl Replication {
         Ok(changes.collect::<Result<_, _>>()?)
     }
 
-    fn store(&mut self, changes: &[Change], digests: &[u64], slowed: Slowed) -> anyhow::Result<()> {
+    fn store(&mut self, changes: &[RowChange], digests: &[u64], slowed: Slowed) -> anyhow::Result<()> {
         let rival = &mut self.rival;
         let destination = &mut self.destination;
         std::thread::scope(|scope| {

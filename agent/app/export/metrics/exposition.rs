@@ -7,7 +7,7 @@ use prometheus::TextEncoder;
 use prometheus::proto::{self, MetricFamily, MetricType};
 
 use super::catalogue::Metric;
-use super::point::{Figure, Point, Reading};
+use super::point::{Figure, MetricPoint, PointValue};
 use super::{Adjustments, each_point};
 use crate::export::View;
 
@@ -26,22 +26,22 @@ pub(super) fn write_family(view: &View, metric: &Metric, text: &mut String) {
     let _ = TextEncoder::new().encode_utf8(&[family], text);
 }
 
-fn series(point: &Point<'_>, adjustments: &Adjustments) -> proto::Metric {
+fn series(point: &MetricPoint<'_>, adjustments: &Adjustments) -> proto::Metric {
     let labels = point.labels().filter(|(_, value)| !value.is_empty());
     let mut series = proto::Metric::from_label(labels.map(label_pair).collect());
     let adjusted = |figure, value| adjustments.apply(|| point.hash(figure), value);
-    match point.reading {
-        Reading::Number(value) if point.metric.kind == MetricType::COUNTER => {
+    match point.value {
+        PointValue::Number(value) if point.metric.kind == MetricType::COUNTER => {
             let mut counter = proto::Counter::default();
             counter.set_value(adjusted(Figure::Value, value));
             series.set_counter(counter);
         }
-        Reading::Number(value) => {
+        PointValue::Number(value) => {
             let mut gauge = proto::Gauge::default();
             gauge.set_value(value);
             series.set_gauge(gauge);
         }
-        Reading::Histogram(times) => {
+        PointValue::Histogram(times) => {
             let mut histogram = proto::Histogram::default();
             histogram.set_sample_count(adjusted(Figure::Count, times.count() as f64) as u64);
             histogram.set_sample_sum(adjusted(Figure::Sum, times.sum().as_secs_f64()));

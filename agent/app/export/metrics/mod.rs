@@ -1,6 +1,7 @@
 //! Metrics, read from a view whenever they are wanted, so that a series ends when its subject does.
 //!
-//! The catalogue gives each metric's [`Point`]s, which belong to no format. `exposition` and `continuity` read them.
+//! The catalogue gives each metric's [`MetricPoint`]s, which belong to no format.
+//! `exposition` and `continuity` read them.
 
 pub mod catalogue;
 mod continuity;
@@ -13,7 +14,7 @@ use prometheus::proto::MetricType;
 
 use self::catalogue::{CATALOGUE, Metric, Read};
 pub use self::continuity::{Adjustments, Continuity};
-use self::point::{Point, Reading};
+use self::point::{MetricPoint, PointValue};
 use crate::export::View;
 
 /// One family at a time, so that only one is ever in memory twice.
@@ -26,14 +27,14 @@ pub fn encode(view: &View) -> String {
 }
 
 /// Visits the points whose values only rise: those of counters and histograms.
-fn each_rising_point(view: &View, visit: &mut dyn FnMut(Point<'_>)) {
+fn each_rising_point(view: &View, visit: &mut dyn FnMut(MetricPoint<'_>)) {
     CATALOGUE
         .iter()
         .filter(|metric| metric.kind != MetricType::GAUGE)
         .for_each(|metric| each_point(view, metric, visit));
 }
 
-fn each_point<'a>(view: &'a View, metric: &'a Metric, visit: &'a mut dyn FnMut(Point<'_>)) {
+fn each_point<'a>(view: &'a View, metric: &'a Metric, visit: &'a mut dyn FnMut(MetricPoint<'_>)) {
     let mut out = Series { metric, pipeline: None, visit };
     match metric.read {
         Read::Agent(read) => read(view, &mut out),
@@ -50,17 +51,17 @@ fn each_point<'a>(view: &'a View, metric: &'a Metric, visit: &'a mut dyn FnMut(P
 pub struct Series<'a> {
     metric: &'a Metric,
     pipeline: Option<&'a PipelineView>,
-    visit: &'a mut dyn FnMut(Point<'_>),
+    visit: &'a mut dyn FnMut(MetricPoint<'_>),
 }
 
 impl Series<'_> {
-    fn point(&mut self, label_values: &[&str], reading: Reading<'_>) {
-        (self.visit)(Point { metric: self.metric, pipeline: self.pipeline, label_values, reading });
+    fn point(&mut self, label_values: &[&str], value: PointValue<'_>) {
+        (self.visit)(MetricPoint { metric: self.metric, pipeline: self.pipeline, label_values, value });
     }
 
     fn value(&mut self, labels: &[&str], value: Option<f64>) {
         if let Some(value) = value {
-            self.point(labels, Reading::Number(value));
+            self.point(labels, PointValue::Number(value));
         }
     }
 
@@ -77,6 +78,6 @@ impl Series<'_> {
     }
 
     fn histogram(&mut self, labels: &[&str], times: &lagline_core::Histogram) {
-        self.point(labels, Reading::Histogram(times));
+        self.point(labels, PointValue::Histogram(times));
     }
 }

@@ -6,16 +6,16 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::catalogue::Metric;
 
-pub(super) struct Point<'a> {
+pub(super) struct MetricPoint<'a> {
     pub metric: &'a Metric,
     pub pipeline: Option<&'a PipelineView>,
     /// In the order of the metric's own labels. Those at the end may be left off.
     pub label_values: &'a [&'a str],
-    pub reading: Reading<'a>,
+    pub value: PointValue<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Reading<'a> {
+pub(super) enum PointValue<'a> {
     Number(f64),
     Histogram(&'a Histogram),
 }
@@ -29,7 +29,7 @@ pub(super) enum Figure {
     Bucket(usize),
 }
 
-impl<'a> Point<'a> {
+impl<'a> MetricPoint<'a> {
     /// Names and values, the pipeline's first. An empty value means that the series lacks that label.
     pub fn labels(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
         let of_pipeline = self.pipeline.into_iter().flat_map(|pipeline| {
@@ -42,9 +42,9 @@ impl<'a> Point<'a> {
     }
 
     pub fn each_figure(&self, mut visit: impl FnMut(Figure, f64)) {
-        match self.reading {
-            Reading::Number(value) => visit(Figure::Value, value),
-            Reading::Histogram(times) => {
+        match self.value {
+            PointValue::Number(value) => visit(Figure::Value, value),
+            PointValue::Histogram(times) => {
                 visit(Figure::Count, times.count() as f64);
                 visit(Figure::Sum, times.sum().as_secs_f64());
                 for (index, (_, count)) in times.cumulative().enumerate() {

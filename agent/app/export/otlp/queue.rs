@@ -27,7 +27,7 @@ pub struct SpanCounts {
 }
 
 #[derive(Default)]
-struct State {
+struct QueueState {
     traces: VecDeque<Trace>,
     waiting: usize,
     capacity: usize,
@@ -38,17 +38,17 @@ struct State {
 }
 
 pub struct SpanQueue {
-    state: Mutex<State>,
+    state: Mutex<QueueState>,
     /// A full batch waits, or the queue has closed.
     pub(super) urgent: Notify,
 }
 
 impl SpanQueue {
     pub fn new(capacity: usize) -> SpanQueue {
-        SpanQueue { state: Mutex::new(State { capacity, ..State::default() }), urgent: Notify::new() }
+        SpanQueue { state: Mutex::new(QueueState { capacity, ..QueueState::default() }), urgent: Notify::new() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, QueueState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -92,7 +92,7 @@ impl SpanQueue {
     }
 
     pub(super) fn settle(&self, spans: u64, rejected: u64) {
-        let State { counts, unsettled, .. } = &mut *self.state();
+        let QueueState { counts, unsettled, .. } = &mut *self.state();
         unsettled.clear();
         counts.queued -= spans;
         counts.rejected += rejected.min(spans);

@@ -72,7 +72,7 @@ impl Segment {
     }
 }
 
-pub enum Step<'b> {
+pub enum ChainStep<'b> {
     /// Bytes, and when the file was last written.
     Read(&'b [u8], SystemTime),
     /// The next bytes will come from another file.
@@ -114,7 +114,7 @@ struct Candidate {
 
 impl Chain {
     /// Does one piece of work on the log whose live file is at `live`.
-    pub fn step<'b>(&mut self, live: &Path, buffer: &'b mut [u8]) -> io::Result<Step<'b>> {
+    pub fn step<'b>(&mut self, live: &Path, buffer: &'b mut [u8]) -> io::Result<ChainStep<'b>> {
         let Some(reader) = &mut self.reader else {
             return if self.current.is_some() { self.find_current(live) } else { self.move_on(live, false) };
         };
@@ -129,7 +129,7 @@ impl Chain {
         let metadata = at_live.map_or_else(|| reader.metadata(), Ok)?;
         let state = (metadata.len(), metadata.modified()?);
         if is_live && !late_lines && self.settled == Some(state) && state.1.elapsed().is_ok_and(|age| age > 4 * QUIET) {
-            return Ok(Step::Idle);
+            return Ok(ChainStep::Idle);
         }
         self.settled = None;
         if late_lines {
@@ -138,22 +138,22 @@ impl Chain {
         match reader.read(buffer) {
             Ok(Some([])) if is_live => {
                 self.settled = Some(state);
-                Ok(Step::Idle)
+                Ok(ChainStep::Idle)
             }
             Ok(Some([])) => self.move_on(live, false),
             Ok(Some(bytes)) => {
                 self.stream_len += bytes.len() as u64;
                 self.current = Some(Segment::new(reader, self.stream_len));
-                Ok(Step::Read(bytes, state.1))
+                Ok(ChainStep::Read(bytes, state.1))
             }
             Ok(None) => {
                 self.reader = None;
                 self.current.iter_mut().for_each(|current| current.signature.inode = None);
-                Ok(Step::Again)
+                Ok(ChainStep::Again)
             }
             Err(_) if reader.is_gzip() && !is_live => {
                 self.retire_current();
-                Ok(Step::Lost("a rotated file is damaged"))
+                Ok(ChainStep::Lost("a rotated file is damaged"))
             }
             Err(error) => {
                 self.reader = None;
@@ -201,7 +201,7 @@ impl Chain {
     }
 
     /// Finds the file that was being read before a restart or a truncation, wherever rotation has put it.
-    fn find_current(&mut self, live: &Path) -> io::Result<Step<'static>> {
+    fn find_current(&mut self, live: &Path) -> io::Result<ChainStep<'static>> {
         let mut candidates = self.candidates(live)?;
         Chain::claim(&mut self.done, &mut candidates);
         for Candidate { mut reader, read_before, .. } in
@@ -213,7 +213,7 @@ impl Chain {
                 self.lingering = Some((reader, Instant::now()));
             }
         }
-        let Some(current) = &mut self.current else { return Ok(Step::Again) };
+        let Some(current) = &mut self.current else { return Ok(ChainStep::Again) };
         candidates.sort_by_key(|candidate| current.signature.inode != Some(candidate.reader.inode));
         let mut shorter_copy = None;
         for Candidate { mut reader, is_live, .. } in candidates {
@@ -223,7 +223,7 @@ impl Chain {
                     current.signature = reader.signature();
                     self.missing_since = None;
                     self.reader = Some(reader);
-                    return Ok(Step::Again);
+                    return Ok(ChainStep::Again);
                 }
                 Likeness::Shorter if !is_live => shorter_copy = Some(reader.signature()),
                 _ => {}
@@ -234,18 +234,18 @@ impl Chain {
             current.stream_end -= current.signature.len - signature.len;
             current.signature = signature;
             self.retire_current();
-            return Ok(Step::Again);
+            return Ok(ChainStep::Again);
         }
         if self.missing_since.get_or_insert_with(Instant::now).elapsed() < SEARCH {
-            return Ok(Step::Idle);
+            return Ok(ChainStep::Idle);
         }
         self.retire_current();
-        Ok(Step::Lost("the file being read was truncated or removed, and no rotated copy of it is left"))
+        Ok(ChainStep::Lost("the file being read was truncated or removed, and no rotated copy of it is left"))
     }
 
     /// At the end of a file that is no longer the live one, or before the first: opens the oldest with unread bytes.
     /// With `looking_back`, an earlier file has grown, and the live one can wait.
-    fn move_on(&mut self, live: &Path, looking_back: bool) -> io::Result<Step<'static>> {
+    fn move_on(&mut self, live: &Path, looking_back: bool) -> io::Result<ChainStep<'static>> {
         let mut candidates = self.candidates(live)?;
         let mut known: Vec<Segment> = self.done.iter().chain(&self.current).cloned().collect();
         Chain::claim(&mut known, &mut candidates);
@@ -264,7 +264,7 @@ impl Chain {
             let quiet = reader.is_gzip() || metadata.modified()?.elapsed().map_or(true, |age| age >= QUIET);
             let superseded = next.as_ref().is_some_and(|next| quiet || !next.is_live);
             if more_to_come || !(superseded || deleted && quiet) {
-                return Ok(if more_to_come { Step::Again } else { Step::Idle });
+                return Ok(if more_to_come { ChainStep::Again } else { ChainStep::Idle });
             }
             overtaken = deleted && !current_is_listed && next.as_ref().is_some_and(|next| !next.is_live);
             self.current.iter_mut().filter(|_| deleted).for_each(|current| current.signature.inode = None);
@@ -275,14 +275,14 @@ impl Chain {
         }
         self.done.retain(|segment| segment.misses < MISSES);
         if overtaken {
-            return Ok(Step::Lost(
+            return Ok(ChainStep::Lost(
                 "rotation removed files faster than they were read, so some may never have been seen",
             ));
         }
-        let Some(Candidate { reader, .. }) = next else { return Ok(Step::Idle) };
+        let Some(Candidate { reader, .. }) = next else { return Ok(ChainStep::Idle) };
         self.current = (reader.offset > 0).then(|| Segment::new(&reader, self.stream_len));
         self.reader = Some(reader);
-        Ok(Step::Switched)
+        Ok(ChainStep::Switched)
     }
 
     /// The oldest file with unread bytes, open at the first of them.

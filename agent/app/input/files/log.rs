@@ -7,8 +7,8 @@ use std::path::Path;
 use lagline_core::{Input, Source, Tracker};
 use serde::{Deserialize, Serialize};
 
-use super::chain::{Chain, Step};
-use super::{News, Totals, live_clock};
+use super::chain::{Chain, ChainStep};
+use super::{InputTotals, ReadNews, live_clock};
 use crate::clock;
 
 /// Each busy log gets so many steps before the next has its turn.
@@ -64,25 +64,25 @@ impl Log {
         path: &Path,
         buffer: &mut [u8],
         tracker: &mut Tracker,
-        totals: &mut BTreeMap<String, Totals>,
-        news: &mut News,
+        totals: &mut BTreeMap<String, InputTotals>,
+        news: &mut ReadNews,
     ) -> bool {
         for _ in 0..STEPS_PER_TURN {
             let was_between_files = self.chain.is_between_files();
             let step = self.restore(path, tracker).and_then(|()| self.chain.step(path, buffer));
-            news.moved |=
-                was_between_files != self.chain.is_between_files() || matches!(step, Ok(Step::Switched | Step::Again));
+            news.moved |= was_between_files != self.chain.is_between_files()
+                || matches!(step, Ok(ChainStep::Switched | ChainStep::Again));
             let failure = step.as_ref().err().map(io::Error::to_string);
             if let Some(failure) = failure.as_ref().filter(|_| failure != self.failure) {
                 news.bad_files.warn(|| format!("cannot read {}: {failure}", path.display()));
             }
             self.failure = failure;
             match step {
-                Ok(Step::Read(bytes, written)) => {
+                Ok(ChainStep::Read(bytes, written)) => {
                     tracker.read(&mut self.source, Input::Bytes(bytes), live_clock(clock::from_system(written)));
                     self.account(path, totals, news);
                 }
-                Ok(Step::Switched) => {
+                Ok(ChainStep::Switched) => {
                     tracker.read(&mut self.source, Input::NextFile, live_clock(clock::now()));
                     if let Some(head) = self.chain.resumed_head() {
                         self.source.resume_file(head);
@@ -90,7 +90,7 @@ impl Log {
                     self.account(path, totals, news);
                     return true;
                 }
-                Ok(Step::Lost(why)) => {
+                Ok(ChainStep::Lost(why)) => {
                     news.bad_files.warn(|| format!("{}: input may be lost: {why}", path.display()));
                     tracker.read(&mut self.source, Input::End, live_clock(clock::now()));
                     tracker.note_lost_input(&mut self.source);
@@ -98,8 +98,8 @@ impl Log {
                     self.account(path, totals, news);
                     totals.entry(self.input.clone()).or_default().gaps += 1;
                 }
-                Ok(Step::Again) => {}
-                Ok(Step::Idle) | Err(_) => {
+                Ok(ChainStep::Again) => {}
+                Ok(ChainStep::Idle) | Err(_) => {
                     if self.failure.is_some() && !self.caught_up && self.source.fed() > 0 {
                         // Its replay cannot be finished.
                         news.damaged.get_or_insert_default().extend(self.source.pipelines().cloned());
@@ -114,7 +114,7 @@ impl Log {
         false
     }
 
-    pub fn account(&mut self, path: &Path, totals: &mut BTreeMap<String, Totals>, news: &mut News) {
+    pub fn account(&mut self, path: &Path, totals: &mut BTreeMap<String, InputTotals>, news: &mut ReadNews) {
         if let Some(totals) = totals.get_mut(&self.input) {
             totals.lines.add(self.source.take_counts());
         }

@@ -32,7 +32,7 @@ const SCANS_REMEMBERED: u32 = 600;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Totals {
+struct InputTotals {
     lines: LineCounts,
     gaps: u64,
     #[serde(skip)]
@@ -45,7 +45,7 @@ pub struct Tailer {
     /// By the real path of the live file.
     logs: BTreeMap<PathBuf, Log>,
     /// By input.
-    totals: BTreeMap<String, Totals>,
+    totals: BTreeMap<String, InputTotals>,
     /// The real path of each path that a glob matched, and the inode that it had then.
     #[serde(skip)]
     resolved: Resolved,
@@ -55,7 +55,7 @@ pub struct Tailer {
     #[serde(skip)]
     passed_over: Vec<Discovery>,
     #[serde(skip)]
-    news: News,
+    news: ReadNews,
 }
 
 type Resolved = HashMap<OsString, (u64, PathBuf)>;
@@ -70,7 +70,7 @@ struct Found {
 
 /// What reading has to tell.
 #[derive(Default)]
-struct News {
+struct ReadNews {
     bad_lines: Throttle,
     bad_files: Throttle,
     /// Reading has moved to another file. Rotation will remove the last, and a replay must know of this one.
@@ -292,7 +292,7 @@ impl Tailer {
     pub fn health(&self) -> Vec<InputHealth> {
         let failing: BTreeSet<&String> =
             self.logs.values().filter(|log| log.failure.is_some()).map(|log| &log.input).collect();
-        let health = |(name, totals): (&String, &Totals)| InputHealth {
+        let health = |(name, totals): (&String, &InputTotals)| InputHealth {
             name: name.clone(),
             up: totals.failure.is_none() && !failing.contains(name),
             lines: totals.lines,

@@ -33,13 +33,13 @@ fn log(random: &mut fastrand::Rng) -> Vec<u8> {
     text.into_bytes()
 }
 
-struct Writer {
+struct RotatingWriter {
     folder: PathBuf,
     rotations: usize,
     writes: u64,
 }
 
-impl Writer {
+impl RotatingWriter {
     fn path(&self, ending: &str) -> PathBuf {
         self.folder.join(format!("a.log{ending}"))
     }
@@ -87,7 +87,7 @@ fn check(seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let folder = tempfile::tempdir().unwrap();
     let log = log(&mut random);
-    let mut writer = Writer { folder: folder.path().to_owned(), rotations: 0, writes: 0 };
+    let mut writer = RotatingWriter { folder: folder.path().to_owned(), rotations: 0, writes: 0 };
     let pattern = writer.path(if random.bool() { "" } else { "*" });
     let inputs = [FileInput {
         paths: vec![pattern.to_str().unwrap().parse().unwrap()],

@@ -23,7 +23,7 @@ const LAST_LINES: Duration = Duration::from_secs(3);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Known {
+struct KnownPod {
     decision: Decision,
     /// It is one of more than its namespace may have.
     crowded_out: bool,
@@ -37,20 +37,20 @@ struct Known {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pods {
-    by_uid: BTreeMap<String, Known>,
+    by_uid: BTreeMap<String, KnownPod>,
     /// Whether the API server answered last time, once it has been asked.
     #[serde(skip)]
     pub api_is_up: Option<bool>,
 }
 
-impl Known {
+impl KnownPod {
     /// The kubelet's folder for its logs.
     fn folder(&self, config: &KubernetesInput) -> PathBuf {
         let Decision { namespace, name, uid, .. } = &self.decision;
         config.logs.join(format!("{namespace}_{name}_{uid}"))
     }
 
-    fn read(&self) -> Option<&select::Read> {
+    fn read(&self) -> Option<&select::PodLogs> {
         self.decision.read.as_ref().filter(|_| !self.crowded_out)
     }
 }
@@ -64,7 +64,7 @@ impl Pods {
             let pod = self
                 .by_uid
                 .entry(decision.uid.clone())
-                .or_insert_with(|| Known { crowded_out: true, ..Known::default() });
+                .or_insert_with(|| KnownPod { crowded_out: true, ..KnownPod::default() });
             pod.crowded_out |= pod.decision.read.is_none();
             pod.decision = decision;
             pod.deleted = false;
@@ -130,7 +130,7 @@ impl Pods {
 
     /// From the annotations of a pipeline's running pods. The strictest holds.
     pub fn lag_objective(&self, pipeline: &PipelineId) -> Option<Duration> {
-        let reads = self.by_uid.values().filter(|pod| !pod.departed).filter_map(Known::read);
+        let reads = self.by_uid.values().filter(|pod| !pod.departed).filter_map(KnownPod::read);
         reads.filter(|read| read.pipeline == *pipeline).filter_map(|read| read.lag_objective).min()
     }
 

@@ -19,14 +19,14 @@ pub struct Decision {
     pub uid: String,
     pub node: String,
     /// `None` if it is skipped.
-    pub read: Option<Read>,
+    pub read: Option<PodLogs>,
     pub reason: String,
     /// Its containers will print nothing more.
     pub ended: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Read {
+pub struct PodLogs {
     pub pipeline: PipelineId,
     pub containers: Vec<String>,
     pub format: Format,
@@ -52,7 +52,7 @@ pub fn decide(pod: &Pod, config: &KubernetesInput) -> Decision {
     Decision { namespace, name: pod.name_any(), uid: pod.uid().unwrap_or_default(), node, read, reason, ended }
 }
 
-fn read(pod: &Pod, namespace: &str, config: &KubernetesInput) -> Result<(Read, String), String> {
+fn read(pod: &Pod, namespace: &str, config: &KubernetesInput) -> Result<(PodLogs, String), String> {
     let annotation = |key: &str| pod.annotations().get(&format!("lagline/{key}")).map(|value| value.trim());
     if annotation("ignore").is_some_and(|value| !value.eq_ignore_ascii_case("false")) {
         return Err("it has the annotation lagline/ignore".to_owned());
@@ -87,7 +87,7 @@ fn read(pod: &Pod, namespace: &str, config: &KubernetesInput) -> Result<(Read, S
     if name.contains('/') {
         return Err("its pipeline's name is in another namespace, where a pod may not write".to_owned());
     }
-    let read = Read {
+    let read = PodLogs {
         pipeline: format!("{namespace}/{name}").parse().map_err(str::to_owned).map_err(invalid("pipeline"))?,
         containers: choice.containers.iter().map(|container| container.name.clone()).collect(),
         format: format.map_or(choice.format, |format| *format),

@@ -29,7 +29,7 @@ fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii_start()
 }
 
-struct Slice {
+struct TraceSlice {
     name: String,
     start: Duration,
     end: Duration,
@@ -37,8 +37,8 @@ struct Slice {
 
 #[derive(Default)]
 struct Thread {
-    slices: Vec<Slice>,
-    begun: Vec<Slice>,
+    slices: Vec<TraceSlice>,
+    begun: Vec<TraceSlice>,
 }
 
 /// Emits a span for each slice, children first. `count` hears of every entry and its offset.
@@ -87,26 +87,27 @@ fn add<'a>(entry: &Object<'a>, threads: &mut BTreeMap<ThreadId<'a>, Thread>) -> 
         micros.map(exact).ok_or(Problem::Invalid { field, expected: "a number of microseconds" })
     };
     let start = micros("ts")?;
-    let slice = |end| Ok(Slice { name: entry.text("name").ok_or(Problem::Missing("name"))?.into_owned(), start, end });
+    let slice =
+        |end| Ok(TraceSlice { name: entry.text("name").ok_or(Problem::Missing("name"))?.into_owned(), start, end });
     let thread = threads.entry(["pid", "tid"].map(|key| entry.get(key).map(|raw| raw.0))).or_default();
     match &*phase {
         "X" => thread.slices.push(slice(start + micros("dur")?)?),
         "B" => thread.begun.push(slice(start)?),
-        _ => thread.slices.extend(thread.begun.pop().map(|begun| Slice { end: start.max(begun.start), ..begun })),
+        _ => thread.slices.extend(thread.begun.pop().map(|begun| TraceSlice { end: start.max(begun.start), ..begun })),
     }
     Ok(true)
 }
 
 /// A slice's parent is the smallest one that it starts within and, but for rounding, ends within.
-fn nest(mut slices: Vec<Slice>, system: System, emit: &mut impl Emit) {
+fn nest(mut slices: Vec<TraceSlice>, system: System, emit: &mut impl Emit) {
     const ROUNDING: Duration = Duration::from_micros(2);
     // Of two equal slices the later one in the file is the parent, since files are in end order.
     slices.reverse();
     slices.sort_by_key(|slice| (slice.start, Reverse(slice.end)));
-    let mut open: Vec<(u64, &Slice)> = Vec::new();
+    let mut open: Vec<(u64, &TraceSlice)> = Vec::new();
     for (id, next) in (1..).zip(slices.iter().map(Some).chain([None])) {
         let holds_next =
-            |slice: &Slice| next.is_some_and(|next| next.start < slice.end && next.end <= slice.end + ROUNDING);
+            |slice: &TraceSlice| next.is_some_and(|next| next.start < slice.end && next.end <= slice.end + ROUNDING);
         while let Some((id, slice)) = open.pop_if(|(_, slice)| !holds_next(slice)) {
             let parent = open.last().map(|(parent, _)| *parent);
             let timing =

@@ -15,7 +15,7 @@ use crate::problem::Problem;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Timely {
-    workers: BTreeMap<u32, Worker>,
+    workers: BTreeMap<u32, LoggedWorker>,
     entries: usize,
     /// Lines were lost, and the pipeline has yet to hear of it.
     damaged: bool,
@@ -23,7 +23,7 @@ pub(super) struct Timely {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Worker {
+struct LoggedWorker {
     log: WorkerLog,
     /// The last time in each stream. One that goes back belongs to a new process.
     clocks: [u64; 2],

@@ -11,7 +11,7 @@ const MAX_STEPS: usize = 512;
 
 /// A head position, with both ends of the time for which it stood still.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-struct Step {
+struct HeadStep {
     head: u64,
     reached: Time,
     left: Time,
@@ -23,7 +23,7 @@ struct Step {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Positions {
-    steps: VecDeque<Step>,
+    steps: VecDeque<HeadStep>,
     committed: Option<u64>,
     blind: bool,
     /// When a committed position was last stated, changed or not.
@@ -61,7 +61,7 @@ impl Positions {
             Some(last) if head < last.head => self.steps.clear(),
             _ => {}
         }
-        self.steps.push_back(Step { head, reached: now, left: now, after_blind_spot });
+        self.steps.push_back(HeadStep { head, reached: now, left: now, after_blind_spot });
         if self.steps.len() > MAX_STEPS {
             self.thin();
         }

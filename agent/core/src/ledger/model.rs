@@ -12,7 +12,7 @@ use crate::testing::seeded;
 const STREAMS: usize = 3;
 
 #[derive(Clone, Debug)]
-enum Step {
+enum ModelStep {
     Emit(usize, u64),
     Drop(usize, u64),
     /// The streams that it covers, as bits, and its state.
@@ -23,7 +23,7 @@ enum Step {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum RecordFate {
     Pending { closed_by: Option<usize> },
     Committed,
     Dropped,
@@ -32,14 +32,14 @@ enum Fate {
 
 #[derive(Default)]
 struct Model {
-    records: [Vec<Fate>; STREAMS],
+    records: [Vec<RecordFate>; STREAMS],
     /// The current run's checkpoints.
     checkpoints: Vec<(u8, Key)>,
 }
 
 impl Model {
-    fn pending(&mut self, stream: usize) -> impl DoubleEndedIterator<Item = &mut Fate> {
-        self.records[stream].iter_mut().filter(|fate| matches!(fate, Fate::Pending { .. }))
+    fn pending(&mut self, stream: usize) -> impl DoubleEndedIterator<Item = &mut RecordFate> {
+        self.records[stream].iter_mut().filter(|fate| matches!(fate, RecordFate::Pending { .. }))
     }
 
     fn commit(&mut self, meant: usize) {
@@ -52,13 +52,12 @@ impl Model {
                 .iter()
                 .enumerate()
                 .rposition(|(i, (bits, _))| released(i, *bits) && bits >> stream & 1 == 1);
-            let covered =
-                |fate: &&mut Fate| matches!(**fate, Fate::Pending { closed_by: Some(by) } if Some(by) <= covering);
-            self.pending(stream).filter(covered).for_each(|fate| *fate = Fate::Committed);
+            let covered = |fate: &&mut RecordFate| matches!(**fate, RecordFate::Pending { closed_by: Some(by) } if Some(by) <= covering);
+            self.pending(stream).filter(covered).for_each(|fate| *fate = RecordFate::Committed);
         }
     }
 
-    fn count(&self, stream: usize, wanted: Fate) -> u64 {
+    fn count(&self, stream: usize, wanted: RecordFate) -> u64 {
         self.records[stream].iter().filter(|fate| **fate == wanted).count() as u64
     }
 }
@@ -78,21 +77,21 @@ fn marker(bits: u8, key: Key) -> Marker<'static> {
 }
 
 /// A drop after a commit that the ledger could not place may take records that the model has committed.
-fn steps(drops: bool) -> impl Strategy<Value = Vec<Step>> {
+fn steps(drops: bool) -> impl Strategy<Value = Vec<ModelStep>> {
     let step = prop_oneof![
-        30 => (0..STREAMS, 0..4_u64).prop_map(|(stream, count)| Step::Emit(stream, count)),
-        6 => (0..STREAMS, 0..4_u64).prop_map(move |(stream, count)| Step::Drop(stream, if drops { count } else { 0 })),
-        30 => (1..8_u8, 1..4_u64).prop_map(|(bits, state)| Step::Checkpoint(bits, state)),
-        12 => any::<Index>().prop_map(Step::Commit),
-        1 => Just(Step::UnknownCommit),
-        1 => prop::sample::select(&[Outcome::Completed, Outcome::Failed, Outcome::Cancelled][..]).prop_map(Step::End),
+        30 => (0..STREAMS, 0..4_u64).prop_map(|(stream, count)| ModelStep::Emit(stream, count)),
+        6 => (0..STREAMS, 0..4_u64).prop_map(move |(stream, count)| ModelStep::Drop(stream, if drops { count } else { 0 })),
+        30 => (1..8_u8, 1..4_u64).prop_map(|(bits, state)| ModelStep::Checkpoint(bits, state)),
+        12 => any::<Index>().prop_map(ModelStep::Commit),
+        1 => Just(ModelStep::UnknownCommit),
+        1 => prop::sample::select(&[Outcome::Completed, Outcome::Failed, Outcome::Cancelled][..]).prop_map(ModelStep::End),
     ];
     prop::collection::vec(step, 0..120)
 }
 
 /// With `equal_states`, checkpoints share a few states, and commits skip and repeat but never go back: nothing could
 /// tell a late commit from a new one with an equal state.
-fn check(steps: Vec<Step>, cap: usize, equal_states: bool) {
+fn check(steps: Vec<ModelStep>, cap: usize, equal_states: bool) {
     let mut ledger = Ledger::default();
     let mut model = Model::default();
     let at = Posting {
@@ -104,40 +103,40 @@ fn check(steps: Vec<Step>, cap: usize, equal_states: bool) {
     let mut serial = 100;
     for step in steps {
         match step {
-            Step::Emit(index, count) => {
+            ModelStep::Emit(index, count) => {
                 ledger.emit(at, &Records::new(stream(index), count, None), Time::UNKNOWN);
-                model.records[index].extend((0..count).map(|_| Fate::Pending { closed_by: None }));
+                model.records[index].extend((0..count).map(|_| RecordFate::Pending { closed_by: None }));
             }
-            Step::Drop(index, count) => {
+            ModelStep::Drop(index, count) => {
                 ledger.drop_records(at, &stream(index), count, "test");
-                model.pending(index).rev().take(count as usize).for_each(|fate| *fate = Fate::Dropped);
+                model.pending(index).rev().take(count as usize).for_each(|fate| *fate = RecordFate::Dropped);
             }
-            Step::Checkpoint(bits, state) => {
+            ModelStep::Checkpoint(bits, state) => {
                 serial += 1;
                 let key = Key { id: None, state: NonZeroU64::new(if equal_states { state } else { serial }) };
                 ledger.checkpoint(at, &marker(bits, key));
                 let closed_by = Some(model.checkpoints.len());
                 for index in (0..STREAMS).filter(|index| bits >> index & 1 == 1) {
-                    let open = model.pending(index).filter(|fate| **fate == Fate::Pending { closed_by: None });
-                    open.for_each(|fate| *fate = Fate::Pending { closed_by });
+                    let open = model.pending(index).filter(|fate| **fate == RecordFate::Pending { closed_by: None });
+                    open.for_each(|fate| *fate = RecordFate::Pending { closed_by });
                 }
                 model.checkpoints.push((bits, key));
                 assert!(ledger.weight() <= cap.max(STREAMS + 1));
             }
-            Step::Commit(choice) if !model.checkpoints.is_empty() => {
+            ModelStep::Commit(choice) if !model.checkpoints.is_empty() => {
                 let from = if equal_states { furthest } else { 0 };
                 furthest = from + choice.index(model.checkpoints.len() - from);
                 let (bits, key) = model.checkpoints[furthest];
                 ledger.commit(at, &marker(bits, key), 0);
                 model.commit(furthest);
             }
-            Step::Commit(_) | Step::UnknownCommit if model.checkpoints.is_empty() => {}
-            Step::Commit(_) | Step::UnknownCommit => {
+            ModelStep::Commit(_) | ModelStep::UnknownCommit if model.checkpoints.is_empty() => {}
+            ModelStep::Commit(_) | ModelStep::UnknownCommit => {
                 drop(ledger.commit(at, &marker(7, Key { id: None, state: NonZeroU64::new(99) }), 0))
             }
-            Step::End(outcome) => {
+            ModelStep::End(outcome) => {
                 ledger.end(at, outcome, crate::event::Fate::of(outcome));
-                let end = if outcome == Outcome::Completed { Fate::Committed } else { Fate::Abandoned };
+                let end = if outcome == Outcome::Completed { RecordFate::Committed } else { RecordFate::Abandoned };
                 (0..STREAMS).for_each(|index| model.pending(index).for_each(|fate| *fate = end));
                 model.checkpoints = Vec::new();
                 furthest = 0;
@@ -148,14 +147,17 @@ fn check(steps: Vec<Step>, cap: usize, equal_states: bool) {
             let records = view.records;
             let [committed, pending, dropped, abandoned] =
                 [records.committed, records.pending, records.dropped, records.abandoned].map(Option::unwrap);
-            let truth = model.count(index, Fate::Committed);
+            let truth = model.count(index, RecordFate::Committed);
             assert_eq!(records.emitted, Some(model.records[index].len() as u64));
             assert_eq!(records.emitted, Some(committed + pending + dropped + abandoned), "it balances");
             assert!(committed <= truth, "it never over-reports");
             assert!(truth <= records.committed_at_most.unwrap(), "the bound holds");
             assert_eq!(records.exact, Some(records.committed_at_most == Some(committed)));
             if !equal_states && cap == usize::MAX {
-                assert_eq!((committed, dropped, records.exact), (truth, model.count(index, Fate::Dropped), Some(true)));
+                assert_eq!(
+                    (committed, dropped, records.exact),
+                    (truth, model.count(index, RecordFate::Dropped), Some(true))
+                );
             }
         }
     }

@@ -22,7 +22,7 @@ struct Native<'e, 'a>(&'e Event<'a, 'e>);
 impl Serialize for Native<'_, '_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         let event = self.0;
-        let mut out = Writer(out.serialize_map(None)?);
+        let mut out = FieldWriter(out.serialize_map(None)?);
         out.kind(&event.kind)?;
         out.maybe("pipeline", event.pipeline.as_ref())?;
         out.maybe("system", Some(event.system).filter(|system| *system != System::Native))?;
@@ -32,9 +32,9 @@ impl Serialize for Native<'_, '_> {
     }
 }
 
-struct Writer<M>(M);
+struct FieldWriter<M>(M);
 
-impl<M: SerializeMap> Writer<M> {
+impl<M: SerializeMap> FieldWriter<M> {
     fn put(&mut self, key: &str, value: impl Serialize) -> Result<&mut Self, M::Error> {
         self.0.serialize_entry(key, &value).map(|()| self)
     }
@@ -60,7 +60,7 @@ impl<M: SerializeMap> Writer<M> {
         match &marker.scope {
             Scope::All => Ok(self),
             Scope::Stream(stream) => self.stream(stream),
-            Scope::Listed(streams) => self.put("streams", streams.iter().map(Listed).collect::<Vec<_>>()),
+            Scope::Listed(streams) => self.put("streams", streams.iter().map(StreamItem).collect::<Vec<_>>()),
         }
     }
 
@@ -102,7 +102,7 @@ impl<M: SerializeMap> Writer<M> {
             Kind::Retry => self.put(MARKER, "retry"),
             Kind::Batch(batch) => {
                 self.put(MARKER, "batch")?.maybe("count", batch.count)?.maybe("bytes", batch.bytes)?;
-                self.put("phases_ms", Phases(&batch.phases))?;
+                self.put("phases_ms", PhaseMillis(&batch.phases))?;
                 match batch.backlog {
                     Backlog::Unstated => &mut *self,
                     Backlog::Certain => self.put("backlog", true)?,
@@ -141,19 +141,19 @@ impl<M: SerializeMap> Writer<M> {
     }
 }
 
-struct Listed<'s, 'a>(&'s StreamName<'a>);
+struct StreamItem<'s, 'a>(&'s StreamName<'a>);
 
-impl Serialize for Listed<'_, '_> {
+impl Serialize for StreamItem<'_, '_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let mut out = Writer(out.serialize_map(None)?);
+        let mut out = FieldWriter(out.serialize_map(None)?);
         out.stream(self.0)?;
         out.0.end()
     }
 }
 
-struct Phases<'p, 'a>(&'p PhaseTimes<'a>);
+struct PhaseMillis<'p, 'a>(&'p PhaseTimes<'a>);
 
-impl Serialize for Phases<'_, '_> {
+impl Serialize for PhaseMillis<'_, '_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_map(self.0.iter().map(|(name, time)| (name, millis(*time))))
     }

@@ -8,7 +8,7 @@ use crate::time::Time;
 /// This class logs again what a connector printed.
 const RELAY_CLASS: &str = "AirbyteStreamFactory";
 
-pub(super) struct Entry<'a> {
+pub(super) struct OrchestratorEntry<'a> {
     pub time: Option<Time>,
     pub message: Cow<'a, str>,
     /// A connector's text, which may look like the platform's.
@@ -19,10 +19,10 @@ fn is_connector(origin: &str) -> bool {
     matches!(origin, "source" | "destination")
 }
 
-pub(super) fn json<'a>(line: &Object<'a>) -> Option<Entry<'a>> {
+pub(super) fn json<'a>(line: &Object<'a>) -> Option<OrchestratorEntry<'a>> {
     let origin = line.text("logSource")?;
     let class = line.object("caller").and_then(|caller| caller.text("className")).unwrap_or_default();
-    Some(Entry {
+    Some(OrchestratorEntry {
         time: line.get("timestamp").and_then(Raw::number).and_then(Time::from_epoch),
         message: line.text("message")?,
         from_connector: is_connector(&origin) || class.ends_with(RELAY_CLASS),
@@ -30,10 +30,11 @@ pub(super) fn json<'a>(line: &Object<'a>) -> Option<Entry<'a>> {
 }
 
 /// `DATE TIME`, then `ORIGIN > `, or `[THREAD] LEVEL CLASS(METHOD):LINE - `, or `[ORIGIN] LEVEL `.
-pub(super) fn text(line: &[u8]) -> Option<Entry<'_>> {
+pub(super) fn text(line: &[u8]) -> Option<OrchestratorEntry<'_>> {
     let (time, rest) = split_time(line)?;
-    let entry =
-        |message, from_connector| Some(Entry { time, message: String::from_utf8_lossy(message), from_connector });
+    let entry = |message, from_connector| {
+        Some(OrchestratorEntry { time, message: String::from_utf8_lossy(message), from_connector })
+    };
     let mut rest = rest.trim_ascii_start();
     if rest.starts_with(b"[") {
         rest = rest[rest.windows(2).position(|pair| pair[0] == b']' && pair[1].is_ascii_whitespace())? + 1..]

@@ -5,7 +5,7 @@ mod summary;
 
 use serde::{Deserialize, Serialize};
 
-use self::layout::Entry;
+use self::layout::OrchestratorEntry;
 use super::airbyte::{self, state::State};
 use super::{Decoded, Emit};
 use crate::event::{Event, Fate, Kind, Outcome, Progress, Records, Scope};
@@ -64,7 +64,7 @@ impl Orchestrator {
         emit(Event { pipeline, run, ..Event::new(System::Airbyte, time, kind) });
     }
 
-    fn decode(&mut self, entry: &Entry<'_>, emit: &mut impl Emit) -> Decoded {
+    fn decode(&mut self, entry: &OrchestratorEntry<'_>, emit: &mut impl Emit) -> Decoded {
         if entry.from_connector {
             return Ok(false);
         }

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use super::sentence::Prefix;
-use super::{Entry, Level};
+use super::{Level, LogCall};
 
 /// The code of the failure that this line reports, if it reports one.
-pub(super) fn code(entry: &Entry<'_, '_>, prefix: &Prefix<'_>, text: &[u8]) -> Option<Cow<'static, str>> {
+pub(super) fn code(entry: &LogCall<'_, '_>, prefix: &Prefix<'_>, text: &[u8]) -> Option<Cow<'static, str>> {
     // A `cause` line follows the failure that it explains.
     if entry.level == Level::Info || text.starts_with(b"cause") {
         return None;

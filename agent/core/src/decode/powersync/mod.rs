@@ -65,14 +65,14 @@ impl Level {
 }
 
 /// One log call.
-struct Entry<'o, 'a> {
+struct LogCall<'o, 'a> {
     level: Level,
     /// Still escaped in a JSON line. In a text line, the fields follow it.
     message: &'a [u8],
     json: Option<&'o Object<'a>>,
 }
 
-impl<'a> Entry<'_, 'a> {
+impl<'a> LogCall<'_, 'a> {
     fn with_fields<T>(&self, read: impl FnOnce(&Object<'a>) -> Option<T>) -> Option<T> {
         match self.json {
             Some(object) => read(object),
@@ -98,17 +98,17 @@ impl PowerSync {
     pub fn decode_json(&mut self, object: &Object<'_>, expected: bool, emit: &mut impl Emit) -> Decoded {
         let level = object.get("level").and_then(Raw::escaped).and_then(Level::read);
         let Some((level, message)) = level.zip(object.get("message").and_then(Raw::escaped)) else { return Ok(false) };
-        self.decode(&Entry { level, message, json: Some(object) }, expected, emit)
+        self.decode(&LogCall { level, message, json: Some(object) }, expected, emit)
     }
 
     pub fn decode_text(&mut self, text: &[u8], expected: bool, emit: &mut impl Emit) -> Decoded {
         let text = text.trim_ascii();
         let Some(colon) = text.iter().take(6).position(|byte| *byte == b':') else { return Ok(false) };
         let Some(level) = Level::read(&text[..colon]) else { return Ok(false) };
-        self.decode(&Entry { level, message: text[colon + 1..].trim_ascii_start(), json: None }, expected, emit)
+        self.decode(&LogCall { level, message: text[colon + 1..].trim_ascii_start(), json: None }, expected, emit)
     }
 
-    fn decode(&mut self, entry: &Entry<'_, '_>, expected: bool, emit: &mut impl Emit) -> Decoded {
+    fn decode(&mut self, entry: &LogCall<'_, '_>, expected: bool, emit: &mut impl Emit) -> Decoded {
         let (prefix, text) = sentence::split_prefix(entry.message);
         let sentence = sentence::read(text);
         self.confirmed |= match sentence {
@@ -184,7 +184,7 @@ impl PowerSync {
     }
 
     /// A flush is printed before its transaction commits, and again with the same op id on each silent retry.
-    fn flush(&mut self, entry: &Entry<'_, '_>, prefix: &Prefix<'_>, flush: &Flush, say: &mut impl FnMut(Kind<'_>)) {
+    fn flush(&mut self, entry: &LogCall<'_, '_>, prefix: &Prefix<'_>, flush: &Flush, say: &mut impl FnMut(Kind<'_>)) {
         self.storage_timed = !flush.bare;
         let bytes = entry.with_fields(|fields| fields.get("flushed")?.member("size")?.count());
         let state = self.prefix(prefix);
@@ -208,7 +208,7 @@ impl PowerSync {
         }
     }
 
-    fn batch<'a>(&mut self, entry: &Entry<'_, 'a>, prefix: &Prefix<'_>, duration: u64) -> Result<Batch<'a>, Problem> {
+    fn batch<'a>(&mut self, entry: &LogCall<'_, 'a>, prefix: &Prefix<'_>, duration: u64) -> Result<Batch<'a>, Problem> {
         let mut phases = PhaseTimes::new();
         let mut busy = 0_u64;
         let mut whole = true;
