@@ -287,7 +287,7 @@ fn the_forecast_follows_the_partitioner() {
 
 #[test]
 #[ignore = "needs the cases of Hudi's own tests"]
-fn the_forecast_gives_the_buckets_of_hudis_own_tests() {
+fn shared_the_forecast_gives_the_buckets_of_hudis_own_tests() {
     let cases =
         json(&std::fs::read_to_string(required("LAGLINE_TEST_CAPTURES").join("hudi/partitioner_cases.json")).unwrap());
     assert_eq!(cases["cases"].as_array().unwrap().len(), 4);

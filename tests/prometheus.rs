@@ -6,7 +6,7 @@ use crate::support::*;
 
 #[test]
 #[ignore = "needs Prometheus, promtool and the full captures"]
-fn promql_returns_a_real_captures_totals() {
+fn shared_promql_returns_a_real_captures_totals() {
     let captures = required("LAGLINE_TEST_CAPTURES").join("powersync");
     let truth = &json(&std::fs::read_to_string(captures.join("mongo-json.truth.json")).unwrap())["log_sums"];
     let agent = Agent::start("inputs: {files: [{paths: [a.log], pipeline: sync/orders}]}");

@@ -25,7 +25,7 @@ fn an_expected_pipeline_is_listed_before_it_ever_runs() {
 
 #[test]
 #[ignore = "needs the full captures"]
-fn no_capture_shows_a_lag_in_a_silence_or_a_stall_when_idle() {
+fn shared_no_capture_shows_a_lag_in_a_silence_or_a_stall_when_idle() {
     const SECOND: i64 = 1_000_000_000;
     let (mut silences, mut idle_minutes) = (0, 0);
     for path in glob::glob(required("LAGLINE_TEST_CAPTURES").join("powersync/*.cri.log").to_str().unwrap())

@@ -34,9 +34,9 @@ pub fn fixture(name: &str) -> PathBuf {
     project_file("tests/fixtures").join(name)
 }
 
-/// A variable that `.ci/run` sets for the ignored tests. Without it they fail, and do not skip.
+/// A variable that the scripts in `.ci` set for the ignored tests. Without it they fail, and do not skip.
 pub fn required(variable: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: see .ci/run")).into()
+    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: see .ci/")).into()
 }
 
 pub fn run_with_input(command: &mut Command, input: &[u8]) -> Output {

@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# What the scripts in this folder have in common. They source it from the root of the repository.
+
+# Where .ci/install puts the programs that Debian does not have.
+tools=${LAGLINE_CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/lagline-ci}
+export PYTHONDONTWRITEBYTECODE=1
+
+step() { printf '\n== %s: %s (at %ss)\n' "${0##*/}" "$1" "$SECONDS"; }
+
+# Needs nothing from .ci/install, and takes only seconds when it is repeated.
+lint_and_build_rust() {
+  cargo fmt --all --check &&
+    cargo clippy --locked --workspace --all-targets -- -D warnings &&
+    cargo test --locked --no-run
+}
+
+# Tells the ignored tests where the installed programs are.
+use_tools() {
+  if [ ! -d "$tools" ]; then
+    echo "$tools does not exist: run .ci/install" >&2
+    exit 1
+  fi
+  PATH=$PATH:$tools/kubernetes/bin
+  LAGLINE_TEST_ROTEL=$(find "$tools/rotel" -name rotel-agent -type f)
+  LAGLINE_TEST_POSTGRES_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
+  export LAGLINE_TEST_ROTEL LAGLINE_TEST_POSTGRES_BIN
+  export LAGLINE_TEST_WEED=$tools/seaweedfs/bin/weed LAGLINE_TEST_BYTEWAX_PYTHON=$tools/bytewax/bin/python
+  export LAGLINE_TEST_SOURCE_FAKER=$tools/source-faker/bin/source-faker
+  export LAGLINE_TEST_AIRBYTE_PYTHON=$tools/airbyte-cdk/bin/python
+  export LAGLINE_TEST_TAP_POSTGRES=$tools/tap-postgres/bin/tap-postgres
+  export LAGLINE_TEST_TARGET_POSTGRES=$tools/target-postgres/bin/target-postgres
+}
+
+# Runs ignored tests. Most of their time is spent waiting for timers, so more threads than cores pay off.
+ignored_tests() { cargo test --locked -- --ignored --test-threads 4 "$@"; }
