@@ -46,7 +46,7 @@ fn one_install_gives_valid_configs_the_rules_and_the_dashboards() {
         assert_eq!(find(kind, "lagline")["metadata"]["labels"]["release"], "kps");
     }
     assert_eq!(find("PrometheusRule", "lagline")["spec"], source("dashboards/alerts/prometheus.yaml"));
-    for name in crate::dashboards::NAMES {
+    for name in crate::dashboards::names() {
         let shipped = find("ConfigMap", "lagline-dashboards")["data"][format!("lagline-{name}.json")].as_str().unwrap();
         assert_eq!(json(shipped), source(&format!("dashboards/{name}.json")));
     }

@@ -1,3 +1,4 @@
+//! Checks on the dashboards, whose source is in `monitoring/`.
 //! No Grafana runs here: the JSON is read as data, and its queries go straight to Prometheus.
 
 use std::collections::BTreeSet;
@@ -13,7 +14,9 @@ use crate::support::recovery_store::create_store;
 use crate::support::timeline::{Timeline, commit, stat};
 use crate::support::*;
 
-pub const NAMES: [&str; 6] = ["fleet", "pipeline", "agent", "dataflow", "hudi", "bytewax"];
+pub fn names() -> Vec<&'static str> {
+    crate::monitoring::dashboards::all().iter().map(|dashboard| dashboard.name).collect()
+}
 
 fn source(name: &str) -> String {
     std::fs::read_to_string(project_file(&format!("dashboards/{name}.json"))).unwrap()
@@ -47,7 +50,7 @@ fn words_after<'a>(text: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a s
 #[test]
 fn every_metric_is_documented() {
     let docs = std::fs::read_to_string(project_file("docs/metrics.md")).unwrap();
-    for name in NAMES {
+    for name in names() {
         for metric in words_after(&source(name), "lagline_") {
             let histogram = ["_bucket", "_sum", "_count"].iter().find_map(|suffix| metric.strip_suffix(suffix));
             let row =
@@ -60,7 +63,7 @@ fn every_metric_is_documented() {
 #[test]
 fn they_can_be_provisioned_and_their_references_resolve() {
     let datasource = json!({"type": "prometheus", "uid": "${datasource}"});
-    for name in NAMES {
+    for name in names() {
         let (text, variables) = (source(name), variables(name));
         let dashboard = json(&text);
         assert_eq!((dashboard.get("id"), dashboard.get("__inputs")), (Some(&Value::Null), None));
@@ -77,7 +80,7 @@ fn they_can_be_provisioned_and_their_references_resolve() {
         for used in words_after(&text.replace("${", "$"), "$").filter(|used| !used.starts_with("__")) {
             assert!(variables.iter().any(|variable| variable["name"] == used), "{name}: ${used}");
         }
-        assert!(words_after(&text, "/d/lagline-").all(|linked| NAMES.contains(&linked)), "{name}");
+        assert!(words_after(&text, "/d/lagline-").all(|linked| names().contains(&linked)), "{name}");
     }
     let passed: Vec<String> = words_after(&source("fleet"), "&var-").map(str::to_owned).collect();
     assert_eq!(passed, ["namespace", "pipeline"]);
@@ -86,7 +89,7 @@ fn they_can_be_provisioned_and_their_references_resolve() {
 
 #[test]
 fn panels_have_their_own_ids_and_places() {
-    for name in NAMES {
+    for name in names() {
         let (mut ids, mut cells) = (BTreeSet::new(), BTreeSet::new());
         for panel in panels(name) {
             assert!(ids.insert(panel["id"].as_u64().unwrap()), "{name}: {}", panel["title"]);
@@ -99,7 +102,7 @@ fn panels_have_their_own_ids_and_places() {
 
 #[test]
 fn an_unknown_value_is_not_drawn_as_a_known_one() {
-    for panel in NAMES.into_iter().flat_map(panels) {
+    for panel in names().into_iter().flat_map(panels) {
         let (title, defaults) = (&panel["title"], &panel["fieldConfig"]["defaults"]);
         assert!(string(&defaults["noValue"]).parse::<f64>().is_err(), "{title}");
         assert!(panel["type"] != "timeseries" || defaults["custom"]["spanNulls"] == false, "{title}");
@@ -178,7 +181,7 @@ fn every_query_returns_data() {
     let prometheus = Prometheus::start(&agent.address, "");
 
     let mut queries = Vec::new();
-    for name in NAMES {
+    for name in names() {
         for variable in variables(name).iter().filter(|variable| variable["type"] == "query") {
             queries.push((format!("{name}: ${}", variable["name"]), variable_query(variable), String::new()));
         }

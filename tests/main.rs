@@ -20,6 +20,7 @@ mod hudi;
 mod job;
 mod limits;
 mod materialize;
+mod monitoring;
 mod otlp;
 mod page;
 mod pods;

@@ -1,10 +1,11 @@
 # Recording rules and alerts for lagline. docs/alerts.md says how to install them, and has the runbooks.
-# grafana.yaml is generated from this file: after a change, run UPDATE=1 cargo test.
+# Generated from tests/monitoring by UPDATE=1 cargo test.
 groups:
   # One group, so that each rule reads what those above it have just recorded.
   - name: lagline-pipelines
     rules:
-      # Agents that have lately taken a pipeline over, as when its pod moved or the agent came back at a new address.
+      # Agents that have lately taken a pipeline over,
+      # as when its pod moved or the agent came back at a new address.
       - record: pipeline:lagline_new_observers:count
         expr: |
           count by (pipeline, workload_namespace) (
@@ -13,7 +14,8 @@ groups:
             lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1
           )
 
-      # What each agent says. One that has gone quiet keeps its last word for 2m, or until another takes over.
+      # What each agent says.
+      # One that has gone quiet keeps its last word for 2m, or until another takes over.
       - record: instance_pipeline:lagline_status:held
         expr: |
           max by (instance, pipeline, workload_namespace, status) (
@@ -29,7 +31,8 @@ groups:
         expr: |
           min by (instance, pipeline, workload_namespace) (last_over_time(lagline_slot_active[2m]))
 
-      # Every status that stands. A quiet log is no stall while a poller sees a healthy consumer on the slot.
+      # Every status that stands.
+      # A quiet log is no stall while a poller sees a healthy consumer on the slot.
       - record: pipeline:lagline_status:claimed
         expr: |
           max by (pipeline, workload_namespace, status) (
@@ -68,12 +71,14 @@ groups:
         expr: |
           min by (pipeline, workload_namespace) (last_over_time(lagline_expected_since_timestamp_seconds[5m]))
 
-      # The node that ran a sync may be long gone when the next is due. The range must exceed every success_every.
+      # The node that ran a sync may be long gone when the next is due.
+      # The range must exceed every success_every.
       - record: pipeline:lagline_last_success_timestamp_seconds:max
         expr: |
           max by (pipeline, workload_namespace) (max_over_time(lagline_last_success_timestamp_seconds[8d]))
 
-      # The agent that saw the newest run. The last success keeps an old failure from returning when a node goes.
+      # The agent that saw the newest run.
+      # The last success keeps an old failure from returning when a node goes.
       - record: instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
         expr: |
           topk by (pipeline, workload_namespace) (
@@ -84,8 +89,8 @@ groups:
             < on (pipeline, workload_namespace) group_left () pipeline:lagline_last_success_timestamp_seconds:max
           )
 
-      # One series for each pipeline: the worst status, with standby and unknown only where there is no other. A
-      # failed run stops counting once another agent has seen a later one.
+      # One series for each pipeline: the worst status, with standby and unknown only where there is no other.
+      # A failed run stops counting once another agent has seen a later one.
       - record: pipeline:lagline_status:current
         expr: |
           max by (pipeline, workload_namespace, status) (
@@ -203,7 +208,8 @@ groups:
             failed.
           runbook_url: docs/alerts.md#laglinesyncfailed
 
-      # A count is held only while its whole run is missing, or it could pass for that of a later, uncounted run.
+      # A count is held only while its whole run is missing, or it could pass for that of a later,
+      # uncounted run.
       - alert: LaglineSyncEmpty
         expr: |
           max by (pipeline, workload_namespace) (
@@ -238,8 +244,7 @@ groups:
         annotations:
           summary: A replication slot is lost or missing.
           description: >-
-            The slot {{ $labels.slot }} of
-            {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            The slot {{ $labels.slot }} of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             is lost or does not exist.
           runbook_url: docs/alerts.md#laglineslotlost
 
@@ -256,8 +261,7 @@ groups:
         annotations:
           summary: A replication slot is close to being lost.
           description: >-
-            The slot {{ $labels.slot }} of
-            {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            The slot {{ $labels.slot }} of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             has {{ $value | humanizePercentage }} of its WAL allowance left.
           runbook_url: docs/alerts.md#laglineslotheadroomlow
 
@@ -276,7 +280,6 @@ groups:
             has been reporting errors for 10 minutes.
           runbook_url: docs/alerts.md#laglineerrorloop
 
-  # These keep the scrape's labels, which say which agent to look at.
       - alert: LaglineArrangementUnmerged
         expr: |
           max by (pipeline, workload_namespace) (last_over_time(lagline_findings{code="unmerged"}[2m])) > 0
@@ -304,6 +307,7 @@ groups:
             has an arrangement that keeps growing, and that no merge shrinks.
           runbook_url: docs/alerts.md#laglinearrangementuncompacted
 
+  # These keep the scrape's labels, which say which agent to look at.
   - name: lagline-agents
     rules:
       - alert: LaglineInputDown
@@ -390,7 +394,8 @@ groups:
             Prometheus has had no metrics from any lagline agent for 5 minutes.
           runbook_url: docs/alerts.md#laglineagentabsent
 
-      # A central agent that leaves service discovery has no up series, and the node agents hide its absence.
+      # A central agent that leaves service discovery has no up series,
+      # and the node agents hide its absence.
       - alert: LaglineExpectationsGone
         expr: |
           count(last_over_time(lagline_expected_since_timestamp_seconds[6h]))

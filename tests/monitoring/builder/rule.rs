@@ -1,0 +1,93 @@
+//! Rules, and the file that Prometheus reads. It is written as text, since a YAML library would drop the comments.
+//! An empty `comment` is left out.
+
+use std::collections::BTreeMap;
+
+use indoc::formatdoc;
+
+use super::indent;
+
+const PIPELINE_NAME: &str = "{{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}";
+
+pub struct Group {
+    pub name: &'static str,
+    pub comment: &'static str,
+    pub records: Vec<Record>,
+    pub alerts: Vec<Alert>,
+}
+
+pub struct Record {
+    pub comment: &'static str,
+    pub name: &'static str,
+    pub expr: String,
+}
+
+pub struct Alert {
+    pub comment: &'static str,
+    pub name: &'static str,
+    pub expr: String,
+    /// How long `expr` must return a series before the alert fires.
+    pub wait: Option<&'static str>,
+    pub severity: &'static str,
+    pub summary: &'static str,
+    /// A Prometheus template, in which `<pipeline>` stands for the namespace and the name.
+    pub description: &'static str,
+}
+
+pub fn to_yaml(groups: &[Group]) -> String {
+    let groups: Vec<_> = groups.iter().map(|group| indent(&group.to_yaml(), 2)).collect();
+    format!("groups:\n{}\n", groups.join("\n\n"))
+}
+
+impl Group {
+    fn to_yaml(&self) -> String {
+        let rules = self.records.iter().map(Record::to_yaml).chain(self.alerts.iter().map(Alert::to_yaml));
+        let rules: Vec<_> = rules.map(|rule| indent(&rule, 4)).collect();
+        format!("{}- name: {}\n  rules:\n{}", comment(self.comment), self.name, rules.join("\n\n"))
+    }
+}
+
+impl Record {
+    fn to_yaml(&self) -> String {
+        format!("{}- record: {}\n  expr: |\n{}", comment(self.comment), self.name, indent(&self.expr, 4))
+    }
+}
+
+impl Alert {
+    pub fn annotations(&self) -> BTreeMap<&'static str, String> {
+        BTreeMap::from([
+            ("summary", self.summary.to_owned()),
+            ("description", self.description.replace("<pipeline>", PIPELINE_NAME)),
+            ("runbook_url", format!("docs/alerts.md#{}", self.name.to_lowercase())),
+        ])
+    }
+
+    fn to_yaml(&self) -> String {
+        let Self { name, severity, summary, .. } = self;
+        let annotations = self.annotations();
+        // YAML folds this line break back into a space.
+        let description =
+            annotations["description"].replace(&format!("{PIPELINE_NAME} "), &format!("{PIPELINE_NAME}\n"));
+        formatdoc! {"
+            {comment}- alert: {name}
+              expr: |
+            {expr}{wait}
+              labels:
+                severity: {severity}
+              annotations:
+                summary: {summary}
+                description: >-
+            {description}
+                runbook_url: {runbook}",
+            comment = comment(self.comment),
+            expr = indent(&self.expr, 4),
+            wait = self.wait.map(|wait| format!("\n  for: {wait}")).unwrap_or_default(),
+            description = indent(&description, 6),
+            runbook = annotations["runbook_url"],
+        }
+    }
+}
+
+fn comment(text: &str) -> String {
+    text.lines().map(|line| format!("# {}\n", line.trim())).collect()
+}

@@ -1,0 +1,227 @@
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::navigation::{PICKED, agents_link, fleet_link, pick_any};
+use crate::monitoring::builder::dashboard::{Dashboard, external_link};
+use crate::monitoring::builder::panel::{Panel, chart, dashed, fixed_colour, stat, timeline};
+use crate::monitoring::builder::promql::{max, min, sum};
+use crate::monitoring::builder::variable::datasource;
+use crate::monitoring::queries::*;
+
+const STREAM: &str = "stream_namespace, stream";
+
+pub fn dashboard() -> Dashboard {
+    let mut traces = datasource("traces", "Tempo", "tempo");
+    traces["description"] = json!("Only the Traces link uses it.");
+    Dashboard::new("pipeline", "Pipeline", "One replication pipeline: how far behind it is, and why.")
+        .links([fleet_link(), agents_link(), traces_link()])
+        .variables(pick_any())
+        .variables([traces])
+        .row(summary())
+        .row([timeline(
+            "Status timeline",
+            "The status over time. In a gap, no agent exported the pipeline.",
+            STATUS.words,
+        )
+        .series("status", STATUS.by(PICKED, PIPELINE))])
+        .row([lag()])
+        .heading("Records")
+        .row(records())
+        .heading("Where the time goes")
+        .row([phases(), commit_latency()])
+        .row([timeline(
+            "Verdict timeline",
+            "The bottleneck over time. The agent's report has the evidence.",
+            VERDICT.words,
+        )
+        .series("verdict", VERDICT.by(PICKED, PIPELINE))])
+        .heading("Errors and runs")
+        .row(errors())
+        .row(runs())
+        .heading("Postgres slots")
+        .row(slot_states())
+        .row(slot_wal())
+}
+
+fn summary() -> [Panel; 6] {
+    [
+        stat(
+            "Status",
+            "The worst status that any agent gives. Unknown and standby count only when no agent says more.",
+        )
+        .value(STATUS.by(PICKED, PIPELINE))
+        .words(STATUS.words)
+        .when_absent("no data"),
+        stat("Lag", "The largest lag that any agent knows now.").value(LAG.of(PICKED).merged()).unit("s"),
+        stat("Lag quality", "How that lag is known. With lower_bound, the true lag may be larger.")
+            .value(LAG_QUALITY.by(PICKED, PIPELINE))
+            .words(LAG_QUALITY.words)
+            .when_absent("no data"),
+        stat("Bottleneck", "What holds the pipeline up, judged over the verdict window.")
+            .value(VERDICT.by(PICKED, PIPELINE))
+            .words(VERDICT.words)
+            .when_absent("no data"),
+        stat("Since last commit", "The time since any agent saw a commit. It also grows in an idle pipeline.")
+            .value(format!("time() - {}", max("lagline_last_commit_timestamp_seconds").of(PICKED).merged()))
+            .unit("s"),
+        stat("Committed count", "Whether the committed count is exact, or only a bound or an approximation.")
+            .value(min("lagline_ledger_exact").of(PICKED).merged())
+            .words(&[("exact", 1, "green"), ("inexact", 0, "orange")]),
+    ]
+}
+
+fn lag() -> Panel {
+    let parts = max("lagline_lag_part_seconds");
+    let of_largest_lag = format!("{} and ignoring (part) {}", parts.of(PICKED), LAG.of(PICKED).largest(""));
+    chart(
+        "Lag against its objective",
+        "A gap is an unknown lag. \
+         The source's and the destination's parts show only while pending records have source times.",
+    )
+    .series("lag", LAG.of(PICKED).merged())
+    .series("objective", LAG_OBJECTIVE.of(PICKED).merged())
+    .series("{{part}} part", parts.derived(of_largest_lag).by("part"))
+    .style_named("lag", json!({"custom.lineWidth": 2, "color": fixed_colour("blue")}))
+    .style_named("objective", json!({"color": fixed_colour("red"), "custom.lineStyle": dashed()}))
+    .unit("s")
+}
+
+fn records() -> [Panel; 3] {
+    [
+        chart(
+            "Emitted against committed",
+            "Records a second in each stream. \
+             Emitted is dashed, and absent for a system that shows only its commits.",
+        )
+        .series("emitted {{stream_namespace}} {{stream}}", EMITTED.of(PICKED).rate().by(STREAM))
+        .style_last(json!({"custom.lineStyle": dashed()}))
+        .series("committed {{stream_namespace}} {{stream}}", COMMITTED.of(PICKED).rate().by(STREAM))
+        .unit("short")
+        .width(12),
+        chart("Pending", "Records that wait for a commit, in each stream.")
+            .series("pending {{stream_namespace}} {{stream}}", PENDING.of(PICKED).by(STREAM))
+            .unit("short"),
+        chart("Dropped and abandoned", "Records a second that were emitted and will not be committed.")
+            .series("dropped: {{reason}}", sum("lagline_records_dropped_total").of(PICKED).rate().by("reason"))
+            .series("abandoned", sum("lagline_records_abandoned_total").of(PICKED).rate().merged())
+            .unit("short"),
+    ]
+}
+
+fn phases() -> Panel {
+    chart(
+        "Phases",
+        "Seconds of self time each second, stacked. \
+         changestream includes idle waiting, so its size alone does not blame the source.",
+    )
+    .series("{{phase}}", PHASE_SECONDS.of(PICKED).rate().by("phase"))
+    .unit("s")
+    .stacked()
+}
+
+fn commit_latency() -> Panel {
+    let buckets = sum("lagline_commit_latency_seconds_bucket").of(PICKED).rate().by("le");
+    let seconds = sum("lagline_commit_latency_seconds_sum").of(PICKED).rate().merged();
+    let commits = sum("lagline_commit_latency_seconds_count").of(PICKED).rate().merged();
+    chart(
+        "Commit latency",
+        "From a checkpoint to its commit. \
+         Quantiles are estimates from buckets and stop at 15 minutes; the mean does not. A gap had no commits.",
+    )
+    .series("p50", format!("histogram_quantile(0.5, {buckets})"))
+    .series("p99", format!("histogram_quantile(0.99, {buckets})"))
+    .series("mean", format!("{seconds} / {commits}"))
+    .unit("s")
+}
+
+fn errors() -> [Panel; 2] {
+    [
+        chart("Errors a minute", "Errors by code. A code's first errors show only if metrics.warmup is set.")
+            .series("{{code}}", format!("60 * {}", ERRORS.of(PICKED).rate().by("code")))
+            .unit("short"),
+        chart("Findings", "Things that deserve a look. The agent's report says what was seen, and what to try.")
+            .series("{{code}}", FINDINGS.of(PICKED).by("code"))
+            .unit("short"),
+    ]
+}
+
+fn runs() -> [Panel; 4] {
+    let ended = sum("lagline_runs_total").of(PICKED).over("increase", "$__range").by("outcome");
+    [
+        stat("Runs", "Runs that ended in the time range, as Prometheus estimates them.")
+            .values("{{outcome}}", format!("round({ended})"))
+            .width(9),
+        stat("Last run", "How the latest run that any agent saw ended.")
+            .value(LAST_RUN.by(PICKED, ""))
+            .words(LAST_RUN.words),
+        stat("Since last success", "The time since a run completed.")
+            .value(format!("time() - {}", LAST_SUCCESS.of(PICKED).merged()))
+            .unit("s"),
+        stat("Success expected every", "The pipeline's success_every setting.")
+            .value(SUCCESS_OBJECTIVE.of(PICKED).merged())
+            .unit("s")
+            .when_absent("not set"),
+    ]
+}
+
+fn slot_states() -> [Panel; 2] {
+    [
+        timeline(
+            "Slot state",
+            "Whether the server still keeps each slot's WAL. \
+             Empty unless the agent polls a slot for this pipeline.",
+            SLOT_STATE.words,
+        )
+        .series("{{slot}}", SLOT_STATE.by(PICKED, "slot")),
+        timeline(
+            "Slot consumer",
+            "Whether a consumer is connected to each slot.",
+            &[("connected", 1, "green"), ("not connected", 0, "orange")],
+        )
+        .series("{{slot}}", max("lagline_slot_active").of(PICKED).by("slot")),
+    ]
+}
+
+fn slot_wal() -> [Panel; 3] {
+    [
+        chart("Slot WAL", "WAL that each slot has not confirmed, and WAL that the server keeps for it.")
+            .series("{{slot}} unconfirmed", max("lagline_slot_lag_bytes").of(PICKED).by("slot"))
+            .series("{{slot}} retained", SLOT_RETAINED.of(PICKED).by("slot"))
+            .unit("bytes"),
+        chart(
+            "Slot headroom",
+            "WAL that can still be written before the slot is lost. Absent without max_slot_wal_keep_size.",
+        )
+        .series("{{slot}}", SLOT_HEADROOM.of(PICKED).by("slot"))
+        .unit("bytes"),
+        chart(
+            "Oldest transaction",
+            "The age of the oldest writing transaction on the slot's server, which keeps WAL from being freed.",
+        )
+        .series("{{slot}}", max("lagline_slot_oldest_transaction_seconds").of(PICKED).by("slot"))
+        .unit("s"),
+    ]
+}
+
+/// Opens Explore on a search for the pipeline's spans.
+fn traces_link() -> Value {
+    let panes = json!({"a": {
+        "datasource": "${traces}",
+        "queries": [{
+            "refId": "A",
+            "datasource": {"type": "tempo", "uid": "${traces}"},
+            "queryType": "traceql",
+            "query": r#"{resource.service.name="${pipeline:percentencode}"}"#,
+        }],
+        "range": {"from": "${__from}", "to": "${__to}"},
+    }});
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.');
+    let encode = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
+    let mut panes = encode(&panes.to_string());
+    // Grafana fills in only the variables that are left unencoded.
+    for variable in ["${traces}", "${pipeline:percentencode}", "${__from}", "${__to}"] {
+        panes = panes.replace(&encode(variable), variable);
+    }
+    let url = format!("/explore?schemaVersion=1&panes={panes}");
+    external_link("Traces", "Spans whose service.name is this pipeline", &url)
+}

@@ -1,0 +1,111 @@
+//! What the dashboards and the rules have in common: how the agents that export one pipeline are merged.
+//!
+//! Panels read the agents' own series, so that they work where the recording rules are not loaded.
+
+use super::builder::panel::GREY;
+use super::builder::promql::{Metric, Ranking, max, min, sum};
+
+/// The labels that name a pipeline.
+pub const PIPELINE: &str = "pipeline, workload_namespace";
+/// The labels that name what one agent says of a pipeline.
+pub const WITNESS: &str = "instance, pipeline, workload_namespace";
+
+pub const LAG: Metric = max("lagline_lag_seconds");
+pub const LAG_OBJECTIVE: Metric = min("lagline_lag_objective_seconds");
+pub const EXPECTED_SINCE: Metric = min("lagline_expected_since_timestamp_seconds");
+pub const LAST_RUN_END: Metric = max("lagline_last_run_end_timestamp_seconds");
+pub const LAST_SUCCESS: Metric = max("lagline_last_success_timestamp_seconds");
+pub const SUCCESS_OBJECTIVE: Metric = min("lagline_success_objective_seconds");
+pub const EMITTED: Metric = sum("lagline_records_emitted_total");
+pub const COMMITTED: Metric = sum("lagline_records_committed_total");
+pub const PENDING: Metric = sum("lagline_records_pending");
+pub const PHASE_SECONDS: Metric = sum("lagline_phase_duration_seconds_sum");
+pub const ERRORS: Metric = sum("lagline_errors_total");
+pub const FINDINGS: Metric = max("lagline_findings");
+pub const SLOT_HEADROOM: Metric = min("lagline_slot_safe_wal_bytes");
+pub const SLOT_RETAINED: Metric = max("lagline_slot_retained_bytes");
+pub const INPUT_UP: Metric = min("lagline_input_up");
+pub const INPUT_GAPS: Metric = sum("lagline_input_gaps_total");
+pub const READY: Metric = sum("lagline_ready");
+pub const CONFIG_VALID: Metric = min("lagline_config_valid");
+pub const STATE_WRITABLE: Metric = min("lagline_state_writable");
+
+/// `standby` and `unknown` give way to every other status, but the fleet sorts them above a healthy pipeline.
+pub const STATUS: Ranking = Ranking {
+    metric: max("lagline_pipeline_status"),
+    label: "status",
+    decided_by: None,
+    words: &[
+        ("failed", 10, "dark-red"),
+        ("stalled", 9, "red"),
+        ("silent", 8, "dark-orange"),
+        ("falling_behind", 7, "orange"),
+        ("catching_up", 5, "yellow"),
+        ("ok", 3, "green"),
+        ("idle", 2, "blue"),
+        ("finished", 1, "light-blue"),
+        ("standby", 4, "purple"),
+        ("unknown", 6, GREY),
+    ],
+};
+
+pub const IN_TROUBLE: &str = r#"status=~"failed|stalled|silent|falling_behind""#;
+pub const CONSUMING: &str = r#"status=~"ok|idle|catching_up|falling_behind""#;
+/// The statuses of an agent that sees the pipeline itself.
+pub const OBSERVED: &str = r#"status!~"unknown|standby""#;
+
+pub const LAG_QUALITY: Ranking = Ranking {
+    metric: max("lagline_lag_quality"),
+    label: "quality",
+    decided_by: Some(LAG),
+    words: &[
+        ("measured", 5, "green"),
+        ("interpolated", 4, "blue"),
+        ("lower_bound", 3, "orange"),
+        ("reported", 2, "purple"),
+        ("unknown", 1, GREY),
+    ],
+};
+
+pub const VERDICT: Ranking = Ranking {
+    metric: max("lagline_bottleneck"),
+    label: "verdict",
+    decided_by: None,
+    words: &[
+        ("storage", 5, "orange"),
+        ("cpu", 4, "purple"),
+        ("source", 3, "blue"),
+        ("none", 2, "green"),
+        ("unknown", 1, GREY),
+    ],
+};
+
+pub const LAST_RUN: Ranking = Ranking {
+    metric: max("lagline_last_run_outcome"),
+    label: "outcome",
+    decided_by: Some(LAST_RUN_END),
+    words: &[("failed", 3, "red"), ("cancelled", 2, "orange"), ("completed", 1, "green")],
+};
+
+pub const SLOT_STATE: Ranking = Ranking {
+    metric: max("lagline_slot_status"),
+    label: "state",
+    decided_by: None,
+    words: &[
+        ("lost", 5, "dark-red"),
+        ("missing", 4, "red"),
+        ("unreserved", 3, "orange"),
+        ("extended", 2, "yellow"),
+        ("reserved", 1, "green"),
+    ],
+};
+
+pub const SLOT_GONE: &str = r#"state=~"lost|missing""#;
+
+/// Each agent exports it, so it tells which of Prometheus's targets are agents.
+pub const BUILD_INFO: Metric = max("lagline_build_info");
+
+/// Those of the `targets` that have been agents within `range`, whatever their job is called.
+pub fn agents_among(targets: &str, matchers: &str, range: &str) -> String {
+    format!("{targets} and on (job, instance) {}", BUILD_INFO.of(matchers).last(range))
+}

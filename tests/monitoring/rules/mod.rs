@@ -1,0 +1,24 @@
+//! The rules. Each alert also needs a runbook in `docs/alerts.md`, and a case in `prometheus.test.yaml`.
+
+mod agents;
+mod pipelines;
+mod recording;
+
+use super::builder::rule::Group;
+
+pub fn all() -> Vec<Group> {
+    vec![
+        Group {
+            comment: "One group, so that each rule reads what those above it have just recorded.",
+            name: "lagline-pipelines",
+            records: recording::all(),
+            alerts: pipelines::all(),
+        },
+        Group {
+            comment: "These keep the scrape's labels, which say which agent to look at.",
+            name: "lagline-agents",
+            records: Vec::new(),
+            alerts: agents::all(),
+        },
+    ]
+}

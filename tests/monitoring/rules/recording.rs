@@ -1,0 +1,184 @@
+//! The recording rules. They merge agents as `queries` says, and also ride out missed scrapes and moves between nodes.
+
+use indoc::formatdoc;
+
+use crate::monitoring::builder::promql::{Word, min};
+use crate::monitoring::builder::rule::Record;
+use crate::monitoring::queries::*;
+
+const NEW_OBSERVERS: &str = "pipeline:lagline_new_observers:count";
+const HELD_STATUS: &str = "instance_pipeline:lagline_status:held";
+const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
+pub const CLAIMED_STATUS: &str = "pipeline:lagline_status:claimed";
+pub const MERGED_LAG: &str = "pipeline:lagline_lag_seconds:max";
+pub const MERGED_LAG_OBJECTIVE: &str = "pipeline:lagline_lag_objective_seconds:min";
+pub const MERGED_SUCCESS_OBJECTIVE: &str = "pipeline:lagline_success_objective_seconds:min";
+pub const MERGED_EXPECTED_SINCE: &str = "pipeline:lagline_expected_since_timestamp_seconds:min";
+pub const MERGED_LAST_SUCCESS: &str = "pipeline:lagline_last_success_timestamp_seconds:max";
+pub const NEWEST_RUN: &str = "instance_pipeline:lagline_last_run_end_timestamp_seconds:newest";
+const CURRENT_STATUS: &str = "pipeline:lagline_status:current";
+
+pub fn all() -> Vec<Record> {
+    vec![
+        new_observers(),
+        held_status(),
+        slots_active(),
+        claimed_status(),
+        lag(),
+        lag_objective(),
+        success_objective(),
+        expected_since(),
+        last_success(),
+        newest_run(),
+        current_status(),
+    ]
+}
+
+fn new_observers() -> Record {
+    Record {
+        comment: "Agents that have lately taken a pipeline over,
+                  as when its pod moved or the agent came back at a new address.",
+        name: NEW_OBSERVERS,
+        expr: formatdoc! {"
+            count by ({PIPELINE}) (
+              {observed} == 1
+              unless on ({WITNESS})
+              {observed} offset 5m == 1
+            )",
+            observed = STATUS.metric.of(OBSERVED),
+        },
+    }
+}
+
+fn held_status() -> Record {
+    let held = formatdoc! {"
+        {status} == 1
+        or (
+          last_over_time({status}[2m]) == 1
+          unless on ({PIPELINE}) {NEW_OBSERVERS}
+        )",
+        status = STATUS.metric,
+    };
+    Record {
+        comment: "What each agent says.
+                  One that has gone quiet keeps its last word for 2m, or until another takes over.",
+        name: HELD_STATUS,
+        expr: STATUS.metric.derived(held).by(&format!("{WITNESS}, status")),
+    }
+}
+
+fn slots_active() -> Record {
+    Record {
+        comment: "It exists for an agent that polls the pipeline's slots, and is 1 if each has a consumer.",
+        name: SLOTS_ACTIVE,
+        expr: min("lagline_slot_active").all().last("2m").by(WITNESS),
+    }
+}
+
+fn claimed_status() -> Record {
+    let standing = formatdoc! {r#"
+        {HELD_STATUS}
+        unless on ({WITNESS}, status) (
+          {HELD_STATUS}{{status="silent"}}
+          unless on ({WITNESS}) {SLOTS_ACTIVE}
+          and on ({PIPELINE}) (
+            {HELD_STATUS}{{{CONSUMING}}}
+            and on ({WITNESS}) {SLOTS_ACTIVE} == 1
+          )
+        )"#
+    };
+    Record {
+        comment: "Every status that stands.
+                  A quiet log is no stall while a poller sees a healthy consumer on the slot.",
+        name: CLAIMED_STATUS,
+        expr: STATUS.metric.derived(standing).by(&format!("{PIPELINE}, status")),
+    }
+}
+
+fn lag() -> Record {
+    let held = formatdoc! {"
+        {LAG}
+        or (
+          last_over_time({LAG}[2m])
+          unless on ({WITNESS}) {unknown} == 1
+          unless on ({PIPELINE}) {NEW_OBSERVERS}
+        )",
+        unknown = LAG_QUALITY.metric.of(r#"quality="unknown""#).last("2m"),
+    };
+    Record {
+        comment: "Held like the status, but never once the agent itself has said that the lag is unknown.",
+        name: MERGED_LAG,
+        expr: LAG.derived(held).by(PIPELINE),
+    }
+}
+
+fn lag_objective() -> Record {
+    Record { comment: "", name: MERGED_LAG_OBJECTIVE, expr: LAG_OBJECTIVE.all().last("5m").by(PIPELINE) }
+}
+
+fn success_objective() -> Record {
+    Record { comment: "", name: MERGED_SUCCESS_OBJECTIVE, expr: SUCCESS_OBJECTIVE.all().last("5m").by(PIPELINE) }
+}
+
+fn expected_since() -> Record {
+    Record { comment: "", name: MERGED_EXPECTED_SINCE, expr: EXPECTED_SINCE.all().last("5m").by(PIPELINE) }
+}
+
+fn last_success() -> Record {
+    Record {
+        comment: "The node that ran a sync may be long gone when the next is due.
+                  The range must exceed every success_every.",
+        name: MERGED_LAST_SUCCESS,
+        expr: LAST_SUCCESS.all().over("max_over_time", "8d").by(PIPELINE),
+    }
+}
+
+fn newest_run() -> Record {
+    Record {
+        comment: "The agent that saw the newest run.
+                  The last success keeps an old failure from returning when a node goes.",
+        name: NEWEST_RUN,
+        expr: formatdoc! {"
+            topk by ({PIPELINE}) (
+              1, {ended}
+            )
+            unless (
+              {ended}
+              < on ({PIPELINE}) group_left () {MERGED_LAST_SUCCESS}
+            )",
+            ended = LAST_RUN_END.all().last("1h").by(WITNESS),
+        },
+    }
+}
+
+fn current_status() -> Record {
+    let failed = formatdoc! {r#"
+        {HELD_STATUS}{{status="failed"}}
+        unless on ({WITNESS}) (
+          last_over_time({LAST_RUN_END}[2m])
+          unless on ({WITNESS}) {NEWEST_RUN}
+          unless on ({WITNESS}) {slot_gone} == 1
+        )"#,
+        slot_gone = SLOT_STATE.metric.of(SLOT_GONE).last("2m"),
+    };
+    let [("failed", ..), others @ .., ("unknown", ..)] = STATUS.words else {
+        panic!("this rule puts failed first, and unknown last")
+    };
+    let claimed = |(word, ..): &Word| format!(r#"or on ({PIPELINE}) {CLAIMED_STATUS}{{status="{word}"}}"#);
+    let others: Vec<_> = others.iter().map(claimed).collect();
+    Record {
+        comment:
+            "One series for each pipeline: the worst status, with standby and unknown only where there is no other.
+                  A failed run stops counting once another agent has seen a later one.",
+        name: CURRENT_STATUS,
+        expr: formatdoc! {r#"
+            {failed}
+            {others}
+            or on ({PIPELINE}) label_replace(
+              max by ({PIPELINE}) ({CLAIMED_STATUS}), "status", "unknown", "", ""
+            )"#,
+            failed = STATUS.metric.derived(failed).by(&format!("{PIPELINE}, status")),
+            others = others.join("\n"),
+        },
+    }
+}
