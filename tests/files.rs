@@ -3,6 +3,17 @@ use crate::support::*;
 
 const FOLLOW: &str = "inputs: {files: [{paths: ['*.log']}]}";
 
+/// Waits for so many more scans. Only a scan finds a new file, so each is shown by one: `marker` with a number for `#`.
+#[track_caller]
+fn await_scans(agent: &Agent, scans: u64, marker: &str) {
+    for scan in 1..=scans {
+        let path = agent.path(&marker.replace('#', &scan.to_string()));
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        append(&path, written(&format!("marker{scan}"), 1));
+        agent.await_metric("records_committed_total", "marker", scan);
+    }
+}
+
 #[test]
 fn new_files_and_renamed_ones_are_read_once() {
     let agent = Agent::start(FOLLOW);
@@ -34,12 +45,12 @@ fn a_file_that_has_long_been_quiet_is_still_followed() {
     }
     agent.launch();
     // Two scans find them as they were.
-    std::thread::sleep(std::time::Duration::from_millis(2200));
+    await_scans(&agent, 2, "marker#.log");
     append(&agent.path("empty.log"), written("p", 10));
     append(&agent.path("grown.log"), written("p", 100));
     append(&agent.path("rotated.log"), written("p", 1000));
     std::fs::rename(agent.path("rotated.log"), agent.path("rotated.log.1")).unwrap();
-    agent.await_metric("records_committed_total", "", 1113);
+    agent.await_metric("records_committed_total", "\"p\"", 1113);
 }
 
 #[test]
@@ -116,7 +127,8 @@ fn files_that_change_names_or_folders_count_once() {
         moves.iter().for_each(|(from, to)| std::fs::rename(agent.path(from), agent.path(to)).unwrap());
         append(&agent.path(live), written("p", 100));
         agent.await_metric("records_committed_total", "", 111);
-        std::thread::sleep(std::time::Duration::from_millis(1500));
-        assert_eq!(agent.metric("records_committed_total", ""), Some(111.0), "{globs}");
+        // Later scans find the files under their new names, and must not read them again.
+        await_scans(&agent, 3, if live.contains('/') { "marker#/a.log" } else { "marker#.log" });
+        assert_eq!(agent.metric("records_committed_total", "\"p\""), Some(111.0), "{globs}");
     }
 }

@@ -69,6 +69,8 @@ fn deep_nesting_and_bombs_are_refused() {
 
 #[test]
 fn absurd_counts_and_times_are_refused_or_left_out() {
+    let seconds_now = || std::time::UNIX_EPOCH.elapsed().unwrap().as_secs_f64();
+    let started = seconds_now();
     let agent = capped(64, "");
     let event = |kind: &str, field: &str, value: &str| {
         format!(r#"{{"lagline":"{kind}","pipeline":"p","stream":"s","{field}":{value}}}"#)
@@ -87,10 +89,13 @@ fn absurd_counts_and_times_are_refused_or_left_out() {
     assert_eq!(agent.post(event("heartbeat", "time", "\"2200-01-01T00:00:00Z\""), &[]).0, 200);
     agent.post(r#"{"lagline":"records","pipeline":"old","stream":"s","time":5}"#, &[]);
     agent.await_metric("findings", "clock_skew", 2);
-    assert!(agent.metric("lag_seconds", "old") < Some(3600.0));
+    // Both events were moved to their arrival.
+    let lag = agent.metric("lag_seconds", "old").unwrap();
+    assert!((0.0..=seconds_now() - started).contains(&lag), "{lag}");
     assert_eq!(agent.metric("ledger_exact", "\"p\""), Some(0.0));
     assert_eq!(agent.metric("lag_seconds", "\"p\""), None);
-    assert!(agent.metric("last_event_timestamp_seconds", "\"p\"") < Some(4e9));
+    let last_event = agent.metric("last_event_timestamp_seconds", "\"p\"").unwrap();
+    assert!((started..=seconds_now()).contains(&last_event), "{last_event}");
 }
 
 #[test]
