@@ -27,6 +27,7 @@ mod pods;
 mod prometheus;
 mod readme;
 mod recovery;
+mod released;
 mod reload;
 mod rotation;
 mod slots;
