@@ -1,11 +1,7 @@
 //! lagline: what a replication pipeline has committed, how far behind it is, and what is holding it up.
 
-mod access;
 mod agent;
 mod cli;
-mod client;
-mod clock;
-mod codec;
 mod config;
 mod engine;
 mod export;
@@ -17,8 +13,7 @@ mod job;
 mod net;
 mod sql;
 mod store;
-mod terminal;
-mod text_file;
+mod util;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -27,7 +22,7 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     let command = cli::Cli::parse();
-    terminal::start_logging();
+    util::terminal::start_logging();
     command.execute().unwrap_or_else(|error| {
         // As in `lagline analyze log | head`.
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

@@ -14,12 +14,13 @@ use tokio::task::{JoinHandle, JoinSet};
 
 pub use self::plan::Plan;
 use self::plan::Pollers;
-use crate::access::Guard;
-use crate::config::{Address, Config, KubernetesInput, Sql};
+use crate::config::{Config, KubernetesInput, Sql};
 use crate::engine::{Command, Engine, Handle};
 use crate::export::otlp::{Sender, SpanQueue};
 use crate::input::{kubernetes, polling};
+use crate::net::access::Guard;
 use crate::net::is_loopback;
+use crate::util::scalar::Address;
 use crate::{http, sql};
 
 const FLUSH_TIME: Duration = Duration::from_secs(5);

@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, ensure};
 
-use crate::access::Guard;
-use crate::config::{Config, Endpoint, Inputs};
+use crate::config::{Config, Inputs};
 use crate::engine::Setup;
 use crate::export::otlp::{Sender, Target};
 use crate::input::polling::Watched;
 use crate::input::{bytewax, hudi, materialize, postgres};
+use crate::net::access::Guard;
+use crate::util::scalar::Endpoint;
 
 pub struct Plan {
     pub config: Config,

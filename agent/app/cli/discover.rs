@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use super::{AgentFlag, print};
 use crate::input::Discovery;
-use crate::terminal::plain;
+use crate::util::terminal::plain;
 
 #[derive(clap::Args)]
 pub struct Discover {

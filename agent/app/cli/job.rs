@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use lagline_core::{Job, PipelineId};
 
 use super::misuse;
-use crate::client::Client;
-use crate::config::{Endpoint, Parsed};
 use crate::job::{self, Outlets};
+use crate::net::client::Client;
+use crate::util::scalar::{Endpoint, Parsed};
 
 #[derive(clap::Args)]
 pub struct Exec {

@@ -6,8 +6,8 @@ use lagline_core::view::Report;
 use serde_json::Value;
 
 use super::{AgentFlag, print};
-use crate::config::Parsed;
 use crate::export::text;
+use crate::util::scalar::Parsed;
 
 #[derive(clap::Args)]
 pub struct StatusArgs {

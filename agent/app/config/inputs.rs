@@ -8,7 +8,8 @@ use lagline_core::{Format, PipelineId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{BytewaxInput, Glob, HudiInput, Interval, Parsed, Secret};
+use super::{BytewaxInput, HudiInput};
+use crate::util::scalar::{Glob, Interval, Parsed, Secret};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -4,7 +4,6 @@ mod inputs;
 mod locate;
 #[cfg(test)]
 mod reference;
-mod scalar;
 mod tables;
 mod validate;
 mod watch;
@@ -19,10 +18,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::inputs::{FileInput, Inputs, KubernetesInput, MaterializeInput, PodRule, PostgresInput, SlotRule};
-pub use self::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret, Zone, is_loopback_host};
 pub use self::tables::{BytewaxInput, HudiInput, S3};
 pub use self::validate::load;
 pub use self::watch::Watch;
+use crate::net::access::Auth;
+use crate::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
 
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 9788);
 
@@ -103,29 +103,6 @@ impl Default for Metrics {
     fn default() -> Metrics {
         Metrics { warmup: Interval::seconds(0), retention: Interval::seconds(72 * 3600) }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Auth {
-    /// Lets anyone who can reach the port read the report and post events.
-    pub open: bool,
-    /// Bearer tokens. Once there is one, it is needed on loopback too.
-    pub tokens: Vec<Token>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(extend("exactlyOne" = ["token", "token_file"]))]
-pub struct Token {
-    /// The token itself, usually as `${VAR}`.
-    pub token: Option<Parsed<Secret>>,
-    /// A file that holds the token.
-    #[schemars(extend("format" = "file"))]
-    pub token_file: Option<PathBuf>,
-    /// Confines the token to the pipelines of one namespace.
-    #[schemars(extend("format" = "namespace"))]
-    pub namespace: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

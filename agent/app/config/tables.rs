@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::inputs::everything;
-use super::{Endpoint, Glob, Interval, Parsed, Secret, Zone};
+use crate::util::scalar::{Endpoint, Glob, Interval, Parsed, Secret, Zone};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

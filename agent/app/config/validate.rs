@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value as Json};
 use serde_yaml::Value as Yaml;
 
+use super::Config;
 use super::locate::{self, Step};
-use super::scalar::{self, Scalar};
-use super::{Config, Interval};
+use crate::util::scalar::{self, Interval, Scalar};
 
 /// Aliases multiply, so that a few kilobytes could become a million nodes.
 const MAX_ALIAS_BYTES: usize = 16 << 20;
@@ -33,7 +33,7 @@ impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lines = self.faults.iter().map(|fault| {
             let line = fault.line.map_or(String::new(), |line| format!(":{line}"));
-            format!("{}{line}: {}", self.file.display(), crate::terminal::plain(&fault.message))
+            format!("{}{line}: {}", self.file.display(), crate::util::terminal::plain(&fault.message))
         });
         f.write_str(&lines.collect::<Vec<_>>().join("\n"))
     }
@@ -42,7 +42,8 @@ impl fmt::Display for ConfigError {
 impl std::error::Error for ConfigError {}
 
 pub fn load(file: &Path) -> Result<Config, ConfigError> {
-    let text = crate::text_file::read(file).map_err(|error| vec![Fault { line: None, message: error.to_string() }]);
+    let text =
+        crate::util::text_file::read(file).map_err(|error| vec![Fault { line: None, message: error.to_string() }]);
     text.and_then(|text| parse(&text, &|name| std::env::var(name).ok()))
         .map_err(|faults| ConfigError { file: file.to_owned(), faults })
 }

@@ -17,7 +17,6 @@ use tokio::sync::watch;
 pub use self::handle::{Command, Handle};
 use self::keeper::Keeper;
 pub use self::posting::{Answer, Request};
-use crate::clock;
 use crate::config::Config;
 use crate::export::View;
 use crate::export::metrics::Continuity;
@@ -28,6 +27,7 @@ use crate::input::kubernetes::{self, Decision, Pods};
 use crate::input::postgres::Servers;
 use crate::input::posts::Posts;
 use crate::store::Store;
+use crate::util::clock;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);

@@ -6,8 +6,8 @@ use lagline_core::Post;
 use tokio::sync::oneshot;
 
 use super::Engine;
-use crate::clock;
 use crate::store::Entry;
+use crate::util::clock;
 
 pub struct Request {
     pub post: Post,

@@ -7,7 +7,7 @@ use lagline_core::view::{
 use lagline_core::words::{bytes, counted, grouped, seconds};
 
 use super::text::{Table, UNKNOWN};
-use crate::terminal::plain;
+use crate::util::terminal::plain;
 
 /// Those without rows are not shown.
 pub fn tables(view: &PipelineView) -> Vec<Table> {

@@ -10,7 +10,7 @@ use lagline_core::words::{bytes, counted, grouped, seconds};
 use lagline_core::{ReadState, Status, Verdict, Work};
 
 use super::sections;
-use crate::terminal::plain;
+use crate::util::terminal::plain;
 
 const BAR_WIDTH: usize = 24;
 /// The JSON report has the rest.

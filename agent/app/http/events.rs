@@ -15,9 +15,9 @@ use lagline_core::{Post, Problem};
 use tokio::sync::{SemaphorePermit, oneshot};
 
 use super::{App, Refusal, json, off_thread};
-use crate::access::Caller;
-use crate::codec::GZIP_MAGIC;
 use crate::engine::{Answer, Command, Request};
+use crate::net::access::Caller;
+use crate::util::codec::GZIP_MAGIC;
 
 pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -40,7 +40,7 @@ pub(super) async fn post(
     // Keys are kept apart by namespace, so that one tenant cannot use up another's.
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let key = key.map(|key| {
-        crate::codec::hash(&[namespace.as_deref().unwrap_or_default().as_bytes(), b"/", key.as_bytes()].concat())
+        crate::util::codec::hash(&[namespace.as_deref().unwrap_or_default().as_bytes(), b"/", key.as_bytes()].concat())
     });
     let timed_out = |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 30 seconds".to_owned());
     let (body, held) = tokio::time::timeout(BODY_TIMEOUT, receive(&app, body)).await.map_err(timed_out)??;

@@ -21,11 +21,10 @@ use lagline_core::view::Report;
 use tokio::sync::{Semaphore, watch};
 
 pub use self::server::serve;
-use crate::access::{Caller, Guard};
 use crate::engine::Handle;
-use crate::export::View;
 use crate::export::metrics::encode;
-use crate::export::page;
+use crate::export::{View, page};
+use crate::net::access::{Caller, Guard};
 use crate::sql;
 
 /// Posts in flight may hold this many times the largest request between them.
@@ -113,7 +112,7 @@ async fn metrics(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<Resp
         if !accepts_gzip(&headers) {
             return (kind, plain.get_or_init(|| encode(&view).into()).clone()).into_response();
         }
-        let body = gzipped.get_or_init(|| crate::codec::gzip(encode(&view).as_bytes()).into());
+        let body = gzipped.get_or_init(|| crate::util::codec::gzip(encode(&view).as_bytes()).into());
         (kind, [(CONTENT_ENCODING, "gzip")], body.clone()).into_response()
     })
     .await
@@ -169,7 +168,7 @@ async fn page(
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     off_thread(move || {
-        let live = |report: &Report| page::live(report, &view, caller.0.as_deref(), &wanted, crate::clock::now());
+        let live = |report: &Report| page::live(report, &view, caller.0.as_deref(), &wanted, crate::util::clock::now());
         match visible(&view, &caller, live) {
             Ok(html) => (headers, html).into_response(),
             Err(page::NotFound(html)) => (StatusCode::NOT_FOUND, headers, html).into_response(),

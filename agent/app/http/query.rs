@@ -10,7 +10,7 @@ use axum::response::Response;
 
 use super::events::BODY_TIMEOUT;
 use super::{App, Refusal, json, off_thread};
-use crate::access::Caller;
+use crate::net::access::Caller;
 use crate::sql::{Cause, Failure, MAX_QUERY_BYTES};
 
 /// The body is SQL, or `{"sql": ...}`. The answer is the last statement's.
@@ -24,7 +24,7 @@ pub(super) async fn post(
     let body =
         body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 30 seconds".to_owned()))?;
     let body = body.map_err(|_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, Failure::too_long().1))?;
-    let mut sql = crate::text_file::decode(&body).map_err(|problem| bad(&format!("the query is {problem}")))?;
+    let mut sql = crate::util::text_file::decode(&body).map_err(|problem| bad(&format!("the query is {problem}")))?;
     if sql.trim_start().starts_with('{') {
         let request: serde_json::Value = serde_json::from_str(&sql).unwrap_or_default();
         sql = request["sql"]

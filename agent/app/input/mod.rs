@@ -13,7 +13,7 @@ pub mod saved;
 use lagline_core::view::LineCounts;
 use lagline_core::{PipelineId, System};
 
-use crate::config::Parsed;
+use crate::util::scalar::Parsed;
 
 /// How one configured input is doing.
 #[derive(Clone, Debug, Default)]

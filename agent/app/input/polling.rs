@@ -10,8 +10,8 @@ use lagline_core::polled::{Moment, Observation};
 use lagline_core::{PipelineId, System};
 use tokio::time::{Interval, MissedTickBehavior};
 
-use crate::clock;
-use crate::terminal::plain;
+use crate::util::clock;
+use crate::util::terminal::plain;
 
 /// A poll is believed for this many intervals, and the timeout.
 pub const POLLS_BELIEVED: u32 = 2;

@@ -39,7 +39,8 @@ impl Posts {
             }
         }
         // Each request is an input of its own, since any two may come from different processes.
-        let id = crate::codec::hash([arrival.nanos().to_le_bytes(), self.lines.lines.to_le_bytes()].as_flattened());
+        let id =
+            crate::util::codec::hash([arrival.nanos().to_le_bytes(), self.lines.lines.to_le_bytes()].as_flattened());
         let mut source = Source::posted(id);
         tracker.read(&mut source, Input::Bytes(events), Clock::Live { now: arrival, written: arrival });
         self.lines.add(source.take_counts());

@@ -19,9 +19,9 @@ use tokio::sync::mpsc;
 
 use self::pump::{Pump, Shared};
 use self::sender::EventSender;
-use crate::client::Client;
-use crate::clock;
-use crate::terminal::{plain, plain_path};
+use crate::net::client::Client;
+use crate::util::clock;
+use crate::util::terminal::{plain, plain_path};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 const FLUSHES_PER_BATCH: u32 = 4;

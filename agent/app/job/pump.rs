@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use lagline_core::{Channel, Input, JobObserver};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::clock;
-use crate::terminal::Throttle;
+use crate::util::clock;
+use crate::util::terminal::Throttle;
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// After a job has exited, a pipe that stays open this long belongs to something that it left behind.

@@ -12,9 +12,9 @@ use lagline_core::JobObserver;
 use reqwest::StatusCode;
 use tokio::sync::Notify;
 
-use crate::client::Client;
-use crate::clock;
-use crate::terminal::{Throttle, plain_path};
+use crate::net::client::Client;
+use crate::util::clock;
+use crate::util::terminal::{Throttle, plain_path};
 
 /// Past this much unsent, the events give way to the run's totals.
 const MAX_QUEUED_BYTES: usize = 8 << 20;

@@ -22,7 +22,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::{Cause, Failure, MAX_QUERY_BYTES, Service, StatementResult};
-use crate::access::Guard;
+use crate::net::access::Guard;
 
 const MAX_CONNECTIONS: usize = 16;
 /// For logging in, and for taking an answer.
@@ -159,7 +159,7 @@ impl WireConnection {
     }
 
     fn complain(&mut self, severity: &str, code: &str, message: &str) -> anyhow::Result<()> {
-        let message = crate::terminal::plain(&message[..message.floor_char_boundary(2000)]);
+        let message = crate::util::terminal::plain(&message[..message.floor_char_boundary(2000)]);
         let fields = [(b'S', severity), (b'V', severity), (b'C', code), (b'M', &message)];
         self.say(ErrorResponse::new(fields.map(|(field, text)| (field, text.to_owned())).into()))
     }

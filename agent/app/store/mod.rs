@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use self::parts::{PartReader, PartWriter};
-use crate::clock;
+use crate::util::clock;
 
 /// Snapshots are MessagePack with named fields, so a new field with a default needs no new version. Renaming a field
 /// or changing its type does, along with a migration and a fixture.
@@ -237,5 +237,5 @@ fn is_damage(error: &anyhow::Error) -> bool {
 }
 
 fn checksum(bytes: &[u8]) -> i64 {
-    crate::codec::hash(bytes).cast_signed()
+    crate::util::codec::hash(bytes).cast_signed()
 }

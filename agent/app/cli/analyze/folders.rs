@@ -6,9 +6,10 @@ use std::path::Path;
 use anyhow::{bail, ensure};
 use lagline_core::PipelineId;
 
-use crate::config::{BytewaxInput, HudiInput, Inputs, Parsed};
+use crate::config::{BytewaxInput, HudiInput, Inputs};
 use crate::input::polling::{Observer, Outlet, Watched};
 use crate::input::{bytewax, hudi};
+use crate::util::scalar::Parsed;
 
 fn is_url(path: &Path) -> bool {
     path.to_str().is_some_and(|path| path.contains("://"))
@@ -48,7 +49,7 @@ pub async fn read(
     ensure!(
         taken.insert(name.clone()),
         "another folder is named {} too: analyze them one at a time",
-        crate::terminal::plain(name.as_str())
+        crate::util::terminal::plain(name.as_str())
     );
     poller.poll(&mut Outlet { observer, valid_for: None }).await
 }

@@ -15,12 +15,13 @@ use strum::VariantNames;
 
 use self::replay::Replay;
 use super::{misuse, print};
-use crate::config::{self, Endpoint, Otlp, Parsed};
+use crate::config::{self, Otlp};
 use crate::export::otlp::{Sender, Target};
 use crate::export::perfetto::Perfetto;
 use crate::export::{page, text};
 use crate::input::files::rotation;
-use crate::terminal::plain_path;
+use crate::util::scalar::{Endpoint, Parsed};
+use crate::util::terminal::plain_path;
 
 #[derive(clap::Args)]
 pub struct Analyze {
@@ -76,7 +77,8 @@ impl Analyze {
                 let Some(pipeline) = read_before.pipelines().next() else { break };
                 (naming.format, naming.pipeline) = (Format::Destination, Some(pipeline.clone()));
             }
-            let source = sources.push_mut(Source::new(crate::codec::hash(live.as_os_str().as_encoded_bytes()), naming));
+            let source =
+                sources.push_mut(Source::new(crate::util::codec::hash(live.as_os_str().as_encoded_bytes()), naming));
             for (index, file) in files.iter().enumerate() {
                 let ending = if index + 1 == files.len() { Input::End } else { Input::NextFile };
                 replay.read(file, source, ending).await.with_context(|| plain_path(file))?;

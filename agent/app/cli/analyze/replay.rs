@@ -19,7 +19,7 @@ use crate::export::perfetto::Perfetto;
 use crate::input::files::CHUNK_BYTES;
 use crate::input::polling::Observer;
 use crate::input::saved;
-use crate::terminal::plain_path;
+use crate::util::terminal::plain_path;
 
 /// A trace file is held in memory, because its events are in no useful order.
 const MAX_TRACE_BYTES: u64 = 512 << 20;

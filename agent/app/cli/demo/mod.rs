@@ -15,9 +15,11 @@ use serde_json::Value;
 use self::replication::{PIPELINE, Replication, Slowed, TABLES};
 use super::{misuse, print};
 use crate::agent::{self, Agent, Plan};
-use crate::client::Client;
-use crate::config::{Address, Auth, Config, Endpoint, Interval, Parsed, Sql};
+use crate::config::{Config, Sql};
 use crate::export::text::verdict_style;
+use crate::net::access::Auth;
+use crate::net::client::Client;
+use crate::util::scalar::{Address, Endpoint, Interval, Parsed};
 
 /// Each stage and its share of a cycle. A slow source shows only once the lag has grown, so it gets the most.
 const STAGES: [(Slowed, f64, &str); 4] = [

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::clock;
+use crate::util::clock;
 
 pub const PIPELINE: &str = "demo";
 pub const TABLES: [&str; 2] = ["orders", "users"];
@@ -150,7 +150,7 @@ fn digests(rows: &[Value], slowed: Slowed) -> Vec<u64> {
     let started = Instant::now();
     loop {
         let digests =
-            std::hint::black_box(rows.iter().map(|row| crate::codec::hash(row.to_string().as_bytes())).collect());
+            std::hint::black_box(rows.iter().map(|row| crate::util::codec::hash(row.to_string().as_bytes())).collect());
         if slowed != Slowed::Cpu || started.elapsed() >= DELAY {
             return digests;
         }

@@ -11,7 +11,7 @@ use self::encode::Encoder;
 pub use self::queue::{SpanCounts, SpanQueue};
 pub use self::target::Target;
 use self::transport::{Delivery, Transport};
-use crate::terminal::Throttle;
+use crate::util::terminal::Throttle;
 
 /// How long spans may wait for others to share their request.
 const LINGER: Duration = Duration::from_secs(1);

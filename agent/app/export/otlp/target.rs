@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use crate::config::{Endpoint, Otlp, Parsed, Protocol, Secret};
-use crate::net::TlsFiles;
+use crate::config::Otlp;
+use crate::net::tls::TlsFiles;
+use crate::util::scalar::{Endpoint, Parsed, Protocol, Secret};
 
 const TRACES_PATH: &str = "/v1/traces";
 const GRPC_METHOD: &str = "/opentelemetry.proto.collector.trace.v1.TraceService/Export";

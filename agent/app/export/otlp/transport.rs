@@ -13,8 +13,8 @@ use tonic::Code;
 use tonic_types::StatusExt;
 
 use super::Target;
-use crate::config::Protocol;
 use crate::net;
+use crate::util::scalar::Protocol;
 
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
 
@@ -46,7 +46,7 @@ impl Transport {
 
     /// Compresses and frames a message once, for every attempt.
     pub fn prepare(&self, message: Vec<u8>) -> Bytes {
-        let message = if self.target.gzip { crate::codec::gzip(&message) } else { message };
+        let message = if self.target.gzip { crate::util::codec::gzip(&message) } else { message };
         match self.target.protocol {
             Protocol::Http => message.into(),
             Protocol::Grpc => {

@@ -9,7 +9,7 @@ use super::chart::Axis;
 use super::parts::{badge, is_over_objective, known, link, more, verdict};
 use super::{FLEET_ROWS, Moment, SAVED_DETAILS};
 use crate::export::text::{committed_note, spaced};
-use crate::terminal::plain;
+use crate::util::terminal::plain;
 
 /// Each status with its number of pipelines, which are in order of status.
 fn census(pipelines: &[&PipelineView]) -> impl Iterator<Item = (Status, String)> {

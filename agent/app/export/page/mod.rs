@@ -16,7 +16,7 @@ use serde::Deserialize;
 pub use self::document::POLICY;
 use self::document::document;
 use crate::export::View;
-use crate::terminal::plain;
+use crate::util::terminal::plain;
 
 /// What keeps a page small, whatever the size of the fleet.
 const FLEET_ROWS: usize = 100;

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::parts::{Cell, badge, is_over_objective, known, link, more, slug, table, verdict, when, work_word};
 use super::{Moment, chart};
 use crate::export::{sections, text};
-use crate::terminal::plain;
+use crate::util::terminal::plain;
 
 /// No list in it is longer than `rows`.
 pub(super) fn card(view: &PipelineView, moment: Moment, rows: usize) -> Markup {

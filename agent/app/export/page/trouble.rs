@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use crate::export::View;
 use crate::input::InputHealth;
-use crate::terminal::plain;
+use crate::util::terminal::plain;
 
 const NAMES_SHOWN: usize = 5;
 

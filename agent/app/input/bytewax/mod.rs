@@ -13,8 +13,10 @@ use lagline_core::System;
 use lagline_core::polled::{FlowSample, Observation};
 
 use super::polling::{Complaints, Errand, Outlet, Schedule, Watched};
-use crate::config::{BytewaxInput, Endpoint};
-use crate::net::{self, TlsFiles};
+use crate::config::BytewaxInput;
+use crate::net;
+use crate::net::tls::TlsFiles;
+use crate::util::scalar::Endpoint;
 
 /// A flow of five steps gives about 100 kB.
 const MAX_METRICS_BYTES: usize = 16 << 20;

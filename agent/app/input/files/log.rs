@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ChainStep};
 use super::{InputTotals, ReadNews, live_clock};
-use crate::clock;
+use crate::util::clock;
 
 /// Each busy log gets so many steps before the next has its turn.
 const STEPS_PER_TURN: usize = 8;

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 use lagline_core::{Clock, Input, Naming, Source, Tracker};
 
 use super::*;
-use crate::config::{FileInput, Parsed};
+use crate::config::FileInput;
+use crate::util::scalar::Parsed;
 
 /// A log whose result depends on every line and on their order, with long lines in interleaved CRI pieces.
 fn log(random: &mut fastrand::Rng) -> Vec<u8> {
@@ -72,7 +73,7 @@ impl RotatingWriter {
     fn compress(&mut self, number: usize) {
         let plain = self.path(&format!(".{number}"));
         if let Ok(bytes) = fs::read(&plain) {
-            self.write(&self.path(&format!(".{number}.gz")), &crate::codec::gzip(&bytes));
+            self.write(&self.path(&format!(".{number}.gz")), &crate::util::codec::gzip(&bytes));
             fs::remove_file(plain).unwrap();
         }
     }

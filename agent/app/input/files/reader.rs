@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use flate2::bufread::MultiGzDecoder;
 use serde::{Deserialize, Serialize};
 
-use crate::codec::{GZIP_MAGIC, hash};
+use crate::util::codec::{GZIP_MAGIC, hash};
 
 const HEAD_BYTES: usize = 1024;
 /// Many logs start with one banner, so the bytes last read are part of a file's identity too.

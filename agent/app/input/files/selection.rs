@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use lagline_core::Naming;
 
 use super::rotation;
-use crate::config::{FileInput, Glob};
+use crate::config::FileInput;
 use crate::input::Discovery;
+use crate::util::scalar::Glob;
 
 /// The files that one glob matches, and how to name what is in them.
 pub struct Selection {

@@ -110,7 +110,7 @@ fn properties(store: &Store) -> anyhow::Result<BTreeMap<String, String>> {
     file.context("there is no .hoodie/hoodie.properties, so this is not a Hudi table")?
         .take(MAX_PROPERTIES_BYTES)
         .read_to_end(&mut bytes)?;
-    let text = crate::text_file::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
+    let text = crate::util::text_file::decode(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into_owned());
     let entries = text.lines().filter_map(|line| line.split_once('='));
     Ok(entries.map(|(key, value)| (key.trim().to_owned(), value.trim().to_owned())).collect())
 }

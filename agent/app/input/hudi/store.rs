@@ -17,9 +17,11 @@ use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::{ClientOptions, ObjectStoreExt, RetryConfig};
 use tokio::runtime::Handle;
 
-use crate::clock;
-use crate::config::{Endpoint, S3, Secret};
-use crate::net::{self, TlsFiles};
+use crate::config::S3;
+use crate::net;
+use crate::net::tls::TlsFiles;
+use crate::util::clock;
+use crate::util::scalar::{Endpoint, Secret};
 
 /// A timeline holds some dozens of instants, or a few thousand if archival is held back.
 const MAX_FILES: usize = 300_000;

@@ -15,7 +15,8 @@ pub use self::select::Decision;
 pub use self::watcher::watch;
 use super::Discovery;
 use super::files::{Selection, Tailer};
-use crate::config::{Glob, KubernetesInput};
+use crate::config::KubernetesInput;
+use crate::util::scalar::Glob;
 
 pub const INPUT: &str = "kubernetes";
 /// The last lines of a pod can reach its log after the API server has heard of its end.

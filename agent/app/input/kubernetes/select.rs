@@ -8,7 +8,8 @@ use kube::ResourceExt;
 use lagline_core::{Format, PipelineId};
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Interval, KubernetesInput, Parsed, PodRule};
+use crate::config::{KubernetesInput, PodRule};
+use crate::util::scalar::{Interval, Parsed};
 
 /// What was decided about one pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -14,8 +14,8 @@ use tokio_postgres::SimpleQueryRow;
 use tokio_postgres::error::SqlState;
 
 use super::polling::{Outlet, Schedule, Watched, within};
-use super::postgres::{Dsn, Session};
 use crate::config::MaterializeInput;
+use crate::net::postgres::{Dsn, Session};
 
 const MAX_ROWS: usize = 200_000;
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use lagline_core::polled::{ObjectSample, ReplicaCount};
 
 use super::{number, select, select_if_there, text};
-use crate::input::postgres::Session;
+use crate::net::postgres::Session;
 
 const SOURCES: &str = "SELECT id, replica_id, updates_committed, NULL FROM mz_internal.mz_source_statistics";
 const SINKS: &str = "SELECT id, replica_id, messages_committed, bytes_committed FROM mz_internal.mz_sink_statistics";

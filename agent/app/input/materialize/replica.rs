@@ -8,7 +8,7 @@ use lagline_core::dataflow::{Arrangement, Edge, Operator, WorkerReport};
 use tokio_postgres::SimpleQueryRow;
 
 use super::{number, select, select_if_there, text};
-use crate::input::postgres::Session;
+use crate::net::postgres::Session;
 
 const OPERATORS: &str = "SELECT id, name FROM mz_introspection.mz_dataflow_operators";
 const ADDRESSES: &str = "SELECT id, address::text FROM mz_introspection.mz_dataflow_addresses";

@@ -1,20 +1,16 @@
 //! Postgres logical replication slots, and which pipeline each belongs to.
 
-mod dsn;
 mod poller;
-mod session;
 
 use std::collections::BTreeMap;
 
 use lagline_core::{PipelineId, SlotPoll, SlotSample, Tracker};
 
-pub use self::dsn::Dsn;
 pub use self::poller::{Poll, Poller};
-pub use self::session::Session;
 use super::InputHealth;
 use super::polling::POLLS_BELIEVED;
 use crate::config::{PostgresInput, SlotRule};
-use crate::terminal::Throttle;
+use crate::util::terminal::Throttle;
 
 /// Whether each server answered its last poll.
 #[derive(Default)]

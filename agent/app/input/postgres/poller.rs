@@ -6,10 +6,10 @@ use anyhow::Context;
 use lagline_core::{ServerSample, SlotSample, SlotState, Time};
 use serde::Deserialize;
 
-use super::{Dsn, Session};
-use crate::clock;
 use crate::config::PostgresInput;
 use crate::input::polling::{Complaints, ticks, within};
+use crate::net::postgres::{Dsn, Session};
+use crate::util::clock;
 
 /// One statement, so that the head and the slots are of one moment. The head is the flushed position: the insert
 /// position can stay ahead of a slot that has caught up. Columns that old releases lack are read through JSON.
@@ -111,7 +111,7 @@ impl Poller {
             serde_json::from_str(&connection.session.text(QUERY).await?).context("the answer cannot be read")?;
         let age = |seconds: Option<f64>| Duration::try_from_secs_f64(seconds?.max(0.0)).ok();
         let server = ServerSample {
-            history: crate::codec::hash(
+            history: crate::util::codec::hash(
                 format!("{}/{}", connection.system, answer.timeline.unwrap_or_default()).as_bytes(),
             ),
             head: answer.head.context("the server is a standby, which lists no slots of its primary")?,

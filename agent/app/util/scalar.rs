@@ -68,7 +68,7 @@ impl<T: Scalar> JsonSchema for Parsed<T> {
 }
 
 /// Why `text` is not a valid value of a schema's format, if it is not.
-pub(super) fn check(format: &str, text: &str) -> Result<(), String> {
+pub fn check(format: &str, text: &str) -> Result<(), String> {
     match format {
         Address::FORMAT => Address::parse(text).map(drop),
         Interval::FORMAT => Interval::parse(text).map(drop),
@@ -91,7 +91,7 @@ pub(super) fn check(format: &str, text: &str) -> Result<(), String> {
 }
 
 /// The candidate that `word` is most likely a slip for.
-pub(super) fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
+pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Option<&'c str> {
     let scored = candidates.map(|candidate| (strsim::jaro_winkler(&word.to_lowercase(), candidate), candidate));
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
@@ -228,7 +228,7 @@ pub struct Secret(String);
 
 impl Secret {
     pub fn read(path: &Path) -> anyhow::Result<Secret> {
-        let text = crate::text_file::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        let text = crate::util::text_file::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         Secret::parse(&text).map_err(|cause| anyhow::anyhow!("{}: {cause}", path.display()))
     }
 

@@ -13,7 +13,7 @@ use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
 use tokio_postgres::config::Host;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::net::TlsFiles;
+use crate::net::tls::TlsFiles;
 
 #[derive(Clone)]
 pub struct Dsn {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use anyhow::anyhow;
 use reqwest::{RequestBuilder, StatusCode};
 
-use crate::config::Endpoint;
-use crate::net::{self, TlsFiles};
+use crate::net;
+use crate::net::tls::TlsFiles;
+use crate::util::scalar::Endpoint;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The agent cuts a query off by itself, at a time that its config sets.
@@ -68,7 +69,7 @@ impl Client {
             return Ok(body);
         }
         let answer = serde_json::from_str::<serde_json::Value>(&body).unwrap_or_default();
-        let cause = crate::terminal::plain(answer["error"].as_str().unwrap_or("it may not be a lagline agent"));
+        let cause = crate::util::terminal::plain(answer["error"].as_str().unwrap_or("it may not be a lagline agent"));
         let hint = if status == StatusCode::UNAUTHORIZED { " (clients read it from LAGLINE_TOKEN)" } else { "" };
         Err(CallError { status: Some(status), error: anyhow!("{} answered {status}: {cause}{hint}", self.agent) })
     }

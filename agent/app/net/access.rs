@@ -1,8 +1,35 @@
 //! Who may call the agent, over HTTP and over the Postgres protocol alike.
 
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
 use subtle::ConstantTimeEq;
 
-use crate::config::{Auth, Secret};
+use crate::util::scalar::{Parsed, Secret};
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Auth {
+    /// Lets anyone who can reach the port read the report and post events.
+    pub open: bool,
+    /// Bearer tokens. Once there is one, it is needed on loopback too.
+    pub tokens: Vec<Token>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(extend("exactlyOne" = ["token", "token_file"]))]
+pub struct Token {
+    /// The token itself, usually as `${VAR}`.
+    pub token: Option<Parsed<Secret>>,
+    /// A file that holds the token.
+    #[schemars(extend("format" = "file"))]
+    pub token_file: Option<PathBuf>,
+    /// Confines the token to the pipelines of one namespace.
+    #[schemars(extend("format" = "namespace"))]
+    pub namespace: Option<String>,
+}
 
 /// The namespace that a caller is confined to, if any.
 #[derive(Clone, Debug, Default)]

@@ -1,0 +1,7 @@
+//! A client of the Postgres protocol, for every system that speaks it.
+
+mod dsn;
+mod session;
+
+pub use self::dsn::Dsn;
+pub use self::session::Session;
