@@ -89,8 +89,10 @@ fn each_instant_counts_once_through_archival_restarts_and_rollbacks() {
 
         // Were it read again, now or after the restart, that would be a finding.
         std::fs::write(first, "garbage").unwrap();
+        let saved = agent.metric("resumable_epoch", "");
         timeline.begin(-700, "commit", &commit("UPSERT", json!({"p": [stat("", [20, 0, 0], 0, 0)]})));
         expect(&agent, json!([100, 20, 0, true, 1, []]));
+        eventually(true, || agent.metric("resumable_epoch", "") > saved);
         agent.process = None;
         // A second writer began earlier and ends later.
         timeline.begin(-800, "commit", &Value::Null);

@@ -24,6 +24,7 @@ mod monitoring;
 mod otlp;
 mod page;
 mod pods;
+mod polled;
 mod prometheus;
 mod readme;
 mod recovery;

@@ -280,12 +280,33 @@ fn state_from_a_newer_version_is_refused_and_left_alone() {
     let agent = stopped_agent();
     let path = agent.path("state/state.db");
     let database = rusqlite::Connection::open(&path).unwrap();
-    assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(1));
+    assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
     database.pragma_update(None, "user_version", 1000).unwrap();
     drop(database);
     let before = fs::read(&path).unwrap();
     assert_refused(&mut agent.command(), "newer");
     assert!(fs::read(&path).unwrap() == before);
+}
+
+#[test]
+fn state_that_is_intact_but_does_not_fit_is_refused_and_left_alone() {
+    type Change = fn(&mut rmpv::Value);
+    let rename: Change = |ledger| {
+        let rmpv::Value::Map(fields) = ledger else { panic!("the ledger is {ledger}") };
+        fields[0].0 = "renamed".into();
+    };
+    let retype: Change = |ledger| *ledger = "text".into();
+    for (change, why) in [(rename, "unknown field `renamed`"), (retype, "invalid type")] {
+        let agent = stopped_agent();
+        let mut state = snapshot::read(&agent.path("state"));
+        snapshot::change_fields(&mut state, "ledger", &change);
+        snapshot::write(&agent.path("state"), &state);
+        let files = || ["state/state.db", "state/stopped-cleanly"].map(|file| fs::read(agent.path(file)).unwrap());
+        let before = files();
+        assert_refused(&mut agent.command(), "it is intact, but this lagline cannot read it");
+        assert_refused(&mut agent.command(), why);
+        assert!(files() == before);
+    }
 }
 
 #[test]

@@ -4,6 +4,8 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use jiff::civil::{Date, date};
 use serde_json::{Value, json};
@@ -22,10 +24,20 @@ const VERSIONS: [&str; 1] = ["v1-scene"];
 
 /// Subtrees that a migration has moved, from the old path to the new. Keys are parted by ` > `. A key such as `$name`
 /// matches any, and stands for it in the new path. The first entry that matches holds.
-const MOVES: &[(&str, &str)] = &[];
+const MOVES: &[(&str, &str)] = &[
+    ("tracker > pipelines > $pipeline > slots > $server", "polled > postgres > $server > $pipeline"),
+    ("tracker > pipelines > $pipeline > polled > subject > Table", "polled > hudi > $pipeline > $pipeline"),
+    ("tracker > pipelines > $pipeline > polled > subject > Flow", "polled > bytewax > $pipeline > $pipeline"),
+    ("tracker > pipelines > $pipeline > polled > subject > Object", "polled > materialize > mz > $pipeline > Object"),
+    ("tracker > pipelines > mz > polled > subject", "polled > materialize > mz > mz"),
+];
 
-/// Subtrees that a migration drops on purpose, in the same notation.
-const DROPPED: &[&str] = &[];
+/// Values that a migration drops on purpose, in the same notation. What lies below one of them must be kept.
+const DROPPED: &[&str] = &[
+    // No slots, and no subject or one that has never been seen.
+    "tracker > pipelines > $pipeline > slots",
+    "tracker > pipelines > $pipeline > polled > subject",
+];
 
 /// Values that rightly differ once the agent has run. Their keys must still be saved.
 const CHANGING: &[&str] = &[
@@ -136,17 +148,54 @@ fn every_count_is_there_before_any_poll_has_worked() {
         // A counter that the state did not know would read 0 for an hour.
         let (_lock, mut scene) = restore(version, "1h");
         scene.agent.launch();
-        for input in ["postgres:", "materialize:", "/lake", "/no-table", "/flow", "kubernetes-api"] {
-            scene.agent.await_metric("input_up", input, 0);
-        }
-        let recorded = json(&std::fs::read_to_string(fixture("state").join(version).join("counts.json")).unwrap());
-        let shown = counts(&scene);
-        let wrong: Vec<String> = (recorded.as_object().unwrap().iter())
-            .filter(|(key, value)| shown.get(*key) != Some(value))
-            .map(|(key, value)| format!("{key} was {value}, and is {}", json!(shown.get(key))))
-            .collect();
-        assert!(wrong.is_empty(), "{version}:\n{}\n{}", wrong.join("\n"), scene.agent.log());
+        assert_recorded_counts(&scene, version);
     }
+}
+
+fn assert_recorded_counts(scene: &Scene, version: &str) {
+    for input in ["postgres:", "materialize:", "/lake", "/no-table", "/flow", "kubernetes-api"] {
+        scene.agent.await_metric("input_up", input, 0);
+    }
+    let recorded = json(&std::fs::read_to_string(fixture("state").join(version).join("counts.json")).unwrap());
+    let shown = counts(scene);
+    let wrong: Vec<String> = (recorded.as_object().unwrap().iter())
+        .filter(|(key, value)| shown.get(*key) != Some(value))
+        .map(|(key, value)| format!("{key} was {value}, and is {}", json!(shown.get(key))))
+        .collect();
+    assert!(wrong.is_empty(), "{version}:\n{}\n{}", wrong.join("\n"), scene.agent.log());
+}
+
+/// The migrated snapshot is written through SQLite's log, so that file's size says how far it has got.
+#[test]
+fn a_kill_in_the_middle_of_a_migration_loses_nothing() {
+    for written in [0, 1, 8192, 32_768] {
+        let (_lock, mut scene) = restore(VERSIONS[0], "1h");
+        let process = Process::start(scene.agent.command().stderr(Stdio::null()));
+        let log = scene.agent.path("state/state.db-wal");
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !log.metadata().is_ok_and(|log| log.len() >= written) {
+            assert!(Instant::now() < deadline, "no snapshot was written");
+            std::thread::yield_now();
+        }
+        drop(process);
+        scene.agent.launch();
+        assert_recorded_counts(&scene, VERSIONS[0]);
+    }
+}
+
+#[test]
+fn a_migration_that_cannot_be_written_leaves_the_old_state_whole() {
+    let (_lock, mut scene) = restore(VERSIONS[0], "1h");
+    let agent = scene.agent.command();
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -f 16 && exec "$@""#, "sh"]).arg(agent.get_program()).args(agent.get_args());
+    limited.current_dir(&scene.agent.folder).envs(scene.agent.env.clone()).stderr(Stdio::null());
+    let process = Process::start(&mut limited);
+    eventually(true, || http().get(scene.agent.url("/healthz")).call().is_ok());
+    scene.agent.await_metric("state_writable", "", 0);
+    drop(process);
+    scene.agent.launch();
+    assert_recorded_counts(&scene, VERSIONS[0]);
 }
 
 #[test]
@@ -242,8 +291,13 @@ fn each_saved_value_survives_load_and_save() {
         assert_ne!(before, after, "the agent saved nothing");
 
         let mut faults = Vec::new();
-        for (path, value) in before.iter().filter(|(path, _)| !is_within(path, DROPPED)) {
-            let new_path = MOVES.iter().find_map(|(from, to)| moved(path, from, to)).unwrap_or_else(|| path.clone());
+        for (path, value) in &before {
+            let new_path = MOVES.iter().find_map(|(from, to)| moved(path, from, to));
+            let is_dropped = |dropped: &&str| dropped.split(" > ").count() == path.len() && is_within(path, &[dropped]);
+            if new_path.is_none() && DROPPED.iter().any(is_dropped) {
+                continue;
+            }
+            let new_path = new_path.unwrap_or_else(|| path.clone());
             let is_there = after.range(new_path.clone()..).next().is_some_and(|(it, _)| it.starts_with(&new_path));
             if !is_there {
                 faults.push(format!("{} is not saved any more", new_path.join(" > ")));

@@ -11,8 +11,11 @@ mod http;
 mod input;
 mod job;
 mod net;
+mod polling;
+mod show;
 mod sql;
 mod store;
+mod systems;
 mod util;
 
 use std::io::{self, Write};

@@ -1,20 +1,26 @@
 //! What the fuzzer does with an input. The tests do the same with each input that it has found a fault by.
 
-#[path = "../../agent/app/input/bytewax/metrics.rs"]
-mod bytewax_metrics;
-#[path = "../../agent/app/input/hudi/decode.rs"]
-mod hudi_decode;
-#[path = "../../agent/app/input/hudi/loose.rs"]
-mod loose;
-#[allow(dead_code, reason = "shared with the binary")]
-#[path = "../../agent/app/input/bytewax/pickle.rs"]
-mod pickle;
+#[allow(dead_code, unused_imports, reason = "shared with the binary")]
+#[path = "../../agent/app/systems/bytewax"]
+mod bytewax {
+    pub mod metrics;
+    pub mod pickle;
+    mod state;
+}
 
-use std::time::Duration;
+#[allow(dead_code, unused_imports, reason = "shared with the binary")]
+#[path = "../../agent/app/systems/hudi"]
+mod hudi {
+    pub mod decode;
+    mod lenient;
+    pub mod state;
+}
 
-use lagline_core::polled::hudi::{Listing, TimelineFile};
-use lagline_core::polled::{Moment, Observation};
-use lagline_core::{Clock, Format, Input, Limits, Naming, Post, Settings, Source, Time, Tracing, Tracker};
+use lagline_core::{
+    Clock, Format, Freshness, Input, Limits, Naming, PollMoment, Post, Settings, Source, System, Time, Tracing, Tracker,
+};
+
+use self::hudi::state::{Listing, TableState, TimelineFile};
 
 const NOW: i64 = 1_790_000_000_000_000_000;
 
@@ -41,7 +47,7 @@ pub fn try_input(reader: &str, input: &[u8]) {
             assert_eq!(source.take_problems(), [], "an event that was accepted cannot be read back");
         }
         "hudi" => timeline(input, &mut tracker, now),
-        "bytewax" => drop((bytewax_metrics::parse(&String::from_utf8_lossy(input)), pickle::integer(input))),
+        "bytewax" => drop((bytewax::metrics::parse(&String::from_utf8_lossy(input)), bytewax::pickle::integer(input))),
         _ => [Input::Bytes(input), Input::End]
             .into_iter()
             .for_each(|input| tracker.read(&mut source, input, Clock::Replay)),
@@ -83,7 +89,9 @@ fn timeline(input: &[u8], tracker: &mut Tracker, now: Time) {
         files.push((TimelineFile { name, bytes: length as u64, modified: now }, &after[..length]));
         rest = after.get(length + 4..).unwrap_or_default();
     }
-    let (id, at) = ("table".parse().unwrap(), Moment::Live { now, valid_for: Duration::from_secs(1) });
+    let id = "table".parse().unwrap();
+    let moment = PollMoment { system: System::named("hudi"), now: Some(now), after_gap: false };
+    let mut table = TableState::default();
     for seen in files.windows(files.len().clamp(1, 3)) {
         let listed = seen.iter().map(|(file, _)| file.clone()).collect();
         let listing = Listing {
@@ -92,9 +100,14 @@ fn timeline(input: &[u8], tracker: &mut Tracker, now: Time) {
             files: listed,
             ..Listing::default()
         };
-        for wanted in tracker.observe(&id, Observation::Timeline(listing), at).unwrap() {
-            let content = seen.iter().find(|(file, _)| *file == wanted.file).unwrap().1;
-            tracker.observe(&id, Observation::Instant(wanted, hudi_decode::metadata(content).unwrap()), at).unwrap();
+        for unread in table.list(&listing, moment) {
+            let content = seen.iter().find(|(file, _)| *file == unread.file).unwrap().1;
+            let metadata = hudi::decode::metadata(content).unwrap();
+            tracker.update(&id, moment, |update| table.read(&unread, metadata, update)).unwrap();
         }
     }
+    let assessment = table.assess(Freshness::Fresh(now), &Default::default());
+    tracker.take_assessments([(id, vec![(moment.system, assessment)])].into());
+    serde_json::to_string(table.view()).unwrap();
+    rmp_serde::from_slice::<TableState>(&rmp_serde::to_vec_named(&table).unwrap()).unwrap();
 }

@@ -13,13 +13,13 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use self::plan::Plan;
-use self::plan::Pollers;
 use crate::config::{Config, KubernetesInput, Sql};
 use crate::engine::{Command, Engine, Handle};
 use crate::export::otlp::{Sender, SpanQueue};
-use crate::input::{kubernetes, polling};
+use crate::input::kubernetes;
 use crate::net::access::Guard;
 use crate::net::is_loopback;
+use crate::systems::Poller;
 use crate::util::scalar::Address;
 use crate::{http, sql};
 
@@ -44,7 +44,8 @@ pub struct Agent {
 
 impl Agent {
     pub async fn start(plan: Plan) -> anyhow::Result<Agent> {
-        let (setup, Plan { config, guard, sender, pollers }) = (plan.setup(), plan);
+        let setup = plan.setup();
+        let Plan { config, guard, sender, pollers } = plan;
         raise_open_file_limit();
         // A file that may grow no further is a full disk by another name, and no reason to die.
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
@@ -63,7 +64,8 @@ impl Agent {
             let _ = ended.send(());
         })?;
         warn_if_closed(&guard, address);
-        let ((stop_serving, stop), (guard, guarding)) = (watch::channel(()), watch::channel(guard));
+        let (stop_serving, stop) = watch::channel(());
+        let (guard, guarding) = watch::channel(guard);
         let (sql, sql_limits) = watch::channel(config.sql);
         let queries = Arc::new(sql::Service::new(handle.view.clone(), sql_limits));
         let sql_server =
@@ -122,7 +124,7 @@ impl Agent {
         tracing::info!("the config was reloaded");
     }
 
-    fn poll_with(&mut self, pollers: Pollers, node: Option<KubernetesInput>) {
+    fn poll_with(&mut self, pollers: Vec<Poller>, node: Option<KubernetesInput>) {
         if let Some(node) = node {
             let engine = self.engine.clone();
             self.pollers.spawn(kubernetes::watch(node, move |pods| {
@@ -130,13 +132,12 @@ impl Agent {
                 async move { engine.send(Command::Pods(pods)).await }
             }));
         }
-        for watched in pollers.others {
-            self.pollers.spawn(polling::watch(watched, self.engine.clone()));
-        }
-        for poller in pollers.slots {
-            let commands = self.engine.commands.clone();
-            // A poll that finds the queue full is not worth waiting for: the next one says more.
-            self.pollers.spawn(poller.run(move |poll| drop(commands.try_send(Command::Poll(Box::new(poll))))));
+        for poller in pollers {
+            let engine = self.engine.clone();
+            let input = poller.schedule.input.clone();
+            self.pollers.spawn(async move {
+                poller.watch(engine.clone(), |up| engine.send(Command::Health(input.clone(), up))).await;
+            });
         }
     }
 
@@ -188,7 +189,8 @@ fn warn_if_closed(guard: &Guard, address: SocketAddr) {
 
 /// Starts catching SIGTERM and SIGINT. The future ends at the first of them.
 pub fn termination() -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}

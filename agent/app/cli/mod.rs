@@ -27,7 +27,7 @@ pub enum Cli {
     Run(run::RunArgs),
     /// Watch a small real replication that is slowed in turn at its source, its CPU and its storage
     Demo(demo::Demo),
-    /// Report on saved logs, trace files, a Hudi table or a Bytewax recovery folder
+    /// Report on saved logs, trace files, or a table's or a flow's folder
     Analyze(analyze::Analyze),
     /// Run an Airbyte destination or a Singer target, counting what passes through:
     /// SOURCE | lagline wrap ... -- DESTINATION

@@ -34,7 +34,7 @@ impl RunArgs {
         let mut hangup = signal(SignalKind::hangup())?;
         let mut watch = Watch::new(self.config.clone());
         let plan = self.plan().map_err(misuse)?;
-        watch.also(plan.config.files());
+        watch.also(plan.files());
         let mut agent = Agent::start(plan).await?;
         tracing::info!("lagline {} is listening on http://{}", env!("CARGO_PKG_VERSION"), agent.address);
         agent.sql_address.inspect(|address| tracing::info!("psql can connect to postgresql://{address}"));
@@ -46,7 +46,7 @@ impl RunArgs {
             () = watch.changed() => {}
             }
             let plan = self.plan();
-            plan.iter().for_each(|plan| watch.also(plan.config.files()));
+            plan.iter().for_each(|plan| watch.also(plan.files()));
             agent.reload(plan).await;
         }
         tracing::info!("stopping");

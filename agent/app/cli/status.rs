@@ -2,10 +2,10 @@
 
 use anyhow::{Context, ensure};
 use lagline_core::PipelineId;
-use lagline_core::view::Report;
 use serde_json::Value;
 
 use super::{AgentFlag, print};
+use crate::export::report::Report;
 use crate::export::text;
 use crate::util::scalar::Parsed;
 

@@ -4,7 +4,6 @@ mod inputs;
 mod locate;
 #[cfg(test)]
 mod reference;
-mod tables;
 mod validate;
 mod watch;
 
@@ -17,8 +16,7 @@ use lagline_core::{Expectations, PipelineId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::inputs::{FileInput, Inputs, KubernetesInput, MaterializeInput, PodRule, PostgresInput, SlotRule};
-pub use self::tables::{BytewaxInput, HudiInput, S3};
+pub use self::inputs::{FileInput, Inputs, KubernetesInput, PodRule};
 pub use self::validate::load;
 pub use self::watch::Watch;
 use crate::net::access::Auth;
@@ -258,15 +256,11 @@ impl From<Limits> for lagline_core::Limits {
 }
 
 impl Config {
-    /// The other files that it refers to.
+    /// The other files that it refers to, besides those of the pollers.
     pub fn files(&self) -> Vec<PathBuf> {
         let tokens = self.auth.tokens.iter().filter_map(|token| token.token_file.as_ref());
         let tls = [&self.otlp.ca_file, &self.otlp.cert_file, &self.otlp.key_file].into_iter().flatten();
-        let dsns = self.inputs.postgres.iter().filter_map(|input| input.dsn_file.as_ref());
-        let dsns = dsns.chain(self.inputs.materialize.iter().filter_map(|input| input.dsn_file.as_ref()));
-        let keys =
-            self.inputs.hudi.iter().flat_map(|input| [&input.s3.secret_access_key_file, &input.s3.ca_file]).flatten();
-        tokens.chain(keys).chain(tls).chain(dsns).chain(self.otlp.header_files.values()).cloned().collect()
+        tokens.chain(tls).chain(self.otlp.header_files.values()).cloned().collect()
     }
 
     /// The pipelines that are named outright, and expected.

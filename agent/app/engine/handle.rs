@@ -4,23 +4,18 @@ use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, TrySendError};
 use std::time::Duration;
 
-use anyhow::Context;
 use async_trait::async_trait;
-use lagline_core::polled::hudi::Wanted;
-use lagline_core::polled::{Moment, Observation};
-use lagline_core::{PipelineId, Problem};
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
 use super::{Request, Setup};
 use crate::export::View;
 use crate::input::kubernetes::Decision;
-use crate::input::polling::Observer;
-use crate::input::postgres::Poll;
+use crate::polling::{StateJob, StateOwner};
+use crate::systems::PolledStates;
 
 pub enum Command {
     Post(Request),
-    Poll(Box<Poll>),
-    Observe(PipelineId, Box<Observation>, Moment, oneshot::Sender<Result<Vec<Wanted>, Problem>>),
+    Poll(StateJob<PolledStates>),
     /// Whether a polled input answered.
     Health(String, bool),
     /// This node's pods, or `None` if the API server is away.
@@ -47,19 +42,9 @@ impl Handle {
 }
 
 #[async_trait]
-impl Observer for Handle {
-    async fn observe(
-        &mut self,
-        pipeline: &PipelineId,
-        observation: Observation,
-        at: Moment,
-    ) -> anyhow::Result<Vec<Wanted>> {
-        let (answer, answered) = oneshot::channel();
-        self.send(Command::Observe(pipeline.clone(), Box::new(observation), at, answer)).await;
-        Ok(answered.await.context("the agent is shutting down")??)
-    }
-
-    async fn note_health(&mut self, input: &str, up: bool) {
-        self.send(Command::Health(input.to_owned(), up)).await;
+impl StateOwner<PolledStates> for Handle {
+    async fn run(&mut self, job: StateJob<PolledStates>) -> anyhow::Result<()> {
+        self.send(Command::Poll(job)).await;
+        Ok(())
     }
 }

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use lagline_core::view::Report;
-use lagline_core::{Expectations, Settings, Tracing, Tracker};
+use lagline_core::view::LineCounts;
+use lagline_core::{Expectations, PipelineId, Settings, System, Tracing, Tracker};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
@@ -21,12 +21,14 @@ use crate::config::Config;
 use crate::export::View;
 use crate::export::metrics::Continuity;
 use crate::export::otlp::SpanQueue;
+use crate::export::report::Report;
 use crate::input::InputHealth;
 use crate::input::files::{Selection, Tailer};
 use crate::input::kubernetes::{self, Decision, Pods};
-use crate::input::postgres::Servers;
 use crate::input::posts::Posts;
+use crate::polling::Schedule;
 use crate::store::Store;
+use crate::systems::PolledStates;
 use crate::util::clock;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -38,17 +40,17 @@ const QUEUED_COMMANDS: usize = 256;
 pub struct Setup {
     pub config: Config,
     pub exports_spans: bool,
-    /// The names of the Postgres servers that are polled.
-    pub servers: Vec<String>,
+    pub polled: Vec<(System, Schedule)>,
 }
 
 /// All that a snapshot holds. Counts and input positions are saved together, so each line counts once.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct State {
     epoch: u64,
     tracker: Tracker,
     tailer: Tailer,
+    polled: PolledStates,
     posts: Posts,
     pods: Pods,
     continuity: Continuity,
@@ -58,9 +60,8 @@ pub struct Engine {
     setup: Setup,
     state: State,
     keeper: Option<Keeper>,
-    servers: Servers,
-    /// Whether each other polled input answered its last poll.
-    polled: BTreeMap<String, bool>,
+    /// Whether each polled input answered its last poll.
+    polled_up: BTreeMap<String, bool>,
     /// Scrapes may have seen more than the snapshot holds.
     after_crash: bool,
     caught_up: bool,
@@ -106,19 +107,16 @@ impl Engine {
         let (store, state) = opened.transpose()?.unzip();
         let mut state = state.unwrap_or_default();
         state.tracker.settings = setup.settings();
-        let mut servers = Servers::default();
-        servers.configure(&setup.servers, &mut state.tracker);
         let after_crash = store.as_ref().is_some_and(|store| !store.stopped_cleanly);
         let keeper = store.map(|store| Keeper::new(store, state.epoch));
         spans.resume_counts(keeper.as_ref().map(Keeper::span_counts).unwrap_or_default());
         let (command_sender, commands) = mpsc::sync_channel(QUEUED_COMMANDS);
         let (view, view_receiver) = watch::channel(Arc::default());
-        let engine = Engine {
+        let mut engine = Engine {
             setup,
             state,
             keeper,
-            servers,
-            polled: BTreeMap::new(),
+            polled_up: BTreeMap::new(),
             after_crash,
             caught_up: false,
             config_rejected: false,
@@ -126,6 +124,7 @@ impl Engine {
             commands,
             view,
         };
+        engine.forget_removed_inputs();
         Ok((engine, Handle { commands: command_sender, view: view_receiver }))
     }
 
@@ -151,6 +150,12 @@ impl Engine {
             }
         }
         self.drain();
+    }
+
+    fn forget_removed_inputs(&mut self) {
+        let inputs = &self.setup.polled;
+        self.state.polled.retain(|system, key, _| inputs.iter().any(|input| input.0 == system && input.1.key == key));
+        self.polled_up.retain(|name, _| inputs.iter().any(|(_, schedule)| schedule.input == *name));
     }
 
     fn has_read_all(&self) -> bool {
@@ -190,21 +195,20 @@ impl Engine {
             Ok(command) => command,
             Err(error) => return error == RecvTimeoutError::Timeout,
         };
-        let (mut running, mut requests) = (true, Vec::new());
+        let mut running = true;
+        let mut requests = Vec::new();
         for command in std::iter::once(first).chain(self.commands.try_iter().take(QUEUED_COMMANDS)).collect::<Vec<_>>()
         {
             match command {
                 Command::Post(request) => requests.push(request),
                 Command::Pods(listed) => self.take_pods(listed),
-                Command::Poll(poll) => self.servers.observe(&poll, &mut self.state.tracker),
-                Command::Observe(pipeline, observation, at, answer) => {
-                    let _ = answer.send(self.state.tracker.observe(&pipeline, *observation, at));
-                }
-                Command::Health(input, up) => drop(self.polled.insert(input, up)),
+                Command::Poll(job) => job(&mut self.state.polled, &mut self.state.tracker),
+                Command::Health(input, up) => drop(self.polled_up.insert(input, up)),
                 Command::Configure(setup) => {
-                    self.polled.clear();
-                    self.servers.configure(&setup.servers, &mut self.state.tracker);
-                    (self.state.tracker.settings, self.setup, self.config_rejected) = (setup.settings(), *setup, false);
+                    self.state.tracker.settings = setup.settings();
+                    self.setup = *setup;
+                    self.config_rejected = false;
+                    self.forget_removed_inputs();
                 }
                 Command::ConfigRejected => self.config_rejected = true,
                 Command::Stop => running = false,
@@ -254,41 +258,46 @@ impl Engine {
     }
 
     fn judge(&mut self) -> View {
-        let (State { tracker, tailer, posts, pods, continuity, epoch }, config, now) =
-            (&mut self.state, &self.setup.config, clock::now());
+        let State { tracker, tailer, polled, pods, .. } = &mut self.state;
+        let config = &self.setup.config;
+        let now = clock::now();
         config.expected().for_each(|pipeline| tracker.expect(&pipeline));
         config.inputs.kubernetes.iter().for_each(|node| pods.settle(node, tailer, tracker, now));
-        tracker.tick(now, |pipeline| {
+        let expectations = |pipeline: &PipelineId| {
             let configured = config.expectations(pipeline);
             Expectations { lag_objective: pods.lag_objective(pipeline).or(configured.lag_objective), ..configured }
-        });
+        };
+        let details = polled.assess(tracker, Some(now), &expectations);
+        tracker.tick(now, expectations);
         if tracker.retire(now, config.metrics.retention.get()) {
             tailer.forget_retired(tracker);
+            polled.retain(|_, _, pipeline| tracker.contains(pipeline));
         }
-        let mut inputs = tailer.health();
-        let api = config.inputs.kubernetes.as_ref().and(pods.api_is_up);
-        inputs.extend(api.map(|up| InputHealth { name: "kubernetes-api".to_owned(), up, ..InputHealth::default() }));
+        let views = tracker.views();
         let discoveries = pods.discoveries().chain(tailer.discoveries()).collect();
-        inputs.extend(self.servers.health());
-        inputs.extend(self.polled.iter().map(|(name, up)| InputHealth {
-            name: name.clone(),
-            up: *up,
-            ..InputHealth::default()
-        }));
-        inputs.push(InputHealth { name: "http".to_owned(), up: true, lines: posts.lines, gaps: 0 });
-        let mut report = Report { pipelines: tracker.views(), ..Report::default() };
-        inputs.iter().for_each(|input| report.input.add(input.lines));
-        let spans = self.setup.exports_spans.then(|| self.spans.counts());
+        let inputs = self.input_health();
+        let mut lines = LineCounts::default();
+        inputs.iter().for_each(|input| lines.add(input.lines));
         let view = View {
-            report,
+            report: Report::new(lines, views, details),
             inputs,
             discoveries,
-            spans,
+            spans: self.setup.exports_spans.then(|| self.spans.counts()),
             config_rejected: self.config_rejected,
-            epoch: *epoch,
+            epoch: self.state.epoch,
             ready: true,
             ..View::default()
         };
-        View { adjustments: continuity.adjust(&view, now, config.metrics.warmup.get()), ..view }
+        View { adjustments: self.state.continuity.adjust(&view, now, config.metrics.warmup.get()), ..view }
+    }
+
+    fn input_health(&self) -> Vec<InputHealth> {
+        let without_lines = |name: &str, up| InputHealth { name: name.to_owned(), up, ..InputHealth::default() };
+        let api = self.setup.config.inputs.kubernetes.as_ref().and(self.state.pods.api_is_up);
+        let mut inputs = self.state.tailer.health();
+        inputs.extend(api.map(|up| without_lines("kubernetes-api", up)));
+        inputs.extend(self.polled_up.iter().map(|(name, up)| without_lines(name, *up)));
+        inputs.push(InputHealth { lines: self.state.posts.lines, ..without_lines("http", true) });
+        inputs
     }
 }

@@ -1,9 +1,11 @@
 //! The forms in which views and spans leave the agent.
 
+mod adjustments;
 pub mod metrics;
 pub mod otlp;
 pub mod page;
 pub mod perfetto;
+pub mod report;
 mod sections;
 pub mod text;
 mod view;

@@ -5,28 +5,21 @@
 use std::cmp::Reverse;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Records, Report, Runs};
+use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Records, Runs};
 use lagline_core::words::{bytes, counted, grouped, seconds};
 use lagline_core::{ReadState, Status, Verdict, Work};
 
+use super::report::{PipelineReport, Report};
 use super::sections;
+use crate::show::{Show, Table, UNKNOWN};
 use crate::util::terminal::plain;
 
 const BAR_WIDTH: usize = 24;
 /// The JSON report has the rest.
 const MAX_ROWS: usize = 20;
 
-/// Stands in a table for a figure that is not known.
-pub const UNKNOWN: &str = "?";
-
-pub struct Table<Cell = String> {
-    /// One that ends in `>` heads a column of figures.
-    pub headings: &'static [&'static str],
-    pub rows: Vec<Vec<Cell>>,
-}
-
 pub fn render(report: &Report) -> String {
-    let mut pipelines: Vec<&PipelineView> = report.pipelines.iter().collect();
+    let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().collect();
     pipelines.sort_by_key(|pipeline| pipeline.status);
     let has_lines = report.input.lines > 0 || pipelines.is_empty();
     let blocks =
@@ -41,7 +34,7 @@ pub fn lines(counts: LineCounts) -> String {
     format!("{} read, {} recognised{troubled}", counted(counts.lines, "line"), grouped(counts.recognized))
 }
 
-fn pipeline(view: &PipelineView) -> String {
+fn pipeline(view: &PipelineReport) -> String {
     let (status, verdict) = (status_style(view.status).apply_to(view.status), verdict_style(view.bottleneck.verdict));
     let mut facts = vec![
         ("Status", format!("{status}: {}", plain(&view.status_reason))),
@@ -51,7 +44,7 @@ fn pipeline(view: &PipelineView) -> String {
     ];
     facts.extend(batches(view).map(|text| ("Batches", text)));
     facts.extend(view.runs.as_ref().map(|history| ("Runs", runs(history))));
-    facts.extend(sections::facts(view));
+    facts.extend(view.details.facts());
     facts.extend(errors(view).map(|text| ("Errors", text)));
     let title = format!(
         "{} {}\n",

@@ -3,10 +3,10 @@
 use std::sync::OnceLock;
 
 use bytes::Bytes;
-use lagline_core::view::Report;
 
-use super::metrics::Adjustments;
+use super::adjustments::Adjustments;
 use super::otlp::SpanCounts;
+use super::report::Report;
 use crate::input::{Discovery, InputHealth};
 use crate::store::StoreHealth;
 

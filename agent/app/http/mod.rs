@@ -17,12 +17,12 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use lagline_core::view::Report;
 use tokio::sync::{Semaphore, watch};
 
 pub use self::server::serve;
 use crate::engine::Handle;
 use crate::export::metrics::encode;
+use crate::export::report::Report;
 use crate::export::{View, page};
 use crate::net::access::{Caller, Guard};
 use crate::sql;

@@ -12,7 +12,7 @@ use crate::store::Entry;
 const REMEMBERED_KEYS: usize = 100_000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Posts {
     /// Hashes of idempotency keys, oldest first.
     keys: VecDeque<u64>,

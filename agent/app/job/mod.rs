@@ -4,6 +4,7 @@ mod pump;
 mod sender;
 mod signals;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
@@ -19,6 +20,7 @@ use tokio::sync::mpsc;
 
 use self::pump::{Pump, Shared};
 use self::sender::EventSender;
+use crate::export::report::Report;
 use crate::net::client::Client;
 use crate::util::clock;
 use crate::util::terminal::{plain, plain_path};
@@ -63,7 +65,8 @@ pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: 
         sender.collect(&mut state.observer, true);
         state.observer.end(outcome, clock::now());
         sender.collect_last(&mut state.observer);
-        state.observer.report(clock::now())
+        let (lines, views) = state.observer.report(clock::now());
+        Report::new(lines, views, BTreeMap::new())
     };
     sender.write_file();
     if let Some(path) = outlets.report

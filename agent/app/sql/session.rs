@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use lagline_core::view::PipelineView;
 use rusqlite::fallible_iterator::FallibleIterator;
 use rusqlite::hooks::AuthContext;
 use rusqlite::limits::Limit;
@@ -11,9 +10,11 @@ use rusqlite::{Batch, Connection, ErrorCode, Statement};
 use serde_json::Value;
 
 use super::guard::{QueryBudget, QueryGuard};
-use super::relations::{KEY, RELATIONS, Relation};
+use super::relations::{KEY, RELATIONS};
 use super::{Cause, Failure, StatementResult};
 use crate::config::Sql;
+use crate::export::report::PipelineReport;
+use crate::show::Relation;
 
 /// One function call cannot be interrupted, and some take time in the square of this.
 const MAX_VALUE_BYTES: i32 = 256 << 10;
@@ -37,7 +38,7 @@ impl SqlSession {
         let guard = Arc::new(Mutex::new(QueryGuard::default()));
         // A sort must not spill into a file, and emptied tables give their pages back.
         db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = OFF")?;
-        for Relation { name, columns, .. } in RELATIONS {
+        for Relation { name, columns, .. } in RELATIONS.iter() {
             db.execute_batch(&format!("CREATE TABLE {name} ({KEY}, {columns})"))?;
         }
         db.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
@@ -54,7 +55,7 @@ impl SqlSession {
     pub fn run(
         &mut self,
         sql: &str,
-        pipelines: &[&PipelineView],
+        pipelines: &[&PipelineReport],
         limits: Sql,
     ) -> Vec<Result<StatementResult, Failure>> {
         let backstop = limits.memory_bytes.saturating_mul(2).saturating_add(OTHER_SQLITE_MEMORY);
@@ -118,7 +119,7 @@ impl SqlSession {
 /// One call's statements.
 struct Execution<'a> {
     session: &'a SqlSession,
-    pipelines: &'a [&'a PipelineView],
+    pipelines: &'a [&'a PipelineReport],
     limits: Sql,
     lowercase: String,
     filled: Vec<&'static str>,
@@ -138,8 +139,9 @@ impl Execution<'_> {
         lock(&self.session.guard).views = views.len();
         let Some(mut statement) = statements.next()? else { return Ok(None) };
         // The authorizer would say more exactly what is read, but is not told of a table that is only joined by USING.
-        let is_named =
-            |relation: &&Relation| views.iter().chain([&self.lowercase]).any(|sql| sql.contains(relation.name));
+        let is_named = |relation: &&Relation<PipelineReport>| {
+            views.iter().chain([&self.lowercase]).any(|sql| sql.contains(relation.name))
+        };
         for relation in RELATIONS.iter().filter(is_named).collect::<Vec<_>>() {
             if !self.filled.contains(&relation.name) {
                 self.filled.push(relation.name);
@@ -153,7 +155,7 @@ impl Execution<'_> {
         Ok(Some(StatementResult { command, columns, rows }))
     }
 
-    fn fill(&self, db: &Connection, relation: &Relation) -> rusqlite::Result<()> {
+    fn fill(&self, db: &Connection, relation: &Relation<PipelineReport>) -> rusqlite::Result<()> {
         let places = ", ?".repeat(relation.columns.split(',').count());
         let mut insert = db.prepare(&format!("INSERT INTO {} VALUES (?, ?{places})", relation.name))?;
         let mut outcome = Ok(0);

@@ -1,6 +1,9 @@
 //! The state directory: one SQLite file with the last snapshot, and a journal of what was posted since.
 
+mod migrate;
 mod parts;
+mod snapshot;
+mod tree;
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
@@ -14,12 +17,11 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::parts::{PartReader, PartWriter};
+use self::migrate::FORMAT_VERSION;
+use self::parts::PartWriter;
+use self::snapshot::Untouchable;
 use crate::util::clock;
 
-/// Snapshots are MessagePack with named fields, so a new field with a default needs no new version. Renaming a field
-/// or changing its type does, along with a migration and a fixture.
-const FORMAT_VERSION: i64 = 1;
 const DATABASE: &str = "state.db";
 /// Exists only between a final snapshot and the next start. It is a file because removing one works on a full disk.
 const CLEAN_MARK: &str = "stopped-cleanly";
@@ -52,18 +54,6 @@ pub struct Store {
     pub stopped_cleanly: bool,
     _lock: File,
 }
-
-/// A state file that must be left as it is, and the agent not started.
-#[derive(Debug)]
-struct Untouchable(String);
-
-impl std::fmt::Display for Untouchable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Untouchable {}
 
 impl Store {
     /// Locks the directory, and returns its snapshot with the journal replayed into it.
@@ -109,17 +99,16 @@ impl Store {
         let db = connect(path)?;
         // Until it is known to be sound, closing it must not write to it.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-        let version: i64 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let version = db.pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))? as usize;
         if version > FORMAT_VERSION {
             let message =
                 format!("it has format version {version}, from a newer lagline; this one reads up to {FORMAT_VERSION}");
             return Err(Untouchable(message).into());
         }
-        ensure!(version == FORMAT_VERSION, "it has no format version");
+        ensure!(version > 0, "it has no format version");
         let verdict: String = db.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
         ensure!(verdict == "ok", "it fails SQLite's check");
-        let has_snapshot = db.query_row("SELECT EXISTS (SELECT 1 FROM snapshot)", [], |row| row.get(0))?;
-        let mut state = if has_snapshot { rmp_serde::from_read(PartReader::new(&db))? } else { S::default() };
+        let mut state = snapshot::read(&db, version)?;
         let mut journal_bytes = 0;
         {
             let mut query = db.prepare("SELECT arrival, key, checksum, events FROM journal ORDER BY seq")?;
@@ -133,7 +122,8 @@ impl Store {
             }
         }
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
-        (self.db, self.journal_bytes) = (Some(db), journal_bytes);
+        self.db = Some(db);
+        self.journal_bytes = journal_bytes;
         Ok(state)
     }
 
@@ -153,7 +143,8 @@ impl Store {
     /// The file is made under another name, so that one without its tables can only be a damaged one.
     fn db(&mut self) -> anyhow::Result<&mut Connection> {
         if self.db.is_none() {
-            let (draft, path) = (self.folder.join("state.new"), self.folder.join(DATABASE));
+            let draft = self.folder.join("state.new");
+            let path = self.folder.join(DATABASE);
             if !path.exists() {
                 for leftover in [&draft, &self.folder.join(format!("{DATABASE}-wal"))] {
                     let _ = std::fs::remove_file(leftover);
@@ -175,7 +166,8 @@ impl Store {
 
     /// Makes a group of requests durable, with one sync for all of them.
     pub fn append<'a>(&mut self, entries: impl Iterator<Item = Entry<'a>>) -> anyhow::Result<()> {
-        let (transaction, mut bytes) = (self.db()?.transaction()?, 0);
+        let transaction = self.db()?.transaction()?;
+        let mut bytes = 0;
         for Entry { arrival, key, events } in entries {
             let mut insert = transaction.prepare_cached("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?)")?;
             insert.execute((arrival.nanos(), key.map(u64::cast_signed), checksum(events), events))?;
@@ -186,10 +178,11 @@ impl Store {
         Ok(())
     }
 
-    /// Replaces the snapshot and empties the journal, in one transaction. Returns the snapshot's size.
+    /// Replaces the snapshot, states its format and empties the journal, in one transaction. Returns the snapshot's size.
     pub fn snapshot(&mut self, state: &impl Serialize) -> anyhow::Result<u64> {
         let transaction = self.db()?.transaction()?;
         transaction.execute_batch("DELETE FROM snapshot; DELETE FROM journal")?;
+        transaction.pragma_update(None, "user_version", u32::try_from(FORMAT_VERSION)?)?;
         let mut parts = PartWriter::new(&transaction);
         rmp_serde::encode::write_named(&mut parts, state)?;
         parts.flush()?;

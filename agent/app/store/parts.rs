@@ -64,7 +64,8 @@ impl Read for PartReader<'_> {
             if stated != checksum(&data) {
                 return Err(io::Error::other("the snapshot fails its checksum"));
             }
-            (self.part, self.next) = (io::Cursor::new(data), self.next + 1);
+            self.part = io::Cursor::new(data);
+            self.next += 1;
         }
         self.part.read(buffer)
     }

@@ -150,6 +150,11 @@ impl Scalar for Interval {
 pub struct Glob(glob::Pattern);
 
 impl Glob {
+    /// The list that matches all names.
+    pub fn everything() -> Vec<Parsed<Glob>> {
+        "*".parse().into_iter().collect()
+    }
+
     /// Matches `pattern` in a folder, whatever is in the folder's name.
     pub fn within(folder: &Path, pattern: &str) -> Option<Glob> {
         Glob::parse(&format!("{}/{pattern}", glob::Pattern::escape(folder.to_str()?))).ok()

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataflow::WorkerReport;
 use crate::key::Key;
-use crate::name::{StreamName, System};
+use crate::name::StreamName;
+use crate::system::System;
 use crate::time::Time;
 
 /// One fact about a pipeline, borrowed from the line that stated it. Its names may be borrowed from elsewhere.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 const BOUNDS_MS: [u64; 15] = [1, 5, 10, 50, 100, 250, 500, 1000, 2500, 5000, 10_000, 30_000, 60_000, 300_000, 900_000];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Histogram {
     /// The last bucket has no upper bound.
     buckets: [u64; BOUNDS_MS.len() + 1],

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use crate::decode::Format;
 use crate::event::{Backlog, Batch, Event, Fate, Kind, Outcome, Records, Scope, ServiceState, Totals};
-use crate::name::{PipelineId, StreamName, System};
+use crate::name::{PipelineId, StreamName};
 use crate::problem::Problem;
 use crate::settings::Settings;
 use crate::source::{Input, Naming, Source};
+use crate::system::System;
 use crate::time::Time;
 use crate::tracker::{Clock, Tracker};
-use crate::view::{LineCounts, Report};
+use crate::view::{LineCounts, PipelineView};
 
 /// Records of more streams than this are flushed early.
 const MAX_OPEN_STREAMS: usize = 4096;
@@ -64,7 +65,7 @@ impl JobObserver {
         let mut writer = EventWriter {
             pipeline,
             run,
-            system: System::Native,
+            system: System::NATIVE,
             open: BTreeMap::new(),
             out: Vec::new(),
             shows_records: false,
@@ -163,17 +164,17 @@ impl JobObserver {
         writer.write(Kind::End { outcome, pending }, now);
     }
 
-    /// The report as of the last [`JobObserver::take_events`].
-    pub fn report(&mut self, now: Time) -> Report {
+    /// The counts of lines, and the pipelines, as of the last [`JobObserver::take_events`].
+    pub fn report(&mut self, now: Time) -> (LineCounts, Vec<PipelineView>) {
         self.ledger.tick(now, |_| Default::default());
-        Report { input: self.lines, pipelines: self.ledger.views() }
+        (self.lines, self.ledger.views())
     }
 }
 
 impl EventWriter {
     #[inline]
     fn take(&mut self, event: &Event<'_, '_>, now: Time) {
-        if event.system != System::Native {
+        if event.system != System::NATIVE {
             self.system = event.system;
         }
         match &event.kind {
@@ -188,7 +189,7 @@ impl EventWriter {
             Kind::Start { .. } => return,
             Kind::End { outcome, .. } => return self.stated = Some(*outcome),
             // A connector reports an error only when it gives up, which a pipe's exit status can hide.
-            Kind::Error { .. } if matches!(event.system, System::Airbyte | System::Singer) => {
+            Kind::Error { .. } if matches!(event.system, System::AIRBYTE | System::SINGER) => {
                 self.stated = Some(Outcome::Failed)
             }
             _ => self.flush(None),

@@ -10,6 +10,7 @@ use crate::json::Raw;
 
 /// The hashes of a checkpoint's id and of its state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Key {
     pub(crate) id: Option<NonZeroU64>,
     pub(crate) state: Option<NonZeroU64>,

@@ -10,7 +10,7 @@ pub(crate) const MAX_LABEL_BYTES: usize = 64;
 pub(crate) const OTHER: &str = "other";
 
 /// `label`, if it is fit to be one.
-pub(crate) fn fit(label: &str) -> &str {
+pub fn fit(label: &str) -> &str {
     if label.is_empty() || label.len() > MAX_LABEL_BYTES { OTHER } else { label }
 }
 

@@ -8,50 +8,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// The longest pipeline, stream or run name, in bytes.
-pub(crate) const MAX_NAME: usize = 256;
-
-/// What a pipeline runs on.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum System {
-    #[default]
-    Native,
-    PowerSync,
-    Airbyte,
-    Singer,
-    Postgres,
-    Timely,
-    Materialize,
-    Hudi,
-    Bytewax,
-}
-
-impl System {
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-
-    /// Its destinations may hold every acknowledgement until the end, so records that keep coming are progress.
-    pub(crate) fn commits_rarely(self) -> bool {
-        matches!(self, System::Airbyte | System::Singer)
-    }
-}
+pub const MAX_NAME: usize = 256;
 
 /// A pipeline's identity: `name` or `namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -115,6 +72,7 @@ impl fmt::Display for PipelineId {
 
 /// A stream's identity. The empty name holds counts that a system does not break down by stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct StreamName<'a> {
     pub(crate) namespace: Option<Cow<'a, str>>,
     pub(crate) name: Cow<'a, str>,
@@ -152,7 +110,7 @@ impl fmt::Display for StreamName<'_> {
 }
 
 /// Cuts an over-long name, ending it in a hash so that different names stay different.
-pub(crate) fn shortened(name: &str) -> Cow<'_, str> {
+pub fn shortened(name: &str) -> Cow<'_, str> {
     if name.len() <= MAX_NAME {
         return name.into();
     }

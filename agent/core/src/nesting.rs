@@ -16,6 +16,7 @@ const MAX_AWAITED: usize = 4096;
 const MAX_KEPT: usize = 8192;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Nesting {
     awaited: BTreeMap<u64, Subtree>,
     arrivals: u64,
@@ -26,6 +27,7 @@ pub(crate) struct Nesting {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Subtree {
     arrival: u64,
     children: Duration,

@@ -78,7 +78,7 @@ impl Work {
 
 /// Time by kind of work.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Effort([Duration; 5]);
+pub struct Effort([Duration; 5]);
 
 impl Effort {
     #[inline]

@@ -9,6 +9,7 @@ use crate::name::StreamName;
 use crate::view::ProgressView;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Entry {
     done: Option<u64>,
     estimate: Option<u64>,

@@ -19,7 +19,7 @@ const MAX_PROBLEMS: usize = 16;
 
 /// How to read a log, and how to name what is in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Naming {
     pub format: Format,
     /// Comes before the name in an event.
@@ -33,6 +33,7 @@ pub struct Naming {
 
 /// The container whose log it is.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Workload {
     pub pod: String,
     pub uid: String,
@@ -87,7 +88,7 @@ pub enum Input<'a> {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Source {
     /// Tells this input from others, also in span ids.
     pub(crate) id: u64,

@@ -8,11 +8,12 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use crate::event::{Batch, Outcome};
 use crate::ledger::{Committed, Ended};
-use crate::name::{PipelineId, System};
+use crate::name::PipelineId;
 use crate::nesting::KeptSpan;
 use crate::phases::{Work, phase_of};
 use crate::settings::Tracing;
 use crate::source::Workload;
+use crate::system::System;
 use crate::time::Time;
 
 /// A pipeline may spend this many seconds of its allowance at once.

@@ -7,18 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::budget::Budget;
 use crate::decode::chromium;
+use crate::diagnose::assessment::{Assessment, Assessments};
 use crate::diagnose::finding::{Finding, FindingCode};
 use crate::event::Event;
 use crate::ledger::{Allowance, Origin};
-use crate::name::{PipelineId, System};
+use crate::name::PipelineId;
+use crate::pipeline::polled::{PollMoment, Update};
 use crate::pipeline::{Context, Pipeline};
-use crate::polled::hudi::Wanted;
-use crate::polled::{Moment, Observation};
 use crate::post::Post;
 use crate::problem::Problem;
 use crate::settings::{Expectations, Settings};
-use crate::slots::SlotPoll;
 use crate::source::{Input, Naming, Place, Source};
+use crate::system::System;
 use crate::time::Time;
 use crate::trace::Outbox;
 use crate::view::PipelineView;
@@ -37,7 +37,7 @@ pub enum Clock {
 /// Feed it with [`Tracker::read`]. Then call [`Tracker::tick`], or for saved input [`Tracker::finish_replay`], before
 /// asking for [`Tracker::views`].
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Tracker {
     pipelines: BTreeMap<PipelineId, Box<Pipeline>>,
     /// Worked out when first needed, and again after anything but an event has changed a ledger.
@@ -133,6 +133,7 @@ impl Tracker {
             place: place.offset ^ place.time.map_or(0, |time| time.nanos().unsigned_abs().rotate_left(32)),
             ordinal: place.ordinal,
             arrival,
+            poller: None,
             outbox: &mut self.outbox,
         };
         current.pipeline.apply(event, &mut context);
@@ -216,6 +217,7 @@ impl Tracker {
                 place: source.fed(),
                 ordinal: 0,
                 arrival: Some(now),
+                poller: None,
                 outbox: &mut self.outbox,
             });
         }
@@ -232,31 +234,19 @@ impl Tracker {
         let _ = self.open(id.as_str());
     }
 
-    pub fn observe_slots(&mut self, id: &PipelineId, poll: &SlotPoll<'_>) -> Result<(), Problem> {
-        self.open(id.as_str())?;
-        if let Some(pipeline) = self.pipelines.get_mut(id) {
-            let before = pipeline.slots.incidents();
-            pipeline.slots.observe(poll);
-            self.fragile |= pipeline.slots.incidents() != before;
-            if poll.found.as_ref().is_none_or(|(_, slots)| !slots.is_empty() || !poll.missing.is_empty()) {
-                pipeline.heard = poll.time;
-            }
-        }
-        Ok(())
-    }
-
-    /// Takes what a poller found. For a Hudi timeline, returns the files that are still to be read.
-    pub fn observe(
+    /// Lets a poller tell a pipeline what it found. It fails only if there is no room for the pipeline.
+    pub fn update<R>(
         &mut self,
         id: &PipelineId,
-        observation: Observation,
-        moment: Moment,
-    ) -> Result<Vec<Wanted>, Problem> {
+        moment: PollMoment,
+        tell: impl FnOnce(&mut Update<'_>) -> R,
+    ) -> Result<R, Problem> {
         self.open(id.as_str())?;
         let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines));
         let pipeline = self.pipelines.get_mut(id).ok_or(Problem::TooManyPipelines)?;
-        let (used, now) = (pipeline.usage(), moment.now().unwrap_or_default());
-        let mut context = Context {
+        let used = pipeline.usage();
+        let now = moment.now.unwrap_or_default();
+        let context = Context {
             id,
             workload: None,
             settings: &self.settings,
@@ -264,26 +254,25 @@ impl Tracker {
             origin: Origin { time: now, input: 0 },
             place: 0,
             ordinal: 0,
-            arrival: moment.now(),
+            arrival: moment.now,
+            poller: Some(moment.system),
             outbox: &mut self.outbox,
         };
-        let news = pipeline.observe(observation, moment, &mut context);
-        self.fragile |= news.counted;
+        let mut update = Update { moment, pipeline, context, must_save: false, is_heard: true };
+        let result = tell(&mut update);
+        self.fragile |= update.must_save;
+        if update.is_heard {
+            pipeline.heard = now;
+        }
         budget.record(id, used, pipeline.usage());
-        pipeline.heard = now;
-        Ok(news.wanted)
+        Ok(result)
     }
 
-    /// The pipelines that have had slots on this server.
-    pub fn pipelines_with_slots<'t>(&'t self, server: &'t str) -> impl Iterator<Item = &'t PipelineId> {
-        self.pipelines.iter().filter(move |(_, pipeline)| pipeline.slots.has_server(server)).map(|(id, _)| id)
-    }
-
-    /// Forgets the slots that are no longer polled for a pipeline, by the pipeline and the server.
-    pub fn retain_slots(&mut self, is_polled: impl Fn(&PipelineId, &str) -> bool) {
-        self.pipelines
-            .iter_mut()
-            .for_each(|(id, pipeline)| pipeline.slots.retain_servers(|server| is_polled(id, server)));
+    /// Replaces what the pollers make of each pipeline. Call it before a tick.
+    pub fn take_assessments(&mut self, mut all: BTreeMap<PipelineId, Vec<(System, Assessment)>>) {
+        for (id, pipeline) in &mut self.pipelines {
+            pipeline.assessments = Assessments(all.remove(id).unwrap_or_default());
+        }
     }
 
     /// Judges every pipeline at `now`.
@@ -317,6 +306,10 @@ impl Tracker {
         };
         self.pipelines.retain(|_, pipeline| !is_over(pipeline));
         self.pipelines.len() < before
+    }
+
+    pub fn contains(&self, id: &PipelineId) -> bool {
+        self.pipelines.contains_key(id)
     }
 
     /// Keeps a source from listing retired pipelines for ever.

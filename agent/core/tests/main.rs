@@ -8,5 +8,4 @@ mod ledger;
 mod orchestrator;
 mod phases;
 mod powersync;
-mod slots;
 mod support;

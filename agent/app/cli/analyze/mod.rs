@@ -3,7 +3,7 @@
 mod folders;
 mod replay;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
@@ -20,6 +20,7 @@ use crate::export::otlp::{Sender, Target};
 use crate::export::perfetto::Perfetto;
 use crate::export::{page, text};
 use crate::input::files::rotation;
+use crate::systems::saved_kinds;
 use crate::util::scalar::{Endpoint, Parsed};
 use crate::util::terminal::plain_path;
 
@@ -45,7 +46,7 @@ pub struct Analyze {
     /// Take a table's or a flow's settings from the entry with its path in this config
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Logs or Chromium traces, plain or gzipped; Hudi tables; Bytewax recovery folders. - is standard input
+    #[arg(help = format!("Logs or Chromium traces, plain or gzipped; {}. - is standard input", saved_kinds().join("; ")))]
     #[arg(value_name = "PATH", required_unless_present = "source", conflicts_with = "source")]
     paths: Vec<PathBuf>,
     /// The saved output of an Airbyte source or a Singer tap
@@ -62,12 +63,8 @@ impl Analyze {
         let mut replay = self.prepare()?;
         let html = self.html.as_deref().map(|path| self.create(path)).transpose()?;
         let inputs = self.config.as_deref().map(config::load).transpose().map_err(misuse)?.unwrap_or_default().inputs;
-        let mut taken = BTreeSet::new();
-        for folder in self.paths.extract_if(.., |path| folders::is_folder(path)).collect::<Vec<_>>() {
-            folders::read(&folder, &inputs, &self.pipeline, &mut taken, &mut replay)
-                .await
-                .with_context(|| plain_path(&folder))?;
-        }
+        let folders: Vec<PathBuf> = self.paths.extract_if(.., |path| folders::is_folder(path)).collect();
+        folders::read_all(&folders, &inputs.polled, self.pipeline.as_deref(), &mut replay).await?;
         let mut sources: Vec<Source> = Vec::new();
         for (live, files) in self.logs() {
             let stem = if live == Path::new("-") { "stdin".to_owned() } else { rotation::stem(&live) };

@@ -8,17 +8,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use async_trait::async_trait;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use lagline_core::polled::hudi::Wanted;
-use lagline_core::polled::{Moment, Observation};
-use lagline_core::view::{LineCounts, Report};
+use lagline_core::view::LineCounts;
 use lagline_core::words::counted;
-use lagline_core::{Clock, Input, PipelineId, Settings, Source, Tracing, Tracker};
+use lagline_core::{Clock, Expectations, Input, Settings, Source, Tracing, Tracker};
 
 use crate::export::otlp::{Sender, SpanQueue};
 use crate::export::perfetto::Perfetto;
+use crate::export::report::Report;
 use crate::input::files::CHUNK_BYTES;
-use crate::input::polling::Observer;
 use crate::input::saved;
+use crate::polling::{StateJob, StateOwner};
+use crate::systems::PolledStates;
 use crate::util::terminal::plain_path;
 
 /// A trace file is held in memory, because its events are in no useful order.
@@ -29,6 +29,7 @@ const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 
 pub(super) struct Replay {
     tracker: Tracker,
+    polled: PolledStates,
     lines: LineCounts,
     problems_shown: usize,
     progress: ProgressBar,
@@ -52,6 +53,7 @@ impl Replay {
             if total.is_some() { "{wide_bar} {bytes} of {total_bytes}, {eta} left" } else { "{spinner} {bytes} read" };
         Ok(Replay {
             tracker: Tracker::new(Settings { tracing, ..Settings::default() }),
+            polled: PolledStates::default(),
             lines: LineCounts::default(),
             problems_shown: 0,
             progress: ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
@@ -135,8 +137,9 @@ impl Replay {
 
     pub fn report(&mut self, sources: &[Source]) -> Report {
         self.progress.finish_and_clear();
+        let details = self.polled.assess(&mut self.tracker, None, &|_| Expectations::default());
         self.tracker.finish_replay(sources.iter());
-        Report { input: self.lines, pipelines: self.tracker.views() }
+        Report::new(self.lines, self.tracker.views(), details)
     }
 
     pub async fn finish(mut self) -> anyhow::Result<()> {
@@ -158,15 +161,9 @@ impl Replay {
 }
 
 #[async_trait]
-impl Observer for Replay {
-    async fn observe(
-        &mut self,
-        pipeline: &PipelineId,
-        observation: Observation,
-        at: Moment,
-    ) -> anyhow::Result<Vec<Wanted>> {
-        let wanted = self.tracker.observe(pipeline, observation, at)?;
-        self.export_spans().await?;
-        Ok(wanted)
+impl StateOwner<PolledStates> for Replay {
+    async fn run(&mut self, job: StateJob<PolledStates>) -> anyhow::Result<()> {
+        job(&mut self.polled, &mut self.tracker);
+        self.export_spans().await
     }
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use console::style;
-use lagline_core::view::{PipelineView, Report};
+use lagline_core::view::PipelineView;
 use lagline_core::words::{grouped, seconds};
 use serde_json::Value;
 
@@ -16,6 +16,7 @@ use self::replication::{PIPELINE, Replication, Slowed, TABLES};
 use super::{misuse, print};
 use crate::agent::{self, Agent, Plan};
 use crate::config::{Config, Sql};
+use crate::export::report::Report;
 use crate::export::text::verdict_style;
 use crate::net::access::Auth;
 use crate::net::client::Client;
@@ -139,7 +140,7 @@ fn spawn_replication(
 
 async fn watched(client: &Client) -> anyhow::Result<Option<PipelineView>> {
     let report: Report = serde_json::from_str(&client.report().await?)?;
-    Ok(report.pipelines.into_iter().find(|pipeline| pipeline.name == PIPELINE))
+    Ok(report.pipelines.into_iter().map(|pipeline| pipeline.view).find(|view| view.name == PIPELINE))
 }
 
 fn progress_line(second: u32, view: &PipelineView) -> String {

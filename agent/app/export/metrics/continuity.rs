@@ -7,33 +7,12 @@ use std::time::Duration;
 use lagline_core::{PipelineId, Time};
 use serde::{Deserialize, Serialize};
 
-use super::each_rising_point;
+use super::point::each_rising_point;
 use crate::export::View;
-
-/// What to take off counters before they are exposed, by the hash of each series.
-#[derive(Clone, Debug, Default)]
-pub struct Adjustments {
-    baselines: Arc<HashMap<u64, f64>>,
-    warming: BTreeSet<u64>,
-}
-
-impl Adjustments {
-    #[inline]
-    pub(super) fn apply(&self, series: impl FnOnce() -> u64, value: f64) -> f64 {
-        if self.baselines.is_empty() && self.warming.is_empty() {
-            return value;
-        }
-        let series = series();
-        if self.warming.contains(&series) {
-            0.0
-        } else {
-            (value - self.baselines.get(&series).unwrap_or(&0.0)).max(0.0)
-        }
-    }
-}
+use crate::export::adjustments::Adjustments;
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Continuity {
     /// When each counter was first published. Kept only with a warm-up.
     born: HashMap<u64, Time>,
@@ -72,7 +51,7 @@ impl Continuity {
         each_rising_point(view, &mut |point| {
             let restarts = restart.as_ref().is_some_and(|pipelines| match point.pipeline {
                 Some(pipeline) => pipelines.contains(pipeline.full_name().as_str()),
-                None => point.metric.name == "input_lines_total",
+                None => point.name == "input_lines_total",
             });
             point.each_figure(|figure, value| {
                 let series = point.hash(figure);

@@ -2,7 +2,7 @@
 
 use lagline_core::view::{DataflowTotal, OperatorTotal, PipelineView};
 
-use super::Series;
+use crate::show::Series;
 
 const MAX_DATAFLOWS: usize = 50;
 

@@ -6,14 +6,29 @@
 use prometheus::TextEncoder;
 use prometheus::proto::{self, MetricFamily, MetricType};
 
-use super::catalogue::Metric;
-use super::point::{Figure, MetricPoint, PointValue};
-use super::{Adjustments, each_point};
+use super::catalogue::{OF_AGENT, OF_PIPELINES};
+use super::point::{Figure, MetricPoint, each_agent_point, each_pipeline_point};
 use crate::export::View;
+use crate::export::adjustments::Adjustments;
+use crate::show::{Metric, PointValue};
 
-pub(super) fn write_family(view: &View, metric: &Metric, text: &mut String) {
-    let mut all = Vec::new();
-    each_point(view, metric, &mut |point| all.push(series(&point, &view.adjustments)));
+/// One family at a time, so that only one is ever in memory twice.
+pub fn encode(view: &View) -> String {
+    let mut text = String::new();
+    for metric in OF_PIPELINES.iter() {
+        let mut all = Vec::new();
+        each_pipeline_point(view, metric, &mut |point| all.push(series(&point, metric.kind, &view.adjustments)));
+        write_family(metric, all, &mut text);
+    }
+    for metric in OF_AGENT.iter() {
+        let mut all = Vec::new();
+        each_agent_point(view, metric, &mut |point| all.push(series(&point, metric.kind, &view.adjustments)));
+        write_family(metric, all, &mut text);
+    }
+    text
+}
+
+fn write_family<T>(metric: &Metric<T>, all: Vec<proto::Metric>, text: &mut String) {
     if all.is_empty() {
         return;
     }
@@ -26,12 +41,12 @@ pub(super) fn write_family(view: &View, metric: &Metric, text: &mut String) {
     let _ = TextEncoder::new().encode_utf8(&[family], text);
 }
 
-fn series(point: &MetricPoint<'_>, adjustments: &Adjustments) -> proto::Metric {
+fn series(point: &MetricPoint<'_>, kind: MetricType, adjustments: &Adjustments) -> proto::Metric {
     let labels = point.labels().filter(|(_, value)| !value.is_empty());
     let mut series = proto::Metric::from_label(labels.map(label_pair).collect());
     let adjusted = |figure, value| adjustments.apply(|| point.hash(figure), value);
     match point.value {
-        PointValue::Number(value) if point.metric.kind == MetricType::COUNTER => {
+        PointValue::Number(value) if kind == MetricType::COUNTER => {
             let mut counter = proto::Counter::default();
             counter.set_value(adjusted(Figure::Value, value));
             series.set_counter(counter);

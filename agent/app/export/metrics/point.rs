@@ -1,23 +1,21 @@
 //! One series of a metric, and its value in one view.
 
-use lagline_core::Histogram;
 use lagline_core::view::PipelineView;
+use prometheus::proto::MetricType;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::catalogue::Metric;
+use super::catalogue::{OF_AGENT, OF_PIPELINES};
+use crate::export::View;
+use crate::export::report::PipelineReport;
+use crate::show::{Metric, PointValue, Series};
 
 pub(super) struct MetricPoint<'a> {
-    pub metric: &'a Metric,
+    pub name: &'a str,
+    pub label_names: &'a [&'a str],
     pub pipeline: Option<&'a PipelineView>,
     /// In the order of the metric's own labels. Those at the end may be left off.
     pub label_values: &'a [&'a str],
     pub value: PointValue<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum PointValue<'a> {
-    Number(f64),
-    Histogram(&'a Histogram),
 }
 
 /// One number of a point. A counter has only the first, and a histogram has the others.
@@ -29,6 +27,35 @@ pub(super) enum Figure {
     Bucket(usize),
 }
 
+type Visit<'a> = dyn FnMut(MetricPoint<'_>) + 'a;
+
+/// Visits the points whose values only rise: those of counters and histograms.
+pub(super) fn each_rising_point(view: &View, visit: &mut Visit<'_>) {
+    for metric in OF_PIPELINES.iter().filter(|metric| metric.kind != MetricType::GAUGE) {
+        each_pipeline_point(view, metric, visit);
+    }
+    for metric in OF_AGENT.iter().filter(|metric| metric.kind != MetricType::GAUGE) {
+        each_agent_point(view, metric, visit);
+    }
+}
+
+pub(super) fn each_pipeline_point(view: &View, metric: &Metric<PipelineReport>, visit: &mut Visit<'_>) {
+    for pipeline in &view.report.pipelines {
+        each_point(metric, pipeline, Some(pipeline), visit);
+    }
+}
+
+pub(super) fn each_agent_point(view: &View, metric: &Metric<View>, visit: &mut Visit<'_>) {
+    each_point(metric, view, None, visit);
+}
+
+fn each_point<T>(metric: &Metric<T>, from: &T, pipeline: Option<&PipelineView>, visit: &mut Visit<'_>) {
+    let mut take = |label_values: &[&str], value: PointValue<'_>| {
+        visit(MetricPoint { name: metric.name, label_names: metric.labels, pipeline, label_values, value });
+    };
+    (metric.read)(from, &mut Series(&mut take));
+}
+
 impl<'a> MetricPoint<'a> {
     /// Names and values, the pipeline's first. An empty value means that the series lacks that label.
     pub fn labels(&self) -> impl Iterator<Item = (&'a str, &'a str)> {
@@ -38,7 +65,7 @@ impl<'a> MetricPoint<'a> {
                 ("workload_namespace", pipeline.workload_namespace.as_deref().unwrap_or_default()),
             ]
         });
-        of_pipeline.chain(self.metric.labels.iter().copied().zip(self.label_values.iter().copied()))
+        of_pipeline.chain(self.label_names.iter().copied().zip(self.label_values.iter().copied()))
     }
 
     pub fn each_figure(&self, mut visit: impl FnMut(Figure, f64)) {
@@ -61,7 +88,7 @@ impl<'a> MetricPoint<'a> {
             Figure::Sum => 1,
             Figure::Bucket(index) => 2 + index as u64,
         };
-        let of_name = xxh3_64_with_seed(self.metric.name.as_bytes(), seed);
+        let of_name = xxh3_64_with_seed(self.name.as_bytes(), seed);
         self.labels().fold(of_name, |hash, (_, value)| xxh3_64_with_seed(value.as_bytes(), hash))
     }
 }

@@ -95,7 +95,7 @@ impl Encoder {
                 pipeline.namespace().map(|namespace| KeyValue::new("service.namespace", namespace.to_owned())),
             )
             .with_attributes(of_pod.map(|(key, value)| KeyValue::new(key, value.to_owned())))
-            .with_attribute(KeyValue::new("lagline.system", resource.system.as_str()))
+            .with_attribute(KeyValue::new("lagline.system", resource.system.to_string()))
             .build()
     }
 

@@ -11,7 +11,7 @@ use tokio::sync::Notify;
 const BATCH_SPANS: usize = 1024;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct SpanCounts {
     pub exported: u64,
     /// Left out by the cap on spans per second.

@@ -8,11 +8,12 @@ use maud::{Markup, html};
 use super::chart::Axis;
 use super::parts::{badge, is_over_objective, known, link, more, verdict};
 use super::{FLEET_ROWS, Moment, SAVED_DETAILS};
+use crate::export::report::PipelineReport;
 use crate::export::text::{committed_note, spaced};
 use crate::util::terminal::plain;
 
 /// Each status with its number of pipelines, which are in order of status.
-fn census(pipelines: &[&PipelineView]) -> impl Iterator<Item = (Status, String)> {
+fn census(pipelines: &[&PipelineReport]) -> impl Iterator<Item = (Status, String)> {
     let groups = pipelines.chunk_by(|a, b| a.status == b.status);
     groups.filter_map(|group| {
         let status = group.first()?.status;
@@ -21,11 +22,11 @@ fn census(pipelines: &[&PipelineView]) -> impl Iterator<Item = (Status, String)>
 }
 
 /// The worst news, for the browser's tab.
-pub(super) fn headline(pipelines: &[&PipelineView]) -> String {
+pub(super) fn headline(pipelines: &[&PipelineReport]) -> String {
     census(pipelines).next().map_or("No pipelines".to_owned(), |(_, count)| count)
 }
 
-pub(super) fn section(pipelines: &[&PipelineView], skip: usize, moment: Moment) -> Markup {
+pub(super) fn section(pipelines: &[&PipelineReport], skip: usize, moment: Moment) -> Markup {
     let shown = || pipelines.iter().skip(skip).take(FLEET_ROWS);
     // One axis for all, so that trouble with a common cause lines up.
     let axis = Axis::spanning(shown().flat_map(|view| view.history.iter()));

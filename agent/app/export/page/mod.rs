@@ -8,7 +8,6 @@ mod pipeline;
 mod trouble;
 
 use lagline_core::Time;
-use lagline_core::view::{PipelineView, Report};
 use lagline_core::words::counted;
 use maud::{Markup, html};
 use serde::Deserialize;
@@ -16,6 +15,7 @@ use serde::Deserialize;
 pub use self::document::POLICY;
 use self::document::document;
 use crate::export::View;
+use crate::export::report::{PipelineReport, Report};
 use crate::util::terminal::plain;
 
 /// What keeps a page small, whatever the size of the fleet.
@@ -78,14 +78,14 @@ pub fn saved(report: &Report) -> String {
 }
 
 /// Pipelines of one status keep the order of their names, so that rows stay put between refreshes.
-fn worst_first(report: &Report) -> Vec<&PipelineView> {
+fn worst_first(report: &Report) -> Vec<&PipelineReport> {
     let mut pipelines: Vec<_> = report.pipelines.iter().collect();
     pipelines.sort_by_key(|view| view.status);
     pipelines
 }
 
 /// The fleet, and the worst of it in detail.
-fn overview(pipelines: &[&PipelineView], skip: usize, moment: Moment) -> Markup {
+fn overview(pipelines: &[&PipelineReport], skip: usize, moment: Moment) -> Markup {
     if let [only] = pipelines {
         return pipeline::card(only, moment, FULL_ROWS);
     }

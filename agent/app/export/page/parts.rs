@@ -7,7 +7,8 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Moment;
-use crate::export::text::{self, Table};
+use crate::export::text;
+use crate::show::{Table, UNKNOWN};
 
 pub(super) fn badge(status: Status) -> Markup {
     html! { span.badge.(status) { (text::spaced(status.as_str())) } }
@@ -100,7 +101,7 @@ pub(super) fn table(Table { headings, rows }: Table<impl Into<Cell>>, limit: usi
 fn cell(content: Cell, is_figure: bool) -> Markup {
     html! {
         @match content {
-            Cell::Text(figure) if is_figure => td.figure { (known(Some(figure).filter(|figure| figure != text::UNKNOWN))) },
+            Cell::Text(figure) if is_figure => td.figure { (known(Some(figure).filter(|figure| figure != UNKNOWN))) },
             Cell::Text(text) => td { (text) },
             Cell::Bar(share, class) => td.bar {
                 svg aria-hidden="true" { rect.(class) width=(format!("{:.1}%", 100.0 * share.clamp(0.0, 1.0))) height="100%" {} }

@@ -7,11 +7,13 @@ use maud::{Markup, html};
 
 use super::parts::{Cell, badge, is_over_objective, known, link, more, slug, table, verdict, when, work_word};
 use super::{Moment, chart};
+use crate::export::report::PipelineReport;
 use crate::export::{sections, text};
+use crate::show::Show;
 use crate::util::terminal::plain;
 
 /// No list in it is longer than `rows`.
-pub(super) fn card(view: &PipelineView, moment: Moment, rows: usize) -> Markup {
+pub(super) fn card(view: &PipelineReport, moment: Moment, rows: usize) -> Markup {
     html! {
         article.card id=(slug(view)) {
             header {
@@ -89,7 +91,7 @@ fn findings(view: &PipelineView, rows: usize) -> Markup {
     }
 }
 
-fn activity(view: &PipelineView, moment: Moment) -> Markup {
+fn activity(view: &PipelineReport, moment: Moment) -> Markup {
     let words = |text: String| html! { (text) };
     let at = |time: Time| when(time, moment);
     let runs = view.runs.as_ref();
@@ -105,7 +107,7 @@ fn activity(view: &PipelineView, moment: Moment) -> Markup {
         ("Success due", view.success_objective_seconds.map(|every| html! { "every " (seconds(every)) })),
         ("Expected since", view.expected_since.map(at)),
     ];
-    let particular = sections::facts(view).into_iter().map(|(label, text)| (label, words(text)));
+    let particular = view.details.facts().into_iter().map(|(label, text)| (label, words(text)));
     let facts: Vec<_> = particular.chain(facts.into_iter().filter_map(|(label, fact)| Some((label, fact?)))).collect();
     html! {
         @if !facts.is_empty() {

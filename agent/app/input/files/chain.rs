@@ -27,7 +27,7 @@ const DISTINCTIVE_BYTES: u64 = 1024;
 
 /// A file that is being read, or has been.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct Segment {
     signature: Signature,
     /// Where its last byte read falls in the whole stream.
@@ -85,7 +85,7 @@ pub enum ChainStep<'b> {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Chain {
     /// Other paths that its files have been renamed to.
     pub aliases: Vec<PathBuf>,

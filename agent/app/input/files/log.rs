@@ -15,7 +15,7 @@ use crate::util::clock;
 const STEPS_PER_TURN: usize = 8;
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Log {
     /// The input that found it.
     pub input: String,

@@ -31,7 +31,7 @@ pub const CHUNK_BYTES: usize = 128 << 10;
 const SCANS_REMEMBERED: u32 = 600;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct InputTotals {
     lines: LineCounts,
     gaps: u64,
@@ -40,7 +40,7 @@ struct InputTotals {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Tailer {
     /// By the real path of the live file.
     logs: BTreeMap<PathBuf, Log>,

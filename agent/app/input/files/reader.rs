@@ -16,6 +16,7 @@ const TAIL_BYTES: usize = 512;
 
 /// Identifies the first `len` bytes of a file. Inodes are reused, so the inode only breaks ties.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Signature {
     pub len: u64,
     head: u64,

@@ -23,7 +23,7 @@ pub const INPUT: &str = "kubernetes";
 const LAST_LINES: Duration = Duration::from_secs(3);
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct KnownPod {
     decision: Decision,
     /// It is one of more than its namespace may have.
@@ -36,7 +36,7 @@ struct KnownPod {
 
 /// Saved with the rest of the state, so that pods keep their names through deletion and through a restart of the agent.
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Pods {
     by_uid: BTreeMap<String, KnownPod>,
     /// Whether the API server answered last time, once it has been asked.

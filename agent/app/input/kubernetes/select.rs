@@ -13,7 +13,7 @@ use crate::util::scalar::{Interval, Parsed};
 
 /// What was decided about one pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Decision {
     pub namespace: String,
     pub name: String,
@@ -27,6 +27,7 @@ pub struct Decision {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct PodLogs {
     pub pipeline: PipelineId,
     pub containers: Vec<String>,

@@ -1,4 +1,4 @@
-//! A worker's operators and channels as absolute figures. The hook, the log's decoder and the Materialize poller all
+//! A worker's operators and channels as absolute figures. The hook, the log's decoder and a poller all
 //! give these, so a reader needs no earlier report to make sense of one.
 
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Event, Kind, Outcome};
-use crate::name::System;
+use crate::system::System;
 
 /// What one worker holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -101,7 +101,7 @@ impl WorkerReport {
     /// This report as a native event, on one line.
     pub fn into_event(self, pipeline: &str) -> Vec<u8> {
         let mut line = Vec::new();
-        let event = Event::new(System::Timely, None, Kind::Dataflow(Box::new(self)));
+        let event = Event::new(System::TIMELY, None, Kind::Dataflow(Box::new(self)));
         Event { pipeline: Some(pipeline.into()), ..event }.encode(&mut line);
         line
     }

@@ -65,7 +65,7 @@ pub enum Change {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct WorkerLog {
     operators: BTreeMap<u64, Operator>,
     channels: BTreeMap<u64, Edge>,
@@ -81,6 +81,7 @@ pub struct WorkerLog {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Running {
     id: u64,
     since: u64,

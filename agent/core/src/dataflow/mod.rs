@@ -25,7 +25,7 @@ pub(crate) const MAX_WORKERS: usize = 4096;
 const MAX_FINDINGS: usize = 32;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Dataflows {
     workers: BTreeMap<Option<u32>, Worker>,
     /// Operators and channels, over all workers.
@@ -47,7 +47,7 @@ pub(crate) struct Dataflows {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct Worker {
     operators: BTreeMap<u64, Operator>,
     channels: BTreeMap<u64, Edge>,

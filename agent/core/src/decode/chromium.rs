@@ -9,8 +9,8 @@ use memchr::memmem;
 use super::Emit;
 use crate::event::{Event, Kind, Timing};
 use crate::json::{self, Object};
-use crate::name::System;
 use crate::problem::Problem;
+use crate::system::System;
 use crate::time::Time;
 
 /// Whether a file that starts with `head` is a trace.
@@ -49,7 +49,7 @@ pub(crate) fn decode(file: &[u8], count: &mut impl FnMut(Result<bool, Problem>, 
     }
     rest = memchr::memchr(b'[', rest).map_or(&[], |at| &rest[at + 1..]);
     let mut threads = BTreeMap::new();
-    let mut system = System::Native;
+    let mut system = System::NATIVE;
     while let Some(at) = rest.iter().position(|byte| *byte != b',' && !byte.is_ascii_whitespace()) {
         rest = &rest[at..];
         if rest.starts_with(b"]") {
@@ -62,7 +62,7 @@ pub(crate) fn decode(file: &[u8], count: &mut impl FnMut(Result<bool, Problem>, 
         };
         let entry = Object::parse(&rest[..len]).ok_or(Problem::NotJson);
         if entry.as_ref().is_ok_and(|entry| entry.text("cat").is_some_and(|category| category == "powersync")) {
-            system = System::PowerSync;
+            system = System::POWERSYNC;
         }
         count(entry.and_then(|entry| add(&entry, &mut threads)), offset);
         rest = &rest[len..];

@@ -64,7 +64,7 @@ impl<F: FnMut(Event<'_, '_>)> Emit for F {}
 
 /// The decoders of one log. The format is detected line by line, since one log can mix several.
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Decoder {
     /// A JSON line was recognised, so a broken one is damage and not some other program's chatter.
     speaks_json: bool,

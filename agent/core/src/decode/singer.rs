@@ -8,14 +8,15 @@ use super::{Decoded, Emit};
 use crate::event::{Batch, Event, Kind, Marker, Records, Scope};
 use crate::json::{self, Object, Raw};
 use crate::key::{Key, hash_state};
-use crate::name::{StreamName, System};
+use crate::name::StreamName;
 use crate::problem::Problem;
+use crate::system::System;
 use crate::time::Time;
 
 const METRIC: &[u8] = b"METRIC: {";
 
 pub(super) fn decode_message(message: &Object<'_>, emit: &mut impl Emit) -> Decoded {
-    let mut say = |time, kind: Kind<'_>| emit(Event::new(System::Singer, time, kind));
+    let mut say = |time, kind: Kind<'_>| emit(Event::new(System::SINGER, time, kind));
     let stream = || message.text("stream").filter(|name| !name.is_empty()).map(|name| StreamName::new(None, name));
     match (message.get("type").and_then(Raw::escaped).unwrap_or_default(), stream()) {
         (b"RECORD", Some(stream)) => {
@@ -40,7 +41,7 @@ pub(super) fn decode_acknowledgement(object: &Object<'_>, line: &[u8], emit: &mu
     let enveloped = object.get("value").filter(|_| object.text("type").is_some_and(|kind| kind == "STATE"));
     let commit = Kind::Commit { marker: marker(enveloped.unwrap_or(Raw(line)))?, rejected: 0, stored: None };
     // Any JSON could be a state, so this says nothing about the system.
-    emit(Event::new(System::Native, None, commit));
+    emit(Event::new(System::NATIVE, None, commit));
     Ok(true)
 }
 
@@ -66,7 +67,7 @@ pub(super) fn decode_metric(line: &[u8], emit: &mut impl Emit) -> Decoded {
     // Meltano adds fields of its own after the point.
     let Some(point) = json::value_len(point).and_then(|len| Object::parse(&point[..len])) else { return Ok(false) };
     let (Some(metric), Some(tags)) = (point.text("metric"), point.object("tags")) else { return Ok(false) };
-    let mut say = |kind: Kind<'_>| emit(Event::new(System::Singer, None, kind));
+    let mut say = |kind: Kind<'_>| emit(Event::new(System::SINGER, None, kind));
     match &*metric {
         // An SDK target counts the same records again. Its points have a pid, as the tap's do, but no context.
         "record_count"

@@ -9,11 +9,11 @@ use super::{Decoded, Emit};
 use crate::dataflow::{Delta, Edge, MAX_WORKERS, WorkerLog, WorkerReport};
 use crate::event::{Event, Kind};
 use crate::json::{Object, Raw};
-use crate::name::System;
 use crate::problem::Problem;
+use crate::system::System;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Timely {
     workers: BTreeMap<u32, LoggedWorker>,
     entries: usize,
@@ -22,7 +22,7 @@ pub(super) struct Timely {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct LoggedWorker {
     log: WorkerLog,
     /// The last time in each stream. One that goes back belongs to a new process.
@@ -97,7 +97,7 @@ impl Timely {
 }
 
 fn send(worker: u32, report: WorkerReport, emit: &mut impl Emit) {
-    emit(Event::new(System::Timely, None, Kind::Dataflow(Box::new(WorkerReport { worker: Some(worker), ..report }))));
+    emit(Event::new(System::TIMELY, None, Kind::Dataflow(Box::new(WorkerReport { worker: Some(worker), ..report }))));
 }
 
 fn invalid(field: &'static str) -> Problem {

@@ -57,7 +57,7 @@ pub(crate) struct Sample {
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Evidence {
     /// Of batches that held changes. Waiting is only the part that counts against the source.
     effort: Effort,

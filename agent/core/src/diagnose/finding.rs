@@ -2,35 +2,22 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display, strum::IntoStaticStr,
-)]
-#[serde(rename_all = "snake_case")]
+/// The codes of the core. A polled system adds its own.
+#[derive(Clone, Copy, Debug, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum FindingCode {
     ClockSkew,
-    CompactionBacklog,
     CountMismatch,
     ExcessDrops,
-    FilesPartial,
     IncompleteTimings,
     InputLost,
     MalformedLines,
-    MissingPrivilege,
-    OldTransaction,
     RetriesUnseen,
-    Rollback,
     SizesUnknown,
-    SlotRecreated,
-    SmallFiles,
     StreamLimit,
-    StuckInstant,
     Uncompacted,
     UncountedRecords,
     Unmerged,
-    UnreadableInstant,
-    WriteAmplification,
-    WriteErrors,
 }
 
 impl FindingCode {
@@ -48,8 +35,8 @@ pub struct Finding {
 }
 
 impl Finding {
-    pub(crate) fn new(code: FindingCode, subject: impl Into<String>, message: impl Into<String>) -> Finding {
-        Finding { code: code.to_string(), subject: subject.into(), message: message.into() }
+    pub fn new(code: impl Into<&'static str>, subject: impl Into<String>, message: impl Into<String>) -> Finding {
+        Finding { code: code.into().to_owned(), subject: subject.into(), message: message.into() }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::time::Time;
 const PATIENCE: u32 = 3;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Life {
     pub seen: bool,
     pub last_event: Time,
@@ -47,7 +47,8 @@ impl Life {
 
 /// When something last happened, and how often it usually does.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Rhythm {
+#[serde(deny_unknown_fields)]
+pub struct Rhythm {
     pub last: Time,
     /// The latest intervals, newest first. Beats in a burst count as one.
     intervals: [Duration; 3],

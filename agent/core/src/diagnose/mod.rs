@@ -1,5 +1,6 @@
 //! Judgements: what holds a pipeline up, how it is doing, and what deserves a look.
 
+pub(crate) mod assessment;
 pub(crate) mod bottleneck;
 pub(crate) mod finding;
 pub(crate) mod life;

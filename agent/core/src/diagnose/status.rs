@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::assessment::PolledStatus;
 use super::life::Life;
 use crate::event::{Outcome, ServiceState};
 use crate::lag::Reading;
@@ -62,21 +63,6 @@ impl Status {
     }
 }
 
-/// What a poller makes of a pipeline, from outside it.
-#[derive(Clone, Debug)]
-pub(crate) struct Opinion {
-    pub status: Status,
-    pub reason: String,
-    pub lag: Reading,
-    pub slope: Option<f64>,
-}
-
-impl Opinion {
-    pub fn unknown(reason: &'static str) -> Opinion {
-        Opinion { status: Status::Unknown, reason: reason.to_owned(), lag: Reading::unknown(reason), slope: None }
-    }
-}
-
 /// Everything that the status depends on.
 pub(crate) struct Facts<'a> {
     pub now: Time,
@@ -92,14 +78,14 @@ pub(crate) struct Facts<'a> {
     pub departed: bool,
     pub lag: Reading,
     pub slope: Option<f64>,
-    pub outside: Option<Opinion>,
+    pub polled: Option<PolledStatus>,
 }
 
 /// A status with its reason. Judged at every epoch, and put into words only when someone asks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Judgement<'a> {
     Ended(&'a Ended),
-    Outside(&'a Opinion),
+    Polled(&'a PolledStatus),
     Unobserved,
     Departed,
     Standby,
@@ -120,14 +106,12 @@ impl<'a> Facts<'a> {
     /// A poller sees from outside what a log cannot, such as whether a quiet consumer is idle or frozen.
     pub fn judge(&self) -> Judgement<'_> {
         let own = self.judge_events();
-        let Some(opinion) = &self.outside else { return own };
+        let Some(polled) = &self.polled else { return own };
         let is_blind = !self.life.seen
             || matches!(own.status(), Status::Unknown | Status::Silent | Status::Standby)
-                && opinion.status != Status::Unknown;
-        if is_blind
-            || opinion.status < own.status() && opinion.status != Status::Unknown && opinion.status != Status::Ok
-        {
-            Judgement::Outside(opinion)
+                && polled.status != Status::Unknown;
+        if is_blind || polled.status < own.status() && polled.status != Status::Unknown && polled.status != Status::Ok {
+            Judgement::Polled(polled)
         } else {
             own
         }
@@ -201,7 +185,7 @@ impl Judgement<'_> {
         match self {
             Judgement::Ended(ended) if ended.outcome == Outcome::Failed => Status::Failed,
             Judgement::Ended(_) => Status::Finished,
-            Judgement::Outside(opinion) => opinion.status,
+            Judgement::Polled(polled) => polled.status,
             Judgement::Standby => Status::Standby,
             Judgement::Stalled { .. } => Status::Stalled,
             Judgement::ShutDown | Judgement::Silent { .. } => Status::Silent,
@@ -221,9 +205,7 @@ impl Judgement<'_> {
     pub fn time_to_catch_up(self) -> Option<Duration> {
         let (lag, slope) = match self {
             Judgement::Trending { lag, slope } => (lag, slope),
-            Judgement::Outside(opinion) if opinion.status == Status::CatchingUp => {
-                opinion.lag.lag.zip(opinion.slope)?
-            }
+            Judgement::Polled(polled) if polled.status == Status::CatchingUp => polled.lag.lag.zip(polled.slope)?,
             _ => return None,
         };
         Duration::try_from_secs_f64(lag.as_secs_f64() / -slope).ok().filter(|_| slope < 0.0)
@@ -242,7 +224,7 @@ impl fmt::Display for Judgement<'_> {
                 write!(f, "the last run {verb}")?;
                 ended.committed.map_or(Ok(()), |records| write!(f, " with {} committed", counted(records, "record")))
             }
-            Judgement::Outside(opinion) => f.write_str(&opinion.reason),
+            Judgement::Polled(polled) => f.write_str(&polled.reason),
             Judgement::Departed => f.write_str("its pod has left this node"),
             Judgement::Unobserved => f.write_str("it is expected, but this agent has not seen it"),
             Judgement::Standby => f.write_str("another process holds the replication lock"),

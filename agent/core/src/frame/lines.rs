@@ -30,6 +30,7 @@ impl Encoding {
 pub(super) type Physical<'a> = Option<&'a [u8]>;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Splitter {
     encoding: Encoding,
     /// Bytes taken so far, over all of a log's files.

@@ -18,6 +18,7 @@ pub(crate) struct Line<'a> {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Framer {
     splitter: Splitter,
     joiner: Joiner,
@@ -91,6 +92,7 @@ impl Framer {
 
 /// Joins the pieces into which a runtime cut a long line. Those of stdout and stderr can interleave.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Joiner {
     partial: [Option<Partial>; 2],
     #[serde(skip)]
@@ -98,6 +100,7 @@ struct Joiner {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Partial {
     start: u64,
     /// The line is over the limit, and has been reported.

@@ -14,7 +14,7 @@ use crate::ledger::Tally;
 use crate::time::Time;
 
 /// Ten years. A greater lag comes from a zeroed timestamp or a mistake of units.
-pub(crate) const ABSURD_LAG: Duration = Duration::from_secs(10 * 365 * 86_400);
+pub const ABSURD_LAG: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 #[derive(
     Clone,
@@ -48,7 +48,7 @@ impl Quality {
 
 /// The lag at one moment.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Reading {
+pub struct Reading {
     pub lag: Option<Duration>,
     pub quality: Quality,
     pub reason: &'static str,
@@ -65,7 +65,7 @@ pub(crate) struct Circumstances {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Lag {
     /// The system's own last figure. `None` inside once it is known to be outdated.
     reported: Option<(Time, Option<Duration>)>,

@@ -11,6 +11,7 @@ const MAX_STEPS: usize = 512;
 
 /// A head position, with both ends of the time for which it stood still.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct HeadStep {
     head: u64,
     reached: Time,
@@ -21,8 +22,8 @@ struct HeadStep {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Positions {
+#[serde(default, deny_unknown_fields)]
+pub struct Positions {
     steps: VecDeque<HeadStep>,
     committed: Option<u64>,
     blind: bool,
@@ -30,7 +31,7 @@ pub(crate) struct Positions {
     pub confirmed_at: Time,
 }
 
-pub(crate) enum Behind {
+pub enum Behind {
     No,
     By(Duration),
     /// The committed position is older than the history.

@@ -18,7 +18,7 @@ const MIN_SPAN: Duration = Duration::from_secs(30);
 const NOISE_SECONDS: f64 = 10.0;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Trend(VecDeque<(Time, f64)>);
+pub struct Trend(VecDeque<(Time, f64)>);
 
 impl Trend {
     #[inline]

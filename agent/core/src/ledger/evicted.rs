@@ -15,6 +15,7 @@ const PROBES: u64 = 10;
 
 /// A Bloom filter that grows in layers. It never forgets a key.
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct EvictedKeys {
     layers: Vec<Vec<u64>>,
     room: usize,

@@ -13,6 +13,7 @@ const HOLD: Duration = Duration::from_secs(60);
 const MAX_HELD: usize = 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Held {
     commit: PendingCommit,
     /// Already reported as unknown. It can still match, so that a replay decides as the first pass did.
@@ -20,6 +21,7 @@ struct Held {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct HeldCommits {
     held: VecDeque<Held>,
     /// Commits that matched nothing in time.

@@ -7,7 +7,7 @@ use super::tally::{Tally, earliest};
 use crate::time::Time;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Lane {
     /// Records since the last checkpoint, and when the first of them was emitted.
     open: Tally,

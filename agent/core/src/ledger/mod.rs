@@ -29,6 +29,7 @@ use crate::time::Time;
 
 /// When an event happened, and which input it came through.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Origin {
     pub time: Time,
     pub input: u64,
@@ -52,6 +53,7 @@ pub(crate) struct Posting<'a> {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct PendingCommit {
     run: Option<String>,
     /// The hash of its stream's name, if it has one stream.
@@ -77,6 +79,7 @@ pub(crate) struct Committed {
 
 /// A run that has ended.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Ended {
     pub id: Option<String>,
     pub outcome: Outcome,
@@ -87,7 +90,7 @@ pub(crate) struct Ended {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Ledger {
     streams: Streams,
     /// Oldest first.
@@ -109,7 +112,7 @@ pub(crate) struct Ledger {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct CheckpointCounts {
     emitted: u64,
     committed: u64,

@@ -16,6 +16,7 @@ const SCAN_LIMIT: usize = if cfg!(test) { 6 } else { 512 };
 
 /// What a checkpoint is known by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Label {
     pub key: Key,
     /// The producer's own record count plus one, or zero for none.
@@ -35,6 +36,7 @@ impl Label {
 /// One pending checkpoint. A million of them must fit in memory, hence the flat fields and the stored tuple.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "StoredMark<T>", into = "StoredMark<T>", bound(serialize = "T: Clone + Serialize"))]
+#[serde(deny_unknown_fields)]
 pub(super) struct Mark<T> {
     /// Its place among all of the run's checkpoints, from 1.
     pub seq: u64,
@@ -91,6 +93,7 @@ pub(super) enum Match {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(bound(serialize = "T: Clone + Serialize"))]
+#[serde(deny_unknown_fields)]
 pub(super) struct Queue<T> {
     marks: VecDeque<Mark<T>>,
     last_committed: Label,

@@ -26,7 +26,7 @@ pub(super) enum Reach {
 type Closed = Vec<(StreamIndex, u64)>;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Run {
     pub id: Option<String>,
     pub started: Time,

@@ -16,7 +16,7 @@ const NAMELESS_FACTOR: usize = 4;
 const CROWD: u64 = 0;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Account {
     /// `None` past the stream limit.
     pub name: Option<StreamName<'static>>,
@@ -37,6 +37,7 @@ pub(super) struct Account {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Streams {
     index: BTreeMap<u64, StreamIndex>,
     accounts: Vec<Account>,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Tally {
     pub records: u64,
     pub bytes: u64,

@@ -1,6 +1,6 @@
 //! One pipeline's state, and how each event changes it.
 
-mod outside;
+pub(crate) mod polled;
 mod report;
 
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::dataflow::Dataflows;
+use crate::diagnose::assessment::Assessments;
 use crate::diagnose::bottleneck::{Sample, Window};
 use crate::diagnose::finding::{Finding, FindingCode, Findings};
 use crate::diagnose::life::Life;
@@ -19,14 +20,13 @@ use crate::history::History;
 use crate::labelled::{self, Labelled};
 use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Committed, Ended, Ledger, Origin, Posting, Tally};
-use crate::name::{PipelineId, System};
+use crate::name::PipelineId;
 use crate::nesting::Nesting;
 use crate::phases::{Effort, Phases, Work, phase_of};
-use crate::polled::Polled;
 use crate::progress::Reads;
 use crate::settings::{Expectations, Settings, Tracing};
-use crate::slots::Slots;
 use crate::source::Workload;
+use crate::system::System;
 use crate::time::Time;
 use crate::trace::{Builder, Outbox, Resource, Sampler};
 use crate::view::Batches;
@@ -48,12 +48,15 @@ pub(crate) struct Context<'a> {
     pub ordinal: u64,
     /// The agent's clock. `None` for saved input.
     pub arrival: Option<Time>,
+    /// The system that is being polled, if this is no event.
+    pub poller: Option<System>,
     pub outbox: &'a mut Outbox,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(crate) struct Pipeline {
+    /// As its events state it.
     system: System,
     pub ledger: Ledger,
     commit_latency: Histogram,
@@ -69,8 +72,9 @@ pub(crate) struct Pipeline {
     reads: Reads,
     runs: RunHistory,
     pub findings: Findings,
-    pub slots: Slots,
-    pub polled: Polled,
+    /// As of the last tick. The pollers' own states are kept with their inputs.
+    #[serde(skip)]
+    pub assessments: Assessments,
     dataflows: Option<Box<Dataflows>>,
     /// The container that spoke last, if it was one.
     pub workload: Option<Arc<Workload>>,
@@ -94,7 +98,7 @@ pub(crate) struct Pipeline {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct RunHistory {
     /// A run has said that it started or ended. A pipeline that only streams has no runs to report.
     declared: bool,
@@ -125,11 +129,12 @@ impl Pipeline {
             Some(_) => {}
         }
         let now = cx.origin.time;
-        if event.system != self.system && event.system != System::Native {
-            (self.system, self.resource) = (event.system, None);
+        if event.system != self.system && event.system != System::NATIVE {
+            self.system = event.system;
         }
         if self.workload.as_ref() != cx.workload {
-            (self.workload, self.resource) = (cx.workload.cloned(), None);
+            self.workload = cx.workload.cloned();
+            self.resource = None;
         }
         let at = Posting { run: event.run.as_deref(), origin: cx.origin, allowance: cx.allowance };
         let first_event = !std::mem::replace(&mut self.life.seen, true);
@@ -196,7 +201,8 @@ impl Pipeline {
             }
             Kind::Start { serial } => {
                 self.ledger.start(at, *serial);
-                (self.runs.declared, self.runs.resting) = (true, false);
+                self.runs.declared = true;
+                self.runs.resting = false;
                 self.reads.clear();
                 self.lag.trend.clear();
                 self.life.works();
@@ -419,7 +425,8 @@ impl Pipeline {
             Outcome::Failed => self.runs.failed += 1,
             Outcome::Cancelled => self.runs.cancelled += 1,
         }
-        (self.runs.declared, self.runs.resting) = (true, true);
+        self.runs.declared = true;
+        self.runs.resting = true;
         // Saved attempts can be read in any order.
         if self.runs.last.as_ref().is_none_or(|last| ended.ended >= last.ended || ended.ended == Time::UNKNOWN) {
             self.runs.last = Some(ended);
@@ -447,8 +454,10 @@ impl Pipeline {
         }
         let mut builder = Builder::new(cx.id, [cx.origin.input, cx.place, cx.ordinal]);
         build(&mut builder);
+        let system = cx.poller.or_else(|| self.system()).unwrap_or_default();
+        self.resource.take_if(|resource| resource.system != system);
         let resource = self.resource.get_or_insert_with(|| {
-            Arc::new(Resource { pipeline: cx.id.clone(), system: self.system, workload: self.workload.clone() })
+            Arc::new(Resource { pipeline: cx.id.clone(), system, workload: self.workload.clone() })
         });
         cx.outbox.traces.push(builder.finish(resource.clone()));
     }

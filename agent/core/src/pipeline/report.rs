@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use super::Pipeline;
+use crate::diagnose::assessment::{Assessments, Vantage};
+use crate::diagnose::bottleneck::Verdict;
 use crate::diagnose::finding::{Finding, FindingCode};
 use crate::diagnose::status::{Facts, silent_after};
 use crate::event::ServiceState;
 use crate::history::Point;
 use crate::lag::{Circumstances, Quality, Reading};
 use crate::ledger::{Ledger, Tally};
-use crate::name::{PipelineId, System};
+use crate::name::PipelineId;
 use crate::phases::Phases;
-use crate::polled::Polled;
 use crate::settings::Settings;
-use crate::slots;
+use crate::system::System;
 use crate::time::Time;
 use crate::view::{LagView, PipelineView, RunView, Runs};
 
@@ -31,7 +32,6 @@ impl Pipeline {
             if self.expectations.expected { self.expected_since.known().unwrap_or(now) } else { Time::UNKNOWN };
         self.give_up_waiting(Some(now));
         self.dataflows.iter_mut().for_each(|dataflows| dataflows.tick(now));
-        self.polled.tick();
         let mut transitions = std::mem::take(&mut self.transitions);
         let facts = self.facts();
         let judgement = facts.judge();
@@ -42,7 +42,8 @@ impl Pipeline {
         let lag_seconds = lag.max(self.lag.since_tick.take()).map(|lag| lag.as_secs_f32());
         if now != Time::UNKNOWN {
             let seen = Point { time: now, lag_seconds, status, committed: None, work_seconds: [0.0; 5] };
-            self.history.record(seen, replaying, |point| with_totals(point, &self.ledger, &self.polled, &self.phases));
+            self.history
+                .record(seen, replaying, |point| with_totals(point, &self.ledger, &self.assessments, &self.phases));
         }
     }
 
@@ -52,7 +53,17 @@ impl Pipeline {
     }
 
     fn is_polled(&self) -> bool {
-        !self.slots.is_empty() || !self.polled.is_empty()
+        !self.assessments.is_empty()
+    }
+
+    /// What it runs on, by the best word that there is for it.
+    pub(super) fn system(&self) -> Option<System> {
+        let stated = self.life.seen.then_some(self.system);
+        stated
+            .filter(|system| *system != System::NATIVE)
+            .or_else(|| self.assessments.system(Vantage::Pipeline))
+            .or(stated)
+            .or_else(|| self.assessments.system(Vantage::Source))
     }
 
     /// Lets the input's own clock run up to `time`, as the agent's would have.
@@ -73,7 +84,7 @@ impl Pipeline {
         self.replay_until(end);
         self.give_up_waiting(None);
         self.tick(end, true);
-        self.history.close(|point| with_totals(point, &self.ledger, &self.polled, &self.phases));
+        self.history.close(|point| with_totals(point, &self.ledger, &self.assessments, &self.phases));
     }
 
     /// Settles what has been awaited too long at `now`, or with `None` all that is awaited.
@@ -115,14 +126,10 @@ impl Pipeline {
 
     fn facts(&self) -> Facts<'_> {
         let pending = self.pending();
-        let expectations = &self.expectations;
-        let grace = expectations.stall_after.or(expectations.success_every).unwrap_or(slots::GRACE);
-        let slots = self.slots.judge(self.clock, grace, expectations.success_every.is_some());
-        let opinions = slots.into_iter().chain(self.polled.opinion(self.clock, expectations));
-        let outside = opinions.min_by_key(|opinion| opinion.status);
+        let polled = self.assessments.status();
         let own = self.read_lag(self.clock, pending);
         // Records in flight say nothing of changes that have yet to be read, so a poller's lag stands if it is greater.
-        let lag = match outside.as_ref().map(|opinion| opinion.lag) {
+        let lag = match polled.as_ref().map(|polled| polled.lag) {
             Some(polled)
                 if own.lag.is_none()
                     || polled.lag.is_some() && (own.quality != Quality::Measured || polled.lag > own.lag) =>
@@ -132,7 +139,7 @@ impl Pipeline {
             _ => own,
         };
         Facts {
-            outside,
+            polled,
             now: self.clock,
             life: &self.life,
             expectations: &self.expectations,
@@ -164,9 +171,7 @@ impl Pipeline {
         let mut view = PipelineView {
             name: id.name().to_owned(),
             workload_namespace: id.namespace().map(str::to_owned),
-            system: self.is_observed().then(|| {
-                if self.life.seen || self.slots.is_empty() { self.system } else { System::Postgres }.to_string()
-            }),
+            system: self.system().map(|system| system.to_string()),
             workload_pod: self.workload.as_ref().map(|workload| workload.pod.clone()),
             departed: self.is_withdrawn(),
             status: judgement.status(),
@@ -200,21 +205,26 @@ impl Pipeline {
             last_event: self.life.last_event.wall(),
             last_commit: self.life.commits.last.wall(),
             findings: self.all_findings(),
-            slots: self.slots.views(self.clock),
             expected_since: self.expected_since.wall(),
             success_objective_seconds: seconds(self.expectations.success_every),
             dataflow: self.dataflows.as_ref().and_then(|dataflows| dataflows.view()),
             history: self.history.points(),
             phase_histograms,
             commit_latency: self.commit_latency.clone(),
-            table: None,
-            recovery: None,
         };
-        self.polled.describe(&mut view, self.clock);
+        if let Some((records, bytes)) = self.assessments.counts().filter(|_| view.records.emitted.is_none()) {
+            view.records = records;
+            view.bytes = bytes;
+        }
+        if let Some(bottleneck) = self.assessments.bottleneck().filter(|_| view.bottleneck.verdict == Verdict::Unknown)
+        {
+            view.bottleneck = bottleneck.clone();
+        }
         for records in view.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut view.records]) {
             // Sums stop there, and do not wrap round.
             if records.emitted == Some(u64::MAX) {
-                (records.exact, records.committed_at_most) = (Some(false), None);
+                records.exact = Some(false);
+                records.committed_at_most = None;
             }
         }
         view
@@ -245,17 +255,18 @@ impl Pipeline {
     }
 
     fn all_findings(&self) -> Vec<Finding> {
-        let mut findings = [self.findings.all(), &self.ledger.findings(), &self.slots.findings(self.clock)].concat();
+        let mut findings = [self.findings.all(), &self.ledger.findings()].concat();
         findings.extend(self.dataflows.iter().flat_map(|dataflows| dataflows.findings()).cloned());
         if self.nesting.overflowed {
             let message = "Many spans named a parent that did not come, so a parent's self time may include its children's. Report every parent, after its children.";
             findings.push(Finding::new(FindingCode::IncompleteTimings, "spans", message));
         }
+        findings.extend(self.assessments.findings().cloned());
         findings
     }
 }
 
-fn with_totals(point: Point, ledger: &Ledger, polled: &Polled, phases: &Phases) -> Point {
+fn with_totals(point: Point, ledger: &Ledger, polled: &Assessments, phases: &Phases) -> Point {
     let committed = ledger.committed().or_else(|| polled.counts()?.0.committed);
     Point { committed, work_seconds: phases.work_seconds(), ..point }
 }

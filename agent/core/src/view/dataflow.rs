@@ -1,4 +1,4 @@
-//! The report's sections on timely and Materialize. `worker` is `None` where figures are summed over all workers.
+//! The report's sections on dataflows. `worker` is `None` where figures are summed over all workers.
 
 use std::sync::Arc;
 

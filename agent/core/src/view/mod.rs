@@ -1,8 +1,6 @@
 //! The report: an immutable picture of every pipeline. What is not known is `None`, never zero.
 
 mod dataflow;
-mod recovery;
-mod table;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,10 +8,6 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::dataflow::{ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView};
-pub use self::recovery::{PositionView, RecoveryView};
-pub use self::table::{
-    Changes, FileGroupView, Forecast, InstantView, PackedFile, PartitionForecast, PartitionView, TableView,
-};
 use crate::diagnose::bottleneck::Verdict;
 use crate::diagnose::finding::Finding;
 use crate::diagnose::status::Status;
@@ -21,14 +15,7 @@ use crate::event::{Outcome, ReadState};
 use crate::histogram::Histogram;
 use crate::history::Point;
 use crate::lag::Quality;
-use crate::slots::SlotState;
 use crate::time::Time;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Report {
-    pub input: LineCounts,
-    pub pipelines: Vec<PipelineView>,
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -82,13 +69,8 @@ pub struct PipelineView {
     pub last_event: Option<Time>,
     pub last_commit: Option<Time>,
     pub findings: Vec<Finding>,
-    pub slots: Vec<SlotView>,
     pub expected_since: Option<Time>,
     pub success_objective_seconds: Option<f64>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub table: Option<Arc<TableView>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub recovery: Option<Arc<RecoveryView>>,
     #[serde(flatten)]
     pub dataflow: Option<Arc<DataflowView>>,
     /// Oldest first.
@@ -182,18 +164,6 @@ pub struct LagView {
     /// How old the oldest pending record was when it was emitted, and how long it has waited since.
     pub source_seconds: Option<f64>,
     pub destination_seconds: Option<f64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SlotView {
-    pub name: String,
-    pub state: SlotState,
-    pub active: Option<bool>,
-    pub lag_bytes: Option<u64>,
-    pub retained_bytes: Option<u64>,
-    /// How much more WAL may be written before the slot is lost. `None` when there is no limit.
-    pub safe_wal_bytes: Option<i64>,
-    pub oldest_transaction_seconds: Option<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,8 +8,9 @@ use self::state::State;
 use super::{Decoded, Emit};
 use crate::event::{Event, Kind, Progress, ReadState};
 use crate::json::{Object, Raw};
-use crate::name::{StreamName, System};
+use crate::name::StreamName;
 use crate::problem::Problem;
+use crate::system::System;
 use crate::time::Time;
 
 /// Which end of the pipe printed a message.
@@ -20,7 +21,7 @@ pub(super) enum Side {
 }
 
 pub(super) fn decode(message: &Object<'_>, side: Side, emit: &mut impl Emit) -> Decoded {
-    let mut say = |time, kind: Kind<'_>| emit(Event::new(System::Airbyte, time, kind));
+    let mut say = |time, kind: Kind<'_>| emit(Event::new(System::AIRBYTE, time, kind));
     let has = |key| message.get(key).is_some();
     match message.get("type").and_then(Raw::escaped).unwrap_or_default() {
         // A Singer record has its stream beside it. A destination's records are counters, not data.

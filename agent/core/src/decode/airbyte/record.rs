@@ -3,8 +3,9 @@
 use crate::decode::Emit;
 use crate::event::{Event, Kind, Records};
 use crate::json::{self, Raw};
-use crate::name::{StreamName, System};
+use crate::name::StreamName;
 use crate::problem::Problem;
+use crate::system::System;
 
 #[derive(Default)]
 struct Record<'a> {
@@ -53,7 +54,7 @@ impl<'a> Record<'a> {
             .is_some_and(|changes| !changes.is_empty());
         let stream = StreamName::new(self.namespace.and_then(Raw::text), name);
         let records = Records { changed: changed.into(), ..Records::new(stream, 1, Some(bytes)) };
-        emit(Event::new(System::Airbyte, self.emitted_at.and_then(super::emitted_at), Kind::Records(records)));
+        emit(Event::new(System::AIRBYTE, self.emitted_at.and_then(super::emitted_at), Kind::Records(records)));
         Ok(())
     }
 }

@@ -6,7 +6,8 @@ use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::MARKER;
 use crate::event::{Backlog, Event, Fate, Kind, Marker, PhaseTimes, Records, Scope};
-use crate::name::{StreamName, System};
+use crate::name::StreamName;
+use crate::system::System;
 
 impl Event<'_, '_> {
     /// Appends this event as one line.
@@ -25,7 +26,7 @@ impl Serialize for Native<'_, '_> {
         let mut out = FieldWriter(out.serialize_map(None)?);
         out.kind(&event.kind)?;
         out.maybe("pipeline", event.pipeline.as_ref())?;
-        out.maybe("system", Some(event.system).filter(|system| *system != System::Native))?;
+        out.maybe("system", Some(event.system).filter(|system| *system != System::NATIVE))?;
         out.maybe("run", event.run.as_ref())?;
         out.maybe("time", event.time)?;
         out.0.end()

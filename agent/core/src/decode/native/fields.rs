@@ -13,6 +13,7 @@ use crate::json::{self, Object, Raw};
 use crate::key::{hash_id, hash_state};
 use crate::name::StreamName;
 use crate::problem::Problem;
+use crate::system::System;
 use crate::time::Time;
 
 /// A year. Anything longer is a mistake of units, and would swamp every sum that it joined.
@@ -73,6 +74,10 @@ impl<'a> Fields<'_, 'a> {
     pub fn word<T: FromStr + VariantNames>(&self, field: &'static str) -> Field<T> {
         let word = self.read(field, "", |raw| raw.text()?.parse().ok());
         word.map_err(|_| Problem::NotOneOf { field, words: T::VARIANTS })
+    }
+
+    pub fn system(&self) -> Field<System> {
+        self.read("system", System::EXPECTED, |raw| raw.text()?.parse().ok())
     }
 
     pub fn id(&self, field: &'static str) -> Field<NonZeroU64> {

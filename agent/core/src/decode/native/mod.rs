@@ -14,7 +14,7 @@ use crate::event::{
 };
 use crate::json::Object;
 use crate::key::Key;
-use crate::name::{PipelineId, System};
+use crate::name::PipelineId;
 use crate::problem::Problem;
 
 pub(crate) const MARKER: &str = "lagline";
@@ -58,7 +58,7 @@ pub(super) fn decode<'a>(object: &Object<'a>, text: &[u8]) -> Result<Event<'a, '
     let pipeline = fields.text("pipeline")?;
     pipeline.as_deref().map_or(Ok(()), PipelineId::check).map_err(Problem::Other)?;
     Ok(Event {
-        system: fields.word::<System>("system")?.unwrap_or_default(),
+        system: fields.system()?.unwrap_or_default(),
         pipeline,
         run: fields.label("run")?,
         time: fields.time("time")?,

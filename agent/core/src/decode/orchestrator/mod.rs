@@ -10,8 +10,9 @@ use super::airbyte::{self, state::State};
 use super::{Decoded, Emit};
 use crate::event::{Event, Fate, Kind, Outcome, Progress, Records, Scope};
 use crate::json::{Object, Raw};
-use crate::name::{StreamName, System};
+use crate::name::StreamName;
 use crate::problem::Problem;
+use crate::system::System;
 use crate::time::Time;
 
 /// Room for some 40,000 streams.
@@ -20,7 +21,7 @@ const MAX_SUMMARY_BYTES: usize = 16 << 20;
 const PROGRESS_STEP: u64 = 5000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct Orchestrator {
     /// The connection's id, if the log gave it before its first event. It names the pipeline.
     connection: Option<String>,
@@ -61,7 +62,7 @@ impl Orchestrator {
         self.spoken = true;
         let pipeline = self.connection.as_deref().map(Into::into);
         let run = self.run.as_deref().map(Into::into);
-        emit(Event { pipeline, run, ..Event::new(System::Airbyte, time, kind) });
+        emit(Event { pipeline, run, ..Event::new(System::AIRBYTE, time, kind) });
     }
 
     fn decode(&mut self, entry: &OrchestratorEntry<'_>, emit: &mut impl Emit) -> Decoded {

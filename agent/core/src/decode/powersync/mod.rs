@@ -13,15 +13,16 @@ use self::sentence::{Flush, Prefix, Sentence};
 use super::{Decoded, Emit};
 use crate::event::{Backlog, Batch, Event, Kind, PhaseTimes, Progress, ReadState, ServiceState};
 use crate::json::{self, Object, Raw};
-use crate::name::{StreamName, System};
+use crate::name::StreamName;
 use crate::problem::Problem;
+use crate::system::System;
 use crate::time::Time;
 
 /// Two replication streams run side by side during a change of sync config. This leaves room to spare.
 const MAX_PREFIXES: usize = 16;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub(super) struct PowerSync {
     /// A line has shown that this log is a PowerSync replicator's. Many programs share its envelope.
     confirmed: bool,
@@ -35,7 +36,7 @@ pub(super) struct PowerSync {
 
 /// What is remembered of one replication stream.
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 struct PrefixState {
     name: Vec<u8>,
     last_op_id: Option<u64>,
@@ -122,11 +123,11 @@ impl PowerSync {
         let Some(sentence) = sentence else {
             let code = failure::code(entry, &prefix, text);
             return Ok(code
-                .map(|code| emit(Event::new(System::PowerSync, entry.time(), Kind::Error { code })))
+                .map(|code| emit(Event::new(System::POWERSYNC, entry.time(), Kind::Error { code })))
                 .is_some());
         };
         let time = entry.time();
-        let mut say = |kind: Kind<'_>| emit(Event::new(System::PowerSync, time, kind));
+        let mut say = |kind: Kind<'_>| emit(Event::new(System::POWERSYNC, time, kind));
         match sentence {
             Sentence::TornFlush => return Err(Problem::CountLost),
             Sentence::TornBatch => return Err(Problem::Other("a PowerSync batch line is cut short")),

@@ -1,0 +1,55 @@
+//! How a poller, which does I/O on a task of its own, reaches its state, which has one owner.
+
+use anyhow::Context;
+use async_trait::async_trait;
+use lagline_core::{PipelineId, System, Tracker, Update};
+use tokio::sync::oneshot;
+
+use super::Schedule;
+use super::states::{InputStates, PollStamp, SystemStates};
+use crate::util::clock;
+
+pub type StateJob<S> = Box<dyn FnOnce(&mut S, &mut Tracker) + Send>;
+
+/// Runs jobs on the states `S` that it owns: the engine does, and so does `analyze`.
+#[async_trait]
+pub trait StateOwner<S>: Send {
+    async fn run(&mut self, job: StateJob<S>) -> anyhow::Result<()>;
+}
+
+/// Takes what one poller found. `T` is its state of one pipeline.
+pub struct Outlet<'a, T> {
+    pub owner: &'a mut dyn StateOwner<SystemStates<T>>,
+    pub system: System,
+    pub schedule: &'a Schedule,
+    /// Otherwise the input is saved, and has no present.
+    pub is_live: bool,
+}
+
+impl<T: Default + 'static> Outlet<'_, T> {
+    /// Folds what was found into one pipeline's state, and returns the fold's answer.
+    pub async fn update<R: Send + 'static>(
+        &mut self,
+        id: &PipelineId,
+        fold: impl FnOnce(&mut T, &mut Update<'_>) -> R + Send + 'static,
+    ) -> anyhow::Result<R> {
+        let id = id.clone();
+        Ok(self.with_states(move |states| states.update(&id, fold)).await??)
+    }
+
+    /// For a poll that concerns many pipelines. No view is published with only some of them changed.
+    pub async fn with_states<R: Send + 'static>(
+        &mut self,
+        change: impl FnOnce(&mut InputStates<'_, T>) -> R + Send + 'static,
+    ) -> anyhow::Result<R> {
+        let now = self.is_live.then(clock::now);
+        let stamp = PollStamp { system: self.system, now, valid_for: self.schedule.valid_for() };
+        let key = self.schedule.key.clone();
+        let (answer, answered) = oneshot::channel();
+        let job = move |states: &mut SystemStates<T>, tracker: &mut Tracker| {
+            let _ = answer.send(change(&mut states.of_input(&key, tracker, stamp)));
+        };
+        self.owner.run(Box::new(job)).await?;
+        answered.await.context("the agent is shutting down")
+    }
+}

@@ -1,0 +1,96 @@
+//! What the pollers of one system remember, and for how long it says something of the present.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use lagline_core::{Freshness, PipelineId, PollMoment, Problem, System, Time, Tracker, Update};
+use serde::{Deserialize, Serialize};
+
+/// By the key of each entry's schedule, and then by pipeline.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct SystemStates<T>(BTreeMap<String, BTreeMap<PipelineId, Remembered<T>>>);
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+struct Remembered<T> {
+    state: T,
+    /// It is not saved: after a restart nothing is known until the next poll.
+    #[serde(skip)]
+    valid_until: Time,
+}
+
+/// The states of one entry, as one of its polls may change them.
+pub struct InputStates<'a, T> {
+    states: &'a mut BTreeMap<PipelineId, Remembered<T>>,
+    tracker: &'a mut Tracker,
+    stamp: PollStamp,
+}
+
+/// Who polled, and when.
+#[derive(Clone, Copy, Debug)]
+pub struct PollStamp {
+    pub system: System,
+    /// `None` for saved input.
+    pub now: Option<Time>,
+    pub valid_for: Duration,
+}
+
+impl<T> SystemStates<T> {
+    pub fn of_input<'a>(&'a mut self, key: &str, tracker: &'a mut Tracker, stamp: PollStamp) -> InputStates<'a, T> {
+        InputStates { states: self.0.entry(key.to_owned()).or_default(), tracker, stamp }
+    }
+
+    /// Each state, with its freshness at `now`, which is `None` for saved input.
+    pub fn iter(&self, now: Option<Time>) -> impl Iterator<Item = (&PipelineId, &T, Freshness)> {
+        self.0.values().flatten().map(move |(id, remembered)| {
+            let freshness = match now {
+                None => Freshness::Saved,
+                Some(now) if now <= remembered.valid_until => Freshness::Fresh(now),
+                Some(now) => Freshness::Stale(now),
+            };
+            (id, &remembered.state, freshness)
+        })
+    }
+
+    /// `keep` is given the entry's key and the pipeline.
+    pub fn retain(&mut self, keep: &dyn Fn(&str, &PipelineId) -> bool) {
+        self.0.retain(|key, states| {
+            states.retain(|id, _| keep(key, id));
+            !states.is_empty()
+        });
+    }
+}
+
+impl<T: Default> InputStates<'_, T> {
+    /// Folds a poll into one pipeline's state. It fails only if there is no room for the pipeline.
+    pub fn update<R>(
+        &mut self,
+        id: &PipelineId,
+        fold: impl FnOnce(&mut T, &mut Update<'_>) -> R,
+    ) -> Result<R, Problem> {
+        let PollStamp { system, now, valid_for } = self.stamp;
+        let valid_until = self.states.get(id).map_or(Time::UNKNOWN, |remembered| remembered.valid_until);
+        let moment = PollMoment { system, now, after_gap: now.is_some_and(|now| now > valid_until) };
+        self.tracker.update(id, moment, |update| {
+            let remembered = self.states.entry(id.clone()).or_default();
+            remembered.valid_until = now.map_or(Time::UNKNOWN, |now| now.plus(valid_for));
+            fold(&mut remembered.state, update)
+        })
+    }
+
+    /// Notes that the poll failed for one pipeline, which is listed from then on if there is room.
+    pub fn fail(&mut self, id: &PipelineId) {
+        let _ = self.update(id, |_, _| ());
+        if let Some(remembered) = self.states.get_mut(id) {
+            remembered.valid_until = Time::UNKNOWN;
+        }
+    }
+
+    pub fn pipelines(&self) -> impl Iterator<Item = &PipelineId> {
+        self.states.keys()
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&PipelineId) -> bool) {
+        self.states.retain(|id, _| keep(id));
+    }
+}

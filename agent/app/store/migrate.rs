@@ -1,0 +1,86 @@
+//! Brings a snapshot of an earlier format version up to date, with one function for each old version.
+//!
+//! A migration moves subtrees of the encoded snapshot, and mirrors no struct. It changes nothing on disk: the result is
+//! written by the next snapshot, in one transaction with the new version's number.
+
+use anyhow::Context;
+
+use super::tree::Node;
+
+type Migration = fn(&mut Node<'_>) -> anyhow::Result<()>;
+
+/// The first takes version 1 to version 2, and so on.
+const MIGRATIONS: &[Migration] = &[from_version_1];
+
+/// Snapshots are MessagePack with named fields, so a new field with a default needs no new version. Removing, renaming
+/// or retyping a field does, along with a migration and a fixture.
+pub const FORMAT_VERSION: usize = MIGRATIONS.len() + 1;
+
+pub fn to_current(snapshot: &[u8], version: usize) -> anyhow::Result<Vec<u8>> {
+    let mut root = Node::Encoded(snapshot);
+    for migration in MIGRATIONS.iter().skip(version.saturating_sub(1)) {
+        migration(&mut root)?;
+    }
+    let mut migrated = Vec::with_capacity(snapshot.len());
+    root.write(&mut migrated)?;
+    Ok(migrated)
+}
+
+/// Version 1 kept a poller's state inside its pipeline. Version 2 keeps it under `polled`, by system, by the key of
+/// the config's entry, and by pipeline.
+fn from_version_1(root: &mut Node<'_>) -> anyhow::Result<()> {
+    // Early builds of version 1 saved these two sums, which the pipelines themselves give.
+    root.at(&["tracker"])?.take("streams_used")?;
+    root.at(&["tracker"])?.take("checkpoints_used")?;
+    let mut polled = Node::empty();
+    let mut replicas = Vec::new();
+    let mut objects = Vec::new();
+    for (name, pipeline) in root.at(&["tracker", "pipelines"])?.members()? {
+        if let Some(mut servers) = pipeline.take("slots")? {
+            for (server, slots) in std::mem::take(servers.members()?) {
+                *polled.at(&["postgres", &server, name])? = slots;
+            }
+        }
+        let system: Option<String> = pipeline.get("system")?.map(|system| system.decode()).transpose()?;
+        let Some(mut old) = pipeline.take("polled")? else { continue };
+        let Some(mut subject) = old.take("subject")? else { continue };
+        // Without a state, the subject is a word or null.
+        if let Ok(word) = subject.decode::<Option<String>>() {
+            match (word, system.as_deref()) {
+                (Some(_), Some("materialize")) => replicas.push(name.clone()),
+                (Some(_), Some(system @ ("hudi" | "bytewax"))) => *polled.at(&[system, name, name])? = Node::empty(),
+                _ => {}
+            }
+        } else if let Some(table) = subject.take("Table")? {
+            *polled.at(&["hudi", name, name])? = table;
+        } else if let Some(flow) = subject.take("Flow")? {
+            *polled.at(&["bytewax", name, name])? = flow;
+        } else {
+            subject.get("Object")?.with_context(|| format!("the polled subject of {name} is of no known kind"))?;
+            objects.push((name.clone(), subject));
+        }
+    }
+    for replica in &replicas {
+        *polled.at(&["materialize", replica, replica])? = Node::Text("Replica");
+    }
+    for (name, subject) in objects {
+        *polled.at(&["materialize", entry_of_object(&name, &replicas), &name])? = subject;
+    }
+    *root.at(&["polled"])? = polled;
+    Ok(())
+}
+
+/// A source or a sink is named `ENTRY:SCHEMA.NAME`, and either part can hold a colon of its own.
+fn entry_of_object<'n>(name: &'n str, replicas: &[String]) -> &'n str {
+    let mut candidates = name.rmatch_indices(':').map(|(colon, _)| &name[..colon]);
+    let nearest = candidates.clone().next();
+    candidates.find(|entry| replicas.iter().any(|replica| replica == entry)).or(nearest).unwrap_or(name)
+}
+
+#[test]
+fn an_object_belongs_to_the_longest_entry_that_begins_its_name() {
+    let replicas = ["mz".to_owned(), "mz:eu".to_owned()];
+    let entries = ["mz:public.a", "mz:eu:public.a", "mz:public.a:b", "other:public.a"]
+        .map(|name| entry_of_object(name, &replicas));
+    assert_eq!(entries, ["mz", "mz:eu", "mz", "other"]);
+}

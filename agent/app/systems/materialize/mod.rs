@@ -1,0 +1,42 @@
+//! Materialize, over the Postgres protocol: one replica's dataflows, and the region's sources and sinks.
+
+mod config;
+mod objects;
+mod poll;
+mod replica;
+mod rows;
+mod state;
+
+use anyhow::Context;
+use lagline_core::{Assessment, Expectations, Freshness, System};
+
+pub use self::config::MaterializeInput;
+pub use self::poll::Materialize;
+pub use self::state::Subject;
+use crate::polling::{Outlet, PolledSystem, Schedule};
+
+impl PolledSystem for Materialize {
+    const SYSTEM: System = System::named("materialize");
+
+    type Config = MaterializeInput;
+    type State = Subject;
+    type Detail = ();
+
+    fn open(input: &MaterializeInput) -> anyhow::Result<(Materialize, Schedule)> {
+        let name = format!("materialize:{}", *input.pipeline);
+        let mut schedule = Schedule::of_pipeline(name, &input.pipeline, input.interval.get(), input.timeout.get());
+        schedule.files.extend(input.dsn_file.clone());
+        Ok((Materialize::new(input)?, schedule))
+    }
+
+    /// An overloaded replica stops answering just when the lag matters most, so the lag is read first and apart.
+    async fn poll(&mut self, out: &mut Outlet<'_, Subject>) -> anyhow::Result<()> {
+        let objects = self.poll_objects(out).await;
+        let replica = self.poll_replica(out).await;
+        objects.context("sources and sinks").and(replica.context("introspection"))
+    }
+
+    fn assess(subject: &Subject, at: Freshness, expected: &Expectations, (): &mut ()) -> Assessment {
+        subject.assess(at, expected)
+    }
+}

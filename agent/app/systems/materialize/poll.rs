@@ -1,0 +1,91 @@
+//! The two connections to one Materialize, and what each is asked.
+
+use std::collections::BTreeSet;
+
+use anyhow::Context;
+use lagline_core::PipelineId;
+use lagline_core::dataflow::WorkerReport;
+
+use super::config::MaterializeInput;
+use super::state::Subject;
+use super::{objects, replica};
+use crate::net::postgres::{Dsn, Session};
+use crate::polling::{Outlet, within};
+
+pub struct Materialize {
+    input: MaterializeInput,
+    dsn: Dsn,
+    /// Catalog queries go to a cluster of their own, but only on a connection that targets no replica.
+    catalog: Option<Session>,
+    replica: Option<Session>,
+}
+
+impl Materialize {
+    pub(super) fn new(input: &MaterializeInput) -> anyhow::Result<Materialize> {
+        Ok(Materialize { input: input.clone(), dsn: Dsn::parse(input.dsn()?.expose())?, catalog: None, replica: None })
+    }
+
+    /// A session is put back only after a poll that worked, so one that hangs is dropped.
+    async fn session(&self, kept: Option<Session>, settings: &[(&str, &Option<String>)]) -> anyhow::Result<Session> {
+        if let Some(session) = kept {
+            return Ok(session);
+        }
+        let session = Session::open(&self.dsn).await?;
+        for (setting, value) in settings {
+            if let Some(value) = value {
+                let set = format!("SET {setting} = '{}'", value.replace('\'', "''"));
+                session.rows(&set).await.with_context(|| format!("cannot set {setting}"))?;
+            }
+        }
+        Ok(session)
+    }
+
+    pub(super) async fn poll_objects(&mut self, out: &mut Outlet<'_, Subject>) -> anyhow::Result<()> {
+        if self.input.objects.is_empty() {
+            let replica = self.input.pipeline.0.clone();
+            return out.with_states(move |states| states.retain(|pipeline| *pipeline == replica)).await;
+        }
+        let kept = self.catalog.take();
+        let (objects, session) = within(out.schedule.timeout, async {
+            let session = self.session(kept, &[]).await?;
+            Ok((objects::read(&session).await?, session))
+        })
+        .await?;
+        self.catalog = Some(session);
+        let mut watched = Vec::new();
+        let mut unwatched = BTreeSet::new();
+        for (name, sample) in objects {
+            let pipeline = self.pipeline_of(&name)?;
+            if self.input.objects.iter().any(|glob| glob.matches(&name)) {
+                watched.push((pipeline, sample));
+            } else {
+                unwatched.insert(pipeline);
+            }
+        }
+        let outcome = out.with_states(move |states| {
+            states.retain(|pipeline| !unwatched.contains(pipeline));
+            watched
+                .iter()
+                .try_for_each(|(id, sample)| states.update(id, |subject, update| subject.observe(sample, update)))
+        });
+        Ok(outcome.await??)
+    }
+
+    fn pipeline_of(&self, object: &str) -> anyhow::Result<PipelineId> {
+        let name = format!("{}:{}", *self.input.pipeline, object.replace('/', "_"));
+        name[..name.floor_char_boundary(256)].parse().map_err(anyhow::Error::msg)
+    }
+
+    pub(super) async fn poll_replica(&mut self, out: &mut Outlet<'_, Subject>) -> anyhow::Result<()> {
+        let kept = self.replica.take();
+        let (report, session) = within(out.schedule.timeout, async {
+            let target = [("cluster", &self.input.cluster), ("cluster_replica", &self.input.replica)];
+            let session = self.session(kept, &target).await?;
+            Ok((replica::read(&session).await?, session))
+        })
+        .await?;
+        self.replica = Some(session);
+        let report = WorkerReport { interval_ms: out.schedule.interval.as_millis().try_into().ok(), ..report };
+        out.update(&self.input.pipeline, move |_, update| update.workers(&report)).await
+    }
+}

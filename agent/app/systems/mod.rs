@@ -1,0 +1,80 @@
+//! The list of polled systems. To add one, give it a field in each struct here, and an entry in `SYSTEMS`.
+
+mod bytewax;
+mod hudi;
+mod materialize;
+mod poller;
+mod postgres;
+mod registry;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::poller::Poller;
+pub use self::registry::saved_kinds;
+use self::registry::{AnySystem, Registration};
+use crate::polling::SystemStates;
+
+/// Their part of the config's `inputs`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct PolledConfigs {
+    /// Servers whose logical replication slots are polled, one entry for each.
+    postgres: Vec<postgres::PostgresInput>,
+    /// Materialize replicas to poll, one entry for each.
+    materialize: Vec<materialize::MaterializeInput>,
+    /// Hudi tables whose timelines are polled.
+    hudi: Vec<hudi::HudiInput>,
+    /// Bytewax flows whose recovery folders are polled.
+    bytewax: Vec<bytewax::BytewaxInput>,
+}
+
+/// Their part of the saved state.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PolledStates {
+    postgres: SystemStates<postgres::Slots>,
+    materialize: SystemStates<materialize::Subject>,
+    hudi: SystemStates<hudi::TableState>,
+    bytewax: SystemStates<bytewax::Flow>,
+}
+
+/// Their part of a pipeline's report.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Details {
+    #[serde(flatten)]
+    postgres: postgres::PostgresDetail,
+    #[serde(skip)]
+    materialize: (),
+    #[serde(flatten)]
+    hudi: hudi::HudiDetail,
+    #[serde(flatten)]
+    bytewax: bytewax::BytewaxDetail,
+}
+
+const SYSTEMS: &[&dyn AnySystem] = &[
+    &Registration::<postgres::Postgres> {
+        configs: |all| &all.postgres,
+        states: |all| &mut all.postgres,
+        detail: |all| &all.postgres,
+        detail_mut: |all| &mut all.postgres,
+    },
+    &Registration::<materialize::Materialize> {
+        configs: |all| &all.materialize,
+        states: |all| &mut all.materialize,
+        detail: |all| &all.materialize,
+        detail_mut: |all| &mut all.materialize,
+    },
+    &Registration::<hudi::Hudi> {
+        configs: |all| &all.hudi,
+        states: |all| &mut all.hudi,
+        detail: |all| &all.hudi,
+        detail_mut: |all| &mut all.hudi,
+    },
+    &Registration::<bytewax::Bytewax> {
+        configs: |all| &all.bytewax,
+        states: |all| &mut all.bytewax,
+        detail: |all| &all.bytewax,
+        detail_mut: |all| &mut all.bytewax,
+    },
+];

@@ -1,0 +1,133 @@
+//! What a poller makes of a pipeline, in terms that name no system. A pipeline can have several pollers.
+
+use super::finding::Finding;
+use super::status::Status;
+use crate::lag::Reading;
+use crate::system::System;
+use crate::time::Time;
+use crate::view::{Bottleneck, Bytes, Records};
+
+#[derive(Clone, Debug)]
+pub struct Assessment {
+    pub status: PolledStatus,
+    pub vantage: Vantage,
+    /// They stand even while the polls fail.
+    pub counts: Option<(Records, Bytes)>,
+    /// It is used where the pipeline's own timings give no verdict.
+    pub bottleneck: Option<Bottleneck>,
+    pub findings: Vec<Finding>,
+}
+
+/// Where a poller looks.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Vantage {
+    /// At the pipeline itself, which therefore runs on the polled system.
+    Pipeline,
+    /// At the source that the pipeline reads, which cannot tell what its consumer is.
+    Source,
+}
+
+/// How much the last poll says of the present.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Freshness {
+    /// It worked, and is recent at this time.
+    Fresh(Time),
+    /// It failed, or is too old at this time.
+    Stale(Time),
+    /// The input is saved, and has no present.
+    Saved,
+}
+
+#[derive(Clone, Debug)]
+pub struct PolledStatus {
+    pub status: Status,
+    pub reason: String,
+    pub lag: Reading,
+    /// Seconds of lag gained per second.
+    pub slope: Option<f64>,
+    /// What the poller watched has gone, and nobody asked for it. That counts only if no other poller has a status.
+    pub is_vacant: bool,
+}
+
+/// The assessments of one pipeline, each with the system that made it.
+#[derive(Debug, Default)]
+pub(crate) struct Assessments(pub Vec<(System, Assessment)>);
+
+impl Assessment {
+    pub fn new(status: PolledStatus) -> Assessment {
+        Assessment { status, vantage: Vantage::Pipeline, counts: None, bottleneck: None, findings: Vec::new() }
+    }
+}
+
+impl Freshness {
+    /// The present, unless the input is saved.
+    pub fn now(self) -> Option<Time> {
+        match self {
+            Freshness::Fresh(now) | Freshness::Stale(now) => Some(now),
+            Freshness::Saved => None,
+        }
+    }
+
+    pub fn is_stale(self) -> bool {
+        matches!(self, Freshness::Stale(_))
+    }
+}
+
+impl PolledStatus {
+    pub fn new(status: Status, reason: String, lag: Reading) -> PolledStatus {
+        PolledStatus { status, reason, lag, slope: None, is_vacant: false }
+    }
+
+    pub fn unknown(reason: &'static str) -> PolledStatus {
+        PolledStatus::new(Status::Unknown, reason.to_owned(), Reading::unknown(reason))
+    }
+
+    pub fn stale() -> PolledStatus {
+        PolledStatus::unknown("the last poll failed, or did not find it")
+    }
+
+    /// The worst status of several parts of one pipeline, with their greatest lag. One part's lag is no figure for the
+    /// pipeline while another's is unknown.
+    pub fn of_parts(parts: &[PolledStatus]) -> Option<PolledStatus> {
+        let worst = parts.iter().min_by_key(|part| (part.is_vacant, part.status))?;
+        let lags = parts.iter().filter(|part| part.is_vacant == worst.is_vacant).map(|part| part.lag);
+        let lag = lags.max_by_key(|reading| (reading.lag.is_none(), reading.lag))?;
+        Some(PolledStatus { lag, ..worst.clone() })
+    }
+}
+
+impl Assessments {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Assessment> {
+        self.0.iter().map(|(_, assessment)| assessment)
+    }
+
+    /// Those of one system watch parts of the pipeline. Of different systems, the worst decides.
+    pub fn status(&self) -> Option<PolledStatus> {
+        let by_system = self.0.chunk_by(|a, b| a.0 == b.0).filter_map(|parts| {
+            let statuses: Vec<PolledStatus> = parts.iter().map(|(_, part)| part.status.clone()).collect();
+            PolledStatus::of_parts(&statuses)
+        });
+        by_system.min_by_key(|status| (status.is_vacant, status.status))
+    }
+
+    pub fn system(&self, vantage: Vantage) -> Option<System> {
+        self.0.iter().find(|(_, assessment)| assessment.vantage == vantage).map(|(system, _)| *system)
+    }
+
+    /// Those of one poller, since two would count the same records twice.
+    pub fn counts(&self) -> Option<(Records, Bytes)> {
+        self.iter().filter_map(|assessment| assessment.counts).min_by_key(|(records, _)| records.committed.is_none())
+    }
+
+    pub fn bottleneck(&self) -> Option<&Bottleneck> {
+        self.iter().filter_map(|assessment| assessment.bottleneck.as_ref()).min_by_key(|bottleneck| bottleneck.verdict)
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        self.iter().flat_map(|assessment| &assessment.findings)
+    }
+}
