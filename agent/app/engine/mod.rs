@@ -1,8 +1,8 @@
 //! The one thread that owns all state. Others send it commands, and read the views that it publishes.
 
 mod handle;
-mod keeper;
 mod posting;
+mod snapshotter;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
 pub use self::handle::{Command, Handle};
-use self::keeper::Keeper;
 pub use self::posting::{Answer, Request};
+use self::snapshotter::Snapshotter;
 use crate::config::Config;
 use crate::export::View;
 use crate::export::metrics::Continuity;
@@ -59,7 +59,7 @@ struct State {
 pub struct Engine {
     setup: Setup,
     state: State,
-    keeper: Option<Keeper>,
+    snapshotter: Option<Snapshotter>,
     /// Whether each polled input answered its last poll.
     polled_up: BTreeMap<String, bool>,
     /// Scrapes may have seen more than the snapshot holds.
@@ -108,14 +108,14 @@ impl Engine {
         let mut state = state.unwrap_or_default();
         state.tracker.settings = setup.settings();
         let after_crash = store.as_ref().is_some_and(|store| !store.stopped_cleanly);
-        let keeper = store.map(|store| Keeper::new(store, state.epoch));
-        spans.resume_counts(keeper.as_ref().map(Keeper::span_counts).unwrap_or_default());
+        let snapshotter = store.map(|store| Snapshotter::new(store, state.epoch));
+        spans.resume_counts(snapshotter.as_ref().map(Snapshotter::span_counts).unwrap_or_default());
         let (command_sender, commands) = mpsc::sync_channel(QUEUED_COMMANDS);
         let (view, view_receiver) = watch::channel(Arc::default());
         let mut engine = Engine {
             setup,
             state,
-            keeper,
+            snapshotter,
             polled_up: BTreeMap::new(),
             after_crash,
             caught_up: false,
@@ -226,12 +226,12 @@ impl Engine {
         while self.turn() && Instant::now() < deadline {}
         self.close_epoch();
         if self.snapshot() && (self.caught_up || !self.after_crash) {
-            self.keeper.iter().for_each(|keeper| keeper.store.mark_clean());
+            self.snapshotter.iter().for_each(|snapshotter| snapshotter.store.mark_clean());
         }
     }
 
     fn snapshot(&mut self) -> bool {
-        self.keeper.as_mut().is_some_and(|keeper| keeper.snapshot(&self.state, self.state.epoch))
+        self.snapshotter.as_mut().is_some_and(|snapshotter| snapshotter.snapshot(&self.state, self.state.epoch))
     }
 
     /// Judges, saves if that is due, and only then publishes. A replay publishes nothing: its counters are lower than
@@ -240,20 +240,25 @@ impl Engine {
         self.state.epoch += 1;
         self.caught_up |= self.has_read_all();
         let view = self.caught_up.then(|| self.judge());
-        let fragile =
-            self.state.tailer.take_moved() | self.state.tracker.take_fragile() | self.state.continuity.take_changed();
-        if let Some(keeper) = &mut self.keeper {
-            keeper.wanted_early |= fragile;
-            view.as_ref().and_then(|view| view.spans).into_iter().for_each(|counts| keeper.save_span_counts(counts));
+        let unreplayable = self.state.tailer.take_moved()
+            | self.state.tracker.take_unreplayable()
+            | self.state.continuity.take_changed();
+        if let Some(snapshotter) = &mut self.snapshotter {
+            snapshotter.wanted_early |= unreplayable;
+            view.as_ref()
+                .and_then(|view| view.spans)
+                .into_iter()
+                .for_each(|counts| snapshotter.save_span_counts(counts));
             // Half an epoch's slack makes it every nth epoch, whatever the jitter.
-            if keeper.is_due(
+            if snapshotter.is_due(
                 self.setup.config.snapshot_interval.get().saturating_sub(self.setup.config.epoch_interval.get() / 2),
             ) {
                 self.snapshot();
             }
         }
         if let Some(view) = view {
-            self.view.send_replace(Arc::new(View { store: self.keeper.as_ref().map(Keeper::health), ..view }));
+            self.view
+                .send_replace(Arc::new(View { store: self.snapshotter.as_ref().map(Snapshotter::health), ..view }));
         }
     }
 

@@ -43,7 +43,7 @@ impl Engine {
         if group.is_empty() {
             return;
         }
-        if self.keeper.as_ref().is_some_and(|keeper| keeper.needs_room()) {
+        if self.snapshotter.as_ref().is_some_and(|snapshotter| snapshotter.needs_room()) {
             self.snapshot();
         }
         let arrival = clock::now();
@@ -51,9 +51,9 @@ impl Engine {
             let firsts = group.iter().filter(|(is_first, _)| *is_first);
             firsts.map(|(_, request)| Entry { arrival, key: request.key, events: request.post.lines() })
         };
-        let failure = self.keeper.as_mut().and_then(|keeper| match keeper.is_journal_full() {
+        let failure = self.snapshotter.as_mut().and_then(|snapshotter| match snapshotter.is_journal_full() {
             true => Some(Answer::JournalFull),
-            false => (!keeper.append(entries())).then_some(Answer::NotDurable),
+            false => (!snapshotter.append(entries())).then_some(Answer::NotDurable),
         });
         if failure.is_none() {
             entries().for_each(|entry| self.state.posts.apply(&mut self.state.tracker, &entry));

@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::decode::Format;
-use crate::event::{Backlog, Batch, Event, Fate, Kind, Outcome, Records, Scope, ServiceState, Totals};
-use crate::name::{PipelineId, StreamName};
-use crate::problem::Problem;
-use crate::settings::Settings;
-use crate::source::{Input, Naming, Source};
-use crate::system::System;
-use crate::time::Time;
-use crate::tracker::{Clock, Tracker};
+use crate::pipeline::tracker::{Clock, Tracker};
+use crate::read::decode::Format;
+use crate::read::source::{Input, Naming, Source};
+use crate::types::event::{Backlog, Batch, Event, Fate, Kind, Outcome, Records, Scope, ServiceState, Totals};
+use crate::types::name::{PipelineId, StreamName};
+use crate::types::problem::Problem;
+use crate::types::settings::Settings;
+use crate::types::system::System;
+use crate::types::time::Time;
 use crate::view::{LineCounts, PipelineView};
 
 /// Records of more streams than this are flushed early.

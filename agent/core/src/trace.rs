@@ -6,15 +6,23 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
-use crate::event::{Batch, Outcome};
 use crate::ledger::{Committed, Ended};
-use crate::name::PipelineId;
-use crate::nesting::KeptSpan;
-use crate::phases::{Work, phase_of};
-use crate::settings::Tracing;
-use crate::source::Workload;
-use crate::system::System;
-use crate::time::Time;
+use crate::read::source::Workload;
+use crate::types::event::{Batch, Outcome};
+use crate::types::name::PipelineId;
+use crate::types::settings::Tracing;
+use crate::types::system::System;
+use crate::types::time::Time;
+use crate::types::work::{Work, phase_of};
+
+#[derive(Debug)]
+pub(crate) struct KeptSpan {
+    pub name: String,
+    pub id: Option<u64>,
+    pub parent: Option<u64>,
+    pub end: Time,
+    pub duration: Duration,
+}
 
 /// A pipeline may spend this many seconds of its allowance at once.
 const BURST_SECONDS: f64 = 10.0;
@@ -126,7 +134,7 @@ impl Builder {
             .text("lagline.run", run);
         for (name, time) in phases {
             lead = lead.saturating_sub(*time);
-            let name = crate::labelled::fit(name);
+            let name = crate::types::labelled::fit(name);
             let span = self.push(name.to_owned().into(), end.minus(lead), *time);
             span.text("lagline.phase", Some(name)).set("lagline.synthetic", Some(Attribute::Flag(true))).lead = lead;
         }
@@ -178,7 +186,7 @@ impl Span {
     }
 
     fn text(&mut self, key: &'static str, text: Option<&str>) -> &mut Span {
-        self.set(key, text.map(|text| Attribute::Text(crate::name::shortened(text).into_owned())))
+        self.set(key, text.map(|text| Attribute::Text(crate::types::name::shortened(text).into_owned())))
     }
 
     fn lag(&mut self, lag: Option<Duration>) -> &mut Span {

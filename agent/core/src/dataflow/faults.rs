@@ -1,8 +1,8 @@
 //! The two faults that an arrangement's figures can show.
 
-use super::figures::{Arrangement, Operator};
-use crate::diagnose::finding::{Finding, FindingCode};
-use crate::words::{counted, grouped};
+use crate::types::finding::{Finding, FindingCode};
+use crate::types::words::{counted, grouped};
+use crate::types::worker::{Arrangement, Operator};
 
 const SEALED_BATCHES: u64 = 16;
 /// Fewer say nothing about compaction: that is an arrangement that does not merge.

@@ -1,9 +1,8 @@
 //! The operators, channels and arrangements of a timely program, worker by worker.
 
 mod faults;
-mod figures;
-mod log;
 mod summary;
+pub(crate) mod view;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,17 +10,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::figures::{Arrangement, Edge, Operator, WorkerReport};
-pub use self::log::{Delta, WorkerLog};
-use crate::diagnose::finding::{Finding, FindingCode};
-use crate::event::Outcome;
-use crate::time::Time;
-use crate::view::DataflowView;
+use crate::dataflow::view::DataflowView;
+pub use crate::read::decode::worker_log::{Delta, WorkerLog};
+use crate::types::event::Outcome;
+use crate::types::finding::{Finding, FindingCode};
+use crate::types::time::Time;
+use crate::types::worker::MAX_WORKERS;
+pub use crate::types::worker::{Arrangement, Edge, Operator, WorkerReport};
 
 /// A worker's figures are believed for this many of its intervals, and the slack.
 const REPORTS_BELIEVED: u32 = 3;
 const SLACK: Duration = Duration::from_secs(10);
-pub(crate) const MAX_WORKERS: usize = 4096;
 const MAX_FINDINGS: usize = 32;
 
 #[derive(Debug, Default, Serialize, Deserialize)]

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::{Dataflows, Operator};
-use crate::time::Time;
-use crate::view::{ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView};
+use crate::dataflow::view::{ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView};
+use crate::types::time::Time;
 
 /// So many operators are singled out by their records, their batches and their time, each.
 const OUTSTANDING: usize = 5;

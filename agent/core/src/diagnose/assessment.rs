@@ -1,11 +1,12 @@
 //! What a poller makes of a pipeline, in terms that name no system. A pipeline can have several pollers.
 
-use super::finding::Finding;
 use super::status::Status;
+use crate::diagnose::bottleneck::Bottleneck;
 use crate::lag::Reading;
-use crate::system::System;
-use crate::time::Time;
-use crate::view::{Bottleneck, Bytes, Records};
+use crate::ledger::view::{Bytes, Records};
+use crate::types::finding::Finding;
+use crate::types::system::System;
+use crate::types::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Assessment {

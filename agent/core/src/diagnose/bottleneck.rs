@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::phases::{Effort, Work};
-use crate::time::Time;
-use crate::view::Bottleneck;
-use crate::words::{self, counted};
+use crate::lag::NORMAL_LAG;
+use crate::types::time::Time;
+use crate::types::words::{self, counted};
+use crate::types::work::{Effort, Work};
 
-/// Lag up to here is normal: sources round their clocks, and batches wait to fill.
-pub(crate) const NORMAL_LAG: Duration = Duration::from_secs(2);
 const SHORT_BATCH: Duration = Duration::from_secs(1);
 const SLICES_PER_WINDOW: u32 = 12;
 
@@ -43,6 +41,12 @@ impl Verdict {
     pub fn as_str(self) -> &'static str {
         self.into()
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Bottleneck {
+    pub verdict: Verdict,
+    pub evidence: String,
 }
 
 /// One batch, or one tree of spans.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::ServiceState;
-use crate::time::Time;
+use crate::types::event::ServiceState;
+use crate::types::time::Time;
 
 /// How many usual intervals may pass before an absence means something.
 const PATIENCE: u32 = 3;

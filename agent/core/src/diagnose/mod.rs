@@ -2,6 +2,5 @@
 
 pub(crate) mod assessment;
 pub(crate) mod bottleneck;
-pub(crate) mod finding;
 pub(crate) mod life;
 pub(crate) mod status;

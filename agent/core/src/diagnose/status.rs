@@ -8,13 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::assessment::PolledStatus;
 use super::life::Life;
-use crate::event::{Outcome, ServiceState};
 use crate::lag::Reading;
 use crate::ledger::Ended;
-use crate::settings::Expectations;
-use crate::time::Time;
-use crate::view::Transition;
-use crate::words::{counted, duration};
+use crate::types::event::{Outcome, ServiceState};
+use crate::types::settings::Expectations;
+use crate::types::time::Time;
+use crate::types::words::{counted, duration};
 
 const STALL_AFTER: Duration = Duration::from_secs(60);
 const LONGEST_STALL_AFTER: Duration = Duration::from_secs(15 * 60);
@@ -240,7 +239,7 @@ impl fmt::Display for Judgement<'_> {
             Judgement::Erring(code) => write!(f, "nothing has worked since error {code}"),
             Judgement::Trending { lag, slope } => {
                 let (way, rate) =
-                    (if slope > 0.0 { "rising" } else { "falling" }, crate::words::seconds(slope.abs() * 60.0));
+                    (if slope > 0.0 { "rising" } else { "falling" }, crate::types::words::seconds(slope.abs() * 60.0));
                 write!(f, "lag is {}, {way} by {rate} a minute", duration(lag))?;
                 self.time_to_catch_up().map_or(Ok(()), |time| write!(f, "; caught up in about {}", duration(time)))
             }
@@ -256,6 +255,13 @@ impl fmt::Display for Judgement<'_> {
             }
         }
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Transition {
+    pub time: Option<Time>,
+    pub status: Status,
+    pub reason: String,
 }
 
 /// The latest changes of status, oldest first.

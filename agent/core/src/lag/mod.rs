@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use self::positions::{Behind, Positions};
 use self::trend::Trend;
-use crate::diagnose::bottleneck::NORMAL_LAG;
 use crate::ledger::Tally;
-use crate::time::Time;
+use crate::types::time::Time;
 
+/// Lag up to here is normal: sources round their clocks, and batches wait to fill.
+pub(crate) const NORMAL_LAG: Duration = Duration::from_secs(2);
 /// Ten years. A greater lag comes from a zeroed timestamp or a mistake of units.
 pub const ABSURD_LAG: Duration = Duration::from_secs(10 * 365 * 86_400);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
+use crate::types::time::Time;
 
 const MAX_STEPS: usize = 512;
 

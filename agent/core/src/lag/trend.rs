@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::Time;
+use crate::types::time::Time;
 
 const SPACING: Duration = Duration::from_secs(5);
 const WINDOW: Duration = Duration::from_secs(300);

@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::run::Run;
 use super::tally::Tally;
 use super::{Ended, Ledger, Origin, Posting};
-use crate::event::{Fate, Outcome, Totals};
-use crate::name::shortened;
-use crate::time::Time;
+use crate::types::event::{Fate, Outcome, Totals};
+use crate::types::name::shortened;
+use crate::types::time::Time;
 
 const MAX_OPEN_RUNS: usize = 64;
 /// A repeated `end` of one of this many latest runs is not another run.

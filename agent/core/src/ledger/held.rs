@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::queue::Label;
 use super::{Origin, PendingCommit};
-use crate::time::Time;
+use crate::types::time::Time;
 
 const HOLD: Duration = Duration::from_secs(60);
 const MAX_HELD: usize = 1024;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::queue::{Label, Mark, Queue, Removed};
 use super::tally::{Tally, earliest};
-use crate::time::Time;
+use crate::types::time::Time;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

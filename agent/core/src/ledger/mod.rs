@@ -12,6 +12,7 @@ mod report;
 mod run;
 mod streams;
 mod tally;
+pub(crate) mod view;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -23,9 +24,9 @@ use self::queue::{Label, Match};
 use self::run::{Reach, Release, Run};
 use self::streams::{StreamIndex, Streams};
 pub(crate) use self::tally::Tally;
-use crate::event::{Marker, Outcome, Records, Scope};
-use crate::name::{StreamName, shortened};
-use crate::time::Time;
+use crate::types::event::{Marker, Outcome, Records, Scope};
+use crate::types::name::{StreamName, shortened};
+use crate::types::time::Time;
 
 /// When an event happened, and which input it came through.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]

@@ -6,8 +6,8 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 
 use super::*;
-use crate::key::Key;
 use crate::testing::seeded;
+use crate::types::key::Key;
 
 const STREAMS: usize = 3;
 
@@ -135,7 +135,7 @@ fn check(steps: Vec<ModelStep>, cap: usize, equal_states: bool) {
                 drop(ledger.commit(at, &marker(7, Key { id: None, state: NonZeroU64::new(99) }), 0))
             }
             ModelStep::End(outcome) => {
-                ledger.end(at, outcome, crate::event::Fate::of(outcome));
+                ledger.end(at, outcome, crate::types::event::Fate::of(outcome));
                 let end = if outcome == Outcome::Completed { RecordFate::Committed } else { RecordFate::Abandoned };
                 (0..STREAMS).for_each(|index| model.pending(index).for_each(|fate| *fate = end));
                 model.checkpoints = Vec::new();

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::evicted::EvictedKeys;
-use crate::key::Key;
-use crate::time::Time;
+use crate::types::key::Key;
+use crate::types::time::Time;
 
 /// A longer queue gets an index, so that a commit need not read all of it to rule out a tie.
 const SCAN_LIMIT: usize = if cfg!(test) { 6 } else { 512 };

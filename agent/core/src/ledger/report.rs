@@ -2,9 +2,9 @@
 
 use super::Ledger;
 use super::streams::Account;
-use crate::diagnose::finding::{Finding, FindingCode};
-use crate::view::{Bytes, Checkpoints, Records, StreamView};
-use crate::words::counted;
+use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
+use crate::types::finding::{Finding, FindingCode};
+use crate::types::words::counted;
 
 /// Holds the counts of all streams past the limit.
 const OVERFLOW: &str = "_overflow";

@@ -12,7 +12,7 @@ use super::lane::Lane;
 use super::queue::{Label, Mark, Match, Queue, Removed};
 use super::streams::StreamIndex;
 use super::tally::{Tally, earliest};
-use crate::time::Time;
+use crate::types::time::Time;
 
 /// A checkpoint's scope, by stream index.
 #[derive(Clone, Debug, Serialize, Deserialize)]

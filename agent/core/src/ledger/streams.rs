@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
-use crate::labelled::Labelled;
-use crate::name::StreamName;
+use crate::types::labelled::Labelled;
+use crate::types::name::StreamName;
 
 pub(super) type StreamIndex = u32;
 

@@ -1,36 +1,43 @@
 //! One pipeline's state, and how each event changes it.
 
+mod budget;
+mod history;
+mod nesting;
+mod phases;
 pub(crate) mod polled;
+mod progress;
 mod report;
+pub(crate) mod tracker;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::history::History;
+use self::nesting::Nesting;
+use self::phases::Phases;
+use self::progress::Reads;
 use crate::dataflow::Dataflows;
 use crate::diagnose::assessment::Assessments;
 use crate::diagnose::bottleneck::{Sample, Window};
-use crate::diagnose::finding::{Finding, FindingCode, Findings};
 use crate::diagnose::life::Life;
 use crate::diagnose::status::Transitions;
-use crate::event::{Backlog, Batch, Event, Fate, Kind, Marker, Outcome, Scope, ServiceState, Timing};
-use crate::histogram::Histogram;
-use crate::history::History;
-use crate::labelled::{self, Labelled};
 use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Committed, Ended, Ledger, Origin, Posting, Tally};
-use crate::name::PipelineId;
-use crate::nesting::Nesting;
-use crate::phases::{Effort, Phases, Work, phase_of};
-use crate::progress::Reads;
-use crate::settings::{Expectations, Settings, Tracing};
-use crate::source::Workload;
-use crate::system::System;
-use crate::time::Time;
+use crate::read::source::Workload;
 use crate::trace::{Builder, Outbox, Resource, Sampler};
+use crate::types::event::{Backlog, Batch, Event, Fate, Kind, Marker, Outcome, Scope, ServiceState, Timing};
+use crate::types::finding::{Finding, FindingCode, Findings};
+use crate::types::histogram::Histogram;
+use crate::types::labelled::{self, Labelled};
+use crate::types::name::PipelineId;
+use crate::types::settings::{Expectations, Settings, Tracing};
+use crate::types::system::System;
+use crate::types::time::Time;
+use crate::types::words::{counted, grouped};
+use crate::types::work::{Effort, Work, phase_of};
 use crate::view::Batches;
-use crate::words::{counted, grouped};
 
 /// Clocks on different machines differ by this much without anything being wrong.
 const TOLERATED_SKEW: Duration = Duration::from_secs(5);

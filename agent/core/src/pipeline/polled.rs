@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::{Context, Pipeline};
-use crate::dataflow::{Intake, WorkerReport};
-use crate::event::{Batch, Fate};
+use crate::dataflow::Intake;
 use crate::ledger::Posting;
-use crate::nesting::KeptSpan;
-use crate::system::System;
-use crate::time::Time;
+use crate::trace::KeptSpan;
+use crate::types::event::{Batch, Fate};
+use crate::types::system::System;
+use crate::types::time::Time;
+use crate::types::worker::WorkerReport;
 
 /// The circumstances of one poll.
 #[derive(Clone, Copy, Debug)]

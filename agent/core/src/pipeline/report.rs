@@ -3,20 +3,19 @@
 use std::time::Duration;
 
 use super::Pipeline;
+use super::phases::Phases;
 use crate::diagnose::assessment::{Assessments, Vantage};
 use crate::diagnose::bottleneck::Verdict;
-use crate::diagnose::finding::{Finding, FindingCode};
 use crate::diagnose::status::{Facts, silent_after};
-use crate::event::ServiceState;
-use crate::history::Point;
 use crate::lag::{Circumstances, Quality, Reading};
 use crate::ledger::{Ledger, Tally};
-use crate::name::PipelineId;
-use crate::phases::Phases;
-use crate::settings::Settings;
-use crate::system::System;
-use crate::time::Time;
-use crate::view::{LagView, PipelineView, RunView, Runs};
+use crate::types::event::ServiceState;
+use crate::types::finding::{Finding, FindingCode};
+use crate::types::name::PipelineId;
+use crate::types::settings::Settings;
+use crate::types::system::System;
+use crate::types::time::Time;
+use crate::view::{LagView, PipelineView, Point, RunView, Runs};
 
 /// A system's own figure, or a position, is believed for this long.
 const LAG_FRESH_FOR: Duration = Duration::from_secs(30);

@@ -1,0 +1,53 @@
+//! The ledger's part of the report.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::types::name::joined;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Records {
+    pub emitted: Option<u64>,
+    pub committed: Option<u64>,
+    pub pending: Option<u64>,
+    pub dropped: Option<u64>,
+    pub abandoned: Option<u64>,
+    pub exact: Option<bool>,
+    pub committed_at_most: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Bytes {
+    pub emitted: Option<u64>,
+    pub committed: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StreamView {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub records: Records,
+    pub bytes: Bytes,
+    /// Records whose fields the connector nulled or truncated.
+    pub changed: u64,
+    pub dropped_by_reason: BTreeMap<String, u64>,
+}
+
+impl StreamView {
+    pub fn full_name(&self) -> String {
+        joined(self.namespace.as_deref(), '.', &self.name)
+    }
+}
+
+/// The first four count checkpoints. The rest count commits that matched none, several, or the last one again.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Checkpoints {
+    pub emitted: Option<u64>,
+    pub committed: Option<u64>,
+    pub abandoned: Option<u64>,
+    pub evicted: Option<u64>,
+    pub unknown: Option<u64>,
+    pub ambiguous: Option<u64>,
+    pub repeated: Option<u64>,
+}

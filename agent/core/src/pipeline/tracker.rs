@@ -1,0 +1,362 @@
+//! All pipelines, under shared limits.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::budget::Budget;
+use super::polled::{PollMoment, Update};
+use super::{Context, Pipeline};
+use crate::diagnose::assessment::{Assessment, Assessments};
+use crate::ledger::{Allowance, Origin};
+use crate::read::decode::chromium;
+use crate::read::post::Post;
+use crate::read::source::{Input, Naming, Place, Source};
+use crate::trace::Outbox;
+use crate::types::event::Event;
+use crate::types::finding::{Finding, FindingCode};
+use crate::types::name::PipelineId;
+use crate::types::problem::Problem;
+use crate::types::settings::{Expectations, Settings};
+use crate::types::system::System;
+use crate::types::time::Time;
+use crate::view::PipelineView;
+
+/// Whose clock the input is read on.
+#[derive(Clone, Copy, Debug)]
+pub enum Clock {
+    /// The input's own: status is judged as its timestamps pass.
+    Replay,
+    /// The agent's. An event with no time of its own happened at `written`, which is `now` or earlier.
+    Live { now: Time, written: Time },
+}
+
+/// The state of every pipeline.
+///
+/// Feed it with [`Tracker::read`]. Then call [`Tracker::tick`], or for saved input [`Tracker::finish_replay`], before
+/// asking for [`Tracker::views`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tracker {
+    pipelines: BTreeMap<PipelineId, Box<Pipeline>>,
+    /// Worked out when first needed, and again after anything but an event has changed a ledger.
+    #[serde(skip)]
+    budget: Option<Budget>,
+    #[serde(skip)]
+    pub settings: Settings,
+    #[serde(skip)]
+    pub outbox: Outbox,
+    #[serde(skip)]
+    unreplayable: bool,
+}
+
+impl Tracker {
+    pub fn new(settings: Settings) -> Tracker {
+        Tracker { settings, ..Tracker::default() }
+    }
+
+    pub fn read(&mut self, source: &mut Source, input: Input<'_>, clock: Clock) {
+        let mut feed = Feed::new(source, clock);
+        source.read(input, self.settings.limits.line_bytes, |event, naming, place| {
+            self.apply(event, naming, place, &mut feed)
+        });
+        self.finish(feed, source);
+        if !source.pipelines.is_empty() && std::mem::take(&mut source.log.malformed) {
+            let message = "Lines of its log could not be read, and what they held is in no figure here. The warnings say where they are.";
+            self.each_of(source, |pipeline| {
+                pipeline.findings.note(Finding::new(FindingCode::MalformedLines, "log", message))
+            });
+            if std::mem::take(&mut source.log.count_lost) {
+                self.note_lost_input(source);
+            }
+        }
+    }
+
+    /// Reads a whole Chromium trace file.
+    pub fn read_trace(&mut self, source: &mut Source, file: &[u8]) {
+        let (mut feed, mut ordinal, mut refusal) = (Feed::new(source, Clock::Replay), 0, None);
+        chromium::decode(file, &mut |outcome, offset| source.log.count(outcome, offset), &mut |event: Event<
+            '_,
+            '_,
+        >| {
+            ordinal += 1;
+            let place = Place { offset: 0, ordinal, time: event.time, clock: Time::UNKNOWN };
+            refusal = refusal.or(self.apply(&event, &source.naming, place, &mut feed).err());
+        });
+        refusal.into_iter().for_each(|problem| source.log.count(Err(problem), 0));
+        self.finish(feed, source);
+        let message = "Tracers drop events, so these totals may be incomplete. Take totals from the log.";
+        self.each_of(source, |pipeline| {
+            pipeline.findings.note(Finding::new(FindingCode::IncompleteTimings, "trace file", message))
+        });
+    }
+
+    /// Whether there is room for a request's pipelines, besides those `promised` to others. If so, they join them.
+    pub fn admits(&self, post: &Post, promised: &mut BTreeSet<PipelineId>) -> bool {
+        let is_new = |id: &&PipelineId| !self.pipelines.contains_key(*id) && !promised.contains(*id);
+        let new: Vec<&PipelineId> = post.pipelines.iter().filter(is_new).collect();
+        let admitted = new.is_empty() || self.has_room(&new.iter().copied().chain(&*promised).collect::<Vec<_>>());
+        promised.extend(new.into_iter().filter(|_| admitted).cloned());
+        admitted
+    }
+
+    fn has_room(&self, new: &[&PipelineId]) -> bool {
+        let limits = self.settings.limits;
+        let all = || self.pipelines.keys().chain(new.iter().copied());
+        let namespaces: BTreeSet<&str> = new.iter().filter_map(|id| id.namespace()).collect();
+        let fits =
+            |namespace| all().filter(|id| id.namespace() == Some(namespace)).count() <= limits.pipelines_per_namespace;
+        self.pipelines.len() + new.len() <= limits.pipelines && namespaces.into_iter().all(fits)
+    }
+
+    #[inline]
+    fn apply(&mut self, event: &Event<'_, '_>, naming: &Naming, place: Place, feed: &mut Feed) -> Result<(), Problem> {
+        let (input, clock) = (feed.input, feed.clock);
+        let unnamed = event.pipeline.is_none().then_some(event.system);
+        let current = match &mut feed.current {
+            Some(current) if unnamed.is_some() && current.unnamed == unnamed => current,
+            _ => self.turn_to(event, naming, feed)?,
+        };
+        current.unnamed = unnamed;
+        let (arrival, fallback) = match clock {
+            Clock::Replay => (None, place.clock),
+            Clock::Live { now, written } => (Some(now), written),
+        };
+        let mut context = Context {
+            id: &current.id,
+            workload: naming.workload.as_ref(),
+            allowance: current.allowance,
+            settings: &self.settings,
+            origin: Origin { time: place.time.unwrap_or(fallback), input },
+            // A path can be used again by another log, at the same offsets but at other times.
+            place: place.offset ^ place.time.map_or(0, |time| time.nanos().unsigned_abs().rotate_left(32)),
+            ordinal: place.ordinal,
+            arrival,
+            poller: None,
+            outbox: &mut self.outbox,
+        };
+        current.pipeline.apply(event, &mut context);
+        Ok(())
+    }
+
+    /// Takes the event's pipeline out of the map, unless it is out already.
+    fn turn_to<'f>(
+        &mut self,
+        event: &Event<'_, '_>,
+        naming: &Naming,
+        feed: &'f mut Feed,
+    ) -> Result<&'f mut Current, Problem> {
+        let name = naming.resolve(event, &mut feed.scratch)?;
+        if let Some(other) = feed.current.take_if(|current| current.id.as_str() != name) {
+            self.put_back(other, feed.order, feed.clock);
+        }
+        if feed.current.is_none() {
+            if !self.pipelines.contains_key(name) {
+                self.open(name)?;
+            }
+            let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines));
+            let (id, pipeline) = self.pipelines.remove_entry(name).ok_or(Problem::TooManyPipelines)?;
+            if !feed.pipelines.contains(&id) {
+                feed.pipelines.insert(id.clone());
+            }
+            let used = pipeline.usage();
+            let allowance = budget.allowance(&id, used, &self.settings.limits);
+            feed.current = Some(Current { id, pipeline, used, allowance, unnamed: None });
+        }
+        feed.current.as_mut().ok_or(Problem::TooManyPipelines)
+    }
+
+    fn put_back(&mut self, Current { id, mut pipeline, used, .. }: Current, order: u64, clock: Clock) {
+        self.budget.iter_mut().for_each(|budget| budget.record(&id, used, pipeline.usage()));
+        pipeline.heard = if let Clock::Live { now, .. } = clock { now } else { Time::UNKNOWN };
+        let before = std::mem::replace(&mut pipeline.last_input, order);
+        self.unreplayable |= before != order && pipeline.ledger.sees_emissions;
+        self.pipelines.insert(id, pipeline);
+    }
+
+    fn finish(&mut self, feed: Feed, source: &mut Source) {
+        if let Some(current) = feed.current {
+            self.put_back(current, feed.order, feed.clock);
+        }
+        source.pipelines = feed.pipelines;
+    }
+
+    fn open(&mut self, name: &str) -> Result<PipelineId, Problem> {
+        let id: PipelineId = name.parse().map_err(Problem::Other)?;
+        if !self.pipelines.contains_key(&id) {
+            if !self.has_room(&[&id]) {
+                return Err(Problem::TooManyPipelines);
+            }
+            self.pipelines.insert(id.clone(), Box::default());
+        }
+        Ok(id)
+    }
+
+    fn each_of(&mut self, source: &Source, mut change: impl FnMut(&mut Pipeline)) {
+        for id in &source.pipelines {
+            self.pipelines.get_mut(id).into_iter().for_each(|pipeline| change(pipeline));
+        }
+    }
+
+    /// Some of this source's input is gone for good.
+    pub fn note_lost_input(&mut self, source: &mut Source) {
+        source.note_gap();
+        self.each_of(source, |pipeline| pipeline.ledger.note_lost_input());
+    }
+
+    /// The program behind this source has ended, so any run that it left open has failed.
+    pub fn fail_runs_of(&mut self, source: &Source, now: Time) {
+        for (id, pipeline) in self.pipelines.iter_mut().filter(|(id, _)| source.pipelines.contains(*id)) {
+            pipeline.fail_runs_of(&mut Context {
+                id,
+                workload: source.naming.workload.as_ref(),
+                settings: &self.settings,
+                allowance: Allowance::default(),
+                origin: Origin { time: now, input: source.id },
+                place: source.fed(),
+                ordinal: 0,
+                arrival: Some(now),
+                poller: None,
+                outbox: &mut self.outbox,
+            });
+        }
+    }
+
+    /// Says which pipelines have a pod on this node. It matters only to those that were last heard from a pod.
+    pub fn note_presence(&mut self, is_present: impl Fn(&PipelineId) -> bool) {
+        self.pipelines.iter_mut().for_each(|(id, pipeline)| pipeline.departed = !is_present(id));
+    }
+
+    /// Lists a pipeline that the config expects, even if it is never seen.
+    pub fn expect(&mut self, id: &PipelineId) {
+        // Past the limit on pipelines there is no room for it, and the refused events of others say so.
+        let _ = self.open(id.as_str());
+    }
+
+    /// Lets a poller tell a pipeline what it found. It fails only if there is no room for the pipeline.
+    pub fn update<R>(
+        &mut self,
+        id: &PipelineId,
+        moment: PollMoment,
+        tell: impl FnOnce(&mut Update<'_>) -> R,
+    ) -> Result<R, Problem> {
+        self.open(id.as_str())?;
+        let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines));
+        let pipeline = self.pipelines.get_mut(id).ok_or(Problem::TooManyPipelines)?;
+        let used = pipeline.usage();
+        let now = moment.now.unwrap_or_default();
+        let context = Context {
+            id,
+            workload: None,
+            settings: &self.settings,
+            allowance: budget.allowance(id, used, &self.settings.limits),
+            origin: Origin { time: now, input: 0 },
+            place: 0,
+            ordinal: 0,
+            arrival: moment.now,
+            poller: Some(moment.system),
+            outbox: &mut self.outbox,
+        };
+        let mut update = Update { moment, pipeline, context, must_save: false, is_heard: true };
+        let result = tell(&mut update);
+        self.unreplayable |= update.must_save;
+        if update.is_heard {
+            pipeline.heard = now;
+        }
+        budget.record(id, used, pipeline.usage());
+        Ok(result)
+    }
+
+    /// Replaces what the pollers make of each pipeline. Call it before a tick.
+    pub fn take_assessments(&mut self, mut all: BTreeMap<PipelineId, Vec<(System, Assessment)>>) {
+        for (id, pipeline) in &mut self.pipelines {
+            pipeline.assessments = Assessments(all.remove(id).unwrap_or_default());
+        }
+    }
+
+    /// Judges every pipeline at `now`.
+    pub fn tick(&mut self, now: Time, expectations: impl Fn(&PipelineId) -> Expectations) {
+        self.budget = None;
+        for (id, pipeline) in &mut self.pipelines {
+            pipeline.expectations = expectations(id);
+            pipeline.tick(now, false);
+        }
+    }
+
+    /// Judges each pipeline at the end of the saved input that spoke for it.
+    pub fn finish_replay<'s>(&mut self, sources: impl Iterator<Item = &'s Source> + Clone) {
+        for (id, pipeline) in &mut self.pipelines {
+            let ends = sources.clone().filter(|source| source.pipelines.contains(id)).map(|source| source.clock);
+            pipeline.finish_replay(ends.max().unwrap_or_default());
+        }
+    }
+
+    /// Whether anything has happened since the last call that a replay might not repeat: a poller has counted
+    /// something, or a ledger has been fed by several inputs in turn.
+    pub fn take_unreplayable(&mut self) -> bool {
+        std::mem::take(&mut self.unreplayable)
+    }
+
+    /// Forgets pipelines that have not been heard of for `retention`, unless they are expected. Returns whether there were any.
+    pub fn retire(&mut self, now: Time, retention: Duration) -> bool {
+        let before = self.pipelines.len();
+        let is_over = |pipeline: &Pipeline| {
+            !pipeline.expectations.expected && (!pipeline.is_observed() || now.elapsed(pipeline.heard) > retention)
+        };
+        self.pipelines.retain(|_, pipeline| !is_over(pipeline));
+        self.pipelines.len() < before
+    }
+
+    pub fn contains(&self, id: &PipelineId) -> bool {
+        self.pipelines.contains_key(id)
+    }
+
+    /// Keeps a source from listing retired pipelines for ever.
+    pub fn forget_retired(&self, source: &mut Source) {
+        source.pipelines.retain(|id| self.pipelines.contains_key(id));
+    }
+
+    pub fn views(&self) -> Vec<PipelineView> {
+        self.pipelines.iter().map(|(id, pipeline)| pipeline.view(id, &self.settings)).collect()
+    }
+}
+
+fn budget_of(pipelines: &BTreeMap<PipelineId, Box<Pipeline>>) -> Budget {
+    Budget::of(pipelines.iter().map(|(id, pipeline)| (id, pipeline.usage())))
+}
+
+/// What stays the same through one chunk of one source.
+struct Feed {
+    input: u64,
+    /// Inputs with the same value are replayed in the order in which they were read.
+    order: u64,
+    clock: Clock,
+    pipelines: BTreeSet<PipelineId>,
+    current: Option<Current>,
+    scratch: String,
+}
+
+/// Neighbouring events nearly always share their pipeline, so it is kept at hand. No other changes meanwhile, which
+/// keeps its allowance the same.
+struct Current {
+    id: PipelineId,
+    pipeline: Box<Pipeline>,
+    used: Allowance,
+    allowance: Allowance,
+    /// The system of the last event, if that named no pipeline. Another such event is this pipeline's too.
+    unnamed: Option<System>,
+}
+
+impl Feed {
+    fn new(source: &mut Source, clock: Clock) -> Feed {
+        Feed {
+            input: source.id,
+            order: if source.posted { 0 } else { source.id },
+            clock,
+            pipelines: std::mem::take(&mut source.pipelines),
+            current: None,
+            scratch: String::new(),
+        }
+    }
+}

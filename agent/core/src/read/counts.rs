@@ -1,0 +1,27 @@
+//! What became of the lines that were read.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LineCounts {
+    /// Blank lines are not counted.
+    pub lines: u64,
+    pub recognized: u64,
+    pub malformed: u64,
+    /// Understood, but past the limit on pipelines or for another namespace.
+    pub refused: u64,
+}
+
+impl LineCounts {
+    pub fn add(&mut self, other: LineCounts) {
+        self.lines += other.lines;
+        self.recognized += other.recognized;
+        self.malformed += other.malformed;
+        self.refused += other.refused;
+    }
+
+    pub fn ignored(self) -> u64 {
+        self.lines.saturating_sub(self.recognized + self.malformed + self.refused)
+    }
+}

@@ -1,0 +1,106 @@
+//! The Airbyte protocol, as a source or a destination prints it.
+
+pub(super) mod orchestrator;
+mod record;
+pub(super) mod state;
+
+pub(super) use self::record::usual_record;
+use self::state::State;
+use super::{Decoded, Emit};
+use crate::json::{Object, Raw};
+use crate::types::event::{Event, Kind, Progress, ReadState};
+use crate::types::name::StreamName;
+use crate::types::problem::Problem;
+use crate::types::system::System;
+use crate::types::time::Time;
+
+/// Which end of the pipe printed a message.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Side {
+    Source,
+    Destination,
+}
+
+pub(super) fn decode(message: &Object<'_>, side: Side, emit: &mut impl Emit) -> Decoded {
+    let mut say = |time, kind: Kind<'_>| emit(Event::new(System::AIRBYTE, time, kind));
+    let has = |key| message.get(key).is_some();
+    match message.get("type").and_then(Raw::escaped).unwrap_or_default() {
+        // A Singer record has its stream beside it. A destination's records are counters, not data.
+        b"RECORD" if has("stream") => return Ok(false),
+        b"RECORD" if side == Side::Destination => {}
+        b"RECORD" => record::decode(message.get("record").ok_or(Problem::Missing("record"))?, emit)?,
+        b"STATE" if has("state") => {
+            let state = State::read(&message.object("state").ok_or(Problem::Missing("state"))?)?;
+            say(None, if side == Side::Destination { state.commit() } else { Kind::Checkpoint(state.marker) });
+        }
+        // Some destinations acknowledge with the state alone, and no envelope.
+        b"STREAM" if has("stream") => say(None, State::read(message)?.commit()),
+        b"GLOBAL" if has("global") || has("global_") => say(None, State::read(message)?.commit()),
+        b"LEGACY" if has("data") => say(None, State::read(message)?.commit()),
+        b"" if side == Side::Destination
+            && has("data")
+            && message.members().any(|(key, _)| key.is_some_and(|key| key == "sourceStats")) =>
+        {
+            say(None, State::read(message)?.commit());
+        }
+        b"TRACE" if has("trace") => {
+            let trace = message.object("trace").ok_or(Problem::Missing("trace"))?;
+            if let Some(kind) = read_trace(&trace, side) {
+                say(trace.get("emitted_at").and_then(emitted_at), kind);
+            }
+        }
+        // These are never looked into: one holds error text, and the other credentials.
+        b"LOG" if has("log") => {}
+        b"CONTROL" if has("control") => {}
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+fn read_trace<'a>(trace: &Object<'a>, side: Side) -> Option<Kind<'a>> {
+    Some(match trace.get("type")?.escaped()? {
+        b"ERROR" => {
+            let stated = trace.object("error").and_then(|error| error.text("failure_type"));
+            let known = ["config_error", "transient_error"].into_iter().find(|known| stated.as_deref() == Some(known));
+            Kind::Error { code: known.unwrap_or("system_error").into() }
+        }
+        b"STREAM_STATUS" if side == Side::Source => {
+            let status = trace.object("stream_status")?;
+            let reasons = status.get("reasons").and_then(Raw::items).unwrap_or_default();
+            let limited = reasons.iter().any(|reason| {
+                reason.object().and_then(|reason| reason.text("type")).is_some_and(|kind| kind == "RATE_LIMITED")
+            });
+            let state = if limited { ReadState::RateLimited } else { read_state(&status.text("status")?)? };
+            Kind::Progress(Progress {
+                stream: Some(descriptor(&status.object("stream_descriptor")?)?),
+                state: Some(state),
+                ..Progress::default()
+            })
+        }
+        b"ESTIMATE" => {
+            let estimate = trace.object("estimate")?;
+            let stream = if estimate.text("type")? == "SYNC" { None } else { Some(descriptor(&estimate)?) };
+            Kind::Progress(Progress { stream, estimate: Some(estimate.count("row_estimate")?), ..Progress::default() })
+        }
+        _ => return None,
+    })
+}
+
+pub(super) fn read_state(status: &str) -> Option<ReadState> {
+    match status {
+        "STARTED" | "RUNNING" => Some(ReadState::Reading),
+        "COMPLETE" => Some(ReadState::Complete),
+        "INCOMPLETE" => Some(ReadState::Incomplete),
+        _ => None,
+    }
+}
+
+fn descriptor<'a>(descriptor: &Object<'a>) -> Option<StreamName<'a>> {
+    Some(StreamName::new(descriptor.text("namespace"), descriptor.text("name").filter(|name| !name.is_empty())?))
+}
+
+/// Some connectors write a placeholder such as 0 or 1.
+#[inline]
+fn emitted_at(raw: Raw<'_>) -> Option<Time> {
+    Time::from_epoch(raw.number()?)?.wall()
+}

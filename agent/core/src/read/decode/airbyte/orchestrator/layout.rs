@@ -1,0 +1,81 @@
+//! The layouts of the orchestrator's lines, from 0.44 on, and of the log that the UI downloads.
+
+use std::borrow::Cow;
+
+use crate::json::{Object, Raw};
+use crate::types::time::Time;
+
+/// This class logs again what a connector printed.
+const RELAY_CLASS: &str = "AirbyteStreamFactory";
+
+pub(super) struct OrchestratorEntry<'a> {
+    pub time: Option<Time>,
+    pub message: Cow<'a, str>,
+    /// A connector's text, which may look like the platform's.
+    pub from_connector: bool,
+}
+
+fn is_connector(origin: &str) -> bool {
+    matches!(origin, "source" | "destination")
+}
+
+pub(super) fn json<'a>(line: &Object<'a>) -> Option<OrchestratorEntry<'a>> {
+    let origin = line.text("logSource")?;
+    let class = line.object("caller").and_then(|caller| caller.text("className")).unwrap_or_default();
+    Some(OrchestratorEntry {
+        time: line.get("timestamp").and_then(Raw::number).and_then(Time::from_epoch),
+        message: line.text("message")?,
+        from_connector: is_connector(&origin) || class.ends_with(RELAY_CLASS),
+    })
+}
+
+/// `DATE TIME`, then `ORIGIN > `, or `[THREAD] LEVEL CLASS(METHOD):LINE - `, or `[ORIGIN] LEVEL `.
+pub(super) fn text(line: &[u8]) -> Option<OrchestratorEntry<'_>> {
+    let (time, rest) = split_time(line)?;
+    let entry = |message, from_connector| {
+        Some(OrchestratorEntry { time, message: String::from_utf8_lossy(message), from_connector })
+    };
+    let mut rest = rest.trim_ascii_start();
+    if rest.starts_with(b"[") {
+        rest = rest[rest.windows(2).position(|pair| pair[0] == b']' && pair[1].is_ascii_whitespace())? + 1..]
+            .trim_ascii_start();
+    }
+    let (first, after_first) = word(rest);
+    let (second, after_second) = word(after_first);
+    let is_level = |word: &str| {
+        ["info", "warn", "error", "debug", "trace", "fatal"].iter().any(|level| word.eq_ignore_ascii_case(level))
+    };
+    if second == ">" || !is_level(first) && is_level(second) {
+        return entry(after_second, is_connector(first));
+    }
+    match word(after_second) {
+        _ if !is_level(first) => None,
+        ("-", message) if second.contains('(') => entry(message, second.contains(RELAY_CLASS)),
+        _ => entry(after_first, false),
+    }
+}
+
+/// The next word, and what follows the one space after it.
+fn word(text: &[u8]) -> (&str, &[u8]) {
+    let text = text.trim_ascii_start();
+    let end = text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len());
+    (std::str::from_utf8(&text[..end]).unwrap_or_default(), text.get(end + 1..).unwrap_or_default())
+}
+
+/// `2025-04-07 09:15:02`, perhaps with `,123`, in UTC.
+fn split_time(line: &[u8]) -> Option<(Option<Time>, &[u8])> {
+    let [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _, rest @ ..] = line else {
+        return None;
+    };
+    let (stamp, rest) = line.split_at(19 + rest.iter().position(u8::is_ascii_whitespace)?);
+    let rfc3339: Vec<u8> = stamp
+        .iter()
+        .map(|byte| match byte {
+            b' ' => b'T',
+            b',' => b'.',
+            other => *other,
+        })
+        .chain(*b"Z")
+        .collect();
+    Some((Time::parse(&rfc3339), rest))
+}

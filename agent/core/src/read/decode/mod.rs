@@ -1,0 +1,129 @@
+//! One decoder per system, and the choice between them. Nothing else knows a system's format.
+
+mod airbyte;
+pub(crate) mod chromium;
+pub(crate) mod native;
+mod powersync;
+mod singer;
+mod timely;
+pub(crate) mod worker_log;
+
+use serde::{Deserialize, Serialize};
+
+use self::airbyte::Side;
+use crate::json::Object;
+use crate::read::frame::Line;
+use crate::types::event::Event;
+use crate::types::problem::Problem;
+
+/// What an input is expected to hold. Native events are understood in every format.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Format {
+    #[default]
+    Auto,
+    Native,
+    PowerSync,
+    /// A source's messages, or the orchestrator's log.
+    Airbyte,
+    /// A tap's messages, or `METRIC:` lines.
+    Singer,
+    /// Timely's and differential's log events.
+    Timely,
+    /// What an Airbyte destination or a Singer target prints.
+    Destination,
+}
+
+impl Format {
+    fn allows(self, wanted: Format) -> bool {
+        self == wanted || self == Format::Auto
+    }
+}
+
+/// Whether a decoder knew the line, or why it could not read one of its own.
+type Decoded = Result<bool, Problem>;
+
+/// Where decoders put their events.
+pub(crate) trait Emit: FnMut(Event<'_, '_>) {}
+impl<F: FnMut(Event<'_, '_>)> Emit for F {}
+
+/// The decoders of one log. The format is detected line by line, since one log can mix several.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Decoder {
+    /// A JSON line was recognised, so a broken one is damage and not some other program's chatter.
+    speaks_json: bool,
+    powersync: powersync::PowerSync,
+    orchestrator: airbyte::orchestrator::Orchestrator,
+    timely: timely::Timely,
+}
+
+impl Decoder {
+    pub fn decode(&mut self, line: Line<'_>, format: Format, emit: &mut impl Emit) -> Decoded {
+        let text = line.text.trim_ascii();
+        if text.first() != Some(&b'{') {
+            return self.decode_text(line.text, format, emit);
+        }
+        if format.allows(Format::Airbyte)
+            && let Some(decoded) = airbyte::usual_record(text, emit)
+        {
+            self.speaks_json = true;
+            return decoded.map(|()| true);
+        }
+        let mut object = Object::default();
+        if !object.fill(text) {
+            let ours = (self.speaks_json || format != Format::Auto || native::mentioned(text)) && text.len() > 1;
+            self.timely.note_loss(text);
+            self.timely.report_damage(emit);
+            return powersync::damage(text).or(ours.then_some(Problem::NotJson)).map_or(Ok(false), Err);
+        }
+        let known = self.decode_object(&object, text, format, emit)?;
+        self.speaks_json |= known;
+        Ok(known)
+    }
+
+    /// Some of the log is gone for good.
+    pub fn note_gap(&mut self) {
+        self.timely.note_loss(b"");
+    }
+
+    fn decode_object(&mut self, object: &Object<'_>, text: &[u8], format: Format, emit: &mut impl Emit) -> Decoded {
+        if object.get(native::MARKER).is_some() {
+            emit(native::decode(object, text)?);
+            return Ok(true);
+        }
+        if format == Format::Destination {
+            return Ok(airbyte::decode(object, Side::Destination, emit)?
+                || singer::decode_acknowledgement(object, text, emit)?);
+        }
+        let typed = object.get("type").is_some();
+        Ok(typed && format.allows(Format::Airbyte) && airbyte::decode(object, Side::Source, emit)?
+            || typed && format.allows(Format::Singer) && singer::decode_message(object, emit)?
+            || format.allows(Format::PowerSync)
+                && self.powersync.decode_json(object, format == Format::PowerSync, emit)?
+            || format.allows(Format::Airbyte) && self.orchestrator.decode_json(object, emit)?
+            || format.allows(Format::Timely) && self.timely.decode(object, emit)?
+            || format.allows(Format::Singer) && singer::decode_json_log(object, emit)?)
+    }
+
+    fn decode_text(&mut self, text: &[u8], format: Format, emit: &mut impl Emit) -> Decoded {
+        Ok(format.allows(Format::PowerSync) && self.powersync.decode_text(text, format == Format::PowerSync, emit)?
+            || format.allows(Format::Airbyte) && self.orchestrator.decode_text(text, emit)?
+            || format.allows(Format::Singer) && singer::decode_metric(text, emit)?)
+    }
+}

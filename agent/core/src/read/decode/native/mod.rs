@@ -1,0 +1,174 @@
+//! lagline's own events: one JSON object a line, printed to a log or posted.
+
+mod encode;
+mod fields;
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+
+use self::fields::Fields;
+use crate::json::Object;
+use crate::types::event::{
+    Backlog, Batch, Event, Fate, Kind, Marker, Outcome, Progress, ReadState, Records, Scope, ServiceState, Timing,
+    Totals,
+};
+use crate::types::key::Key;
+use crate::types::name::PipelineId;
+use crate::types::problem::Problem;
+
+pub(crate) const MARKER: &str = "lagline";
+
+const KINDS: &[&str] = &[
+    "records",
+    "dropped",
+    "checkpoint",
+    "commit",
+    "batch",
+    "span",
+    "lag",
+    "position",
+    "heartbeat",
+    "error",
+    "start",
+    "end",
+    "written",
+    "totals",
+    "uncounted",
+    "retry",
+    "progress",
+    "service",
+    "dataflow",
+];
+
+/// Whether a broken line looks as if it was meant for us.
+pub(super) fn mentioned(text: &[u8]) -> bool {
+    memchr::memmem::find(text, b"\"lagline\"").is_some()
+}
+
+/// Reads text that must be one event.
+pub(crate) fn parse(text: &[u8]) -> Result<Event<'_, '_>, Problem> {
+    decode(&Object::parse(text).ok_or(Problem::NotJson)?, text)
+}
+
+pub(super) fn decode<'a>(object: &Object<'a>, text: &[u8]) -> Result<Event<'a, 'a>, Problem> {
+    serde_json::from_slice::<IgnoredAny>(text).map_err(|_| Problem::NotJson)?;
+    let fields = Fields(object);
+    let kind = kind(&fields)?;
+    let pipeline = fields.text("pipeline")?;
+    pipeline.as_deref().map_or(Ok(()), PipelineId::check).map_err(Problem::Other)?;
+    Ok(Event {
+        system: fields.system()?.unwrap_or_default(),
+        pipeline,
+        run: fields.label("run")?,
+        time: fields.time("time")?,
+        kind,
+    })
+}
+
+fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
+    let stream = || fields.stream()?.ok_or(Problem::Missing("stream"));
+    let count = || Ok(fields.count("count")?.unwrap_or(1));
+    Ok(match fields.0.get(MARKER).ok_or(Problem::Missing(MARKER))?.escaped().unwrap_or_default() {
+        b"records" => Kind::Records(Records {
+            stream: if fields.flag("commits_shown")? == Some(false) {
+                fields.stream()?.unwrap_or_default()
+            } else {
+                stream()?
+            },
+            count: count()?,
+            bytes: fields.count("bytes")?,
+            source_time: fields.time("source_time")?,
+            changed: fields.count("changed")?.unwrap_or(0),
+            commits_shown: fields.flag("commits_shown")?.unwrap_or(true),
+        }),
+        b"totals" => Kind::Totals(Totals {
+            stream: fields.stream()?.unwrap_or_default(),
+            emitted: fields.count("emitted")?.ok_or(Problem::Missing("emitted"))?,
+            committed: fields.count("committed")?,
+            filtered: fields.count("filtered")?.unwrap_or(0),
+            rejected: fields.count("rejected")?.unwrap_or(0),
+            bytes_emitted: fields.count("bytes_emitted")?,
+            bytes_committed: fields.count("bytes_committed")?,
+        }),
+        b"uncounted" => Kind::Uncounted,
+        b"dropped" => Kind::Dropped {
+            stream: stream()?,
+            count: count()?,
+            reason: fields.label("reason")?.unwrap_or(Cow::Borrowed("unspecified")),
+        },
+        b"checkpoint" => Kind::Checkpoint(marker(fields)?),
+        b"commit" => Kind::Commit {
+            marker: marker(fields)?,
+            rejected: fields.count("rejected")?.unwrap_or(0),
+            stored: fields.count("stored")?,
+        },
+        b"written" => Kind::Written {
+            stream: fields.stream()?.unwrap_or_default(),
+            count: count()?,
+            bytes: fields.count("bytes")?,
+            exact: fields.flag("exact")?.unwrap_or(true),
+        },
+        b"retry" => Kind::Retry,
+        b"batch" => Kind::Batch(batch(fields)?),
+        b"span" => Kind::Span(Timing {
+            name: fields.text("name")?.ok_or(Problem::Missing("name"))?,
+            id: fields.id("id")?.map(u64::from),
+            parent: fields.id("parent")?.map(u64::from),
+            duration: fields.millis("duration_ms")?.ok_or(Problem::Missing("duration_ms"))?,
+        }),
+        b"lag" => Kind::Lag { seconds: fields.number("seconds")?.ok_or(Problem::Missing("seconds"))? },
+        b"position" => match (fields.position("head")?, fields.position("committed")?) {
+            (None, None) => return Err(Problem::Other("`head` or `committed` is needed")),
+            (head, committed) => Kind::Position { head, committed },
+        },
+        b"heartbeat" => Kind::Heartbeat,
+        b"error" => Kind::Error { code: fields.label("code")?.unwrap_or(Cow::Borrowed("unspecified")) },
+        b"start" => Kind::Start { serial: fields.flag("serial")?.unwrap_or(false) },
+        b"end" => {
+            let outcome = fields.word::<Outcome>("status")?.ok_or(Problem::Missing("status"))?;
+            Kind::End { outcome, pending: fields.word::<Fate>("pending")?.unwrap_or(Fate::of(outcome)) }
+        }
+        b"progress" => Kind::Progress(Progress {
+            stream: fields.stream()?,
+            done: fields.count("done")?,
+            estimate: fields.count("estimate")?,
+            state: fields.word::<ReadState>("status")?,
+        }),
+        b"service" => Kind::Service(fields.word::<ServiceState>("status")?.ok_or(Problem::Missing("status"))?),
+        b"dataflow" => Kind::Dataflow(fields.worker_report()?),
+        _ => return Err(Problem::NotOneOf { field: MARKER, words: KINDS }),
+    })
+}
+
+fn marker<'a>(fields: &Fields<'_, 'a>) -> Result<Marker<'a>, Problem> {
+    let key = Key { id: fields.id("id")?, state: fields.state()? };
+    if key == Key::default() {
+        return Err(Problem::Other("`id` or `state` is needed"));
+    }
+    let scope = match (fields.stream()?, fields.streams()?) {
+        (Some(stream), _) => Scope::Stream(stream),
+        (None, Some(streams)) => Scope::Listed(streams),
+        (None, None) => Scope::All,
+    };
+    Ok(Marker { key, scope, count: fields.count("count")? })
+}
+
+fn batch<'a>(fields: &Fields<'_, 'a>) -> Result<Batch<'a>, Problem> {
+    let backlog = match (fields.flag("backlog")?, fields.millis("lag_ms")?) {
+        (Some(true), _) => Backlog::Certain,
+        (None, None) => Backlog::Unstated,
+        (_, lag) => Backlog::Lag(lag),
+    };
+    Ok(Batch {
+        count: fields.count("count")?,
+        bytes: fields.count("bytes")?,
+        phases: fields.phases()?,
+        backlog,
+        storage_untimed: fields.flag("storage_untimed")?.unwrap_or(false),
+        partial: fields.flag("partial")?.unwrap_or(false),
+    })
+}
+
+#[cfg(test)]
+mod tests;

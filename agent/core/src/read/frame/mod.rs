@@ -1,0 +1,154 @@
+//! Turns a log's bytes into the lines that the program wrote.
+
+mod colour;
+mod envelope;
+mod lines;
+
+use serde::{Deserialize, Serialize};
+
+use self::lines::{Physical, Splitter};
+use crate::types::problem::Problem;
+
+/// A whole line, without envelope or colour.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Line<'a> {
+    pub text: &'a [u8],
+    /// The runtime's RFC 3339 time, or empty.
+    pub stamp: &'a [u8],
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Framer {
+    splitter: Splitter,
+    joiner: Joiner,
+}
+
+impl Framer {
+    /// Calls `emit` with each line that `chunk` completes, and the offset at which that line starts.
+    pub fn feed(&mut self, chunk: &[u8], limit: usize, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
+        self.splitter.feed(chunk, limit, &mut |line, offset| self.joiner.push(line, offset, limit, emit));
+    }
+
+    pub fn next_file(&mut self, limit: usize, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
+        self.splitter.next_file(&mut |line, offset| self.joiner.push(line, offset, limit, emit));
+    }
+
+    pub fn resume_file(&mut self, head: &[u8]) {
+        self.splitter.resume_file(head);
+    }
+
+    /// Emits whatever is unfinished, because no more will come.
+    pub fn finish(&mut self, limit: usize, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
+        self.splitter.finish(&mut |line, offset| self.joiner.push(line, offset, limit, emit));
+        for partial in self.joiner.partial.iter_mut().filter_map(Option::take) {
+            partial.emit(b"", &mut self.joiner.scratch, emit);
+        }
+    }
+
+    /// A snapshot holds where unfinished lines start, and never their bytes. This is the earliest such place.
+    pub fn missing_from(&self) -> Option<u64> {
+        let partials =
+            self.joiner.partial.iter().flatten().filter(|partial| !partial.skipping && partial.body.is_empty());
+        partials.map(|partial| partial.start).chain(self.splitter.missing_from()).min()
+    }
+
+    /// Rebuilds the unfinished lines from `bytes`, which run up to what had been fed. With none, it gives them up.
+    pub fn restore(&mut self, bytes: &[u8], limit: usize) {
+        let start = self.fed().saturating_sub(bytes.len() as u64);
+        let mut again = Framer { splitter: self.splitter.rewound(start), joiner: Joiner::default() };
+        again.feed(bytes, limit, &mut |_, _| {});
+        self.splitter.take_unfinished(again.splitter);
+        for (partial, rebuilt) in self.joiner.partial.iter_mut().zip(again.joiner.partial) {
+            if partial.as_ref().is_some_and(|partial| !partial.skipping) {
+                *partial = rebuilt;
+            }
+        }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.splitter.held_bytes()
+            + self.joiner.partial.iter().flatten().map(|partial| partial.body.len()).sum::<usize>()
+    }
+
+    /// Skips the rest of each unfinished line. Returns where they start.
+    pub fn give_up_held(&mut self) -> Vec<u64> {
+        let mut starts = Vec::new();
+        for partial in self.joiner.partial.iter_mut().flatten().filter(|partial| !partial.skipping) {
+            partial.skipping = true;
+            partial.body = Vec::new();
+            starts.push(partial.start);
+        }
+        if self.splitter.held_bytes() > 0 {
+            self.splitter.skip(&mut |_, start| starts.push(start));
+        }
+        starts
+    }
+
+    pub fn fed(&self) -> u64 {
+        self.splitter.fed
+    }
+}
+
+/// Joins the pieces into which a runtime cut a long line. Those of stdout and stderr can interleave.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Joiner {
+    partial: [Option<Partial>; 2],
+    #[serde(skip)]
+    scratch: Vec<u8>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Partial {
+    start: u64,
+    /// The line is over the limit, and has been reported.
+    skipping: bool,
+    #[serde(skip)]
+    body: Vec<u8>,
+}
+
+impl Joiner {
+    #[inline]
+    fn push(
+        &mut self,
+        line: Physical<'_>,
+        offset: u64,
+        limit: usize,
+        emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64),
+    ) {
+        let Some(line) = line else { return emit(Err(Problem::TooLong { limit }), offset) };
+        let piece = envelope::unwrap(line);
+        let slot = &mut self.partial[usize::from(piece.stderr)];
+        // A line with no envelope, such as a blank one, is no piece of anything.
+        if piece.ends_line && (slot.is_none() || piece.stamp.is_empty()) {
+            // Leading zeros are gone by now, so in either byte order a wide character's zero comes second.
+            if let [_, 0, ..] = *piece.body {
+                return emit(Err(Problem::WideText), offset);
+            }
+            return emit(Ok(Line { text: colour::strip(&piece.body, &mut self.scratch), stamp: piece.stamp }), offset);
+        }
+        let partial = slot.get_or_insert_with(|| Partial { start: offset, ..Partial::default() });
+        if !partial.skipping && partial.body.len() + piece.body.len() > limit {
+            *partial = Partial { start: partial.start, skipping: true, body: Vec::new() };
+            emit(Err(Problem::TooLong { limit }), partial.start);
+        } else if !partial.skipping {
+            partial.body.extend_from_slice(&piece.body);
+        }
+        if let Some(partial) = slot.take_if(|_| piece.ends_line) {
+            partial.emit(piece.stamp, &mut self.scratch, emit);
+        }
+    }
+}
+
+impl Partial {
+    fn emit(self, stamp: &[u8], scratch: &mut Vec<u8>, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
+        if !self.skipping {
+            emit(Ok(Line { text: colour::strip(&self.body, scratch), stamp }), self.start);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,236 @@
+//! One log: its framer, its decoders, and whose pipeline it speaks for.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::counts::LineCounts;
+use super::decode::{Decoder, Format};
+use super::frame::{Framer, Line};
+use crate::types::event::Event;
+use crate::types::name::PipelineId;
+use crate::types::problem::Problem;
+use crate::types::settings::Limits;
+use crate::types::time::Time;
+
+/// Only so many problems are kept between two calls of [`Source::take_problems`]. All are counted.
+const MAX_PROBLEMS: usize = 16;
+
+/// How to read a log, and how to name what is in it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Naming {
+    pub format: Format,
+    /// Comes before the name in an event.
+    pub pipeline: Option<PipelineId>,
+    /// Confines every event to this namespace.
+    pub namespace: Option<String>,
+    /// Joined to the system's name where nothing else names the pipeline.
+    pub stem: String,
+    pub workload: Option<Arc<Workload>>,
+}
+
+/// The container whose log it is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Workload {
+    pub pod: String,
+    pub uid: String,
+    pub container: String,
+    pub node: String,
+}
+
+impl Naming {
+    /// The pipeline that an event belongs to, built in `scratch` if need be.
+    #[inline]
+    pub(crate) fn resolve<'n>(&'n self, event: &'n Event<'_, '_>, scratch: &'n mut String) -> Result<&'n str, Problem> {
+        let named = self.pipeline.as_ref().map(PipelineId::as_str).or(event.pipeline.as_deref());
+        scratch.clear();
+        match (&self.namespace, named) {
+            (None, Some(name)) => return Ok(name),
+            (Some(ours), Some(name)) if name.contains('/') => {
+                let inside = name.split_once('/').is_some_and(|(theirs, _)| theirs == ours);
+                return if inside { Ok(name) } else { Err(Problem::ForeignNamespace) };
+            }
+            (Some(namespace), _) => scratch.extend([namespace, "/"]),
+            (None, None) => {}
+        }
+        match named {
+            Some(name) => scratch.push_str(name),
+            None if self.stem.is_empty() => return Err(Problem::Missing("pipeline")),
+            None if self.stem.starts_with(event.system.as_str()) => scratch.push_str(&self.stem),
+            None => scratch.extend([event.system.as_str(), "-", &self.stem]),
+        }
+        Ok(scratch)
+    }
+}
+
+/// Where an event was read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub offset: u64,
+    pub ordinal: u64,
+    /// Its own time, else its line's.
+    pub time: Option<Time>,
+    /// The last time that the log has stated.
+    pub clock: Time,
+}
+
+/// What to feed a source next.
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    Bytes(&'a [u8]),
+    /// The bytes that follow are from the log's next file.
+    NextFile,
+    /// No more will come for now, so a last line without its newline is whole.
+    End,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Source {
+    /// Tells this input from others, also in span ids.
+    pub(crate) id: u64,
+    /// It is one posted request. The journal keeps those in order among themselves.
+    pub(crate) posted: bool,
+    pub naming: Naming,
+    framer: Framer,
+    decoder: Decoder,
+    pub(crate) clock: Time,
+    /// The pipelines that it has spoken for.
+    pub(crate) pipelines: BTreeSet<PipelineId>,
+    #[serde(skip)]
+    pub(crate) log: LineLog,
+}
+
+/// What became of the lines since the caller last asked.
+#[derive(Debug, Default)]
+pub(crate) struct LineLog {
+    counts: LineCounts,
+    problems: Vec<(u64, Problem)>,
+    /// Damage that the pipelines have not yet been told of.
+    pub malformed: bool,
+    pub count_lost: bool,
+}
+
+impl LineLog {
+    #[inline]
+    pub fn count(&mut self, outcome: Result<bool, Problem>, offset: u64) {
+        self.counts.lines += 1;
+        match outcome {
+            Ok(known) => self.counts.recognized += u64::from(known),
+            Err(problem) => {
+                let refused = matches!(problem, Problem::ForeignNamespace | Problem::TooManyPipelines);
+                *(if refused { &mut self.counts.refused } else { &mut self.counts.malformed }) += 1;
+                self.malformed |= !refused;
+                self.count_lost |= problem == Problem::CountLost;
+                if self.problems.len() < MAX_PROBLEMS {
+                    self.problems.push((offset, problem));
+                }
+            }
+        }
+    }
+}
+
+impl Source {
+    pub fn new(id: u64, naming: Naming) -> Source {
+        Source { id, naming, ..Source::default() }
+    }
+
+    pub fn posted(id: u64) -> Source {
+        Source { id, posted: true, ..Source::default() }
+    }
+
+    /// Frames and decodes, handing each event to `sink`, which may refuse it.
+    pub(crate) fn read(
+        &mut self,
+        input: Input<'_>,
+        limit: usize,
+        mut sink: impl FnMut(&Event<'_, '_>, &Naming, Place) -> Result<(), Problem>,
+    ) {
+        let Source { naming, framer, decoder, clock, log, .. } = self;
+        let mut last_stamp = smallvec::SmallVec::<[u8; 64]>::new();
+        let mut each_line = |line: Result<Line<'_>, Problem>, offset: u64| {
+            let line = match line {
+                Ok(line) if line.text.trim_ascii_start().is_empty() => return,
+                Ok(line) => line,
+                Err(problem) => return log.count(Err(problem), offset),
+            };
+            let mut refusal = None;
+            let mut ordinal = 0;
+            let known = decoder.decode(line, naming.format, &mut |event: Event<'_, '_>| {
+                let time = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|stamp| !stamp.is_empty())?));
+                *clock = time.unwrap_or(*clock);
+                ordinal += 1;
+                refusal = refusal.or(sink(&event, naming, Place { offset, ordinal, time, clock: *clock }).err());
+            });
+            // Other lines show that time passes, which is how a silence at the end is seen.
+            last_stamp.clear();
+            if ordinal == 0 {
+                last_stamp.extend_from_slice(line.stamp);
+            }
+            log.count(refusal.map_or(known, Err), offset);
+        };
+        match input {
+            Input::Bytes(chunk) => framer.feed(chunk, limit, &mut each_line),
+            Input::NextFile => framer.next_file(limit, &mut each_line),
+            Input::End => framer.finish(limit, &mut each_line),
+        }
+        *clock = Time::parse(&last_stamp).unwrap_or(*clock);
+    }
+
+    /// After [`Input::NextFile`], for a file that is taken up in its middle. `head` is that file's first bytes.
+    pub fn resume_file(&mut self, head: &[u8]) {
+        self.framer.resume_file(head);
+    }
+
+    pub(crate) fn note_gap(&mut self) {
+        self.decoder.note_gap();
+    }
+
+    /// The size of its unfinished lines.
+    pub fn held_bytes(&self) -> usize {
+        self.framer.held_bytes()
+    }
+
+    /// Skips those lines, to make room for other logs'.
+    pub fn give_up_held(&mut self) {
+        for offset in self.framer.give_up_held() {
+            self.log.count(
+                Err(Problem::Other("it is the longest of too many unfinished lines (twice limits.line_bytes in all)")),
+                offset,
+            );
+        }
+    }
+
+    /// How many bytes it has been fed, over all of the log's files. Offsets count in the same way.
+    pub fn fed(&self) -> u64 {
+        self.framer.fed()
+    }
+
+    /// After a snapshot is loaded: the offset from which [`Source::restore`] needs the log's bytes again.
+    pub fn missing_from(&self) -> Option<u64> {
+        self.framer.missing_from()
+    }
+
+    /// Rebuilds unfinished lines from the bytes between [`Source::missing_from`] and [`Source::fed`]. With no bytes,
+    /// those lines are given up.
+    pub fn restore(&mut self, bytes: &[u8], limits: &Limits) {
+        self.framer.restore(bytes, limits.line_bytes);
+    }
+
+    /// The lines read since the last call.
+    pub fn take_counts(&mut self) -> LineCounts {
+        std::mem::take(&mut self.log.counts)
+    }
+
+    /// The first few problems since the last call, each with its line's offset.
+    pub fn take_problems(&mut self) -> Vec<(u64, Problem)> {
+        std::mem::take(&mut self.log.problems)
+    }
+
+    pub fn pipelines(&self) -> impl Iterator<Item = &PipelineId> {
+        self.pipelines.iter()
+    }
+}

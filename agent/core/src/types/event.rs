@@ -1,0 +1,303 @@
+//! What decoders say. Everything after them works on these alone, whatever the system.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use serde::{Deserialize, Serialize};
+
+use super::key::Key;
+use super::name::StreamName;
+use super::system::System;
+use super::time::Time;
+use super::worker::WorkerReport;
+
+/// One fact about a pipeline, borrowed from the line that stated it. Its names may be borrowed from elsewhere.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event<'a, 'n> {
+    pub(crate) system: System,
+    pub(crate) pipeline: Option<Cow<'n, str>>,
+    pub(crate) run: Option<Cow<'n, str>>,
+    pub(crate) time: Option<Time>,
+    pub(crate) kind: Kind<'a>,
+}
+
+impl<'a, 'n> Event<'a, 'n> {
+    pub(crate) fn new(system: System, time: Option<Time>, kind: Kind<'a>) -> Event<'a, 'n> {
+        Event { system, pipeline: None, run: None, time, kind }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Kind<'a> {
+    Records(Records<'a>),
+    Dropped {
+        stream: StreamName<'a>,
+        count: u64,
+        reason: Cow<'a, str>,
+    },
+    Checkpoint(Marker<'a>),
+    /// `stored` is the destination's own count of that one checkpoint's records.
+    Commit {
+        marker: Marker<'a>,
+        rejected: u64,
+        stored: Option<u64>,
+    },
+    Totals(Totals<'a>),
+    /// Records moved that nothing counted.
+    Uncounted,
+    /// Records stored by a system that shows only its commits.
+    Written {
+        stream: StreamName<'a>,
+        count: u64,
+        bytes: Option<u64>,
+        exact: bool,
+    },
+    /// A write was attempted again.
+    Retry,
+    Batch(Batch<'a>),
+    Span(Timing<'a>),
+    Lag {
+        seconds: f64,
+    },
+    Position {
+        head: Option<u64>,
+        committed: Option<u64>,
+    },
+    Heartbeat,
+    Error {
+        code: Cow<'a, str>,
+    },
+    /// A `serial` run that falls silent has failed once a later one starts.
+    Start {
+        serial: bool,
+    },
+    End {
+        outcome: Outcome,
+        pending: Fate,
+    },
+    Progress(Progress<'a>),
+    Service(ServiceState),
+    Dataflow(Box<WorkerReport>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Records<'a> {
+    pub stream: StreamName<'a>,
+    pub count: u64,
+    pub bytes: Option<u64>,
+    pub source_time: Option<Time>,
+    /// How many of them had a field nulled or truncated.
+    pub changed: u64,
+    /// False where the input counts records but will never show their commits.
+    pub commits_shown: bool,
+}
+
+impl<'a> Records<'a> {
+    #[inline]
+    pub fn new(stream: StreamName<'a>, count: u64, bytes: Option<u64>) -> Records<'a> {
+        Records { stream, count, bytes, source_time: None, changed: 0, commits_shown: true }
+    }
+
+    pub fn owned(&self) -> Records<'static> {
+        let Records { count, bytes, source_time, changed, commits_shown, .. } = *self;
+        let stream = StreamName::new(
+            self.stream.namespace.as_deref().map(|text| text.to_owned().into()),
+            self.stream.name.to_string().into(),
+        );
+        Records { stream, count, bytes, source_time, changed, commits_shown }
+    }
+}
+
+/// One stream's counts in one run so far, as the system itself states them.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Totals<'a> {
+    pub stream: StreamName<'a>,
+    pub emitted: u64,
+    pub committed: Option<u64>,
+    pub filtered: u64,
+    pub rejected: u64,
+    pub bytes_emitted: Option<u64>,
+    pub bytes_committed: Option<u64>,
+}
+
+/// What became of the records that were pending when a run ended.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Fate {
+    Committed,
+    Abandoned,
+    /// Counted as abandoned, and within `committed_at_most`.
+    Unknown,
+}
+
+impl Fate {
+    pub(crate) fn of(outcome: Outcome) -> Fate {
+        if outcome == Outcome::Completed { Fate::Committed } else { Fate::Abandoned }
+    }
+}
+
+/// A checkpoint, as it is announced and as a commit refers to it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Marker<'a> {
+    pub key: Key,
+    pub scope: Scope<'a>,
+    /// The producer's own count of the records that it closes, which tells equal states apart.
+    pub count: Option<u64>,
+}
+
+/// The streams whose records a checkpoint closes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Scope<'a> {
+    All,
+    Stream(StreamName<'a>),
+    Listed(Vec<StreamName<'a>>),
+}
+
+pub(crate) type PhaseTimes<'a> = SmallVec<[(Cow<'a, str>, Duration); 5]>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Batch<'a> {
+    pub count: Option<u64>,
+    pub bytes: Option<u64>,
+    /// Self times.
+    pub phases: PhaseTimes<'a>,
+    pub backlog: Backlog,
+    /// Time spent in storage may be inside `processing`.
+    pub storage_untimed: bool,
+    /// Only some phases were timed, so their shares mean nothing.
+    pub partial: bool,
+}
+
+/// Whether changes were waiting at the source during a batch. Only then is waiting for them the source's fault.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Backlog {
+    /// Go by the pipeline's lag.
+    #[default]
+    Unstated,
+    /// The system states lag batch by batch: this was its figure, if it gave one.
+    Lag(Option<Duration>),
+    /// The job is to drain the source, so every wait counts.
+    Certain,
+}
+
+/// One span of a tree, whose children came before it.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Timing<'a> {
+    pub name: Cow<'a, str>,
+    pub id: Option<u64>,
+    pub parent: Option<u64>,
+    pub duration: Duration,
+}
+
+/// How far a snapshot or a sync has read: one stream, or with none the whole job.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Progress<'a> {
+    pub stream: Option<StreamName<'a>>,
+    pub done: Option<u64>,
+    pub estimate: Option<u64>,
+    pub state: Option<ReadState>,
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ReadState {
+    Waiting,
+    Reading,
+    RateLimited,
+    Complete,
+    Incomplete,
+}
+
+impl ReadState {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// How a run ended.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// What a long-lived replicator says of itself.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ServiceState {
+    Booted,
+    /// Alive, which says nothing about being caught up.
+    Working,
+    /// Alive, and will show life about once a minute even when idle.
+    Streaming,
+    Standby,
+    Stopped,
+}

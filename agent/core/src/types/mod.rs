@@ -1,0 +1,15 @@
+//! The values that every other part speaks of.
+
+pub(crate) mod event;
+pub(crate) mod finding;
+pub(crate) mod histogram;
+pub(crate) mod key;
+pub(crate) mod labelled;
+pub(crate) mod name;
+pub(crate) mod problem;
+pub(crate) mod settings;
+pub(crate) mod system;
+pub(crate) mod time;
+pub mod words;
+pub(crate) mod work;
+pub(crate) mod worker;

@@ -1,0 +1,138 @@
+//! The report: an immutable picture of every pipeline. What is not known is `None`, never zero.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use crate::dataflow::view::{
+    ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView,
+};
+pub use crate::diagnose::bottleneck::Bottleneck;
+use crate::diagnose::status::Status;
+pub use crate::diagnose::status::Transition;
+use crate::lag::Quality;
+pub use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
+pub use crate::read::counts::LineCounts;
+use crate::types::event::{Outcome, ReadState};
+use crate::types::finding::Finding;
+use crate::types::histogram::Histogram;
+use crate::types::name::joined;
+use crate::types::time::Time;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PipelineView {
+    pub name: String,
+    pub workload_namespace: Option<String>,
+    /// `None` for an expected pipeline that has not been seen.
+    pub system: Option<String>,
+    pub workload_pod: Option<String>,
+    /// Its pods have left this node. Its counts remain, but its lag and status are not exported.
+    pub departed: bool,
+    pub status: Status,
+    pub status_reason: String,
+    pub status_since: Option<Time>,
+    pub transitions: Vec<Transition>,
+    pub records: Records,
+    pub bytes: Bytes,
+    pub streams: Vec<StreamView>,
+    pub checkpoints: Checkpoints,
+    pub batches: Batches,
+    pub write_retries: Option<u64>,
+    pub phase_seconds: BTreeMap<String, f64>,
+    pub lag: LagView,
+    pub bottleneck: Bottleneck,
+    pub errors: BTreeMap<String, u64>,
+    pub progress: Vec<ProgressView>,
+    pub runs: Option<Runs>,
+    pub last_event: Option<Time>,
+    pub last_commit: Option<Time>,
+    pub findings: Vec<Finding>,
+    pub expected_since: Option<Time>,
+    pub success_objective_seconds: Option<f64>,
+    #[serde(flatten)]
+    pub dataflow: Option<Arc<DataflowView>>,
+    /// Oldest first.
+    #[serde(skip)]
+    pub history: Arc<Vec<Point>>,
+    #[serde(skip)]
+    pub phase_histograms: BTreeMap<String, Histogram>,
+    #[serde(skip)]
+    pub commit_latency: Histogram,
+}
+
+impl PipelineView {
+    /// `name` or `namespace/name`.
+    pub fn full_name(&self) -> String {
+        joined(self.workload_namespace.as_deref(), '/', &self.name)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Batches {
+    pub count: Option<u64>,
+    pub changes: Option<u64>,
+    pub bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LagView {
+    pub seconds: Option<f64>,
+    pub quality: Quality,
+    pub reason: String,
+    pub max_seconds: Option<f64>,
+    pub catch_up_seconds: Option<f64>,
+    pub objective_seconds: Option<f64>,
+    /// How old the oldest pending record was when it was emitted, and how long it has waited since.
+    pub source_seconds: Option<f64>,
+    pub destination_seconds: Option<f64>,
+}
+
+/// How far a snapshot or a sync has read one stream, or with no name all of them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProgressView {
+    pub name: Option<String>,
+    pub namespace: Option<String>,
+    pub done: Option<u64>,
+    pub estimate: Option<u64>,
+    pub status: Option<ReadState>,
+}
+
+impl ProgressView {
+    pub fn full_name(&self) -> String {
+        joined(self.namespace.as_deref(), '.', self.name.as_deref().unwrap_or("all streams"))
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Runs {
+    pub completed: u64,
+    pub failed: u64,
+    pub cancelled: u64,
+    pub current: Option<RunView>,
+    pub last: Option<RunView>,
+    pub last_success: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunView {
+    pub id: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    /// Committed by that run.
+    pub records: Option<u64>,
+}
+
+/// One point of a chart, for the time since the point before. Totals are since the pipeline's start, so rates are their differences.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    pub time: Time,
+    /// The highest lag in that time, or `None` if it was unknown throughout.
+    pub lag_seconds: Option<f32>,
+    /// The worst status in that time.
+    pub status: Status,
+    pub committed: Option<u64>,
+    /// Total self time by `Work as usize`.
+    pub work_seconds: [f64; 5],
+}
