@@ -35,5 +35,6 @@ mod slots;
 mod sql;
 mod status;
 mod support;
+mod tidy;
 mod upgrade;
 mod upgrade_scene;

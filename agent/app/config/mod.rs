@@ -48,7 +48,7 @@ pub struct Config {
     pub auth: Auth,
     pub otlp: Otlp,
     pub sql: Sql,
-    pub limits: Limits,
+    pub limits: LimitsConfig,
 }
 
 impl Default for Config {
@@ -65,7 +65,7 @@ impl Default for Config {
             auth: Auth::default(),
             otlp: Otlp::default(),
             sql: Sql::default(),
-            limits: Limits::default(),
+            limits: LimitsConfig::default(),
         }
     }
 }
@@ -184,7 +184,7 @@ impl Default for Sql {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Limits {
+pub struct LimitsConfig {
     /// A longer line is skipped, and counted as malformed.
     #[schemars(range(min = 1024))]
     pub line_bytes: usize,
@@ -220,10 +220,10 @@ pub struct Limits {
     pub operators_per_namespace: usize,
 }
 
-impl Default for Limits {
-    fn default() -> Limits {
+impl Default for LimitsConfig {
+    fn default() -> LimitsConfig {
         let core = lagline_core::Limits::default();
-        Limits {
+        LimitsConfig {
             line_bytes: core.line_bytes,
             request_bytes: 8 << 20,
             files: 4096,
@@ -239,8 +239,8 @@ impl Default for Limits {
     }
 }
 
-impl From<Limits> for lagline_core::Limits {
-    fn from(limits: Limits) -> lagline_core::Limits {
+impl From<LimitsConfig> for lagline_core::Limits {
+    fn from(limits: LimitsConfig) -> lagline_core::Limits {
         lagline_core::Limits {
             line_bytes: limits.line_bytes,
             pipelines: limits.pipelines,

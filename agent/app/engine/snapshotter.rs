@@ -54,7 +54,8 @@ impl Snapshotter {
         self.attempted = Instant::now();
         let written = self.store.snapshot(state);
         let Some(bytes) = self.note(written) else { return false };
-        (self.health.snapshot, self.health.resumable_epoch) = (Some((self.attempted.elapsed(), bytes)), epoch);
+        self.health.snapshot = Some((self.attempted.elapsed(), bytes));
+        self.health.resumable_epoch = epoch;
         self.wanted_early = false;
         if !std::mem::replace(&mut self.health.writable, true) {
             tracing::info!("the state directory can be written again");

@@ -37,7 +37,8 @@ impl Throttle {
 
     pub fn warn(&mut self, message: impl FnOnce() -> String) {
         if self.period_start.is_none_or(|start| start.elapsed() >= Throttle::PERIOD) {
-            (self.period_start, self.shown) = (Some(Instant::now()), 0);
+            self.period_start = Some(Instant::now());
+            self.shown = 0;
         }
         if self.shown == Throttle::PER_PERIOD {
             self.withheld += 1;

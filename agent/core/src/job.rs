@@ -6,10 +6,11 @@ use std::time::Duration;
 use crate::pipeline::tracker::{Clock, Tracker};
 use crate::read::decode::Format;
 use crate::read::source::{Input, Naming, Source};
-use crate::types::event::{Backlog, Batch, Event, Fate, Kind, Outcome, Records, Scope, ServiceState, Totals};
+use crate::types::event::{Backlog, Batch, Emission, Event, Fate, Kind, Scope, ServiceState, Totals};
 use crate::types::name::{PipelineId, StreamName};
 use crate::types::problem::Problem;
 use crate::types::settings::Settings;
+use crate::types::status::Outcome;
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::view::{LineCounts, PipelineView};
@@ -50,7 +51,7 @@ struct EventWriter {
     run: String,
     system: System,
     /// Records not yet written, by the hash of their stream, with the time of the first.
-    open: BTreeMap<u64, (Records<'static>, Time)>,
+    open: BTreeMap<u64, (Emission<'static>, Time)>,
     out: Vec<u8>,
     shows_records: bool,
     shows_checkpoints: bool,
@@ -198,7 +199,7 @@ impl EventWriter {
     }
 
     #[inline]
-    fn add(&mut self, records: &Records<'_>, now: Time) {
+    fn add(&mut self, records: &Emission<'_>, now: Time) {
         self.shows_records |= records.commits_shown;
         let key = records.stream.hash() ^ u64::from(!records.commits_shown);
         let Some((open, _)) = self.open.get_mut(&key) else {

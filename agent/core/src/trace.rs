@@ -8,9 +8,10 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use crate::ledger::{Committed, Ended};
 use crate::read::source::Workload;
-use crate::types::event::{Batch, Outcome};
+use crate::types::event::Batch;
 use crate::types::name::PipelineId;
 use crate::types::settings::Tracing;
+use crate::types::status::Outcome;
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::types::work::{Work, phase_of};

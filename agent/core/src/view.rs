@@ -9,15 +9,15 @@ pub use crate::dataflow::view::{
     ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView,
 };
 pub use crate::diagnose::bottleneck::Bottleneck;
-use crate::diagnose::status::Status;
 pub use crate::diagnose::status::Transition;
 use crate::lag::Quality;
 pub use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
 pub use crate::read::counts::LineCounts;
-use crate::types::event::{Outcome, ReadState};
+use crate::types::event::ReadState;
 use crate::types::finding::Finding;
 use crate::types::histogram::Histogram;
 use crate::types::name::joined;
+use crate::types::status::{Outcome, Status};
 use crate::types::time::Time;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

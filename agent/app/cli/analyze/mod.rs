@@ -72,7 +72,8 @@ impl Analyze {
                 Naming { format: *self.format, pipeline: self.pipeline.as_deref().cloned(), stem, ..Naming::default() };
             if let Some(read_before) = sources.first().filter(|_| self.destination.is_some()) {
                 let Some(pipeline) = read_before.pipelines().next() else { break };
-                (naming.format, naming.pipeline) = (Format::Destination, Some(pipeline.clone()));
+                naming.format = Format::Destination;
+                naming.pipeline = Some(pipeline.clone());
             }
             let source =
                 sources.push_mut(Source::new(crate::util::codec::hash(live.as_os_str().as_encoded_bytes()), naming));

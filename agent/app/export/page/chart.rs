@@ -30,7 +30,7 @@ pub(super) struct Axis {
 }
 
 /// The time between two points, and where it lies on the axis.
-struct Step<'a> {
+struct ChartStep<'a> {
     left: f64,
     right: f64,
     before: &'a Point,
@@ -49,13 +49,15 @@ impl Axis {
         duration(self.end.elapsed(self.start))
     }
 
-    fn steps(self, points: &[Point]) -> Vec<Step<'_>> {
+    fn steps(self, points: &[Point]) -> Vec<ChartStep<'_>> {
         let x = |point: &Point| {
             (WIDTH * point.time.elapsed(self.start).div_duration_f64(self.end.elapsed(self.start))).round()
         };
         let pairs = points.iter().zip(points.iter().skip(1));
         // The last step may be an instant, and must still be seen.
-        pairs.map(|(before, after)| Step { left: x(before).min(WIDTH - 1.0), right: x(after), before, after }).collect()
+        pairs
+            .map(|(before, after)| ChartStep { left: x(before).min(WIDTH - 1.0), right: x(after), before, after })
+            .collect()
     }
 
     /// The status through time, as a band of colours.
@@ -87,7 +89,7 @@ impl Axis {
     }
 }
 
-impl Step<'_> {
+impl ChartStep<'_> {
     fn lag(&self) -> Option<f64> {
         self.after.lag_seconds.map(f64::from)
     }
@@ -137,9 +139,12 @@ fn figure(title: &str, plot: Plot, axis: Axis) -> Markup {
     }
 }
 
-fn throughput(view: &PipelineView, steps: &[Step]) -> Plot {
-    let peak =
-        steps.iter().filter_map(Step::throughput).reduce(f64::max).ok_or("no commits were counted in this time")?;
+fn throughput(view: &PipelineView, steps: &[ChartStep]) -> Plot {
+    let peak = steps
+        .iter()
+        .filter_map(ChartStep::throughput)
+        .reduce(f64::max)
+        .ok_or("no commits were counted in this time")?;
     let rate = match peak {
         0.0 => "0".to_owned(),
         ..0.01 => "<0.01".to_owned(),
@@ -147,25 +152,25 @@ fn throughput(view: &PipelineView, steps: &[Step]) -> Plot {
         _ => grouped(peak.round() as u64),
     };
     let about = if view.records.exact == Some(true) { "" } else { "~" };
-    Ok((html! { span { "peak " (about) (rate) " records/s" } }, curve(steps, Step::throughput, peak)))
+    Ok((html! { span { "peak " (about) (rate) " records/s" } }, curve(steps, ChartStep::throughput, peak)))
 }
 
-fn lag(view: &PipelineView, steps: &[Step]) -> Plot {
-    let peak = steps.iter().filter_map(Step::lag).reduce(f64::max).ok_or("the lag was unknown throughout")?;
+fn lag(view: &PipelineView, steps: &[ChartStep]) -> Plot {
+    let peak = steps.iter().filter_map(ChartStep::lag).reduce(f64::max).ok_or("the lag was unknown throughout")?;
     let objective = view.lag.objective_seconds.filter(|objective| *objective <= peak * OBJECTIVE_IN_SIGHT);
     let top = objective.map_or(peak, |objective| objective.max(peak));
     let key = html! {
         span { "peak " (seconds(peak)) @if let Some(objective) = objective { span.over { " ┄ objective " (seconds(objective)) } } }
     };
     let shapes = html! {
-        (curve(steps, Step::lag, top))
+        (curve(steps, ChartStep::lag, top))
         @if let Some(objective) = objective { path.objective d={ "M0 " (level(objective, top)) "H" (WIDTH) } {} }
     };
     Ok((key, shapes))
 }
 
 /// Shares, not seconds: a batch reports all of its time at its end, which would make a spike of every long one.
-fn phases(steps: &[Step]) -> Plot {
+fn phases(steps: &[ChartStep]) -> Plot {
     let layer = |index: usize| {
         let work = STACK[index];
         let blocks = steps.iter().filter(|step| step.spent(&[work]) > 0.0).map(|step| {
@@ -183,7 +188,7 @@ fn phases(steps: &[Step]) -> Plot {
 }
 
 /// A line with the area under it, for each unbroken stretch of known values.
-fn curve<'a>(steps: &[Step<'a>], value: fn(&Step<'a>) -> Option<f64>, top: f64) -> Markup {
+fn curve<'a>(steps: &[ChartStep<'a>], value: fn(&ChartStep<'a>) -> Option<f64>, top: f64) -> Markup {
     let (mut line, mut area) = (String::new(), String::new());
     for stretch in steps.chunk_by(|a, b| value(a).is_some() == value(b).is_some()) {
         let Some((left, first)) = stretch.first().and_then(|step| Some((step.left, value(step)?))) else { continue };

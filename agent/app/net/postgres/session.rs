@@ -1,5 +1,5 @@
 //! One connection that speaks the simple query protocol. That leaves nothing prepared, so it works through a pooler,
-//! and gives every type as text, so it works with Materialize's own types.
+//! and gives every type as text, so it works with a server that has types of its own.
 
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 

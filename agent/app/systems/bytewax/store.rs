@@ -54,7 +54,7 @@ pub fn parts(folder: &Path) -> anyhow::Result<Vec<PathBuf>> {
 /// Also says up to which epoch snapshots have been collected. The files are committed one by one, so the flow can collect a
 /// snapshot between the reading of the frontiers and of that snapshot.
 fn read_once(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> anyhow::Result<(RecoveryView, Option<u64>)> {
-    let (paths, mut progress) = (parts(folder)?, Progress::default());
+    let (paths, mut progress) = (parts(folder)?, StoreProgress::default());
     ensure!(!paths.is_empty(), "there is no part-N.sqlite3, so this is not a Bytewax recovery folder");
     for path in &paths {
         inside(path, |db| progress.read(db))?;
@@ -65,7 +65,8 @@ fn read_once(folder: &Path, is_wanted: &dyn Fn(&str) -> bool) -> anyhow::Result<
     for path in &paths {
         collected = collected.max(inside(path, |db| snapshots.read(db))?);
     }
-    (view.durable_at, view.positions_partial) = (snapshots.closed_at, snapshots.newest.len() >= MAX_POSITIONS);
+    view.durable_at = snapshots.closed_at;
+    view.positions_partial = snapshots.newest.len() >= MAX_POSITIONS;
     let kept = snapshots
         .newest
         .into_iter()
@@ -108,7 +109,7 @@ fn inside<T>(path: &Path, work: impl FnOnce(&Connection) -> anyhow::Result<T>) -
 
 /// Rows are hashed over the files, so only all of them together say where the flow would resume.
 #[derive(Default)]
-struct Progress {
+struct StoreProgress {
     parts: BTreeSet<u32>,
     part_counts: BTreeSet<u32>,
     /// The latest execution: its number, its workers, and the epoch that it began with.
@@ -117,7 +118,7 @@ struct Progress {
     frontiers: BTreeMap<(u32, u32), i64>,
 }
 
-impl Progress {
+impl StoreProgress {
     fn read(&mut self, db: &Connection) -> anyhow::Result<()> {
         let (index, count) = db.query_row("SELECT part_index, part_count FROM parts", [], |row| row.try_into())?;
         self.parts.insert(index);

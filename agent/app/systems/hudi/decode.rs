@@ -16,7 +16,7 @@ const AVRO_MAGIC: &[u8] = b"Obj\x01";
 
 /// The outer error is the storage's, and is worth another try. The inner one is the file's, and never quotes it.
 pub fn metadata(file: impl Read) -> io::Result<Result<Metadata, String>> {
-    let mut source = Source { file: file.take(MAX_FILE_BYTES), failure: None };
+    let mut source = CheckedReader { file: file.take(MAX_FILE_BYTES), failure: None };
     let decoded = within_budget(|| decode(BufReader::with_capacity(64 << 10, &mut source)));
     let decoded = decoded.unwrap_or_else(|| Err("it lists more than a million files".to_owned()));
     source.failure.map_or(Ok(decoded.map(Metadata::from)), Err)
@@ -46,12 +46,12 @@ fn decode(mut file: impl BufRead) -> Result<Document, String> {
 }
 
 /// Keeps the storage's error, which the decoders would report as damage.
-struct Source<R> {
+struct CheckedReader<R> {
     file: R,
     failure: Option<io::Error>,
 }
 
-impl<R: Read> Read for Source<R> {
+impl<R: Read> Read for CheckedReader<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         self.file.read(buffer).map_err(|error| {
             let kind = error.kind();

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::dataflow::view::DataflowView;
 pub use crate::read::decode::worker_log::{Delta, WorkerLog};
-use crate::types::event::Outcome;
 use crate::types::finding::{Finding, FindingCode};
+use crate::types::status::Outcome;
 use crate::types::time::Time;
 use crate::types::worker::MAX_WORKERS;
 pub use crate::types::worker::{Arrangement, Edge, Operator, WorkerReport};

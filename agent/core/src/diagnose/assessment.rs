@@ -1,10 +1,10 @@
 //! What a poller makes of a pipeline, in terms that name no system. A pipeline can have several pollers.
 
-use super::status::Status;
 use crate::diagnose::bottleneck::Bottleneck;
 use crate::lag::Reading;
 use crate::ledger::view::{Bytes, Records};
 use crate::types::finding::Finding;
+use crate::types::status::Status;
 use crate::types::system::System;
 use crate::types::time::Time;
 

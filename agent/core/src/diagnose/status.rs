@@ -10,8 +10,10 @@ use super::assessment::PolledStatus;
 use super::life::Life;
 use crate::lag::Reading;
 use crate::ledger::Ended;
-use crate::types::event::{Outcome, ServiceState};
+use crate::types::event::ServiceState;
 use crate::types::settings::Expectations;
+use crate::types::status::Outcome;
+use crate::types::status::Status;
 use crate::types::time::Time;
 use crate::types::words::{counted, duration};
 
@@ -23,44 +25,6 @@ const MIN_SILENT_AFTER: Duration = Duration::from_secs(30);
 /// Data that moved this recently is still flowing.
 const FLOWING: Duration = Duration::from_secs(30);
 const MAX_TRANSITIONS: usize = 50;
-
-/// Worst first.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    Failed,
-    Stalled,
-    Silent,
-    FallingBehind,
-    #[default]
-    Unknown,
-    CatchingUp,
-    Standby,
-    Ok,
-    Idle,
-    Finished,
-}
-
-impl Status {
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-}
 
 /// Everything that the status depends on.
 pub(crate) struct Facts<'a> {

@@ -5,8 +5,9 @@ use std::time::Duration;
 use super::run::Run;
 use super::tally::Tally;
 use super::{Ended, Ledger, Origin, Posting};
-use crate::types::event::{Fate, Outcome, Totals};
+use crate::types::event::{Fate, Totals};
 use crate::types::name::shortened;
+use crate::types::status::Outcome;
 use crate::types::time::Time;
 
 const MAX_OPEN_RUNS: usize = 64;

@@ -24,8 +24,9 @@ use self::queue::{Label, Match};
 use self::run::{Reach, Release, Run};
 use self::streams::{StreamIndex, Streams};
 pub(crate) use self::tally::Tally;
-use crate::types::event::{Marker, Outcome, Records, Scope};
+use crate::types::event::{Emission, Marker, Scope};
 use crate::types::name::{StreamName, shortened};
+use crate::types::status::Outcome;
 use crate::types::time::Time;
 
 /// When an event happened, and which input it came through.
@@ -125,7 +126,7 @@ struct CheckpointCounts {
 
 impl Ledger {
     #[inline]
-    pub fn emit(&mut self, at: Posting<'_>, records: &Records<'_>, oldest: Time) {
+    pub fn emit(&mut self, at: Posting<'_>, records: &Emission<'_>, oldest: Time) {
         let run = self.open_run(at);
         let stream = self.streams.resolve(&records.stream, at.allowance.streams);
         let lane = self.runs[run].touch(stream);

@@ -104,7 +104,7 @@ fn check(steps: Vec<ModelStep>, cap: usize, equal_states: bool) {
     for step in steps {
         match step {
             ModelStep::Emit(index, count) => {
-                ledger.emit(at, &Records::new(stream(index), count, None), Time::UNKNOWN);
+                ledger.emit(at, &Emission::new(stream(index), count, None), Time::UNKNOWN);
                 model.records[index].extend((0..count).map(|_| RecordFate::Pending { closed_by: None }));
             }
             ModelStep::Drop(index, count) => {

@@ -10,7 +10,7 @@ use crate::view::ProgressView;
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct StreamRead {
     done: Option<u64>,
     estimate: Option<u64>,
     state: Option<ReadState>,
@@ -18,7 +18,7 @@ struct Entry {
 
 /// By stream. The key `None` is the whole job.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Reads(BTreeMap<Option<StreamName<'static>>, Entry>);
+pub(crate) struct Reads(BTreeMap<Option<StreamName<'static>>, StreamRead>);
 
 impl Reads {
     pub fn update(&mut self, progress: &Progress<'_>, limit: usize) {
@@ -30,7 +30,7 @@ impl Reads {
         if has_figures && (self.0.len() < limit || self.0.contains_key(&key)) {
             let entry = self.0.entry(key).or_default();
             if progress.state == Some(ReadState::Waiting) {
-                *entry = Entry::default();
+                *entry = StreamRead::default();
             }
             entry.done = progress.done.or(entry.done);
             entry.estimate = progress.estimate.or(entry.estimate);
@@ -56,7 +56,7 @@ impl Reads {
 
     /// `emitted` supplies the count where the system gave none.
     pub fn view(&self, emitted: impl Fn(Option<&StreamName<'_>>) -> Option<u64>) -> Vec<ProgressView> {
-        let view = |(stream, entry): (&Option<StreamName<'static>>, &Entry)| ProgressView {
+        let view = |(stream, entry): (&Option<StreamName<'static>>, &StreamRead)| ProgressView {
             name: stream.as_ref().map(|stream| stream.name.to_string()),
             namespace: stream.as_ref().and_then(|stream| Some(stream.namespace.as_ref()?.to_string())),
             done: entry.done.or_else(|| emitted(stream.as_ref())),

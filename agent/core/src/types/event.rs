@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::key::Key;
 use super::name::StreamName;
+use super::status::Outcome;
 use super::system::System;
 use super::time::Time;
 use super::worker::WorkerReport;
@@ -31,7 +32,7 @@ impl<'a, 'n> Event<'a, 'n> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind<'a> {
-    Records(Records<'a>),
+    Records(Emission<'a>),
     Dropped {
         stream: StreamName<'a>,
         count: u64,
@@ -83,7 +84,7 @@ pub(crate) enum Kind<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Records<'a> {
+pub(crate) struct Emission<'a> {
     pub stream: StreamName<'a>,
     pub count: u64,
     pub bytes: Option<u64>,
@@ -94,19 +95,19 @@ pub(crate) struct Records<'a> {
     pub commits_shown: bool,
 }
 
-impl<'a> Records<'a> {
+impl<'a> Emission<'a> {
     #[inline]
-    pub fn new(stream: StreamName<'a>, count: u64, bytes: Option<u64>) -> Records<'a> {
-        Records { stream, count, bytes, source_time: None, changed: 0, commits_shown: true }
+    pub fn new(stream: StreamName<'a>, count: u64, bytes: Option<u64>) -> Emission<'a> {
+        Emission { stream, count, bytes, source_time: None, changed: 0, commits_shown: true }
     }
 
-    pub fn owned(&self) -> Records<'static> {
-        let Records { count, bytes, source_time, changed, commits_shown, .. } = *self;
+    pub fn owned(&self) -> Emission<'static> {
+        let Emission { count, bytes, source_time, changed, commits_shown, .. } = *self;
         let stream = StreamName::new(
             self.stream.namespace.as_deref().map(|text| text.to_owned().into()),
             self.stream.name.to_string().into(),
         );
-        Records { stream, count, bytes, source_time, changed, commits_shown }
+        Emission { stream, count, bytes, source_time, changed, commits_shown }
     }
 }
 
@@ -240,36 +241,6 @@ pub enum ReadState {
 }
 
 impl ReadState {
-    pub fn as_str(self) -> &'static str {
-        self.into()
-    }
-}
-
-/// How a run ended.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::EnumString,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Outcome {
-    Completed,
-    Failed,
-    Cancelled,
-}
-
-impl Outcome {
     pub fn as_str(self) -> &'static str {
         self.into()
     }

@@ -8,6 +8,7 @@ pub(crate) mod labelled;
 pub(crate) mod name;
 pub(crate) mod problem;
 pub(crate) mod settings;
+pub(crate) mod status;
 pub(crate) mod system;
 pub(crate) mod time;
 pub mod words;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::event::Outcome;
+use super::status::Outcome;
 
 /// What one worker holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

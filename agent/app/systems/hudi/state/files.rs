@@ -63,9 +63,11 @@ impl Group {
 
     fn write(&mut self, id: Stamp, write: &FileWrite) {
         if write.is_log && id >= self.base_of {
-            (self.log_bytes, self.last_log) = (self.log_bytes.saturating_add(write.bytes), self.last_log.max(id));
+            self.log_bytes = self.log_bytes.saturating_add(write.bytes);
+            self.last_log = self.last_log.max(id);
         } else if !write.is_log && id >= self.base_of {
-            (self.base_bytes, self.base_of) = (write.file_bytes, id);
+            self.base_bytes = write.file_bytes;
+            self.base_of = id;
             // Logs that were written while a compaction ran belong to the new base file.
             self.log_bytes =
                 if self.last_log > id { self.log_bytes.saturating_sub(write.compacted_log_bytes) } else { 0 };
@@ -118,7 +120,8 @@ impl Files {
     }
 
     pub fn forget_groups(&mut self, has_archive: bool) {
-        (self.groups, self.partial) = (BTreeMap::new(), has_archive);
+        self.groups = BTreeMap::new();
+        self.partial = has_archive;
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = (&Arc<str>, &Partition)> {

@@ -2,7 +2,7 @@
 //! one task, so their number is the write's parallelism.
 
 use super::TableState;
-use super::instant::{Instant, Profile, Workload, group_hash};
+use super::instant::{Instant, PartitionLoad, Profile, group_hash};
 use super::timeline::{Action, Stamp};
 use super::view::{Forecast, PackedFile, PartitionForecast};
 
@@ -56,7 +56,7 @@ fn record_bytes(table: &TableState) -> u64 {
     estimate.unwrap_or(table.settings.record_bytes).max(1)
 }
 
-fn partition(table: &TableState, path: &str, workload: &Workload, record_bytes: u64) -> PartitionForecast {
+fn partition(table: &TableState, path: &str, workload: &PartitionLoad, record_bytes: u64) -> PartitionForecast {
     let settings = table.settings;
     let (mut left, mut update_buckets, mut packed) = (workload.inserts, workload.updated.len() as u64, Vec::new());
     for (file_id, bytes) in small_files(table, path) {

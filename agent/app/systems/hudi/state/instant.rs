@@ -56,11 +56,11 @@ pub(super) struct Written {
 
 /// A write's workload, by partition.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Profile(pub BTreeMap<String, Workload>);
+pub(super) struct Profile(pub BTreeMap<String, PartitionLoad>);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Workload {
+pub(super) struct PartitionLoad {
     pub inserts: u64,
     /// Deletes included.
     pub updates: u64,
@@ -157,14 +157,18 @@ impl Written {
 impl Profile {
     pub fn of(metadata: &Metadata) -> Profile {
         Profile(
-            metadata.writes.iter().map(|(path, writes)| (shortened(path).into_owned(), Workload::of(writes))).collect(),
+            metadata
+                .writes
+                .iter()
+                .map(|(path, writes)| (shortened(path).into_owned(), PartitionLoad::of(writes)))
+                .collect(),
         )
     }
 }
 
-impl Workload {
+impl PartitionLoad {
     /// In an inflight file, the entry without a file id holds all inserts, and the others may repeat them.
-    fn of(writes: &[FileWrite]) -> Workload {
+    fn of(writes: &[FileWrite]) -> PartitionLoad {
         let has_total = writes.iter().any(|write| write.file_id.is_empty());
         let inserts = writes.iter().filter(|write| !has_total || write.file_id.is_empty());
         let updates = |write: &FileWrite| write.changes.updates.saturating_add(write.changes.deletes);
@@ -172,7 +176,7 @@ impl Workload {
             writes.iter().filter(|write| updates(write) > 0).map(|write| group_hash(&write.file_id)).collect();
         updated.sort_unstable();
         updated.dedup();
-        Workload {
+        PartitionLoad {
             inserts: inserts.map(|write| write.changes.inserts).fold(0, u64::saturating_add),
             updates: writes.iter().map(updates).fold(0, u64::saturating_add),
             updated,

@@ -38,7 +38,7 @@ pub struct TableState {
     retired: Retired,
     oldest: Option<Stamp>,
     files: Files,
-    totals: Totals,
+    totals: TableTotals,
     /// The workload of the newest write.
     last_write: Option<(Stamp, Profile)>,
     /// Files that the last listing asked for, and that have not come yet.
@@ -51,7 +51,7 @@ pub struct TableState {
 /// Table services are in none of the first three.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Totals {
+struct TableTotals {
     commits: u64,
     changes: Changes,
     bytes: u64,
@@ -267,7 +267,7 @@ impl TableState {
     }
 
     fn counts(&self) -> (Records, Bytes) {
-        let Totals { changes, dropped, abandoned, missed, bytes, .. } = self.totals;
+        let TableTotals { changes, dropped, abandoned, missed, bytes, .. } = self.totals;
         let pending = self.instants.values().map(Instant::planned_records).fold(0, u64::saturating_add);
         let is_behind = self.instants.values().any(|it| !it.is_pending() && it.ingests() && !it.counted);
         let exact = !missed && !is_behind && self.totals.last_rollback.is_none();
@@ -288,7 +288,7 @@ impl TableState {
     }
 }
 
-impl Totals {
+impl TableTotals {
     fn count(&mut self, instant: &Instant, written: Written, planned: u64, is_first: bool) {
         let once = u64::from(is_first);
         if !instant.ingests() {

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use super::{Decoded, Emit};
 use crate::json::{self, Object, Raw};
-use crate::types::event::{Batch, Event, Kind, Marker, Records, Scope};
+use crate::types::event::{Batch, Emission, Event, Kind, Marker, Scope};
 use crate::types::key::{Key, hash_state};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
@@ -22,7 +22,7 @@ pub(super) fn decode_message(message: &Object<'_>, emit: &mut impl Emit) -> Deco
         (b"RECORD", Some(stream)) => {
             let bytes = json::compact_utf16_len(message.get("record").ok_or(Problem::Missing("record"))?);
             let extracted = message.get("time_extracted").and_then(|time| Time::parse(time.escaped()?)?.wall());
-            say(extracted, Kind::Records(Records::new(stream, 1, Some(bytes))));
+            say(extracted, Kind::Records(Emission::new(stream, 1, Some(bytes))));
         }
         (b"STATE", _) => match message.get("value") {
             Some(value) => say(None, Kind::Checkpoint(marker(value)?)),
@@ -76,9 +76,9 @@ pub(super) fn decode_metric(line: &[u8], emit: &mut impl Emit) -> Decoded {
         "record_count" => {
             let name = ["stream", "table", "endpoint"].into_iter().find_map(|tag| tags.text(tag)).unwrap_or_default();
             let count = point.count("value").ok_or(Problem::Invalid { field: "value", expected: "a whole number" })?;
-            say(Kind::Records(Records {
+            say(Kind::Records(Emission {
                 commits_shown: false,
-                ..Records::new(StreamName::new(None, name), count, None)
+                ..Emission::new(StreamName::new(None, name), count, None)
             }));
         }
         "batch_processing_time" => {

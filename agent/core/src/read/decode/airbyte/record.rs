@@ -2,7 +2,7 @@
 
 use crate::json::{self, Raw};
 use crate::read::decode::Emit;
-use crate::types::event::{Event, Kind, Records};
+use crate::types::event::{Emission, Event, Kind};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
 use crate::types::system::System;
@@ -53,7 +53,7 @@ impl<'a> Record<'a> {
             .and_then(|meta| meta.object()?.get("changes")?.items())
             .is_some_and(|changes| !changes.is_empty());
         let stream = StreamName::new(self.namespace.and_then(Raw::text), name);
-        let records = Records { changed: changed.into(), ..Records::new(stream, 1, Some(bytes)) };
+        let records = Emission { changed: changed.into(), ..Emission::new(stream, 1, Some(bytes)) };
         emit(Event::new(System::AIRBYTE, self.emitted_at.and_then(super::emitted_at), Kind::Records(records)));
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::MARKER;
-use crate::types::event::{Backlog, Event, Fate, Kind, Marker, PhaseTimes, Records, Scope};
+use crate::types::event::{Backlog, Emission, Event, Fate, Kind, Marker, PhaseTimes, Scope};
 use crate::types::name::StreamName;
 use crate::types::system::System;
 use crate::types::worker::WorkerReport;
@@ -68,7 +68,7 @@ impl<M: SerializeMap> FieldWriter<M> {
 
     fn kind(&mut self, kind: &Kind<'_>) -> Result<&mut Self, M::Error> {
         match kind {
-            Kind::Records(Records { stream, count, bytes, source_time, changed, commits_shown }) => self
+            Kind::Records(Emission { stream, count, bytes, source_time, changed, commits_shown }) => self
                 .put(MARKER, "records")?
                 .stream(stream)?
                 .put("count", count)?

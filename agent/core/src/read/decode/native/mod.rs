@@ -10,12 +10,12 @@ use serde::de::IgnoredAny;
 use self::fields::Fields;
 use crate::json::Object;
 use crate::types::event::{
-    Backlog, Batch, Event, Fate, Kind, Marker, Outcome, Progress, ReadState, Records, Scope, ServiceState, Timing,
-    Totals,
+    Backlog, Batch, Emission, Event, Fate, Kind, Marker, Progress, ReadState, Scope, ServiceState, Timing, Totals,
 };
 use crate::types::key::Key;
 use crate::types::name::PipelineId;
 use crate::types::problem::Problem;
+use crate::types::status::Outcome;
 
 pub(crate) const MARKER: &str = "lagline";
 
@@ -70,7 +70,7 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
     let stream = || fields.stream()?.ok_or(Problem::Missing("stream"));
     let count = || Ok(fields.count("count")?.unwrap_or(1));
     Ok(match fields.0.get(MARKER).ok_or(Problem::Missing(MARKER))?.escaped().unwrap_or_default() {
-        b"records" => Kind::Records(Records {
+        b"records" => Kind::Records(Emission {
             stream: if fields.flag("commits_shown")? == Some(false) {
                 fields.stream()?.unwrap_or_default()
             } else {

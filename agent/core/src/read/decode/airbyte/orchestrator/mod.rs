@@ -9,9 +9,10 @@ use self::layout::OrchestratorEntry;
 use crate::json::{Object, Raw};
 use crate::read::decode::airbyte::state::State;
 use crate::read::decode::{Decoded, Emit, airbyte};
-use crate::types::event::{Event, Fate, Kind, Outcome, Progress, Records, Scope};
+use crate::types::event::{Emission, Event, Fate, Kind, Progress, Scope};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
+use crate::types::status::Outcome;
 use crate::types::system::System;
 use crate::types::time::Time;
 
@@ -142,7 +143,7 @@ impl Orchestrator {
             }
             return self.say(time, Kind::Checkpoint(state.marker), emit);
         };
-        self.say(time, Kind::Records(Records::new(stream.clone(), count, None)), emit);
+        self.say(time, Kind::Records(Emission::new(stream.clone(), count, None)), emit);
         self.say(time, Kind::Checkpoint(state.marker), emit);
     }
 

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use crate::json::Object;
-use crate::types::event::{Backlog, Batch, Fate, Kind, Outcome, PhaseTimes, Totals};
+use crate::types::event::{Backlog, Batch, Fate, Kind, PhaseTimes, Totals};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
+use crate::types::status::Outcome;
 use crate::types::time::Time;
 
 const UNREADABLE: Problem = Problem::Other("the sync summary cannot be read");
