@@ -108,7 +108,7 @@ impl Default for Metrics {
 pub struct Otlp {
     /// The collector. Over HTTP, `/v1/traces` is added unless it is there. With no endpoint, no spans are built.
     pub endpoint: Option<Parsed<Endpoint>>,
-    /// How to speak to it.
+    /// The protocol that the collector speaks.
     pub protocol: Parsed<Protocol>,
     /// Whether to compress requests.
     pub gzip: bool,
@@ -124,7 +124,7 @@ pub struct Otlp {
     /// A PEM client certificate, for mutual TLS.
     #[schemars(extend("format" = "file"))]
     pub cert_file: Option<PathBuf>,
-    /// Its private key.
+    /// The private key of `cert_file`.
     #[schemars(extend("format" = "file"))]
     pub key_file: Option<PathBuf>,
     /// The longest that one request may take.
@@ -133,7 +133,7 @@ pub struct Otlp {
     /// Spans that may wait for the collector. Past that the oldest are shed, and counted.
     #[schemars(range(min = 1))]
     pub queue_spans: usize,
-    /// The cap for each pipeline, which may spend ten seconds' worth at once. Failures and runs are always kept.
+    /// The most spans that one pipeline sends each second, in bursts of up to ten times that. Failures and runs are always sent.
     pub spans_per_second: u32,
     /// Work that was busy for this long is kept past the cap too.
     pub slow: Parsed<Interval>,
@@ -185,37 +185,37 @@ impl Default for Sql {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LimitsConfig {
-    /// A longer line is skipped, and counted as malformed.
+    /// The longest line. A longer one is skipped, and counted as malformed.
     #[schemars(range(min = 1024))]
     pub line_bytes: usize,
-    /// A larger request, before or after gzip, gets 413.
+    /// The largest request, before or after gzip. A larger one gets 413.
     #[schemars(range(min = 1024, max = 1 << 30))]
     pub request_bytes: usize,
-    /// Further files are not followed, with a warning.
+    /// The most files that are followed. Further ones are left out, with a warning.
     #[schemars(range(min = 1))]
     pub files: usize,
-    /// Events of further pipelines are refused, and counted.
+    /// The most pipelines. Events of further ones are refused, and counted.
     #[schemars(range(min = 1))]
     pub pipelines: usize,
-    /// The same, within one namespace.
+    /// The same limit, for each namespace.
     #[schemars(range(min = 1))]
     pub pipelines_per_namespace: usize,
-    /// Over all pipelines. Further streams are counted together as `_overflow`.
+    /// The most streams over all pipelines. Further ones are counted together as `_overflow`.
     #[schemars(range(min = 1))]
     pub streams: usize,
-    /// The same, within one namespace.
+    /// The same limit, for each namespace.
     #[schemars(range(min = 1))]
     pub streams_per_namespace: usize,
-    /// Over all pipelines, at 64 bytes each. Past it the oldest merge forward, and a later commit is still exact.
+    /// The most pending checkpoints over all pipelines, at 64 bytes each. Past that the oldest merge forward, and a later commit is still exact.
     #[schemars(range(min = 1))]
     pub pending_checkpoints: usize,
-    /// The same, within one namespace.
+    /// The same limit, for each namespace.
     #[schemars(range(min = 1))]
     pub pending_checkpoints_per_namespace: usize,
-    /// Operators and channels of all dataflows, counted for each worker. Further ones are left out, with a finding.
+    /// The most operators and channels over all dataflows, counted for each worker. Further ones are left out, with a finding.
     #[schemars(range(min = 1))]
     pub operators: usize,
-    /// The same, within one namespace.
+    /// The same limit, for each namespace.
     #[schemars(range(min = 1))]
     pub operators_per_namespace: usize,
 }

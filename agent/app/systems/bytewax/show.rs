@@ -40,13 +40,13 @@ fn metrics() -> Vec<Metric<BytewaxDetail>> { vec![
         "The epoch at which a Bytewax flow would resume.",
         |p, out| out.count(&[], p.recovery.as_ref().map(|r| r.resume_epoch))),
     gauge("recovery_frontier_spread", &[],
-        "How many epochs its fastest worker is ahead of its slowest.",
+        "How many epochs a Bytewax flow's fastest worker is ahead of its slowest.",
         |p, out| out.count(&[], p.recovery.as_ref().and_then(|r| Some(r.frontiers.iter().max()?.saturating_sub(r.resume_epoch))))),
     gauge("recovery_restarts", &[],
-        "How often it has started again since its store was made.",
+        "How often a Bytewax flow has started again since its store was made.",
         |p, out| out.count(&[], p.recovery.as_ref().map(|r| r.restarts))),
     counter("recovery_written_records_total", &[],
-        "Records that its sinks took, replays included. Those that its sources read are the emitted records.",
+        "Records that a Bytewax flow's sinks took, including replayed ones.",
         |p, out| out.count(&[], p.recovery.as_ref().and_then(|r| r.records_written))),
 ]}
 

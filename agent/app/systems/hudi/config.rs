@@ -25,9 +25,9 @@ pub struct HudiInput {
     /// The longest that a listing, or one file, may take.
     #[schemars(extend("shortest" = "100ms"))]
     pub timeout: Parsed<Interval>,
-    /// An instant that is pending for longer is a finding, and if it is the newest write a stall.
+    /// An instant that is pending for longer gives a finding. If it is the newest write, the status is `stalled`.
     pub stuck_after: Parsed<Interval>,
-    /// A partition with more small files is a finding.
+    /// A partition with more small files than this gives a finding.
     pub small_files: u32,
     pub writer: Writer,
     pub s3: S3,
@@ -53,23 +53,23 @@ impl Default for HudiInput {
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Writer {
-    /// Its `hoodie.parquet.small.file.limit`. 0 turns packing off, and small files are then counted by Hudi's default.
+    /// The writer's `hoodie.parquet.small.file.limit`. 0 turns packing off, and small files are then counted by Hudi's default.
     #[schemars(range(max = 1_u64 << 50))]
     pub small_file_bytes: u64,
-    /// Its `hoodie.parquet.max.file.size`.
+    /// The writer's `hoodie.parquet.max.file.size`.
     #[schemars(range(min = 1, max = 1_u64 << 50))]
     pub max_file_bytes: u64,
-    /// Its `hoodie.copyonwrite.record.size.estimate`.
+    /// The writer's `hoodie.copyonwrite.record.size.estimate`.
     #[schemars(range(min = 1))]
     pub record_bytes: u64,
-    /// Its `hoodie.copyonwrite.insert.auto.split`.
+    /// The writer's `hoodie.copyonwrite.insert.auto.split`.
     pub auto_split: bool,
-    /// Its `hoodie.copyonwrite.insert.split.size`.
+    /// The writer's `hoodie.copyonwrite.insert.split.size`.
     #[schemars(range(min = 1))]
     pub split_records: u64,
-    /// Its `hoodie.merge.small.file.group.candidates.limit`.
+    /// The writer's `hoodie.merge.small.file.group.candidates.limit`.
     pub merge_candidates: usize,
-    /// Its `hoodie.compact.inline.max.delta.commits`. More than twice as many is a finding.
+    /// The writer's `hoodie.compact.inline.max.delta.commits`. More than twice that many deltacommits without a compaction gives a finding.
     #[schemars(range(min = 1))]
     pub compact_after: u64,
 }

@@ -17,14 +17,14 @@ pub struct MaterializeInput {
     pub pipeline: Parsed<PipelineId>,
     /// A connection string, as a URL or as `key=value` pairs. Materialize's port is 6875.
     pub dsn: Option<Parsed<Secret>>,
-    /// A file that holds it.
+    /// A file that holds the connection string.
     #[schemars(extend("format" = "file"))]
     pub dsn_file: Option<PathBuf>,
     /// The cluster to look into. By default the role's own.
     pub cluster: Option<String>,
     /// Which of its replicas, if it has several.
     pub replica: Option<String>,
-    /// The sources and sinks to watch, as globs of `SCHEMA.NAME`. They belong to the region, so give `[]` in all entries but one.
+    /// The sources and sinks to watch, as globs of `SCHEMA.NAME`. Every replica sees the same ones, so set this to `[]` in all entries but one.
     #[serde(default = "Glob::everything")]
     pub objects: Vec<Parsed<Glob>>,
     /// The time between polls. Each poll runs on the replica that it watches.

@@ -15,7 +15,7 @@ use crate::util::scalar::{Glob, Interval, Parsed, Secret};
 pub struct PostgresInput {
     /// A connection string, as a URL or as `key=value` pairs.
     pub dsn: Option<Parsed<Secret>>,
-    /// A file that holds it.
+    /// A file that holds the connection string.
     #[schemars(extend("format" = "file"))]
     pub dsn_file: Option<PathBuf>,
     /// The time between polls, which is the resolution of the lag.
@@ -52,6 +52,6 @@ pub struct SlotRule {
     /// A slot's name, or a glob.
     #[serde(rename = "match")]
     pub slot: Parsed<Glob>,
-    /// The pipeline of those slots, which has failed while none matches. By default each slot's name.
+    /// The pipeline that the matching slots belong to. It is `failed` while no slot matches. By default, each slot is a pipeline named after it.
     pub pipeline: Option<Parsed<PipelineId>>,
 }
