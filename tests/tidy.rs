@@ -142,7 +142,8 @@ fn the_state_of_a_polled_system_reads_no_clock_and_does_no_io() {
 fn saved_structs_deny_unknown_fields() {
     // These are read from other programs, or from a later agent, which may say more.
     const LENIENT: [&str; 6] = ["view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
-    const ALSO_LENIENT: [&str; 6] = ["Bottleneck", "Transition", "Details", "Discovery", "SlotView", "StatementResult"];
+    const ALSO_LENIENT: [&str; 7] =
+        ["Bottleneck", "Cause", "Transition", "Details", "Discovery", "SlotView", "StatementResult"];
     let mut faults = Vec::new();
     for (file, code) in CRATES.into_iter().flat_map(sources) {
         for item in code.split("Serialize, Deserialize").skip(1) {

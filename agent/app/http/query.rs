@@ -11,7 +11,7 @@ use axum::response::Response;
 use super::events::BODY_TIMEOUT;
 use super::{App, Refusal, json, off_thread};
 use crate::net::access::Caller;
-use crate::sql::{Cause, Failure, MAX_QUERY_BYTES};
+use crate::sql::{Failure, FailureKind, MAX_QUERY_BYTES};
 
 /// The body is SQL, or `{"sql": ...}`. The answer is the last statement's.
 pub(super) async fn post(
@@ -35,9 +35,9 @@ pub(super) async fn post(
     let last = app.sql.run(&mut None, sql, namespace).await.pop().ok_or_else(|| bad("there is no statement"))?;
     let answer = last.map_err(|Failure(cause, message)| {
         let status = match cause {
-            Cause::Invalid | Cause::Deadline | Cause::Limit => StatusCode::BAD_REQUEST,
-            Cause::Forbidden | Cause::Disabled => StatusCode::FORBIDDEN,
-            Cause::Busy => StatusCode::SERVICE_UNAVAILABLE,
+            FailureKind::Invalid | FailureKind::Deadline | FailureKind::Limit => StatusCode::BAD_REQUEST,
+            FailureKind::Forbidden | FailureKind::Disabled => StatusCode::FORBIDDEN,
+            FailureKind::Busy => StatusCode::SERVICE_UNAVAILABLE,
         };
         Refusal(status, message)
     })?;

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::hooks::{AuthAction, Authorization, TransactionOperation};
 
-use super::{Cause, Failure};
+use super::{Failure, FailureKind};
 use crate::config::Sql;
 
 pub(super) const MAX_VIEWS: usize = 100;
@@ -40,7 +40,7 @@ impl QueryBudget {
         let now = Instant::now();
         if now >= self.deadline {
             return Some(Failure(
-                Cause::Deadline,
+                FailureKind::Deadline,
                 format!("the query was cut off after {} (sql.timeout)", *self.limits.timeout),
             ));
         }
@@ -68,7 +68,7 @@ impl QueryGuard {
 
     pub fn authorize(&mut self, action: AuthAction<'_>) -> Authorization {
         let mut refuse = |message: &str| {
-            self.breach = Some(Failure(Cause::Forbidden, message.to_owned()));
+            self.breach = Some(Failure(FailureKind::Forbidden, message.to_owned()));
             Authorization::Deny
         };
         match action {

@@ -29,10 +29,10 @@ pub struct StatementResult {
 }
 
 #[derive(Clone, Debug)]
-pub struct Failure(pub Cause, pub String);
+pub struct Failure(pub FailureKind, pub String);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Cause {
+pub enum FailureKind {
     Invalid,
     Forbidden,
     Deadline,
@@ -45,11 +45,11 @@ pub enum Cause {
 impl Failure {
     fn memory(limits: Sql) -> Failure {
         let limit = lagline_core::words::bytes(limits.memory_bytes as u64);
-        Failure(Cause::Limit, format!("the query needs more memory than {limit} allows (sql.memory_bytes)"))
+        Failure(FailureKind::Limit, format!("the query needs more memory than {limit} allows (sql.memory_bytes)"))
     }
 
     pub fn too_long() -> Failure {
-        Failure(Cause::Limit, "a query may be 64 KiB at most".to_owned())
+        Failure(FailureKind::Limit, "a query may be 64 KiB at most".to_owned())
     }
 }
 
@@ -81,11 +81,11 @@ impl Service {
         sql: String,
         namespace: Option<String>,
     ) -> Result<Vec<Result<StatementResult, Failure>>, Failure> {
-        let busy = |cause: &str| Failure(Cause::Busy, cause.to_owned());
+        let busy = |cause: &str| Failure(FailureKind::Busy, cause.to_owned());
         let limits = *self.limits.borrow();
         if !limits.enabled {
             return Err(Failure(
-                Cause::Disabled,
+                FailureKind::Disabled,
                 "SQL is off: set `sql: {enabled: true}` in the agent's config".to_owned(),
             ));
         }

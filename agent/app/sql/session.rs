@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::guard::{QueryBudget, QueryGuard};
 use super::relations::{KEY, RELATIONS};
-use super::{Cause, Failure, StatementResult};
+use super::{Failure, FailureKind, StatementResult};
 use crate::config::Sql;
 use crate::export::report::PipelineReport;
 use crate::show::Relation;
@@ -104,14 +104,15 @@ impl SqlSession {
         let names = || RELATIONS.iter().map(|relation| relation.name).collect::<Vec<_>>().join(", ");
         match error.sqlite_error_code() {
             Some(ErrorCode::OutOfMemory) => Failure::memory(limits),
-            Some(ErrorCode::TooBig) => Failure(Cause::Limit, "a value may be 256 KiB at most".to_owned()),
-            _ if sql.contains("pg_catalog") => {
-                Failure(Cause::Invalid, format!("there is no Postgres catalog here; the relations are {}", names()))
-            }
+            Some(ErrorCode::TooBig) => Failure(FailureKind::Limit, "a value may be 256 KiB at most".to_owned()),
+            _ if sql.contains("pg_catalog") => Failure(
+                FailureKind::Invalid,
+                format!("there is no Postgres catalog here; the relations are {}", names()),
+            ),
             _ if message.starts_with("no such table") => {
-                Failure(Cause::Invalid, format!("{message}; the relations are {}", names()))
+                Failure(FailureKind::Invalid, format!("{message}; the relations are {}", names()))
             }
-            _ => Failure(Cause::Invalid, message),
+            _ => Failure(FailureKind::Invalid, message),
         }
     }
 }
@@ -181,7 +182,7 @@ impl Execution<'_> {
             // The answer is copied again on its way out.
             let breach = if self.rows > self.limits.rows {
                 Failure(
-                    Cause::Limit,
+                    FailureKind::Limit,
                     format!("the query gives more than {} rows (sql.rows); add a LIMIT", self.limits.rows),
                 )
             } else if self.bytes > self.limits.memory_bytes / 8 {

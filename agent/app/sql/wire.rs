@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::{Cause, Failure, MAX_QUERY_BYTES, Service, StatementResult};
+use super::{Failure, FailureKind, MAX_QUERY_BYTES, Service, StatementResult};
 use crate::net::access::Guard;
 
 const MAX_CONNECTIONS: usize = 16;
@@ -204,12 +204,12 @@ fn column_type<'v>(cells: impl Iterator<Item = &'v Value> + Clone) -> (u32, i16)
     }
 }
 
-fn sql_state(cause: Cause) -> &'static str {
+fn sql_state(cause: FailureKind) -> &'static str {
     match cause {
-        Cause::Invalid => "42000",
-        Cause::Forbidden => "42501",
-        Cause::Deadline => "57014",
-        Cause::Limit => "54000",
-        Cause::Disabled | Cause::Busy => "57P03",
+        FailureKind::Invalid => "42000",
+        FailureKind::Forbidden => "42501",
+        FailureKind::Deadline => "57014",
+        FailureKind::Limit => "54000",
+        FailureKind::Disabled | FailureKind::Busy => "57P03",
     }
 }

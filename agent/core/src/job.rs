@@ -190,7 +190,7 @@ impl EventWriter {
             Kind::Start { .. } => return,
             Kind::End { outcome, .. } => return self.stated = Some(*outcome),
             // A connector reports an error only when it gives up, which a pipe's exit status can hide.
-            Kind::Error { .. } if matches!(event.system, System::AIRBYTE | System::SINGER) => {
+            Kind::Error(_) if matches!(event.system, System::AIRBYTE | System::SINGER) => {
                 self.stated = Some(Outcome::Failed)
             }
             _ => self.flush(None),

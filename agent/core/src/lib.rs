@@ -31,6 +31,7 @@ pub use read::decode::Format;
 pub use read::decode::chromium::is_trace;
 pub use read::post::Post;
 pub use read::source::{Input, Naming, Source, Workload};
+pub use types::error::{Cause, ErrorClass, Side};
 pub use types::event::ReadState;
 pub use types::finding::{Finding, FindingCode};
 pub use types::histogram::Histogram;

@@ -181,7 +181,7 @@ impl Slots {
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let status = match at {
             Freshness::Fresh(now) => self.judge(now, expected),
-            _ => PolledStatus::unknown("the database cannot be polled, or is a standby"),
+            _ => PolledStatus::blind("the database cannot be polled, or is a standby"),
         };
         Assessment { vantage: Vantage::Source, findings: self.findings(at), ..Assessment::new(status) }
     }

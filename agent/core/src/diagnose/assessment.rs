@@ -1,8 +1,11 @@
 //! What a poller makes of a pipeline, in terms that name no system. A pipeline can have several pollers.
 
+use std::time::Duration;
+
 use crate::diagnose::bottleneck::Bottleneck;
 use crate::lag::Reading;
 use crate::ledger::view::{Bytes, Records};
+use crate::types::error::Cause;
 use crate::types::finding::Finding;
 use crate::types::status::Status;
 use crate::types::system::System;
@@ -17,6 +20,8 @@ pub struct Assessment {
     /// It is used where the pipeline's own timings give no verdict.
     pub bottleneck: Option<Bottleneck>,
     pub findings: Vec<Finding>,
+    /// What the poller knows of the cause, such as that its polls fail. It is shown only while there is trouble.
+    pub cause: Option<Cause>,
 }
 
 /// Where a poller looks.
@@ -48,6 +53,14 @@ pub struct PolledStatus {
     pub slope: Option<f64>,
     /// What the poller watched has gone, and nobody asked for it. That counts only if no other poller has a status.
     pub is_vacant: bool,
+    /// The poll failed, or has yet to be made. Trouble that was seen before stands until a witness sees it end.
+    pub is_blind: bool,
+    /// It can tell a frozen consumer from an idle one, so its word for health overrules a log that has gone quiet.
+    pub sees_consumer: bool,
+    /// Its lag is meant to stay near zero, so the default objective applies to it.
+    pub streams: bool,
+    /// Its lag can be too high by this much. A fresh figure from a log that agrees within that is used instead.
+    pub resolution: Duration,
 }
 
 /// The assessments of one pipeline, each with the system that made it.
@@ -56,7 +69,14 @@ pub(crate) struct Assessments(pub Vec<(System, Assessment)>);
 
 impl Assessment {
     pub fn new(status: PolledStatus) -> Assessment {
-        Assessment { status, vantage: Vantage::Pipeline, counts: None, bottleneck: None, findings: Vec::new() }
+        Assessment {
+            status,
+            vantage: Vantage::Pipeline,
+            counts: None,
+            bottleneck: None,
+            findings: Vec::new(),
+            cause: None,
+        }
     }
 }
 
@@ -76,15 +96,29 @@ impl Freshness {
 
 impl PolledStatus {
     pub fn new(status: Status, reason: String, lag: Reading) -> PolledStatus {
-        PolledStatus { status, reason, lag, slope: None, is_vacant: false }
+        PolledStatus {
+            status,
+            reason,
+            lag,
+            slope: None,
+            is_vacant: false,
+            is_blind: false,
+            sees_consumer: true,
+            streams: false,
+            resolution: Duration::ZERO,
+        }
     }
 
     pub fn unknown(reason: &'static str) -> PolledStatus {
         PolledStatus::new(Status::Unknown, reason.to_owned(), Reading::unknown(reason))
     }
 
+    pub fn blind(reason: &'static str) -> PolledStatus {
+        PolledStatus { is_blind: true, ..PolledStatus::unknown(reason) }
+    }
+
     pub fn stale() -> PolledStatus {
-        PolledStatus::unknown("the last poll failed, or did not find it")
+        PolledStatus::blind("the last poll failed, or did not find it")
     }
 
     /// The worst status of several parts of one pipeline, with their greatest lag. One part's lag is no figure for the

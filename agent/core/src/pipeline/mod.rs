@@ -147,7 +147,7 @@ impl Pipeline {
         let at = Posting { run: event.run.as_deref(), origin: cx.origin, allowance: cx.allowance };
         let first_event = !std::mem::replace(&mut self.life.seen, true);
         self.life.last_event = self.life.last_event.max(now);
-        if !matches!(event.kind, Kind::Error { .. }) {
+        if !matches!(event.kind, Kind::Error(_)) {
             self.life.last_sign = self.life.last_sign.max(now);
         }
         self.ledger.hear(at);
@@ -200,8 +200,8 @@ impl Pipeline {
                 self.life.works();
                 self.lag.caught_up();
             }
-            Kind::Error { code } => {
-                let code = labelled::fit(code);
+            Kind::Error(error) => {
+                let code = labelled::fit(&error.code);
                 self.errors.add(code, 1);
                 self.life.unresolved_error = Some(code.to_owned());
                 self.window.at(now, cx.settings.verdict_window).errors += 1;

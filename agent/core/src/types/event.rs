@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use serde::{Deserialize, Serialize};
 
+use super::error::ReportedError;
 use super::key::Key;
 use super::name::StreamName;
 use super::status::Outcome;
@@ -67,9 +68,7 @@ pub(crate) enum Kind<'a> {
         committed: Option<u64>,
     },
     Heartbeat,
-    Error {
-        code: Cow<'a, str>,
-    },
+    Error(Box<ReportedError<'a>>),
     /// A `serial` run that falls silent has failed once a later one starts.
     Start {
         serial: bool,
@@ -81,6 +80,12 @@ pub(crate) enum Kind<'a> {
     Progress(Progress<'a>),
     Service(ServiceState),
     Dataflow(Box<WorkerReport>),
+}
+
+impl<'a> From<ReportedError<'a>> for Kind<'a> {
+    fn from(error: ReportedError<'a>) -> Kind<'a> {
+        Kind::Error(Box::new(error))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -269,6 +274,10 @@ pub enum ServiceState {
     Working,
     /// Alive, and will show life about once a minute even when idle.
     Streaming,
+    /// It reads from its source again. If no error follows for a while, that ends a spell of them.
+    Reading,
+    /// It says that it cannot commit for now. Said again and again with no progress in between, that is a stall.
+    Blocked,
     Standby,
     Stopped,
 }

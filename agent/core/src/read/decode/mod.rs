@@ -10,7 +10,7 @@ pub(crate) mod worker_log;
 
 use serde::{Deserialize, Serialize};
 
-use self::airbyte::Side;
+use self::airbyte::PipeEnd;
 use crate::json::Object;
 use crate::read::frame::Line;
 use crate::types::event::Event;
@@ -108,11 +108,11 @@ impl Decoder {
             return Ok(true);
         }
         if format == Format::Destination {
-            return Ok(airbyte::decode(object, Side::Destination, emit)?
+            return Ok(airbyte::decode(object, PipeEnd::Destination, emit)?
                 || singer::decode_acknowledgement(object, text, emit)?);
         }
         let typed = object.get("type").is_some();
-        Ok(typed && format.allows(Format::Airbyte) && airbyte::decode(object, Side::Source, emit)?
+        Ok(typed && format.allows(Format::Airbyte) && airbyte::decode(object, PipeEnd::Source, emit)?
             || typed && format.allows(Format::Singer) && singer::decode_message(object, emit)?
             || format.allows(Format::PowerSync)
                 && self.powersync.decode_json(object, format == Format::PowerSync, emit)?

@@ -6,6 +6,7 @@ use memchr::memmem;
 
 use super::{Decoded, Emit};
 use crate::json::{self, Object, Raw};
+use crate::types::error::ReportedError;
 use crate::types::event::{Batch, Emission, Event, Kind, Marker, Scope};
 use crate::types::key::{Key, hash_state};
 use crate::types::name::StreamName;
@@ -92,7 +93,7 @@ pub(super) fn decode_metric(line: &[u8], emit: &mut impl Emit) -> Decoded {
     if matches!(&*metric, "sync_duration" | "batch_processing_time")
         && tags.text("status").is_some_and(|status| status == "failed")
     {
-        say(Kind::Error { code: if metric == "sync_duration" { "source" } else { "destination" }.into() });
+        say(ReportedError::new(if metric == "sync_duration" { "source" } else { "destination" }).into());
     }
     Ok(true)
 }

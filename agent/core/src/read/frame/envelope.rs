@@ -9,6 +9,8 @@ pub(super) struct Piece<'a> {
     pub body: Cow<'a, [u8]>,
     /// The runtime's RFC 3339 time, unparsed because most lines never need it.
     pub stamp: &'a [u8],
+    /// The name that a merged log gives the process, or empty.
+    pub process: &'a [u8],
     pub stderr: bool,
     pub ends_line: bool,
 }
@@ -16,22 +18,25 @@ pub(super) struct Piece<'a> {
 #[inline]
 pub(super) fn unwrap(line: &[u8]) -> Piece<'_> {
     let line = without_noise(line);
-    let whole = |body, stamp| Piece { body: Cow::Borrowed(body), stamp, stderr: false, ends_line: true };
+    let whole =
+        |body, stamp, process| Piece { body: Cow::Borrowed(body), stamp, process, stderr: false, ends_line: true };
     if line.first() == Some(&b'{') {
-        return docker_json(line).unwrap_or_else(|| whole(line, b""));
+        return docker_json(line).unwrap_or_else(|| whole(line, b"", b""));
     }
+    let mut process: &[u8] = b"";
     let (stamp, body) = split_stamp(line).unwrap_or_else(|| {
-        let line = without_container_name(line).unwrap_or(line);
-        split_stamp(line).unwrap_or((b"", line))
+        let rest = without_container_name(line).unwrap_or(line);
+        process = &line[..line.len() - rest.len()];
+        split_stamp(rest).unwrap_or((b"", rest))
     });
     match body {
         [b's', b't', b'd', stream @ (b'o' | b'e'), b'u' | b'r', b't' | b'r', b' ', tag @ (b'P' | b'F'), rest @ ..]
             if !stamp.is_empty() && matches!(rest, [] | [b' ', ..]) =>
         {
             let body = Cow::Borrowed(rest.get(1..).unwrap_or_default());
-            Piece { body, stamp, stderr: *stream == b'e', ends_line: *tag == b'F' }
+            Piece { body, stamp, process, stderr: *stream == b'e', ends_line: *tag == b'F' }
         }
-        _ => whole(body, stamp),
+        _ => whole(body, stamp, process),
     }
 }
 
@@ -92,5 +97,5 @@ fn docker_json(line: &[u8]) -> Option<Piece<'_>> {
     };
     let mut body = object.text("log")?.into_owned().into_bytes();
     let ends_line = body.pop_if(|byte| *byte == b'\n').is_some();
-    Some(Piece { body: body.into(), stamp: object.get("time")?.escaped()?, stderr, ends_line })
+    Some(Piece { body: body.into(), stamp: object.get("time")?.escaped()?, process: b"", stderr, ends_line })
 }

@@ -15,6 +15,8 @@ pub(crate) struct Line<'a> {
     pub text: &'a [u8],
     /// The runtime's RFC 3339 time, or empty.
     pub stamp: &'a [u8],
+    /// What a merged log puts before the lines of one process, or empty.
+    pub process: &'a [u8],
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -127,7 +129,8 @@ impl Joiner {
             if let [_, 0, ..] = *piece.body {
                 return emit(Err(Problem::WideText), offset);
             }
-            return emit(Ok(Line { text: colour::strip(&piece.body, &mut self.scratch), stamp: piece.stamp }), offset);
+            let text = colour::strip(&piece.body, &mut self.scratch);
+            return emit(Ok(Line { text, stamp: piece.stamp, process: piece.process }), offset);
         }
         let partial = slot.get_or_insert_with(|| Partial { start: offset, ..Partial::default() });
         if !partial.skipping && partial.body.len() + piece.body.len() > limit {
@@ -145,7 +148,7 @@ impl Joiner {
 impl Partial {
     fn emit(self, stamp: &[u8], scratch: &mut Vec<u8>, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
         if !self.skipping {
-            emit(Ok(Line { text: colour::strip(&self.body, scratch), stamp }), self.start);
+            emit(Ok(Line { text: colour::strip(&self.body, scratch), stamp, process: b"" }), self.start);
         }
     }
 }

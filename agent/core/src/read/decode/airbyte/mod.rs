@@ -8,6 +8,7 @@ pub(super) use self::record::usual_record;
 use self::state::State;
 use super::{Decoded, Emit};
 use crate::json::{Object, Raw};
+use crate::types::error::ReportedError;
 use crate::types::event::{Event, Kind, Progress, ReadState};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
@@ -16,28 +17,28 @@ use crate::types::time::Time;
 
 /// Which end of the pipe printed a message.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Side {
+pub(super) enum PipeEnd {
     Source,
     Destination,
 }
 
-pub(super) fn decode(message: &Object<'_>, side: Side, emit: &mut impl Emit) -> Decoded {
+pub(super) fn decode(message: &Object<'_>, side: PipeEnd, emit: &mut impl Emit) -> Decoded {
     let mut say = |time, kind: Kind<'_>| emit(Event::new(System::AIRBYTE, time, kind));
     let has = |key| message.get(key).is_some();
     match message.get("type").and_then(Raw::escaped).unwrap_or_default() {
         // A Singer record has its stream beside it. A destination's records are counters, not data.
         b"RECORD" if has("stream") => return Ok(false),
-        b"RECORD" if side == Side::Destination => {}
+        b"RECORD" if side == PipeEnd::Destination => {}
         b"RECORD" => record::decode(message.get("record").ok_or(Problem::Missing("record"))?, emit)?,
         b"STATE" if has("state") => {
             let state = State::read(&message.object("state").ok_or(Problem::Missing("state"))?)?;
-            say(None, if side == Side::Destination { state.commit() } else { Kind::Checkpoint(state.marker) });
+            say(None, if side == PipeEnd::Destination { state.commit() } else { Kind::Checkpoint(state.marker) });
         }
         // Some destinations acknowledge with the state alone, and no envelope.
         b"STREAM" if has("stream") => say(None, State::read(message)?.commit()),
         b"GLOBAL" if has("global") || has("global_") => say(None, State::read(message)?.commit()),
         b"LEGACY" if has("data") => say(None, State::read(message)?.commit()),
-        b"" if side == Side::Destination
+        b"" if side == PipeEnd::Destination
             && has("data")
             && message.members().any(|(key, _)| key.is_some_and(|key| key == "sourceStats")) =>
         {
@@ -57,14 +58,14 @@ pub(super) fn decode(message: &Object<'_>, side: Side, emit: &mut impl Emit) -> 
     Ok(true)
 }
 
-fn read_trace<'a>(trace: &Object<'a>, side: Side) -> Option<Kind<'a>> {
+fn read_trace<'a>(trace: &Object<'a>, side: PipeEnd) -> Option<Kind<'a>> {
     Some(match trace.get("type")?.escaped()? {
         b"ERROR" => {
             let stated = trace.object("error").and_then(|error| error.text("failure_type"));
             let known = ["config_error", "transient_error"].into_iter().find(|known| stated.as_deref() == Some(known));
-            Kind::Error { code: known.unwrap_or("system_error").into() }
+            ReportedError::new(known.unwrap_or("system_error")).into()
         }
-        b"STREAM_STATUS" if side == Side::Source => {
+        b"STREAM_STATUS" if side == PipeEnd::Source => {
             let status = trace.object("stream_status")?;
             let reasons = status.get("reasons").and_then(Raw::items).unwrap_or_default();
             let limited = reasons.iter().any(|reason| {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::MARKER;
+use crate::types::error::ErrorClass;
 use crate::types::event::{Backlog, Emission, Event, Fate, Kind, Marker, PhaseTimes, Scope};
 use crate::types::name::StreamName;
 use crate::types::system::System;
@@ -125,7 +126,14 @@ impl<M: SerializeMap> FieldWriter<M> {
                 self.put(MARKER, "position")?.maybe("head", *head)?.maybe("committed", *committed)
             }
             Kind::Heartbeat => self.put(MARKER, "heartbeat"),
-            Kind::Error { code } => self.put(MARKER, "error")?.put("code", code),
+            // The text stays behind, since encoded events are sent and journalled.
+            Kind::Error(error) => self
+                .put(MARKER, "error")?
+                .put("code", &error.code)?
+                .maybe("side", error.side)?
+                .maybe("class", Some(error.class).filter(|class| *class != ErrorClass::Unknown))?
+                .maybe("stream", error.subject.as_ref())?
+                .maybe("harmless", error.harmless.then_some(true)),
             Kind::Start { serial } => self.put(MARKER, "start")?.maybe("serial", serial.then_some(true)),
             Kind::End { outcome, pending } => self
                 .put(MARKER, "end")?

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use self::fields::Fields;
 use crate::json::Object;
+use crate::types::error::ReportedError;
 use crate::types::event::{
     Backlog, Batch, Emission, Event, Fate, Kind, Marker, Progress, ReadState, Scope, ServiceState, Timing, Totals,
 };
@@ -123,7 +124,15 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
             (head, committed) => Kind::Position { head, committed },
         },
         b"heartbeat" => Kind::Heartbeat,
-        b"error" => Kind::Error { code: fields.label("code")?.unwrap_or(Cow::Borrowed("unspecified")) },
+        // A program may use these keys for its own ends, and its error must count all the same.
+        b"error" => Kind::from(ReportedError {
+            code: fields.label("code")?.unwrap_or(Cow::Borrowed("unspecified")),
+            side: fields.word("side").unwrap_or_default(),
+            class: fields.word("class").ok().flatten().unwrap_or_default(),
+            subject: fields.text("stream").unwrap_or_default(),
+            text: fields.text("message").unwrap_or_default(),
+            harmless: fields.flag("harmless").ok().flatten().unwrap_or(false),
+        }),
         b"start" => Kind::Start { serial: fields.flag("serial")?.unwrap_or(false) },
         b"end" => {
             let outcome = fields.word::<Outcome>("status")?.ok_or(Problem::Missing("status"))?;

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use self::sentence::{Flush, Prefix, Sentence};
 use super::{Decoded, Emit};
 use crate::json::{self, Object, Raw};
+use crate::types::error::ReportedError;
 use crate::types::event::{Backlog, Batch, Event, Kind, PhaseTimes, Progress, ReadState, ServiceState};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
@@ -123,7 +124,7 @@ impl PowerSync {
         let Some(sentence) = sentence else {
             let code = failure::code(entry, &prefix, text);
             return Ok(code
-                .map(|code| emit(Event::new(System::POWERSYNC, entry.time(), Kind::Error { code })))
+                .map(|code| emit(Event::new(System::POWERSYNC, entry.time(), ReportedError::new(code).into())))
                 .is_some());
         };
         let time = entry.time();

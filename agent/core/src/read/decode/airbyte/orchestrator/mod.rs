@@ -9,6 +9,7 @@ use self::layout::OrchestratorEntry;
 use crate::json::{Object, Raw};
 use crate::read::decode::airbyte::state::State;
 use crate::read::decode::{Decoded, Emit, airbyte};
+use crate::types::error::ReportedError;
 use crate::types::event::{Emission, Event, Fate, Kind, Progress, Scope};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
@@ -168,7 +169,7 @@ impl Orchestrator {
 
     fn failure(&mut self, origin: Option<&str>, time: Option<Time>, emit: &mut impl Emit) {
         let origin = origin.filter(|origin| origin.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'));
-        self.say(time, Kind::Error { code: origin.unwrap_or("unknown").into() }, emit);
+        self.say(time, ReportedError::new(origin.unwrap_or("unknown")).into(), emit);
     }
 
     fn continue_block(&mut self, line: &str, emit: &mut impl Emit) -> Decoded {

@@ -1,0 +1,167 @@
+//! An error as a system reports it, and the cause of trouble that it can become.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::time::Time;
+
+/// The part of a pipeline that an error points to.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Side {
+    Source,
+    Storage,
+    /// The replicating program itself.
+    Process,
+}
+
+/// What kind of error it is, in words that all systems share.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum ErrorClass {
+    /// A server refused the connection, dropped it, or never answered it.
+    Unreachable,
+    /// A request on a working connection took too long.
+    Timeout,
+    /// The credentials or the privileges are wrong.
+    Denied,
+    /// A table, a slot or a position in the log is not there.
+    Missing,
+    /// The data does not fit the schema, or breaks a constraint.
+    Rejected,
+    /// A lock, or another writer, is in the way.
+    Conflict,
+    /// Memory, disk, connections or a quota ran out.
+    Exhausted,
+    Config,
+    /// The program ended, or started again, without saying why.
+    Crashed,
+    /// A signal stopped it.
+    Killed,
+    #[default]
+    Unknown,
+}
+
+/// Phrases of common drivers and servers, in small letters. The first class with a match decides, so that a
+/// connection that timed out is unreachable.
+const PHRASES: &[(ErrorClass, &[&str])] = &[
+    (
+        ErrorClass::Denied,
+        &["authentication failed", "permission denied", "not authorized", "unauthorized", "access denied", "forbidden"],
+    ),
+    (
+        ErrorClass::Exhausted,
+        &[
+            "out of memory",
+            "no space left",
+            "disk full",
+            "too many connections",
+            "too many clients",
+            "too many requests",
+            "rate limit",
+            "quota",
+        ],
+    ),
+    (
+        ErrorClass::Rejected,
+        &["violat", "duplicate key", "invalid input", "value too long", "out of range", "validation"],
+    ),
+    (
+        ErrorClass::Conflict,
+        &["write conflict", "deadlock", "lock timeout", "could not obtain lock", "could not serialize"],
+    ),
+    (
+        ErrorClass::Unreachable,
+        &[
+            "connection refused",
+            "connection reset",
+            "connection timed out",
+            "connection closed",
+            "closed the connection",
+            "could not connect",
+            "econnrefused",
+            "econnreset",
+            "enotfound",
+            "etimedout",
+            "unreachable",
+            "no route to host",
+            "name or service not known",
+            "broken pipe",
+            "server selection",
+            "monitor",
+            "eof unexpectedly",
+            "socket timed out",
+        ],
+    ),
+    (ErrorClass::Timeout, &["timed out", "timeout", "deadline exceeded"]),
+    (ErrorClass::Missing, &["does not exist", "not found", "no such ", "history lost", "no longer be in the oplog"]),
+];
+/// The class is in the first sentence, and what follows may be a stack trace or a row.
+const CLASSIFIED_BYTES: usize = 512;
+
+impl ErrorClass {
+    /// For an error whose code says too little.
+    pub fn of_text(text: &[u8]) -> ErrorClass {
+        let text = text[..text.len().min(CLASSIFIED_BYTES)].to_ascii_lowercase();
+        let is_in_text = |phrase: &&str| memchr::memmem::find(&text, phrase.as_bytes()).is_some();
+        PHRASES
+            .iter()
+            .find(|(_, phrases)| phrases.iter().any(is_in_text))
+            .map_or(ErrorClass::Unknown, |(class, _)| *class)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ReportedError<'a> {
+    /// The system's own code or exception type. It becomes a label, so it never holds a message.
+    pub code: Cow<'a, str>,
+    pub side: Option<Side>,
+    pub class: ErrorClass,
+    /// The stream or the table.
+    pub subject: Option<Cow<'a, str>>,
+    /// It can hold rows and secrets, so it is never encoded or saved.
+    pub text: Option<Cow<'a, str>>,
+    /// The pipeline carries on past it, as past one bad row. It is counted, and starts no trouble.
+    pub harmless: bool,
+}
+
+impl<'a> ReportedError<'a> {
+    pub fn new(code: impl Into<Cow<'a, str>>) -> ReportedError<'a> {
+        let code = code.into();
+        ReportedError { code, side: None, class: ErrorClass::Unknown, subject: None, text: None, harmless: false }
+    }
+}
+
+/// Why a pipeline is in trouble.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cause {
+    pub side: Option<Side>,
+    pub class: ErrorClass,
+    pub code: Option<String>,
+    pub subject: Option<String>,
+    /// The errors of this spell of trouble, or if there were none its restarts.
+    pub count: u64,
+    pub since: Option<Time>,
+    /// Where to read more: a log and a place in it, or a polled input.
+    #[serde(rename = "where")]
+    pub place: Option<String>,
+    /// Only if the config asks for it. Whoever saves a cause must leave this out.
+    pub text: Option<String>,
+}
