@@ -82,7 +82,7 @@ mod tests {
 
     fn decoded(line: &str) -> String {
         let mut events = Vec::new();
-        let line = Line { text: line.as_bytes(), stamp: b"" };
+        let line = Line { text: line.as_bytes(), stamp: b"", process: b"" };
         Decoder::default().decode(line, Format::Auto, &mut |event: Event<'_, '_>| event.encode(&mut events)).unwrap();
         String::from_utf8(events).unwrap()
     }
