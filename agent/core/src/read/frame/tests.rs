@@ -9,7 +9,7 @@ const T: &str = "2026-12-25T05:00:00.5Z";
 fn collect(lines: &mut Vec<String>) -> impl FnMut(Result<Line<'_>, Problem>, u64) {
     |line, _| {
         lines.push(match line {
-            Ok(Line { text, stamp: b"" }) => String::from_utf8_lossy(text).into_owned(),
+            Ok(Line { text, stamp: b"", .. }) => String::from_utf8_lossy(text).into_owned(),
             Ok(Line { text, .. }) => format!("@{}", String::from_utf8_lossy(text)),
             Err(Problem::WideText) => "WIDE".to_owned(),
             Err(_) => "TOO LONG".to_owned(),
