@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::run::Run;
+use super::run::{Run, Standing};
 use super::tally::Tally;
 use super::{Ended, Ledger, Origin, Posting};
 use crate::types::event::{Fate, Totals};
@@ -14,13 +14,13 @@ const MAX_OPEN_RUNS: usize = 64;
 /// A repeated `end` of one of this many latest runs is not another run.
 const REMEMBERED_RUNS: usize = 16;
 /// A serial run that has said nothing for this long, and has a successor, died without a word.
-const PRESUMED_DEAD: Duration = Duration::from_secs(60);
+pub(super) const PRESUMED_DEAD: Duration = Duration::from_secs(60);
 
 impl Ledger {
     /// Opens a run. If one of that name had work in flight, its producer has restarted and that work is lost.
     pub fn start(&mut self, at: Posting<'_>, serial: bool) {
         let id = at.run.map(shortened);
-        if let Some(run) = self.runs.iter().position(|run| run.id.as_deref() == id.as_deref()) {
+        if let Some(run) = self.find_run(at).filter(|run| self.runs[*run].id.as_deref() == id.as_deref()) {
             self.abandon(run, false);
         }
         self.ended.retain(|ended| Some(ended.as_str()) != id.as_deref());
@@ -66,7 +66,7 @@ impl Ledger {
     /// `None` if that run had already ended.
     pub fn end(&mut self, at: Posting<'_>, outcome: Outcome, pending: Fate) -> Option<Ended> {
         let repeated = self.has_ended(at.run);
-        let run = self.find_run(at.run).unwrap_or_else(|| self.add_run(Posting { origin: Origin::default(), ..at }));
+        let run = self.find_run(at).unwrap_or_else(|| self.add_run(Posting { origin: Origin::default(), ..at }));
         let ended = self.close(run, outcome, pending, at.origin.time);
         (!repeated).then_some(ended)
     }
@@ -122,7 +122,7 @@ impl Ledger {
     }
 
     /// Closes a run. With `unsure`, nothing shows that its pending records were not committed.
-    fn abandon(&mut self, run: usize, unsure: bool) -> Run {
+    pub(super) fn abandon(&mut self, run: usize, unsure: bool) -> Run {
         let run = self.runs.remove(run);
         self.uncounted |= run.uncounted;
         self.checkpoints.abandoned += run.checkpoints;
@@ -142,21 +142,29 @@ impl Ledger {
         id.is_some_and(|id| self.ended.iter().any(|ended| *ended == shortened(id)))
     }
 
-    /// An event that names no run belongs to the nameless one, or else to the newest that is open.
+    /// An event that names no run belongs to its witness's nameless one, else to any such, else to the newest.
     #[inline]
-    pub(super) fn find_run(&self, id: Option<&str>) -> Option<usize> {
-        match id.map(shortened) {
-            None => self.runs.iter().rposition(|run| run.id.is_none()).or(self.runs.len().checked_sub(1)),
-            id => self.runs.iter().rposition(|run| run.id.as_deref() == id.as_deref()),
+    pub(super) fn find_run(&self, at: Posting<'_>) -> Option<usize> {
+        let runs = || self.runs.iter();
+        match at.run.map(shortened) {
+            None => runs()
+                .rposition(|run| run.id.is_none() && run.writer == Some(at.witness))
+                .or_else(|| runs().rposition(|run| run.id.is_none()))
+                .or(self.runs.len().checked_sub(1)),
+            id => runs().rposition(|run| run.id.as_deref() == id.as_deref()),
         }
     }
 
+    /// The run that takes this event's records or checkpoint.
     #[inline]
     pub(super) fn open_run(&mut self, at: Posting<'_>) -> usize {
-        self.find_run(at.run).unwrap_or_else(|| self.add_run(at))
+        let found = self.find_run(at).filter(|run| !self.is_anothers(*run, at));
+        let run = found.unwrap_or_else(|| self.add_run(at));
+        self.runs[run].writer = Some(at.witness);
+        run
     }
 
-    fn add_run(&mut self, at: Posting<'_>) -> usize {
+    pub(super) fn add_run(&mut self, at: Posting<'_>) -> usize {
         if self.runs.len() == MAX_OPEN_RUNS {
             self.abandon(0, true);
         }
@@ -164,11 +172,13 @@ impl Ledger {
         self.runs.len() - 1
     }
 
-    /// Notes that a named run is alive.
+    /// Notes that a run is alive, if the event names it or comes from its writer.
     #[inline]
     pub fn hear(&mut self, at: Posting<'_>) {
-        if let Some(run) = at.run.and_then(|id| self.find_run(Some(id))) {
-            self.runs[run].heard = self.runs[run].heard.max(at.origin.time);
+        let Some(run) = self.find_run(at).map(|run| &mut self.runs[run]) else { return };
+        if at.run.is_some() || run.writer == Some(at.witness) {
+            run.heard = run.heard.max(at.origin.time);
+            run.standing = Standing::Alive;
         }
     }
 }

@@ -26,6 +26,9 @@ pub(super) struct Lane {
     pub bytes_committed: u64,
     /// The input shows no commits for these records, so any of them may be committed already.
     pub commits_hidden: bool,
+    /// The latest source time that records have stated, and when records last stated one.
+    pub furthest: Time,
+    pub last_read: Time,
 }
 
 impl Lane {

@@ -9,6 +9,7 @@ mod held;
 mod lane;
 mod queue;
 mod report;
+mod restart;
 mod run;
 mod streams;
 mod tally;
@@ -51,6 +52,8 @@ pub(crate) struct Allowance {
 pub(crate) struct Posting<'a> {
     pub run: Option<&'a str>,
     pub origin: Origin,
+    /// The process that spoke, as far as the input tells processes apart.
+    pub witness: u64,
     pub allowance: Allowance,
 }
 
@@ -111,6 +114,12 @@ pub(crate) struct Ledger {
     /// Records moved that were not counted, such as those of a run that died before it gave its totals.
     uncounted: bool,
     latest_start: Time,
+    /// Events gave their count under a key that is not read.
+    pub miscounted: bool,
+    /// The latest witnesses to boot without naming a run.
+    booted: VecDeque<u64>,
+    /// Restarts that showed only in records which were emitted again.
+    unannounced_restarts: u64,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -127,8 +136,15 @@ struct CheckpointCounts {
 impl Ledger {
     #[inline]
     pub fn emit(&mut self, at: Posting<'_>, records: &Emission<'_>, oldest: Time) {
-        let run = self.open_run(at);
         let stream = self.streams.resolve(&records.stream, at.allowance.streams);
+        let source_time = records.source_time.map(|_| oldest);
+        if !self.booted.is_empty() {
+            self.take_over(at, stream, source_time);
+        }
+        let run = self.open_run(at);
+        if let Some(source_time) = source_time {
+            self.follow_source(run, at, stream, source_time);
+        }
         let lane = self.runs[run].touch(stream);
         let account = &mut self.streams[stream];
         // A log can hold both the records and a counter's report of them. Whichever came first is believed.
@@ -152,7 +168,7 @@ impl Ledger {
         account.committed.add(tally);
         account.commits_shown = true;
         account.unbounded |= !exact;
-        if let Some(run) = self.find_run(at.run) {
+        if let Some(run) = self.find_run(at) {
             let lane = self.runs[run].touch(stream);
             lane.emitted = lane.emitted.saturating_add(tally.records);
             lane.committed = lane.committed.saturating_add(tally.records);
@@ -161,7 +177,7 @@ impl Ledger {
 
     pub fn drop_records(&mut self, at: Posting<'_>, stream: &StreamName<'_>, count: u64, reason: &str) {
         let stream = self.streams.resolve(stream, at.allowance.streams);
-        let found = self.find_run(at.run).map_or(0, |run| self.runs[run].touch(stream).drop_records(count));
+        let found = self.find_run(at).map_or(0, |run| self.runs[run].touch(stream).drop_records(count));
         self.streams[stream].dropped.add(reason, found);
         self.excess_drops = self.excess_drops.saturating_add(count - found);
     }
@@ -202,7 +218,7 @@ impl Ledger {
             rejected,
             origin: at.origin,
         };
-        let run = self.find_run(at.run);
+        let run = self.find_run(at);
         let reach = match &marker.scope {
             Scope::Stream(stream) => self.streams.find(stream).map(Reach::Stream),
             _ => Some(Reach::All),
@@ -284,7 +300,7 @@ impl Ledger {
     }
 
     pub fn note_uncounted(&mut self, at: Posting<'_>) {
-        *self.find_run(at.run).map_or(&mut self.uncounted, |run| &mut self.runs[run].uncounted) = true;
+        *self.find_run(at).map_or(&mut self.uncounted, |run| &mut self.runs[run].uncounted) = true;
     }
 
     fn has_uncounted(&self) -> bool {

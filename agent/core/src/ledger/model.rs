@@ -97,6 +97,7 @@ fn check(steps: Vec<ModelStep>, cap: usize, equal_states: bool) {
     let at = Posting {
         run: None,
         origin: Origin::default(),
+        witness: 0,
         allowance: Allowance { streams: 10, checkpoints: cap, operators: 0 },
     };
     let mut furthest = 0;

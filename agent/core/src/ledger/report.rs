@@ -94,7 +94,7 @@ impl Ledger {
         let mut overflow = None::<Balance>;
         let mut streams = Vec::with_capacity(balances.len());
         for mut balance in balances {
-            balance.account.unbounded |= self.incomplete || self.has_uncounted();
+            balance.account.unbounded |= self.incomplete || self.miscounted || self.has_uncounted();
             total.get_or_insert_default().add(&balance);
             match balance.account.name {
                 Some(_) => streams.push(balance.view()),
@@ -144,6 +144,11 @@ impl Ledger {
             let message = "Some records moved without being counted, so counts may be short: a run ended without \
                            its totals, or they were in batch files or in lines that could not be read.";
             note(FindingCode::UncountedRecords, message.to_owned());
+        }
+        if self.unannounced_restarts > 0 {
+            let message = "Records that were pending were emitted again, as after a restart, so the first copies count \
+                           as abandoned. Send a `service` event with the status `booted` at each start.";
+            note(FindingCode::UnannouncedRestart, message.to_owned());
         }
         if self.incomplete {
             note(

@@ -39,6 +39,9 @@ pub(super) struct Run {
     pub uncounted: bool,
     /// The input that its latest checkpoint came through.
     pub checkpoints_from: Option<u64>,
+    /// The witness that last gave it records or a checkpoint.
+    pub writer: Option<u64>,
+    pub standing: Standing,
     pub lanes: BTreeMap<StreamIndex, Lane>,
     touched: Vec<StreamIndex>,
     /// Checkpoints over several streams. Their records stay in the lanes, under marks without keys.
@@ -52,6 +55,17 @@ pub(super) struct Run {
     pub checkpoints: u64,
     evicted: u64,
     evicted_keys: EvictedKeys,
+}
+
+/// What suggests that a run's writer has died. Any word from it withdraws the suspicion.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) enum Standing {
+    #[default]
+    Alive,
+    /// Another process has booted since it last spoke. That may be its successor, or a sibling.
+    Outlived,
+    /// Since this time, a process that booted has done its work.
+    Replaced(Time),
 }
 
 /// What one commit made durable.
@@ -76,6 +90,10 @@ impl Run {
             self.touched.push(stream);
         }
         lane
+    }
+
+    pub fn has_pending(&self) -> bool {
+        self.lanes.values().any(|lane| lane.pending > 0)
     }
 
     /// Returns the number of records that the checkpoint closed.

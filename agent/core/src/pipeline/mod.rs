@@ -50,6 +50,8 @@ pub(crate) struct Context<'a> {
     pub settings: &'a Settings,
     pub allowance: Allowance,
     pub origin: Origin,
+    /// The log, and the process within a merged one. All posts share one.
+    pub witness: u64,
     /// Where in its input the event stands.
     pub place: u64,
     /// Tells apart the events of one line.
@@ -144,7 +146,7 @@ impl Pipeline {
             self.workload = cx.workload.cloned();
             self.resource = None;
         }
-        let at = Posting { run: event.run.as_deref(), origin: cx.origin, allowance: cx.allowance };
+        let at = Posting { run: event.run.as_deref(), origin: cx.origin, witness: cx.witness, allowance: cx.allowance };
         let first_event = !std::mem::replace(&mut self.life.seen, true);
         self.life.last_event = self.life.last_event.max(now);
         if !matches!(event.kind, Kind::Error(_)) {
@@ -221,7 +223,17 @@ impl Pipeline {
                 self.reads.update(progress, cx.allowance.streams);
                 self.data_moved(progress.done.unwrap_or(0), now);
             }
-            Kind::Service(state) => self.service(*state, first_event, cx),
+            Kind::Service(state) => {
+                if *state == ServiceState::Booted {
+                    self.ledger.boot(at);
+                    self.note_if_drained();
+                }
+                self.service(*state, first_event, cx);
+            }
+            Kind::NearMiss(miss) => {
+                self.findings.note(miss.finding());
+                self.ledger.miscounted |= miss.spoils_count();
+            }
             Kind::Dataflow(report) => self.worker_report(report, at, cx),
         }
     }

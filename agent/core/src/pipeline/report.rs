@@ -89,6 +89,7 @@ impl Pipeline {
     /// Settles what has been awaited too long at `now`, or with `None` all that is awaited.
     fn give_up_waiting(&mut self, now: Option<Time>) {
         self.ledger.report_overdue_commits(now);
+        self.ledger.abandon_replaced(now);
         while let Some(ended) = self.ledger.end_superseded(now) {
             self.record_run(ended);
         }

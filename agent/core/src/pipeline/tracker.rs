@@ -81,7 +81,7 @@ impl Tracker {
             '_,
         >| {
             ordinal += 1;
-            let place = Place { offset: 0, ordinal, time: event.time, clock: Time::UNKNOWN };
+            let place = Place { offset: 0, ordinal, time: event.time, clock: Time::UNKNOWN, process: 0 };
             refusal = refusal.or(self.apply(&event, &source.naming, place, &mut feed).err());
         });
         refusal.into_iter().for_each(|problem| source.log.count(Err(problem), 0));
@@ -113,6 +113,7 @@ impl Tracker {
     #[inline]
     fn apply(&mut self, event: &Event<'_, '_>, naming: &Naming, place: Place, feed: &mut Feed) -> Result<(), Problem> {
         let (input, clock) = (feed.input, feed.clock);
+        let witness = feed.order ^ place.process;
         let unnamed = event.pipeline.is_none().then_some(event.system);
         let current = match &mut feed.current {
             Some(current) if unnamed.is_some() && current.unnamed == unnamed => current,
@@ -129,6 +130,7 @@ impl Tracker {
             allowance: current.allowance,
             settings: &self.settings,
             origin: Origin { time: place.time.unwrap_or(fallback), input },
+            witness,
             // A path can be used again by another log, at the same offsets but at other times.
             place: place.offset ^ place.time.map_or(0, |time| time.nanos().unsigned_abs().rotate_left(32)),
             ordinal: place.ordinal,
@@ -214,6 +216,7 @@ impl Tracker {
                 settings: &self.settings,
                 allowance: Allowance::default(),
                 origin: Origin { time: now, input: source.id },
+                witness: source.id,
                 place: source.fed(),
                 ordinal: 0,
                 arrival: Some(now),
@@ -252,6 +255,7 @@ impl Tracker {
             settings: &self.settings,
             allowance: budget.allowance(id, used, &self.settings.limits),
             origin: Origin { time: now, input: 0 },
+            witness: 0,
             place: 0,
             ordinal: 0,
             arrival: moment.now,

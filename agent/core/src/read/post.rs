@@ -7,6 +7,7 @@ use super::decode::native;
 use super::frame::Framer;
 use super::source::Naming;
 use crate::json::Raw;
+use crate::types::event::Event;
 use crate::types::name::PipelineId;
 use crate::types::problem::Problem;
 
@@ -69,7 +70,13 @@ impl Post {
     }
 
     fn add(&mut self, text: &[u8], naming: &Naming) -> Result<(), Problem> {
-        let mut event = native::parse(text)?;
+        let mut kept = Ok(());
+        native::parse(text, &mut |event: Event<'_, '_>| kept = kept.and_then(|()| self.keep(event, naming)))?;
+        self.events += 1;
+        kept
+    }
+
+    fn keep(&mut self, mut event: Event<'_, '_>, naming: &Naming) -> Result<(), Problem> {
         let mut scratch = String::new();
         let name = naming.resolve(&event, &mut scratch)?;
         if !self.pipelines.contains(name) {
@@ -79,7 +86,6 @@ impl Post {
             event.pipeline = Some(name.to_owned().into());
         }
         event.encode(&mut self.lines);
-        self.events += 1;
         Ok(())
     }
 

@@ -75,6 +75,8 @@ pub(crate) struct Place {
     pub time: Option<Time>,
     /// The last time that the log has stated.
     pub clock: Time,
+    /// Tells apart the processes of a merged log.
+    pub process: u64,
 }
 
 /// What to feed a source next.
@@ -163,7 +165,8 @@ impl Source {
                 let time = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|stamp| !stamp.is_empty())?));
                 *clock = time.unwrap_or(*clock);
                 ordinal += 1;
-                refusal = refusal.or(sink(&event, naming, Place { offset, ordinal, time, clock: *clock }).err());
+                let place = Place { offset, ordinal, process: line.process_id(), time, clock: *clock };
+                refusal = refusal.or(sink(&event, naming, place).err());
             });
             // Other lines show that time passes, which is how a silence at the end is seen.
             last_stamp.clear();

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 use serde::{Deserialize, Serialize};
 
 use super::error::ReportedError;
+use super::finding::{Finding, FindingCode};
 use super::key::Key;
 use super::name::StreamName;
 use super::status::Outcome;
@@ -80,6 +81,8 @@ pub(crate) enum Kind<'a> {
     Progress(Progress<'a>),
     Service(ServiceState),
     Dataflow(Box<WorkerReport>),
+    /// About the native event before it.
+    NearMiss(NearMiss<'a>),
 }
 
 impl<'a> From<ReportedError<'a>> for Kind<'a> {
@@ -113,6 +116,27 @@ impl<'a> Emission<'a> {
             self.stream.name.to_string().into(),
         );
         Emission { stream, count, bytes, source_time, changed, commits_shown }
+    }
+}
+
+/// A key that is not read, where the field that it resembles was absent.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NearMiss<'a> {
+    pub kind: &'static str,
+    pub key: Cow<'a, str>,
+    pub field: &'static str,
+}
+
+impl NearMiss<'_> {
+    pub fn spoils_count(&self) -> bool {
+        self.field == "count" && self.kind != "batch"
+    }
+
+    pub fn finding(&self) -> Finding {
+        let NearMiss { kind, key, field } = self;
+        let harm = if self.spoils_count() { ", so each was counted as 1 record" } else { "" };
+        let message = format!("`{kind}` events have `{key}` and no `{field}`{harm}. Rename `{key}` to `{field}`.");
+        Finding::new(FindingCode::NearMiss, format!("{kind}.{field}"), message)
     }
 }
 

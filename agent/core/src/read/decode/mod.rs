@@ -104,7 +104,7 @@ impl Decoder {
 
     fn decode_object(&mut self, object: &Object<'_>, text: &[u8], format: Format, emit: &mut impl Emit) -> Decoded {
         if object.get(native::MARKER).is_some() {
-            emit(native::decode(object, text)?);
+            native::decode(object, text, emit)?;
             return Ok(true);
         }
         if format == Format::Destination {

@@ -19,6 +19,14 @@ pub(crate) struct Line<'a> {
     pub process: &'a [u8],
 }
 
+impl Line<'_> {
+    /// A hash of `process`, or 0 if there is none.
+    #[inline]
+    pub fn process_id(&self) -> u64 {
+        if self.process.is_empty() { 0 } else { xxhash_rust::xxh3::xxh3_64(self.process) }
+    }
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Framer {

@@ -146,6 +146,7 @@ impl<M: SerializeMap> FieldWriter<M> {
                 .maybe("estimate", progress.estimate)?
                 .maybe("status", progress.state),
             Kind::Service(state) => self.put(MARKER, "service")?.put("status", state),
+            Kind::NearMiss(miss) => self.put(MARKER, "near_miss")?.put("kind", miss.kind)?.put("key", &miss.key),
             Kind::Dataflow(report) => self.put(MARKER, "dataflow")?.put("report", report),
         }
     }

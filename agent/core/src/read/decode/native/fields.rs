@@ -55,8 +55,9 @@ impl<'a> Fields<'_, 'a> {
     }
 
     pub fn position(&self, field: &'static str) -> Field<u64> {
-        self.read(field, "a whole number from 0 to 2^64", |raw| {
-            json::unescape(raw.escaped().unwrap_or(raw.0))?.parse().ok().or_else(|| raw.count())
+        self.read(field, "a whole number from 0 to 2^64, or a Postgres LSN such as \"16/B374D848\"", |raw| {
+            let text = json::unescape(raw.escaped().unwrap_or(raw.0))?;
+            text.parse().ok().or_else(|| lsn(&text)).or_else(|| raw.count())
         })
     }
 
@@ -113,6 +114,12 @@ impl<'a> Fields<'_, 'a> {
         })?;
         Ok(phases.unwrap_or_default())
     }
+}
+
+fn lsn(text: &str) -> Option<u64> {
+    let (high, low) = text.split_once('/')?;
+    let half = |hex| u32::from_str_radix(hex, 16).ok().map(u64::from);
+    Some(half(high)? << 32 | half(low)?)
 }
 
 fn millis(raw: Raw<'_>) -> Option<Duration> {

@@ -2,12 +2,14 @@
 
 mod encode;
 mod fields;
+mod near_miss;
 
 use std::borrow::Cow;
 
 use serde::de::IgnoredAny;
 
 use self::fields::Fields;
+use super::Emit;
 use crate::json::Object;
 use crate::types::error::ReportedError;
 use crate::types::event::{
@@ -40,6 +42,7 @@ const KINDS: &[&str] = &[
     "progress",
     "service",
     "dataflow",
+    "near_miss",
 ];
 
 /// Whether a broken line looks as if it was meant for us.
@@ -48,11 +51,20 @@ pub(super) fn mentioned(text: &[u8]) -> bool {
 }
 
 /// Reads text that must be one event.
-pub(crate) fn parse(text: &[u8]) -> Result<Event<'_, '_>, Problem> {
-    decode(&Object::parse(text).ok_or(Problem::NotJson)?, text)
+pub(crate) fn parse(text: &[u8], emit: &mut impl Emit) -> Result<(), Problem> {
+    decode(&Object::parse(text).ok_or(Problem::NotJson)?, text, emit)
 }
 
-pub(super) fn decode<'a>(object: &Object<'a>, text: &[u8]) -> Result<Event<'a, 'a>, Problem> {
+/// Emits the event, and after it a near miss among its keys.
+pub(super) fn decode(object: &Object<'_>, text: &[u8], emit: &mut impl Emit) -> Result<(), Problem> {
+    let event = event(object, text)?;
+    let remark = near_miss::find(object).map(|miss| Event { kind: Kind::NearMiss(miss), ..event.clone() });
+    emit(event);
+    remark.into_iter().for_each(emit);
+    Ok(())
+}
+
+fn event<'a>(object: &Object<'a>, text: &[u8]) -> Result<Event<'a, 'a>, Problem> {
     serde_json::from_slice::<IgnoredAny>(text).map_err(|_| Problem::NotJson)?;
     let fields = Fields(object);
     let kind = kind(&fields)?;
@@ -146,6 +158,10 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
         }),
         b"service" => Kind::Service(fields.word::<ServiceState>("status")?.ok_or(Problem::Missing("status"))?),
         b"dataflow" => Kind::Dataflow(fields.worker_report()?),
+        b"near_miss" => {
+            let miss = fields.text("kind")?.zip(fields.text("key")?).and_then(|(kind, key)| near_miss::of(&kind, key));
+            Kind::NearMiss(miss.ok_or(Problem::Other("`key` must resemble a field of `kind`"))?)
+        }
         _ => return Err(Problem::NotOneOf { field: MARKER, words: KINDS }),
     })
 }

@@ -9,7 +9,7 @@ const EVERY_KIND: &str = r#"{"lagline":"records","pipeline":"ns/p","stream":"s",
 {"lagline":"lag","seconds":1.5,"system":"powersync"}
 {"lagline":"position","head":18446744073709551615,"committed":"5"}
 {"lagline":"heartbeat","time":"2026-12-25T06:00:00+01:00"}
-{"lagline":"error","code":500}
+{"lagline":"error","code":500,"side":"storage","class":"timeout","stream":"s","harmless":true}
 {"lagline":"start","serial":true}
 {"lagline":"uncounted"}
 {"lagline":"totals","stream":"s","emitted":9,"committed":5,"filtered":1,"rejected":2,"bytes_emitted":7,"bytes_committed":6}
@@ -18,16 +18,27 @@ const EVERY_KIND: &str = r#"{"lagline":"records","pipeline":"ns/p","stream":"s",
 {"lagline":"retry"}
 {"lagline":"progress","stream":"s","done":1,"estimate":2,"status":"reading"}
 {"lagline":"service","status":"standby"}
+{"lagline":"near_miss","kind":"records","key":"rows"}
 {"lagline":"dataflow","report":{"worker":1,"operators":[{"id":3,"address":[0,3],"name":"A","arrangement":{"records":5},"note":"SECRET"}],"channels":[{"id":4,"scope":[0]}]}}"#;
+
+fn read(text: &[u8]) -> Result<Event<'_, '_>, Problem> {
+    event(&Object::parse(text).ok_or(Problem::NotJson)?, text)
+}
+
+#[test]
+fn a_position_may_be_a_postgres_lsn() {
+    let event = read(br#"{"lagline":"position","head":"16/B374D848","committed":"0/a"}"#).unwrap();
+    assert_eq!(event.kind, Kind::Position { head: Some(0x16_B374_D848), committed: Some(10) });
+}
 
 #[test]
 fn every_kind_survives_encoding_and_loses_its_secrets() {
     assert_eq!(EVERY_KIND.lines().count(), KINDS.len());
     for line in EVERY_KIND.lines() {
         let mut encoded = Vec::new();
-        let event = parse(line.as_bytes()).unwrap();
+        let event = read(line.as_bytes()).unwrap();
         event.encode(&mut encoded);
-        assert_eq!(parse(&encoded), Ok(event), "{line}");
+        assert_eq!(read(&encoded), Ok(event), "{line}");
         assert!(!String::from_utf8_lossy(&encoded).contains("SECRET"));
     }
 }
@@ -38,6 +49,8 @@ fn a_bad_event_names_its_cause() {
         (r#"{"lagline":"records"}"#, "`stream` is missing"),
         (r#"{"lagline":"records","stream":"s","count":-1}"#, "`count` must be a whole number"),
         (r#"{"lagline":"records","stream":"s","count":1e30}"#, "`count` must be a whole number"),
+        (r#"{"lagline":"position","head":"1/123456789"}"#, "`head` must be a whole number from 0 to 2^64, or a"),
+        (r#"{"lagline":"near_miss","kind":"records","key":"SECRET"}"#, "`key` must resemble a field"),
         (r#"{"lagline":"commit"}"#, "`id` or `state` is needed"),
         (r#"{"lagline":"end","status":"done"}"#, "`status` must be one of completed, failed, cancelled"),
         (r#"{"lagline":"batch","phases_ms":{"storage":-1}}"#, "`phases_ms` must be"),
@@ -46,7 +59,7 @@ fn a_bad_event_names_its_cause() {
         (r#"{"lagline":"heartbeat","x":tru}"#, "not a complete JSON object"),
         (r#"{"lagline":"record"}"#, "`lagline` must be one of records,"),
     ] {
-        let problem = parse(line.as_bytes()).unwrap_err().to_string();
+        let problem = read(line.as_bytes()).unwrap_err().to_string();
         assert!(problem.starts_with(cause), "{line}: {problem}");
     }
 }
