@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::generated;
-use crate::monitoring::builder::grafana_alerts::{inline, names};
+use crate::monitoring::builder::grafana_alerts::{names, query};
 use crate::monitoring::builder::rule;
 use crate::monitoring::rules;
 
@@ -29,7 +29,7 @@ fn every_alert_has_its_words_a_runbook_and_a_test() {
         let name = alert.name;
         assert!(name.starts_with("Lagline"), "{name}");
         assert!(["critical", "warning"].contains(&alert.severity), "{name}");
-        assert!(alert.summary.ends_with('.') && alert.description.ends_with('.'), "{name}");
+        assert!(alert.summary.ends_with('.') && alert.description.replace("<cause>", "").ends_with('.'), "{name}");
         assert!(docs.contains(&format!("\n### {name}\n")), "{name} has no runbook");
         assert!(cases.contains(&format!("alertname=\"{name}\"")), "no test shows {name} firing");
     }
@@ -54,8 +54,9 @@ fn the_queries_for_grafana_pass_the_same_tests() {
     let source = rules::all();
     let mut inlined = rules::all();
     for alert in inlined.iter_mut().flat_map(|group| &mut group.alerts) {
-        alert.expr = inline(&source, &alert.expr);
-        assert!(!alert.expr.contains(':'), "{}", alert.expr);
+        alert.expr = query(&source, alert);
+        alert.hold = None;
+        assert!(!alert.expr.contains(":lagline_") && !alert.expr.contains("ALERTS"), "{}", alert.expr);
     }
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("prometheus.yaml"), rule::to_yaml(&inlined)).unwrap();

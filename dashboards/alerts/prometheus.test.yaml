@@ -1,8 +1,8 @@
 # promtool test rules prometheus.test.yaml
-# There is a sample each minute from minute 0, and 1x9 is ten of them. Each check lists every alert that is firing, so
-# a pipeline or an alert that it leaves out is shown to be quiet.
+# There is a sample at each interval from minute 0, and 1x9 is ten of them. Each check lists every alert that is firing,
+# so a pipeline or an alert that it leaves out is shown to be quiet.
 rule_files: [prometheus.yaml]
-evaluation_interval: 1m
+evaluation_interval: 15s
 tests:
   - name: stalled and silent page, and resolve
     interval: 1m
@@ -13,7 +13,6 @@ tests:
       - { series: 'lagline_pipeline_status{instance="a", pipeline="stuck", status="ok"}', values: 1x4 0x4 1x4 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="stuck", status="idle", workload_namespace="other"}', values: 1x14 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="quiet", status="silent", workload_namespace="shop"}', values: 1x14 }
-      - { series: 'lagline_pipeline_status{instance="a", pipeline="blip", status="stalled"}', values: 0x4 1 0x9 }
     promql_expr_test:
       - expr: &firing 'count without (alertstate, severity) (ALERTS{alertstate="firing"})'
         eval_time: 5m
@@ -29,7 +28,183 @@ tests:
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="quiet", workload_namespace="shop"}', value: 1 }
 
-  - name: the views of several agents merge
+  - name: an outage pages within 4 minutes, and a restart or a blip does not
+    interval: 30s
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      # The last line is at 1s. The agent says silent at 151s, just after a scrape.
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="cut", status="ok"}', values: 1x5 0x9 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="cut", status="silent"}', values: 0x5 1x9 }
+      - { series: 'lagline_status_since_timestamp_seconds{instance="a", pipeline="cut"}', values: 0x5 151x9 }
+      - { series: 'lagline_last_event_timestamp_seconds{instance="a", pipeline="cut"}', values: 1x15 }
+      # The first error is at 91s, and the agent says stalled at 151s.
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="erring", status="ok"}', values: 1x5 0x9 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="erring", status="stalled"}', values: 0x5 1x9 }
+      - { series: 'lagline_status_since_timestamp_seconds{instance="a", pipeline="erring"}', values: 0x5 151x9 }
+      - { series: 'lagline_last_event_timestamp_seconds{instance="a", pipeline="erring"}', values: 0+30x15 }
+      # Both shut down at 59s. One is back at 118s, and the other never is.
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="restarted", status="ok"}', values: 1 1 0 0 1x11 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="restarted", status="silent"}', values: 0 0 1 1 0x11 }
+      - { series: 'lagline_status_since_timestamp_seconds{instance="a", pipeline="restarted"}', values: 0 0 59 59 118x11 }
+      - { series: 'lagline_last_event_timestamp_seconds{instance="a", pipeline="restarted"}', values: 0 30 59 59 120+30x11 }
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="restarted"}', values: 1 1 2 32 1x11 }
+      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="restarted"}', values: 1x15 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="stopped", status="ok"}', values: 1 1 0x13 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="stopped", status="silent"}', values: 0 0 1x13 }
+      - { series: 'lagline_status_since_timestamp_seconds{instance="a", pipeline="stopped"}', values: 0 0 59x13 }
+      - { series: 'lagline_last_event_timestamp_seconds{instance="a", pipeline="stopped"}', values: 0 30 59x13 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="blip", status="stalled"}', values: 0 0 1 0x12 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m30s
+        exp_samples: []
+      - expr: *firing
+        eval_time: 1m45s
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m45s
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="stopped"}', value: 1 }
+      - expr: *firing
+        eval_time: 3m30s
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="stopped"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="cut"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="erring"}', value: 1 }
+
+  - name: a stall resolves only at recovery, and a run that fails or is cancelled warns
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      # A job hangs, is killed at 5m, and its next run makes progress at 20m.
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="hung", status="stalled"}', values: 1x4 0x20 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="hung", status="failed"}', values: 0x4 1x14 0x5 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="hung", status="ok"}', values: 0x19 1x5 }
+      - { series: 'lagline_last_run_outcome{instance="a", pipeline="hung", outcome="cancelled"}', values: _x5 1x16 0x3 }
+      - { series: 'lagline_last_run_end_timestamp_seconds{instance="a", pipeline="hung"}', values: _x5 300x16 1320x3 }
+      # The same on Kubernetes, where the status goes with the pod, and the next run is on another node.
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="pod", status="stalled"}', values: 1x4 stale }
+      - { series: 'lagline_last_run_outcome{instance="a", pipeline="pod", outcome="cancelled"}', values: _x5 1x20 }
+      - { series: 'lagline_last_run_end_timestamp_seconds{instance="a", pipeline="pod"}', values: _x5 300x20 }
+      - { series: 'lagline_pipeline_status{instance="b", pipeline="pod", status="ok"}', values: _x20 1x5 }
+      - { series: 'lagline_last_run_end_timestamp_seconds{instance="b", pipeline="pod"}', values: _x22 1320x3 }
+      # A stalled service is shut down, and comes back with nothing to do.
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="bounced", status="stalled"}', values: 1x4 0x20 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="bounced", status="silent"}', values: 0x4 1 0x19 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="bounced", status="unknown"}', values: 0x5 1x19 }
+      - { series: 'lagline_status_since_timestamp_seconds{instance="a", pipeline="bounced"}', values: 0x4 300 360x19 }
+      - { series: 'lagline_last_event_timestamp_seconds{instance="a", pipeline="bounced"}', values: 0+60x25 }
+      # A run that was never stalled is stopped by a signal.
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="signalled", status="ok"}', values: 1x4 0x20 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="signalled", status="failed"}', values: 0x4 1x20 }
+      - { series: 'lagline_last_run_outcome{instance="a", pipeline="signalled", outcome="cancelled"}', values: _x5 1x20 }
+      - { series: 'lagline_last_run_end_timestamp_seconds{instance="a", pipeline="signalled"}', values: _x5 300x20 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m45s
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="hung"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="pod"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="bounced"}', value: 1 }
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="hung"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="pod"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="hung"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="pod"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="signalled"}', value: 1 }
+      - expr: *firing
+        eval_time: 19m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="hung"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="pod"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="hung"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="pod"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="signalled"}', value: 1 }
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="hung"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="pod"}', value: 1 }
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="signalled"}', value: 1 }
+      - expr: *firing
+        eval_time: 22m
+        exp_samples:
+          - { labels: '{alertname="LaglineSyncCancelled", pipeline="signalled"}', value: 1 }
+
+  - name: an alert outlasts an agent that is down and then replays
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'up{instance="a"}', values: 1x4 0x2 1x9 }
+      - { series: 'lagline_ready{instance="a"}', values: 1x4 stale _x2 0x3 1x5 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="stuck", status="stalled"}', values: 1x4 stale _x6 1 1 0x3 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="stuck", status="ok"}', values: 0x4 stale _x6 0 0 1x3 }
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="stuck"}', values: 300x4 stale _x6 900 960 1x3 }
+      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="stuck"}', values: 60x4 stale _x6 60x5 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="fine", status="ok"}', values: 1x4 stale _x6 1x5 }
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="fine"}', values: 1x4 stale _x6 1x5 }
+      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="fine"}', values: 60x4 stale _x6 60x5 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 7m30s
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
+      - expr: *firing
+        eval_time: 11m45s
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
+      - expr: *firing
+        eval_time: 12m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
+      - expr: *firing
+        eval_time: 14m
+        exp_samples:
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
+      - expr: *firing
+        eval_time: 16m
+        exp_samples: []
+
+  - name: the description gives the cause, and a new cause is not a new alert
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="cut", status="stalled"}', values: 1x9 }
+      - { series: 'lagline_cause{instance="a", pipeline="cut", class="crashed", side="process"}', values: 1x4 stale }
+      - { series: 'lagline_cause{instance="a", pipeline="cut", class="unreachable", side="source"}', values: _x5 1x4 }
+      - { series: 'lagline_cause{instance="b", pipeline="cut", class="unknown"}', values: 1x9 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="cut", status="stalled", workload_namespace="shop"}', values: 1x9 }
+      - { series: 'lagline_cause{instance="a", pipeline="cut", class="denied", workload_namespace="shop"}', values: 1x9 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="mute", status="silent"}', values: 1x9 }
+    alert_rule_test:
+      - alertname: LaglinePipelineStalled
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { pipeline: cut, severity: critical }
+            exp_annotations:
+              summary: A pipeline is stalled or silent.
+              description: "cut has stopped making progress, or has stopped showing life. Cause: source, unreachable."
+              runbook_url: docs/alerts.md#laglinepipelinestalled
+          - exp_labels: { pipeline: cut, workload_namespace: shop, severity: critical }
+            exp_annotations:
+              summary: A pipeline is stalled or silent.
+              description: "shop/cut has stopped making progress, or has stopped showing life. Cause: denied."
+              runbook_url: docs/alerts.md#laglinepipelinestalled
+          - exp_labels: { pipeline: mute, severity: critical }
+            exp_annotations:
+              summary: A pipeline is stalled or silent.
+              description: "mute has stopped making progress, or has stopped showing life."
+              runbook_url: docs/alerts.md#laglinepipelinestalled
+
+  - name: the views of agents that export no evidence merge
     interval: 1m
     input_series:
       - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
@@ -130,6 +305,7 @@ tests:
         exp_samples:
           - { labels: '{pipeline="stuck", status="stalled"}', value: 1 }
           - { labels: '{pipeline="slow", status="falling_behind"}', value: 1 }
+          - { labels: '{pipeline="broken", status="failed"}', value: 1 }
           - { labels: '{pipeline="fine", status="ok"}', value: 1 }
           - { labels: '{pipeline="proven", status="idle"}', value: 1 }
 
@@ -157,8 +333,9 @@ tests:
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
           - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="cured"}', value: 1 }
       - expr: *firing
-        eval_time: 11m
+        eval_time: 12m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
           - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
@@ -179,58 +356,112 @@ tests:
           - { labels: '{pipeline="cured", status="ok"}', value: 1 }
           - { labels: '{pipeline="drained", status="ok"}', value: 1 }
 
-  - name: lag is held against its objective
-    interval: 1m
+  - name: lag over its objective pages within 2 minutes, and resolves only at recovery
+    interval: 30s
     input_series:
       - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
-      - { series: 'lagline_lag_seconds{instance="a", pipeline="late"}', values: 90x9 5x9 }
-      - { series: 'lagline_lag_objective_seconds{instance="central", pipeline="late"}', values: 60x19 }
-      - { series: 'lagline_lag_seconds{instance="a", pipeline="spike"}', values: 5 900 5x17 }
-      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="spike"}', values: 60x19 }
-      - { series: 'lagline_lag_seconds{instance="a", pipeline="aimless"}', values: 900x19 }
-      - { series: 'lagline_lag_seconds{instance="a", pipeline="expiring"}', values: 90 stale 90 stale 90 stale 90 stale }
-      - { series: 'lagline_lag_quality{instance="a", pipeline="expiring", quality="unknown"}', values: 0 1 0 1 0 1 0 1x12 }
-      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="expiring"}', values: 60x19 }
+      # It passes its objective at 31s, just after a scrape, and recovers at 10m.
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="late"}', values: 5 59 90x17 5x9 }
+      - { series: 'lagline_lag_objective_seconds{instance="central", pipeline="late"}', values: 60x29 }
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="spike"}', values: 5 900 900 5x26 }
+      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="spike"}', values: 60x29 }
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="aimless"}', values: 900x29 }
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="sawtooth"}', values: 5 5 70 100 130 10 40 55 70 10 40 55 70 10 40 55 70 10 40 70 5x9 }
+      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="sawtooth"}', values: 60x29 }
+      # The lag turns into a bound.
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="bound"}', values: 5 5 90 90 90 120+30x14 5x9 }
+      - { series: 'lagline_lag_quality{instance="a", pipeline="bound", quality="upper_bound"}', values: 0x4 1x14 0x9 }
+      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="bound"}', values: 60x29 }
+      # Its poller goes blind, so the status stands and the lag is unknown.
+      - { series: 'lagline_lag_seconds{instance="a", pipeline="blind"}', values: 5 5 90 90 90 stale _x14 5x9 }
+      - { series: 'lagline_lag_quality{instance="a", pipeline="blind", quality="unknown"}', values: 0x4 1x14 0x9 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="blind", status="falling_behind"}', values: 0 0 1x17 0x9 }
+      - { series: 'lagline_lag_objective_seconds{instance="a", pipeline="blind"}', values: 60x29 }
     promql_expr_test:
       - expr: *firing
-        eval_time: 4m
+        eval_time: 1m45s
         exp_samples: []
       - expr: *firing
-        eval_time: 6m
+        eval_time: 2m
         exp_samples:
           - { labels: '{alertname="LaglineLagOverObjective", pipeline="late"}', value: 1 }
-          - { labels: '{alertname="LaglineLagOverObjective", pipeline="expiring"}', value: 1 }
-      - expr: sum without () (pipeline:lagline_lag_seconds:max)
-        eval_time: 7m
-        exp_samples:
-          - { labels: '{pipeline="late"}', value: 90 }
-          - { labels: '{pipeline="spike"}', value: 5 }
-          - { labels: '{pipeline="aimless"}', value: 900 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="sawtooth"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="bound"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="blind"}', value: 1 }
       - expr: *firing
-        eval_time: 10m
+        eval_time: 3m45s
+        exp_samples:
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="late"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="sawtooth"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="bound"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="blind"}', value: 1 }
+      - expr: *firing
+        eval_time: 7m45s
+        exp_samples:
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="late"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="sawtooth"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="bound"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="blind"}', value: 1 }
+      - expr: *firing
+        eval_time: 9m45s
+        exp_samples:
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="late"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="sawtooth"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="bound"}', value: 1 }
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="blind"}', value: 1 }
+      - expr: *firing
+        eval_time: 12m15s
         exp_samples: []
     alert_rule_test:
       - alertname: LaglineLagOverObjective
-        eval_time: 9m
+        eval_time: 2m
         exp_alerts:
           - exp_labels: { pipeline: late, severity: critical }
             exp_annotations:
               summary: A pipeline's lag is over its objective.
-              description: late was last 1m 30s behind, which is over its objective.
+              description: "late was last 1m 30s behind, which is over its objective."
+              runbook_url: docs/alerts.md#laglinelagoverobjective
+          - exp_labels: { pipeline: sawtooth, severity: critical }
+            exp_annotations:
+              summary: A pipeline's lag is over its objective.
+              description: "sawtooth was last 2m 10s behind, which is over its objective."
+              runbook_url: docs/alerts.md#laglinelagoverobjective
+          - exp_labels: { pipeline: bound, severity: critical }
+            exp_annotations:
+              summary: A pipeline's lag is over its objective.
+              description: "bound was last 1m 30s behind, which is over its objective."
+              runbook_url: docs/alerts.md#laglinelagoverobjective
+          - exp_labels: { pipeline: blind, severity: critical }
+            exp_annotations:
+              summary: A pipeline's lag is over its objective.
+              description: "blind was last 1m 30s behind, which is over its objective."
               runbook_url: docs/alerts.md#laglinelagoverobjective
 
-  - name: only a lasting rise is falling behind
+  - name: only lasting trouble is falling behind, with or without spells of catching up
     interval: 1m
     input_series:
       - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
-      - { series: 'lagline_pipeline_status{instance="a", pipeline="slow", status="falling_behind"}', values: 1x20 }
-      - { series: 'lagline_pipeline_status{instance="a", pipeline="burst", status="falling_behind"}', values: 1x9 0x10 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="slow", status="falling_behind"}', values: 1x30 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="burst", status="falling_behind"}', values: 1x8 0x21 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="burst", status="catching_up"}', values: 0x8 1x9 0x11 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="uneven", status="falling_behind"}', values: 1x4 0x2 1x4 0x2 1 0x13 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="uneven", status="catching_up"}', values: 0x4 1x2 0x4 1x2 0 1x10 0x2 }
     promql_expr_test:
       - expr: *firing
         eval_time: 14m
         exp_samples: []
       - expr: *firing
         eval_time: 15m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineFallingBehind", pipeline="slow"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineFallingBehind", pipeline="uneven"}', value: 1 }
+      - expr: *firing
+        eval_time: 27m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineFallingBehind", pipeline="slow"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineFallingBehind", pipeline="uneven"}', value: 1 }
+      - expr: *firing
+        eval_time: 28m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineFallingBehind", pipeline="slow"}', value: 1 }
 

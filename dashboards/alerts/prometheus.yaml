@@ -2,7 +2,9 @@
 # Generated from tests/monitoring by UPDATE=1 cargo test.
 groups:
   # One group, so that each rule reads what those above it have just recorded.
+  # The times within which its alerts page depend on its interval.
   - name: lagline-pipelines
+    interval: 15s
     rules:
       # Agents that have lately taken a pipeline over,
       # as when its pod moved or the agent came back at a new address.
@@ -31,31 +33,77 @@ groups:
         expr: |
           min by (instance, pipeline, workload_namespace) (last_over_time(lagline_slot_active[2m]))
 
+      # A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
+      # A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
+      - record: instance_pipeline:lagline_status:overruled
+        expr: |
+          (
+            instance_pipeline:lagline_status:held{status=~"stalled|silent|falling_behind|catching_up"}
+            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="slot"}[2m]) == 1
+            and on (pipeline, workload_namespace) (
+              instance_pipeline:lagline_status:held{status="idle"}
+              and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
+              or last_over_time(lagline_status_evidence{evidence="snapshot"}[2m]) == 1
+            )
+          )
+          or (
+            instance_pipeline:lagline_status:held{status="silent"}
+            unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
+            unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 0
+            and on (pipeline, workload_namespace) (
+              instance_pipeline:lagline_status:held{status=~"ok|idle|catching_up|falling_behind"}
+              and on (instance, pipeline, workload_namespace) (
+                last_over_time(lagline_status_evidence{evidence="consumer"}[2m])
+                or on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
+              ) == 1
+            )
+          )
+          or (
+            instance_pipeline:lagline_status:held{status="stalled"}
+            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="streak"}[2m]) == 1
+            and on (pipeline, workload_namespace) (
+              instance_pipeline:lagline_status:held{status="idle"}
+              and on (instance, pipeline, workload_namespace) (
+                last_over_time(lagline_status_evidence{evidence="consumer"}[2m])
+                or on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
+              ) == 1
+            )
+          )
+
       # Every status that stands.
-      # A quiet log is no stall while a poller sees a healthy consumer on the slot.
       - record: pipeline:lagline_status:claimed
         expr: |
           max by (pipeline, workload_namespace, status) (
             instance_pipeline:lagline_status:held
-            unless on (instance, pipeline, workload_namespace, status) (
-              instance_pipeline:lagline_status:held{status="silent"}
-              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
-              and on (pipeline, workload_namespace) (
-                instance_pipeline:lagline_status:held{status=~"ok|idle|catching_up|falling_behind"}
-                and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min == 1
-              )
-            )
+            unless instance_pipeline:lagline_status:overruled
           )
 
       # Held like the status, but never once the agent itself has said that the lag is unknown.
-      - record: pipeline:lagline_lag_seconds:max
+      - record: instance_pipeline:lagline_lag_seconds:held
         expr: |
-          max by (pipeline, workload_namespace) (
+          max by (instance, pipeline, workload_namespace) (
             lagline_lag_seconds
             or (
               last_over_time(lagline_lag_seconds[2m])
               unless on (instance, pipeline, workload_namespace) last_over_time(lagline_lag_quality{quality="unknown"}[2m]) == 1
               unless on (pipeline, workload_namespace) pipeline:lagline_new_observers:count
+            )
+          )
+
+      # The greatest lag that stands. A poller's gives way to a log's that is within its resolution.
+      - record: pipeline:lagline_lag_seconds:max
+        expr: |
+          max by (pipeline, workload_namespace) (
+            instance_pipeline:lagline_lag_seconds:held
+            unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:overruled
+            unless on (instance, pipeline, workload_namespace) (
+              instance_pipeline:lagline_lag_seconds:held - on (instance, pipeline, workload_namespace) max by (instance, pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]))
+              <= on (pipeline, workload_namespace) group_left ()
+              max by (pipeline, workload_namespace) (
+                instance_pipeline:lagline_lag_seconds:held
+                unless on (instance, pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
+                unless on (instance, pipeline, workload_namespace) last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1
+              )
             )
           )
 
@@ -89,18 +137,29 @@ groups:
             < on (pipeline, workload_namespace) group_left () pipeline:lagline_last_success_timestamp_seconds:max
           )
 
-      # One series for each pipeline: the worst status, with standby and unknown only where there is no other.
       # A failed run stops counting once another agent has seen a later one.
-      - record: pipeline:lagline_status:current
+      # It still counts when its pod has gone, and has taken the status with it.
+      - record: pipeline:lagline_failed:current
         expr: |
-          max by (pipeline, workload_namespace, status) (
+          max by (pipeline, workload_namespace) (
             instance_pipeline:lagline_status:held{status="failed"}
             unless on (instance, pipeline, workload_namespace) (
               last_over_time(lagline_last_run_end_timestamp_seconds[2m])
               unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
               unless on (instance, pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m]) == 1
             )
+            or (
+              last_over_time(lagline_last_run_outcome{outcome="failed"}[2m]) == 1
+              and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
+              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
+              unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+            )
           )
+
+      # One series for each pipeline: the worst status, with standby and unknown only where there is no other.
+      - record: pipeline:lagline_status:current
+        expr: |
+          label_replace(pipeline:lagline_failed:current, "status", "failed", "", "")
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="stalled"}
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="silent"}
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="falling_behind"}
@@ -113,49 +172,93 @@ groups:
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed), "status", "unknown", "", ""
           )
 
-      # A reported lag expires between slow batches. The fallback keeps that from restarting the wait.
+      # It goes on firing between the teeth of a sawtooth, while a pipeline in trouble has no known lag,
+      # and while its agent is away.
       - alert: LaglineLagOverObjective
         expr: |
-          (
-            pipeline:lagline_lag_seconds:max
-            or max by (pipeline, workload_namespace) (last_over_time(lagline_lag_seconds[2m]))
-          )
-          > pipeline:lagline_lag_objective_seconds:min
-        for: 5m
+          pipeline:lagline_lag_seconds:max > pipeline:lagline_lag_objective_seconds:min
+          or (
+            max_over_time(pipeline:lagline_lag_seconds:max[2m]) > pipeline:lagline_lag_objective_seconds:min
+            or max by (pipeline, workload_namespace) (last_over_time(lagline_lag_seconds[6h]))
+              and max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"failed|stalled|silent|falling_behind"})
+              unless pipeline:lagline_lag_seconds:max
+            or max by (pipeline, workload_namespace) (
+              last_over_time(lagline_lag_seconds[15m])
+              and on (job, instance) (lagline_ready == 0 or up == 0)
+            ) > min by (pipeline, workload_namespace) (last_over_time(lagline_lag_objective_seconds[15m]))
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineLagOverObjective", alertstate="firing"}
+        for: 1m
         labels:
           severity: critical
         annotations:
           summary: A pipeline's lag is over its objective.
           description: >-
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            was last {{ $value | humanizeDuration }} behind, which is over its objective.
+            was last {{ $value | humanizeDuration }} behind, which is over its objective.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinelagoverobjective
 
       # Without the status label, so that going from silent to stalled is one alert.
+      # A service that has only just shut down is given time to come back.
+      # It goes on firing if the run then fails, and while its agent is away.
       - alert: LaglinePipelineStalled
         expr: |
-          max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"stalled|silent"})
-        for: 1m
+          max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status="stalled"})
+          or max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status="silent"})
+          unless on (pipeline, workload_namespace) (
+            instance_pipeline:lagline_status:held{status="silent"}
+            and on (instance, pipeline, workload_namespace) time() - last_over_time(lagline_status_since_timestamp_seconds[2m]) < 75
+            unless on (instance, pipeline, workload_namespace) time() - last_over_time(lagline_last_event_timestamp_seconds[2m]) > 120
+          )
+          or (
+            max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"stalled|silent"})
+            or pipeline:lagline_failed:current
+            or max by (pipeline, workload_namespace) (
+              1 == last_over_time(lagline_pipeline_status{status=~"failed|stalled|silent"}[15m])
+              and on (job, instance) (lagline_ready == 0 or up == 0)
+            )
+            or max by (pipeline, workload_namespace) (
+              last_over_time(lagline_last_run_outcome{outcome!="completed"}[1h]) == 1
+              and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
+              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
+              unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglinePipelineStalled", alertstate="firing"}
+        for: 30s
         labels:
           severity: critical
         annotations:
           summary: A pipeline is stalled or silent.
           description: >-
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            has a backlog that it is not committing, or has stopped showing life.
+            has stopped making progress, or has stopped showing life.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinepipelinestalled
 
+      # A spell of catching up neither restarts the wait nor resolves it.
       - alert: LaglinePipelineFallingBehind
         expr: |
-          max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status="falling_behind"})
+          max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"falling_behind|catching_up"})
+          and on (pipeline, workload_namespace) max_over_time(pipeline:lagline_status:claimed{status="falling_behind"}[5m])
+          or (
+            max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"stalled|silent|falling_behind|catching_up"})
+            or max by (pipeline, workload_namespace) (
+              1 == last_over_time(lagline_pipeline_status{status=~"stalled|silent|falling_behind|catching_up"}[15m])
+              and on (job, instance) (lagline_ready == 0 or up == 0)
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglinePipelineFallingBehind", alertstate="firing"}
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: A pipeline's lag keeps rising.
+          summary: A pipeline is not keeping up.
           description: >-
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            has been falling behind for 15 minutes.
+            has been over its objective, or losing ground, for at least 15 minutes.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinepipelinefallingbehind
 
       # By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
@@ -205,8 +308,29 @@ groups:
           summary: A sync's last run failed.
           description: >-
             The last run of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            failed.
+            failed.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinesyncfailed
+
+      # A scheduler's timeout ends a run in this way.
+      - alert: LaglineSyncCancelled
+        expr: |
+          max by (pipeline, workload_namespace) (
+            last_over_time(lagline_last_run_outcome{outcome="cancelled"}[1h]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
+          )
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A sync's last run was cancelled.
+          description: >-
+            The last run of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            was stopped before it completed.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
+          runbook_url: docs/alerts.md#laglinesynccancelled
 
       # A count is held only while its whole run is missing, or it could pass for that of a later,
       # uncounted run.
@@ -277,7 +401,9 @@ groups:
           summary: A pipeline keeps reporting errors.
           description: >-
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            has been reporting errors for 10 minutes.
+            has been reporting errors for 10 minutes.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
           runbook_url: docs/alerts.md#laglineerrorloop
 
       - alert: LaglineArrangementUnmerged

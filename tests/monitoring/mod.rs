@@ -1,10 +1,11 @@
 //! The source of the dashboards and the alert rules. `UPDATE=1 cargo test monitoring` writes them to `dashboards/`.
 //!
-//! `queries` says how the agents that share a pipeline are merged, and both `dashboards` and `rules` are made from it.
-//! `builder` knows the file formats.
+//! `queries` and `merge` say how the agents that share a pipeline are merged, and both `dashboards` and `rules` are
+//! made from them. `builder` knows the file formats.
 
 pub mod builder;
 pub mod dashboards;
+mod merge;
 mod queries;
 pub mod rules;
 

@@ -11,6 +11,12 @@ pub const PIPELINE: &str = "pipeline, workload_namespace";
 pub const WITNESS: &str = "instance, pipeline, workload_namespace";
 
 pub const LAG: Metric = max("lagline_lag_seconds");
+pub const LAG_PEAK: Metric = max("lagline_lag_peak_seconds");
+pub const LAG_RESOLUTION: Metric = max("lagline_lag_resolution_seconds");
+pub const EVIDENCE: Metric = max("lagline_status_evidence");
+pub const STATUS_SINCE: Metric = min("lagline_status_since_timestamp_seconds");
+pub const LAST_EVENT: Metric = max("lagline_last_event_timestamp_seconds");
+pub const CAUSE: Metric = max("lagline_cause");
 pub const LAG_OBJECTIVE: Metric = min("lagline_lag_objective_seconds");
 pub const EXPECTED_SINCE: Metric = min("lagline_expected_since_timestamp_seconds");
 pub const LAST_RUN_END: Metric = max("lagline_last_run_end_timestamp_seconds");
@@ -22,6 +28,7 @@ pub const PENDING: Metric = sum("lagline_records_pending");
 pub const PHASE_SECONDS: Metric = sum("lagline_phase_duration_seconds_sum");
 pub const ERRORS: Metric = sum("lagline_errors_total");
 pub const FINDINGS: Metric = max("lagline_findings");
+pub const SLOT_ACTIVE: Metric = min("lagline_slot_active");
 pub const SLOT_HEADROOM: Metric = min("lagline_slot_safe_wal_bytes");
 pub const SLOT_RETAINED: Metric = max("lagline_slot_retained_bytes");
 pub const INPUT_UP: Metric = min("lagline_input_up");
@@ -50,7 +57,6 @@ pub const STATUS: Ranking = Ranking {
 };
 
 pub const IN_TROUBLE: &str = r#"status=~"failed|stalled|silent|falling_behind""#;
-pub const CONSUMING: &str = r#"status=~"ok|idle|catching_up|falling_behind""#;
 /// The statuses of an agent that sees the pipeline itself.
 pub const OBSERVED: &str = r#"status!~"unknown|standby""#;
 

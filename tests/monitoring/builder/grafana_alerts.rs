@@ -6,10 +6,13 @@ use serde_json::{Value, json};
 
 use super::rule::{Alert, Group};
 
+/// The seconds between evaluations, and between the steps of a subquery.
+const STEP: u64 = 30;
+
 pub fn to_yaml(groups: &[Group]) -> String {
     let group = |group: &Group| {
         let rules: Value = group.alerts.iter().map(|alert| grafana_rule(groups, alert)).collect();
-        json!({ "orgId": 1, "name": group.name, "folder": "lagline", "interval": "30s", "rules": rules })
+        json!({ "orgId": 1, "name": group.name, "folder": "lagline", "interval": format!("{STEP}s"), "rules": rules })
     };
     serde_yaml::to_string(&json!({ "apiVersion": 1, "groups": Value::from_iter(groups.iter().map(group)) })).unwrap()
 }
@@ -17,7 +20,9 @@ pub fn to_yaml(groups: &[Group]) -> String {
 fn grafana_rule(groups: &[Group], alert: &Alert) -> Value {
     let name = alert.name;
     // Some versions of Grafana expand `$` in annotations and others keep `$$`, so neither is used.
-    let template = |text: &str| text.replace("$labels", ".Labels").replace("$value", ".Values.A.Value");
+    // Its templates cannot run a query, so they go without the cause.
+    let template =
+        |text: &str| text.replace("$labels", ".Labels").replace("$value", ".Values.A.Value").replace("<cause>", "");
     let annotations: BTreeMap<_, _> =
         alert.annotations().into_iter().map(|(key, text)| (key, template(&text))).collect();
     assert!(annotations.values().all(|text| !text.contains('$')), "{name}");
@@ -31,7 +36,7 @@ fn grafana_rule(groups: &[Group], alert: &Alert) -> Value {
                 "refId": "A",
                 "datasourceUid": "prometheus",
                 "relativeTimeRange": { "from": 600, "to": 0 },
-                "model": { "refId": "A", "expr": inline(groups, &alert.expr), "instant": true, "range": false },
+                "model": { "refId": "A", "expr": query(groups, alert), "instant": true, "range": false },
             },
             {
                 "refId": "B",
@@ -50,12 +55,22 @@ fn grafana_rule(groups: &[Group], alert: &Alert) -> Value {
     })
 }
 
+/// Grafana keeps no `ALERTS` series, so an alert counts as firing if it has lasted out its wait within the last hour.
+pub fn query(groups: &[Group], alert: &Alert) -> String {
+    let wait: jiff::SignedDuration = alert.wait.unwrap_or("0s").parse().unwrap();
+    let steps = wait.unsigned_abs().as_secs() / STEP + 1;
+    // Prometheus 2 includes the start of a range and Prometheus 3 does not, so it must fall between two steps.
+    let range = steps * STEP - 1;
+    let lasted = format!("count_over_time(({})[{range}s:{STEP}s]) == {steps}", alert.expr);
+    inline(groups, &alert.held_while(&format!("count_over_time(({lasted})[1h:{STEP}s])")))
+}
+
 /// `expr` on one line, with each recorded name replaced by what it records.
-pub fn inline(groups: &[Group], expr: &str) -> String {
+fn inline(groups: &[Group], expr: &str) -> String {
     let expr = expr.split_whitespace().collect::<Vec<_>>().join(" ");
     let mut inlined = String::new();
     let mut rest = expr.as_str();
-    while let Some(name) = names(rest).find(|name| name.contains(':')) {
+    while let Some(name) = names(rest).find(|name| name.contains(":lagline_")) {
         let (before, after) = rest.split_once(name).unwrap();
         let record = groups.iter().flat_map(|group| &group.records).find(|record| record.name == name);
         let record = record.unwrap_or_else(|| panic!("{name} is not recorded"));
@@ -64,6 +79,11 @@ pub fn inline(groups: &[Group], expr: &str) -> String {
         if let Some(selector) = after.strip_prefix('{') {
             let (matcher, after) = selector.split_once('}').unwrap();
             body = filtered(&body, matcher);
+            rest = after;
+        }
+        if let Some(range) = rest.strip_prefix('[') {
+            let (range, after) = range.split_once(']').unwrap();
+            body += &format!("[{range}:{STEP}s]");
             rest = after;
         }
         inlined += before;

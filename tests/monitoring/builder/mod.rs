@@ -9,7 +9,7 @@ pub mod rule;
 pub mod variable;
 
 /// Puts `spaces` before each line of `text` that is not empty.
-fn indent(text: &str, spaces: usize) -> String {
+pub fn indent(text: &str, spaces: usize) -> String {
     let indented = |line: &str| if line.is_empty() { String::new() } else { " ".repeat(spaces) + line };
     text.lines().map(indented).collect::<Vec<_>>().join("\n")
 }

@@ -8,10 +8,16 @@ use indoc::formatdoc;
 use super::indent;
 
 const PIPELINE_NAME: &str = "{{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}";
+/// Looked up when the alert is sent. As labels, each change of cause would resolve one alert and start another.
+const CAUSE: &str = r#"{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+}}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}"#;
 
 pub struct Group {
     pub name: &'static str,
     pub comment: &'static str,
+    /// How often it is evaluated, where an alert promises a time. Otherwise Prometheus's own setting applies.
+    pub interval: Option<&'static str>,
     pub records: Vec<Record>,
     pub alerts: Vec<Alert>,
 }
@@ -28,9 +34,12 @@ pub struct Alert {
     pub expr: String,
     /// How long `expr` must return a series before the alert fires.
     pub wait: Option<&'static str>,
+    /// Once it fires for a pipeline, it goes on while this returns that pipeline. It has the same labels as `expr`.
+    pub hold: Option<String>,
     pub severity: &'static str,
     pub summary: &'static str,
-    /// A Prometheus template, in which `<pipeline>` stands for the namespace and the name.
+    /// A Prometheus template, in which `<pipeline>` stands for the namespace and the name, and `<cause>` for a
+    /// sentence on the cause if there is one.
     pub description: &'static str,
 }
 
@@ -43,7 +52,8 @@ impl Group {
     fn to_yaml(&self) -> String {
         let rules = self.records.iter().map(Record::to_yaml).chain(self.alerts.iter().map(Alert::to_yaml));
         let rules: Vec<_> = rules.map(|rule| indent(&rule, 4)).collect();
-        format!("{}- name: {}\n  rules:\n{}", comment(self.comment), self.name, rules.join("\n\n"))
+        let interval = self.interval.map(|interval| format!("\n  interval: {interval}")).unwrap_or_default();
+        format!("{}- name: {}{interval}\n  rules:\n{}", comment(self.comment), self.name, rules.join("\n\n"))
     }
 }
 
@@ -62,12 +72,20 @@ impl Alert {
         ])
     }
 
+    /// `expr`, and `hold` for the pipelines that `firing` returns.
+    pub fn held_while(&self, firing: &str) -> String {
+        let Some(hold) = &self.hold else { return self.expr.clone() };
+        format!("{}\nor (\n{}\n) and on (pipeline, workload_namespace) {firing}", self.expr, indent(hold, 2))
+    }
+
     fn to_yaml(&self) -> String {
         let Self { name, severity, summary, .. } = self;
         let annotations = self.annotations();
         // YAML folds this line break back into a space.
         let description =
             annotations["description"].replace(&format!("{PIPELINE_NAME} "), &format!("{PIPELINE_NAME}\n"));
+        // Unlike keep_firing_for, this works in every Prometheus, and waits for evidence and not for a time.
+        let expr = self.held_while(&format!(r#"ALERTS{{alertname="{name}", alertstate="firing"}}"#));
         formatdoc! {"
             {comment}- alert: {name}
               expr: |
@@ -80,9 +98,9 @@ impl Alert {
             {description}
                 runbook_url: {runbook}",
             comment = comment(self.comment),
-            expr = indent(&self.expr, 4),
+            expr = indent(&expr, 4),
             wait = self.wait.map(|wait| format!("\n  for: {wait}")).unwrap_or_default(),
-            description = indent(&description, 6),
+            description = indent(&description.replace("<cause>", CAUSE), 6),
             runbook = annotations["runbook_url"],
         }
     }

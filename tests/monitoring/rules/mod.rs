@@ -9,14 +9,17 @@ use super::builder::rule::Group;
 pub fn all() -> Vec<Group> {
     vec![
         Group {
-            comment: "One group, so that each rule reads what those above it have just recorded.",
+            comment: "One group, so that each rule reads what those above it have just recorded.
+                      The times within which its alerts page depend on its interval.",
             name: "lagline-pipelines",
+            interval: Some("15s"),
             records: recording::all(),
             alerts: pipelines::all(),
         },
         Group {
             comment: "These keep the scrape's labels, which say which agent to look at.",
             name: "lagline-agents",
+            interval: None,
             records: Vec::new(),
             alerts: agents::all(),
         },

@@ -3,12 +3,33 @@
 use indoc::formatdoc;
 
 use super::recording::*;
+use crate::monitoring::builder::promql::Series;
 use crate::monitoring::builder::rule::Alert;
 use crate::monitoring::queries::*;
 
 /// The pipelines for which a status that matches stands.
 fn with_status(matcher: &str) -> String {
     STATUS.metric.derived(format!("{CLAIMED_STATUS}{{{matcher}}}")).by(PIPELINE)
+}
+
+/// The last values of the agents that are down or replaying. Their silence is no evidence of recovery.
+fn of_absent_agents(series: Series) -> String {
+    format!("{}\nand on (job, instance) ({READY} == 0 or up == 0)", series.last("15m"))
+}
+
+/// The pipelines whose newest run, across all agents, ended in a way that matches.
+fn with_last_run(matcher: &str) -> String {
+    let ended = formatdoc! {"
+        {outcome} == 1
+        and on ({WITNESS}) {NEWEST_RUN}",
+        outcome = LAST_RUN.metric.of(matcher).last("1h"),
+    };
+    LAST_RUN.metric.derived(ended).by(PIPELINE)
+}
+
+/// The pipelines for which a status that matches was the last word of an agent that is away.
+fn last_said(matcher: &str) -> String {
+    STATUS.metric.derived(format!("1 == {}", of_absent_agents(STATUS.metric.of(matcher)))).by(PIPELINE)
 }
 
 fn with_finding(code: &str) -> String {
@@ -23,6 +44,7 @@ pub fn all() -> Vec<Alert> {
         unobserved(),
         sync_missed(),
         sync_failed(),
+        sync_cancelled(),
         sync_empty(),
         slot_lost(),
         slot_headroom_low(),
@@ -33,45 +55,89 @@ pub fn all() -> Vec<Alert> {
 }
 
 fn lag_over_objective() -> Alert {
+    let hold = formatdoc! {r#"
+        max_over_time({MERGED_LAG}[2m]) > {MERGED_LAG_OBJECTIVE}
+        or {last}
+          and {in_trouble}
+          unless {MERGED_LAG}
+        or {of_absent} > {objective}"#,
+        last = LAG.all().last("6h").by(PIPELINE),
+        in_trouble = with_status(IN_TROUBLE),
+        of_absent = LAG.derived(of_absent_agents(LAG.all())).by(PIPELINE),
+        objective = LAG_OBJECTIVE.all().last("15m").by(PIPELINE),
+    };
     Alert {
-        comment: "A reported lag expires between slow batches. The fallback keeps that from restarting the wait.",
+        comment: "It goes on firing between the teeth of a sawtooth, while a pipeline in trouble has no known lag,
+                  and while its agent is away.",
         name: "LaglineLagOverObjective",
-        expr: formatdoc! {"
-            (
-              {MERGED_LAG}
-              or {recent}
-            )
-            > {MERGED_LAG_OBJECTIVE}",
-            recent = LAG.all().last("2m").by(PIPELINE),
-        },
-        wait: Some("5m"),
+        expr: format!("{MERGED_LAG} > {MERGED_LAG_OBJECTIVE}"),
+        wait: Some("1m"),
+        hold: Some(hold),
         severity: "critical",
         summary: "A pipeline's lag is over its objective.",
-        description: "<pipeline> was last {{ $value | humanizeDuration }} behind, which is over its objective.",
+        description: "<pipeline> was last {{ $value | humanizeDuration }} behind, which is over its objective.<cause>",
     }
 }
 
 fn stalled() -> Alert {
+    // A restart of a minute can show for a scrape interval longer, which the wait covers.
+    let expr = formatdoc! {r#"
+        {stalled}
+        or {silent}
+        unless on ({PIPELINE}) (
+          {HELD_STATUS}{{status="silent"}}
+          and on ({WITNESS}) time() - {since} < 75
+          unless on ({WITNESS}) time() - {last_event} > 120
+        )"#,
+        stalled = with_status(r#"status="stalled""#),
+        silent = with_status(r#"status="silent""#),
+        since = STATUS_SINCE.all().last("2m"),
+        last_event = LAST_EVENT.all().last("2m"),
+    };
+    // On Kubernetes the status goes with the pod, and only the run's outcome stays.
+    let hold = formatdoc! {"
+        {stopped}
+        or {FAILING}
+        or {of_absent}
+        or max by ({PIPELINE}) (
+          {unfinished} == 1
+          and on ({WITNESS}) {NEWEST_RUN}
+          unless on ({WITNESS}) {HELD_STATUS}
+          unless on ({PIPELINE}) {HELD_STATUS}{{{OBSERVED}}}
+        )",
+        stopped = with_status(r#"status=~"stalled|silent""#),
+        of_absent = last_said(r#"status=~"failed|stalled|silent""#),
+        unfinished = LAST_RUN.metric.of(r#"outcome!="completed""#).last("1h"),
+    };
     Alert {
-        comment: "Without the status label, so that going from silent to stalled is one alert.",
+        comment: "Without the status label, so that going from silent to stalled is one alert.
+                  A service that has only just shut down is given time to come back.
+                  It goes on firing if the run then fails, and while its agent is away.",
         name: "LaglinePipelineStalled",
-        expr: with_status(r#"status=~"stalled|silent""#),
-        wait: Some("1m"),
+        expr,
+        wait: Some("30s"),
+        hold: Some(hold),
         severity: "critical",
         summary: "A pipeline is stalled or silent.",
-        description: "<pipeline> has a backlog that it is not committing, or has stopped showing life.",
+        description: "<pipeline> has stopped making progress, or has stopped showing life.<cause>",
     }
 }
 
 fn falling_behind() -> Alert {
+    const NOT_CAUGHT_UP: &str = r#"status=~"stalled|silent|falling_behind|catching_up""#;
     Alert {
-        comment: "",
+        comment: "A spell of catching up neither restarts the wait nor resolves it.",
         name: "LaglinePipelineFallingBehind",
-        expr: with_status(r#"status="falling_behind""#),
+        expr: formatdoc! {r#"
+            {behind}
+            and on ({PIPELINE}) max_over_time({CLAIMED_STATUS}{{status="falling_behind"}}[5m])"#,
+            behind = with_status(r#"status=~"falling_behind|catching_up""#),
+        },
         wait: Some("15m"),
+        hold: Some(format!("{}\nor {}", with_status(NOT_CAUGHT_UP), last_said(NOT_CAUGHT_UP))),
         severity: "warning",
-        summary: "A pipeline's lag keeps rising.",
-        description: "<pipeline> has been falling behind for 15 minutes.",
+        summary: "A pipeline is not keeping up.",
+        description: "<pipeline> has been over its objective, or losing ground, for at least 15 minutes.<cause>",
     }
 }
 
@@ -85,6 +151,7 @@ fn unobserved() -> Alert {
             unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}"
         },
         wait: Some("10m"),
+        hold: None,
         severity: "critical",
         summary: "No agent can tell how an expected pipeline is doing.",
         description: "<pipeline> is expected, but no agent has seen it at work for 10 minutes.",
@@ -103,6 +170,7 @@ fn sync_missed() -> Alert {
             > {MERGED_SUCCESS_OBJECTIVE}"
         },
         wait: Some("5m"),
+        hold: None,
         severity: "critical",
         summary: "A sync has not completed in time.",
         description: "<pipeline> has had no completed run on record for {{ $value | humanizeDuration }}.",
@@ -110,19 +178,28 @@ fn sync_missed() -> Alert {
 }
 
 fn sync_failed() -> Alert {
-    let failed = formatdoc! {"
-        {outcome} == 1
-        and on ({WITNESS}) {NEWEST_RUN}",
-        outcome = LAST_RUN.metric.of(r#"outcome="failed""#).last("1h"),
-    };
     Alert {
         comment: "",
         name: "LaglineSyncFailed",
-        expr: LAST_RUN.metric.derived(failed).by(PIPELINE),
+        expr: with_last_run(r#"outcome="failed""#),
         wait: Some("1m"),
+        hold: None,
         severity: "warning",
         summary: "A sync's last run failed.",
-        description: "The last run of <pipeline> failed.",
+        description: "The last run of <pipeline> failed.<cause>",
+    }
+}
+
+fn sync_cancelled() -> Alert {
+    Alert {
+        comment: "A scheduler's timeout ends a run in this way.",
+        name: "LaglineSyncCancelled",
+        expr: with_last_run(r#"outcome="cancelled""#),
+        wait: Some("1m"),
+        hold: None,
+        severity: "warning",
+        summary: "A sync's last run was cancelled.",
+        description: "The last run of <pipeline> was stopped before it completed.<cause>",
     }
 }
 
@@ -143,6 +220,7 @@ fn sync_empty() -> Alert {
             completed = LAST_RUN.metric.of(r#"outcome="completed""#).last("2m"),
         },
         wait: Some("5m"),
+        hold: None,
         severity: "warning",
         summary: "A sync's last run committed nothing.",
         description: "The last run of <pipeline> completed without committing a record.",
@@ -162,6 +240,7 @@ fn slot_lost() -> Alert {
         name: "LaglineSlotLost",
         expr: SLOT_STATE.metric.derived(gone).by(&format!("{PIPELINE}, slot")),
         wait: Some("1m"),
+        hold: None,
         severity: "critical",
         summary: "A replication slot is lost or missing.",
         description: "The slot {{ $labels.slot }} of <pipeline> is lost or does not exist.",
@@ -176,6 +255,7 @@ fn slot_headroom_low() -> Alert {
         name: "LaglineSlotHeadroomLow",
         expr: format!("{} < 0.25", SLOT_HEADROOM.derived(share).by(&format!("{PIPELINE}, slot"))),
         wait: Some("3m"),
+        hold: None,
         severity: "critical",
         summary: "A replication slot is close to being lost.",
         description: "The slot {{ $labels.slot }} of <pipeline> has {{ $value | humanizePercentage }} \
@@ -190,9 +270,10 @@ fn error_loop() -> Alert {
         name: "LaglineErrorLoop",
         expr: format!("{} >= 5\nand {} > 0", errors("15m"), errors("5m")),
         wait: Some("10m"),
+        hold: None,
         severity: "warning",
         summary: "A pipeline keeps reporting errors.",
-        description: "<pipeline> has been reporting errors for 10 minutes.",
+        description: "<pipeline> has been reporting errors for 10 minutes.<cause>",
     }
 }
 
@@ -202,6 +283,7 @@ fn arrangement_unmerged() -> Alert {
         name: "LaglineArrangementUnmerged",
         expr: with_finding("unmerged"),
         wait: Some("10m"),
+        hold: None,
         severity: "warning",
         summary: "An arrangement's batches are not being merged.",
         description: "<pipeline> has an arrangement with far more batches than its records call for.",
@@ -214,6 +296,7 @@ fn arrangement_uncompacted() -> Alert {
         name: "LaglineArrangementUncompacted",
         expr: with_finding("uncompacted"),
         wait: Some("1h"),
+        hold: None,
         severity: "warning",
         summary: "An arrangement may be keeping its whole history.",
         description: "<pipeline> has an arrangement that keeps growing, and that no merge shrinks.",

@@ -1,13 +1,16 @@
-//! The recording rules. They merge agents as `queries` says, and also ride out missed scrapes and moves between nodes.
+//! The recording rules. They merge agents as `merge` says, and also ride out missed scrapes and moves between nodes.
 
 use indoc::formatdoc;
 
-use crate::monitoring::builder::promql::{Word, min};
+use crate::monitoring::builder::promql::{Metric, Word};
 use crate::monitoring::builder::rule::Record;
+use crate::monitoring::merge::Witnesses;
 use crate::monitoring::queries::*;
 
 const NEW_OBSERVERS: &str = "pipeline:lagline_new_observers:count";
-const HELD_STATUS: &str = "instance_pipeline:lagline_status:held";
+pub const HELD_STATUS: &str = "instance_pipeline:lagline_status:held";
+const HELD_LAG: &str = "instance_pipeline:lagline_lag_seconds:held";
+const OVERRULED: &str = "instance_pipeline:lagline_status:overruled";
 const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
 pub const CLAIMED_STATUS: &str = "pipeline:lagline_status:claimed";
 pub const MERGED_LAG: &str = "pipeline:lagline_lag_seconds:max";
@@ -16,6 +19,7 @@ pub const MERGED_SUCCESS_OBJECTIVE: &str = "pipeline:lagline_success_objective_s
 pub const MERGED_EXPECTED_SINCE: &str = "pipeline:lagline_expected_since_timestamp_seconds:min";
 pub const MERGED_LAST_SUCCESS: &str = "pipeline:lagline_last_success_timestamp_seconds:max";
 pub const NEWEST_RUN: &str = "instance_pipeline:lagline_last_run_end_timestamp_seconds:newest";
+pub const FAILING: &str = "pipeline:lagline_failed:current";
 const CURRENT_STATUS: &str = "pipeline:lagline_status:current";
 
 pub fn all() -> Vec<Record> {
@@ -23,15 +27,39 @@ pub fn all() -> Vec<Record> {
         new_observers(),
         held_status(),
         slots_active(),
+        overruled(),
         claimed_status(),
+        held_lag(),
         lag(),
         lag_objective(),
         success_objective(),
         expected_since(),
         last_success(),
         newest_run(),
+        failing(),
         current_status(),
     ]
+}
+
+/// What each agent has said within the last 2 minutes.
+struct Held;
+
+impl Witnesses for Held {
+    fn read(&self, metric: Metric, matcher: &str) -> String {
+        metric.of(matcher).last("2m").to_string()
+    }
+
+    fn status(&self, matcher: &str) -> String {
+        format!("{HELD_STATUS}{{{matcher}}}")
+    }
+
+    fn lag(&self) -> String {
+        HELD_LAG.to_owned()
+    }
+
+    fn slots_active(&self) -> String {
+        SLOTS_ACTIVE.to_owned()
+    }
 }
 
 fn new_observers() -> Record {
@@ -71,31 +99,28 @@ fn slots_active() -> Record {
     Record {
         comment: "It exists for an agent that polls the pipeline's slots, and is 1 if each has a consumer.",
         name: SLOTS_ACTIVE,
-        expr: min("lagline_slot_active").all().last("2m").by(WITNESS),
+        expr: SLOT_ACTIVE.all().last("2m").by(WITNESS),
+    }
+}
+
+fn overruled() -> Record {
+    Record {
+        comment: "A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
+                  A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.",
+        name: OVERRULED,
+        expr: Held.overruled(),
     }
 }
 
 fn claimed_status() -> Record {
-    let standing = formatdoc! {r#"
-        {HELD_STATUS}
-        unless on ({WITNESS}, status) (
-          {HELD_STATUS}{{status="silent"}}
-          unless on ({WITNESS}) {SLOTS_ACTIVE}
-          and on ({PIPELINE}) (
-            {HELD_STATUS}{{{CONSUMING}}}
-            and on ({WITNESS}) {SLOTS_ACTIVE} == 1
-          )
-        )"#
-    };
     Record {
-        comment: "Every status that stands.
-                  A quiet log is no stall while a poller sees a healthy consumer on the slot.",
+        comment: "Every status that stands.",
         name: CLAIMED_STATUS,
-        expr: STATUS.metric.derived(standing).by(&format!("{PIPELINE}, status")),
+        expr: STATUS.metric.derived(format!("{HELD_STATUS}\nunless {OVERRULED}")).by(&format!("{PIPELINE}, status")),
     }
 }
 
-fn lag() -> Record {
+fn held_lag() -> Record {
     let held = formatdoc! {"
         {LAG}
         or (
@@ -107,8 +132,16 @@ fn lag() -> Record {
     };
     Record {
         comment: "Held like the status, but never once the agent itself has said that the lag is unknown.",
+        name: HELD_LAG,
+        expr: LAG.derived(held).by(WITNESS),
+    }
+}
+
+fn lag() -> Record {
+    Record {
+        comment: "The greatest lag that stands. A poller's gives way to a log's that is within its resolution.",
         name: MERGED_LAG,
-        expr: LAG.derived(held).by(PIPELINE),
+        expr: LAG.derived(Held.standing_lags(OVERRULED)).by(PIPELINE),
     }
 }
 
@@ -151,33 +184,46 @@ fn newest_run() -> Record {
     }
 }
 
-fn current_status() -> Record {
+fn failing() -> Record {
     let failed = formatdoc! {r#"
         {HELD_STATUS}{{status="failed"}}
         unless on ({WITNESS}) (
           last_over_time({LAST_RUN_END}[2m])
           unless on ({WITNESS}) {NEWEST_RUN}
           unless on ({WITNESS}) {slot_gone} == 1
+        )
+        or (
+          {outcome} == 1
+          and on ({WITNESS}) {NEWEST_RUN}
+          unless on ({WITNESS}) {HELD_STATUS}
+          unless on ({PIPELINE}) {HELD_STATUS}{{{OBSERVED}}}
         )"#,
         slot_gone = SLOT_STATE.metric.of(SLOT_GONE).last("2m"),
+        outcome = LAST_RUN.metric.of(r#"outcome="failed""#).last("2m"),
     };
+    Record {
+        comment: "A failed run stops counting once another agent has seen a later one.
+                  It still counts when its pod has gone, and has taken the status with it.",
+        name: FAILING,
+        expr: STATUS.metric.derived(failed).by(PIPELINE),
+    }
+}
+
+fn current_status() -> Record {
     let [("failed", ..), others @ .., ("unknown", ..)] = STATUS.words else {
         panic!("this rule puts failed first, and unknown last")
     };
     let claimed = |(word, ..): &Word| format!(r#"or on ({PIPELINE}) {CLAIMED_STATUS}{{status="{word}"}}"#);
     let others: Vec<_> = others.iter().map(claimed).collect();
     Record {
-        comment:
-            "One series for each pipeline: the worst status, with standby and unknown only where there is no other.
-                  A failed run stops counting once another agent has seen a later one.",
+        comment: "One series for each pipeline: the worst status, with standby and unknown only where there is no other.",
         name: CURRENT_STATUS,
         expr: formatdoc! {r#"
-            {failed}
+            label_replace({FAILING}, "status", "failed", "", "")
             {others}
             or on ({PIPELINE}) label_replace(
               max by ({PIPELINE}) ({CLAIMED_STATUS}), "status", "unknown", "", ""
             )"#,
-            failed = STATUS.metric.derived(failed).by(&format!("{PIPELINE}, status")),
             others = others.join("\n"),
         },
     }
