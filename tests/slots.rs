@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::support::agent::Agent;
-use crate::support::postgres::Postgres;
+use crate::support::postgres::{Postgres, program};
 use crate::support::prometheus::Prometheus;
 use crate::support::*;
 
@@ -174,6 +174,37 @@ fn a_slot_is_followed_from_missing_to_lost_and_back() {
         [Some(0.0), None, None]
     );
     drop(frozen);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_snapshot_is_not_silence_and_unconfirmed_wal_is_not_a_stall() {
+    let server = Postgres::start(&["wal_level=logical", "wal_sender_timeout=0"]);
+    server.sql("CREATE TABLE orders (id int); CREATE PUBLICATION pub FOR TABLE orders");
+    server.sql("SELECT pg_create_logical_replication_slot('sub', 'pgoutput')");
+    let agent = polling(&server.dsn(), "pipelines: {sync/orders: {stall_after: 5s}}");
+    let await_reason =
+        |words| eventually(true, || pipeline(&agent)["status_reason"].as_str().is_some_and(|it| it.contains(words)));
+    await_reason("no consumer");
+
+    let mut copy = program("psql");
+    copy.args([&server.dsn(), "-c", "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; SELECT pg_sleep(600)"]);
+    let _copy = Process::start(copy.stdout(Stdio::null()));
+    await_reason("first snapshot");
+
+    // It reports what it has received, and confirms that only after an fsync.
+    let mut consumer = program("pg_recvlogical");
+    consumer.args(["--start", "--slot=sub", "--file=-", "--status-interval=1", "--fsync-interval=3600"]);
+    consumer.args(["-o", "proto_version=1", "-o", "publication_names=pub", "--dbname", &server.dsn()]);
+    let consumer = Process::start(consumer.stdout(Stdio::null()));
+    server.sql("INSERT INTO orders VALUES (1)");
+    await_reason("neither a stall nor a lag");
+    eventually(None, || agent.metric("lag_seconds", ""));
+    assert_eq!((&pipeline(&agent)["status"], findings(&agent)), (&"unknown".into(), vec!["unconfirmed_wal".into()]));
+
+    let _frozen = Frozen::new(&consumer.0.id().to_string());
+    server.sql("INSERT INTO orders VALUES (2)");
+    await_status(&agent, "stalled");
 }
 
 #[test]

@@ -25,6 +25,19 @@ const VERSIONS: [&str; 1] = ["v1-scene"];
 /// Subtrees that a migration has moved, from the old path to the new. Keys are parted by ` > `. A key such as `$name`
 /// matches any, and stands for it in the new path. The first entry that matches holds.
 const MOVES: &[(&str, &str)] = &[
+    (
+        "tracker > pipelines > $pipeline > slots > $server > slots > $slot > positions",
+        "polled > postgres > $server > $pipeline > slots > $slot > confirmed > positions",
+    ),
+    (
+        "tracker > pipelines > $pipeline > slots > $server > slots > $slot > confirmed_since",
+        "polled > postgres > $server > $pipeline > slots > $slot > confirmed > waiting_since",
+    ),
+    // The age of a reply is measured afresh, and the reply itself takes its place.
+    (
+        "tracker > pipelines > $pipeline > slots > $server > slots > $slot > sample > reply_age",
+        "polled > postgres > $server > $pipeline > slots > $slot > sample > reply",
+    ),
     ("tracker > pipelines > $pipeline > slots > $server", "polled > postgres > $server > $pipeline"),
     ("tracker > pipelines > $pipeline > polled > subject > Table", "polled > hudi > $pipeline > $pipeline"),
     ("tracker > pipelines > $pipeline > polled > subject > Flow", "polled > bytewax > $pipeline > $pipeline"),

@@ -72,7 +72,7 @@ impl Drop for Postgres {
 }
 
 /// One of PostgreSQL's programs, with nothing inherited that would steer it.
-fn program(name: &str) -> Command {
+pub fn program(name: &str) -> Command {
     let mut command = Command::new(required("LAGLINE_TEST_POSTGRES_BIN").join(name));
     command.env_clear();
     command

@@ -1,4 +1,9 @@
-//! Logs a failure once, however long it lasts.
+//! What is made of a poll that fails: a cause, and one line in the log however long it lasts.
+
+use std::io;
+
+use lagline_core::{Cause, ErrorClass, Side};
+use tokio_postgres::error::DbError;
 
 use crate::util::terminal::plain;
 
@@ -21,4 +26,61 @@ impl FailureLog {
         }
         self.last_failure = failure;
     }
+}
+
+/// The error's text is left out, since it can quote a credential.
+pub fn cause_of(error: &anyhow::Error, side: Side, input: &str) -> Cause {
+    let sqlstate = error.chain().find_map(|link| link.downcast_ref::<DbError>()).map(|error| error.code().code());
+    let kind = error.chain().find_map(|link| link.downcast_ref::<io::Error>()).map(io::Error::kind);
+    let class = sqlstate.and_then(class_of_sqlstate).or(kind.and_then(class_of_kind));
+    Cause {
+        side: Some(side),
+        class: class.unwrap_or_else(|| ErrorClass::of_text(format!("{error:#}").as_bytes())),
+        code: sqlstate.filter(|code| is_sqlstate(code)).map(str::to_owned),
+        count: 1,
+        place: Some(input.to_owned()),
+        ..Cause::default()
+    }
+}
+
+fn is_sqlstate(code: &str) -> bool {
+    code.len() == 5 && code.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+fn class_of_sqlstate(code: &str) -> Option<ErrorClass> {
+    match (code.get(..2)?, code) {
+        ("28", _) | (_, "42501") => Some(ErrorClass::Denied),
+        (_, "57014") => Some(ErrorClass::Timeout),
+        // Class 57 is otherwise a server that is shutting down or starting up.
+        ("08" | "57", _) => Some(ErrorClass::Unreachable),
+        ("53", _) => Some(ErrorClass::Exhausted),
+        ("3D" | "3F", _) | (_, "42P01" | "42704") => Some(ErrorClass::Missing),
+        ("40", _) | (_, "55P03") => Some(ErrorClass::Conflict),
+        _ => None,
+    }
+}
+
+fn class_of_kind(kind: io::ErrorKind) -> Option<ErrorClass> {
+    use io::ErrorKind::*;
+    match kind {
+        ConnectionRefused | ConnectionReset | ConnectionAborted | HostUnreachable | NetworkUnreachable | BrokenPipe
+        | TimedOut => Some(ErrorClass::Unreachable),
+        PermissionDenied => Some(ErrorClass::Denied),
+        NotFound => Some(ErrorClass::Missing),
+        _ => None,
+    }
+}
+
+#[test]
+fn a_cause_has_a_class_and_no_text() {
+    let refused =
+        anyhow::Error::from(io::Error::new(io::ErrorKind::ConnectionRefused, "SECRET")).context("cannot list");
+    let late = anyhow::anyhow!("no answer within the timeout");
+    for (error, class) in [(refused, ErrorClass::Unreachable), (late, ErrorClass::Timeout)] {
+        let place = Some("db".to_owned());
+        let expected = Cause { side: Some(Side::Source), class, count: 1, place, ..Cause::default() };
+        assert_eq!(cause_of(&error, Side::Source, "db"), expected);
+    }
+    let classes = ["28P01", "57P03", "53300", "3D000", "XX000"].map(|code| class_of_sqlstate(code).unwrap_or_default());
+    assert_eq!(classes.map(|class| class.to_string()), ["denied", "unreachable", "exhausted", "missing", "unknown"]);
 }

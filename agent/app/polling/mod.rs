@@ -11,12 +11,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use lagline_core::{Assessment, Expectations, Freshness, PipelineId, System};
+use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::blocking::BlockingRead;
-pub use self::failures::FailureLog;
+pub use self::failures::{FailureLog, cause_of};
 pub use self::outlet::{Outlet, StateJob, StateOwner};
 #[cfg(test)]
 pub use self::states::PollStamp;
@@ -28,6 +28,8 @@ use crate::util::scalar::Parsed;
 pub trait PolledSystem: Sized + Send + 'static {
     /// Its key under `inputs`, and the `system` label of its pipelines.
     const SYSTEM: System;
+    /// The part of a pipeline that a failed poll points to.
+    const SIDE: Side;
     /// Says what `analyze` takes for a saved copy of it, if anything: "a Foo folder, with a foo.db".
     const SAVED_AS: Option<&str> = None;
 

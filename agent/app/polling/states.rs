@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lagline_core::{Freshness, PipelineId, PollMoment, Problem, System, Time, Tracker, Update};
+use lagline_core::{Cause, Freshness, PipelineId, PollMoment, Problem, System, Time, Tracker, Update};
 use serde::{Deserialize, Serialize};
 
 /// By the key of each entry's schedule, and then by pipeline.
@@ -17,6 +17,9 @@ struct Remembered<T> {
     /// It is not saved: after a restart nothing is known until the next poll.
     #[serde(skip)]
     valid_until: Time,
+    /// Why its polls fail, by the first of them.
+    #[serde(skip)]
+    failure: Option<Cause>,
 }
 
 /// The states of one entry, as one of its polls may change them.
@@ -40,15 +43,15 @@ impl<T> SystemStates<T> {
         InputStates { states: self.0.entry(key.to_owned()).or_default(), tracker, stamp }
     }
 
-    /// Each state, with its freshness at `now`, which is `None` for saved input.
-    pub fn iter(&self, now: Option<Time>) -> impl Iterator<Item = (&PipelineId, &T, Freshness)> {
+    /// Each state, with its freshness at `now`, which is `None` for saved input, and why its polls fail.
+    pub fn iter(&self, now: Option<Time>) -> impl Iterator<Item = (&PipelineId, &T, Freshness, Option<&Cause>)> {
         self.0.values().flatten().map(move |(id, remembered)| {
             let freshness = match now {
                 None => Freshness::Saved,
                 Some(now) if now <= remembered.valid_until => Freshness::Fresh(now),
                 Some(now) => Freshness::Stale(now),
             };
-            (id, &remembered.state, freshness)
+            (id, &remembered.state, freshness, remembered.failure.as_ref())
         })
     }
 
@@ -74,15 +77,29 @@ impl<T: Default> InputStates<'_, T> {
         self.tracker.update(id, moment, |update| {
             let remembered = self.states.entry(id.clone()).or_default();
             remembered.valid_until = now.map_or(Time::UNKNOWN, |now| now.plus(valid_for));
+            remembered.failure = None;
             fold(&mut remembered.state, update)
         })
     }
 
     /// Notes that the poll failed for one pipeline, which is listed from then on if there is room.
     pub fn fail(&mut self, id: &PipelineId) {
+        let failure = self.states.get_mut(id).and_then(|remembered| remembered.failure.take());
         let _ = self.update(id, |_, _| ());
         if let Some(remembered) = self.states.get_mut(id) {
             remembered.valid_until = Time::UNKNOWN;
+            remembered.failure = failure;
+        }
+    }
+
+    /// Gives a failed poll's cause to each pipeline that is left without a recent poll.
+    pub fn blame(&mut self, cause: &Cause) {
+        let now = self.stamp.now;
+        for remembered in self.states.values_mut().filter(|remembered| Some(remembered.valid_until) < now) {
+            match &mut remembered.failure {
+                Some(first) => first.count += 1,
+                None => remembered.failure = Some(Cause { since: now, ..cause.clone() }),
+            }
         }
     }
 

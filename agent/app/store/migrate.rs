@@ -37,7 +37,8 @@ fn from_version_1(root: &mut Node<'_>) -> anyhow::Result<()> {
     let mut objects = Vec::new();
     for (name, pipeline) in root.at(&["tracker", "pipelines"])?.members()? {
         if let Some(mut servers) = pipeline.take("slots")? {
-            for (server, slots) in std::mem::take(servers.members()?) {
+            for (server, mut slots) in std::mem::take(servers.members()?) {
+                slots.at(&["slots"])?.members()?.iter_mut().try_for_each(|(_, slot)| slot_from_version_1(slot))?;
                 *polled.at(&["postgres", &server, name])? = slots;
             }
         }
@@ -67,6 +68,17 @@ fn from_version_1(root: &mut Node<'_>) -> anyhow::Result<()> {
         *polled.at(&["materialize", entry_of_object(&name, &replicas), &name])? = subject;
     }
     *root.at(&["polled"])? = polled;
+    Ok(())
+}
+
+/// Version 1 followed only a slot's confirmed position, and took a reply's age from the consumer's clock.
+fn slot_from_version_1(slot: &mut Node<'_>) -> anyhow::Result<()> {
+    slot.at(&["sample"])?.take("reply_age")?;
+    for (old, new) in [("positions", "positions"), ("confirmed_since", "waiting_since")] {
+        if let Some(value) = slot.take(old)? {
+            *slot.at(&["confirmed", new])? = value;
+        }
+    }
     Ok(())
 }
 

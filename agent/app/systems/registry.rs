@@ -81,9 +81,10 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
     }
 
     fn assess(&self, states: &mut PolledStates, round: &mut Round<'_>) {
-        for (id, state, freshness) in (self.states)(states).iter(round.now) {
+        for (id, state, freshness, failure) in (self.states)(states).iter(round.now) {
             let detail = (self.detail_mut)(round.details.entry(id.clone()).or_default());
-            let assessment = S::assess(state, freshness, &(round.expectations)(id), detail);
+            let mut assessment = S::assess(state, freshness, &(round.expectations)(id), detail);
+            assessment.cause = failure.cloned().or(assessment.cause);
             round.assessments.entry(id.clone()).or_default().push((S::SYSTEM, assessment));
         }
     }

@@ -10,7 +10,7 @@ mod store;
 
 use std::path::Path;
 
-use lagline_core::{Assessment, Expectations, Freshness, PipelineId, System};
+use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System};
 
 pub use self::config::BytewaxInput;
 use self::poll::FlowReader;
@@ -26,6 +26,7 @@ pub struct Bytewax {
 
 impl PolledSystem for Bytewax {
     const SYSTEM: System = System::named("bytewax");
+    const SIDE: Side = Side::Storage;
     const SAVED_AS: Option<&str> = Some("a Bytewax recovery folder, with a part-N.sqlite3");
 
     type Config = BytewaxInput;

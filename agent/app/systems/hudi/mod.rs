@@ -10,7 +10,7 @@ mod store;
 
 use std::path::Path;
 
-use lagline_core::{Assessment, Expectations, Freshness, PipelineId, System};
+use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System};
 
 pub use self::config::HudiInput;
 pub use self::show::HudiDetail;
@@ -29,6 +29,7 @@ pub struct Hudi {
 
 impl PolledSystem for Hudi {
     const SYSTEM: System = System::named("hudi");
+    const SIDE: Side = Side::Storage;
     const SAVED_AS: Option<&str> = Some("a Hudi table, with a .hoodie");
 
     type Config = HudiInput;

@@ -8,7 +8,7 @@ mod rows;
 mod state;
 
 use anyhow::Context;
-use lagline_core::{Assessment, Expectations, Freshness, System};
+use lagline_core::{Assessment, Expectations, Freshness, Side, System};
 
 pub use self::config::MaterializeInput;
 pub use self::poll::Materialize;
@@ -17,6 +17,7 @@ use crate::polling::{Outlet, PolledSystem, Schedule};
 
 impl PolledSystem for Materialize {
     const SYSTEM: System = System::named("materialize");
+    const SIDE: Side = Side::Process;
 
     type Config = MaterializeInput;
     type State = Subject;

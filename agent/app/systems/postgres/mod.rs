@@ -1,16 +1,20 @@
 //! Postgres logical replication slots. They show any consumer's lag from outside it.
 
 mod config;
+mod consumer;
 mod poll;
 mod rules;
+mod sample;
 mod show;
+mod slot;
 mod state;
 #[cfg(test)]
 mod tests;
+mod watermark;
 
 use std::sync::Arc;
 
-use lagline_core::{Assessment, Expectations, Freshness, System};
+use lagline_core::{Assessment, Expectations, Freshness, Side, System};
 
 pub use self::config::PostgresInput;
 use self::poll::SlotReader;
@@ -28,6 +32,7 @@ pub struct Postgres {
 
 impl PolledSystem for Postgres {
     const SYSTEM: System = System::named("postgres");
+    const SIDE: Side = Side::Source;
 
     type Config = PostgresInput;
     type State = Slots;

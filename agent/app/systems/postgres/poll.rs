@@ -5,11 +5,15 @@ use std::time::Duration;
 use anyhow::Context;
 use serde::Deserialize;
 
-use super::state::{ServerSample, SlotSample, SlotState};
+use super::sample::{Reply, ServerSample, SlotSample, SlotState};
 use crate::net::postgres::{Dsn, Session};
+use crate::util::codec::hash;
 
 /// One statement, so that the head and the slots are of one moment. The head is the flushed position: the insert
 /// position can stay ahead of a slot that has caught up. Columns that old releases lack are read through JSON.
+///
+/// A consumer at its first snapshot either keeps a replication connection open without streaming, or reads in a
+/// transaction that is as old as the slot.
 const QUERY: &str = "
     SELECT json_build_object(
         'head', head - '0/0',
@@ -26,7 +30,18 @@ const QUERY: &str = "
                 'confirmed', s.confirmed_flush_lsn - '0/0',
                 'restart', s.restart_lsn - '0/0',
                 'safe_wal_bytes', to_jsonb(s) -> 'safe_wal_size',
-                'reply_age', extract(epoch FROM clock_timestamp() - (to_jsonb(r) ->> 'reply_time')::timestamptz))), '[]')
+                'sender', r.pid,
+                'reply_time', to_jsonb(r) -> 'reply_time',
+                'received', r.write_lsn - '0/0',
+                'has_snapshot_reader', EXISTS (
+                    SELECT FROM pg_stat_activity a JOIN pg_roles u ON u.oid = a.usesysid
+                    WHERE a.datid = s.datoid AND CASE a.backend_type
+                        WHEN 'walsender' THEN a.state LIKE 'idle%'
+                            AND NOT EXISTS (SELECT FROM pg_replication_slots o WHERE o.active_pid = a.pid)
+                        WHEN 'client backend' THEN (u.rolreplication OR u.rolsuper)
+                            AND a.xact_start < now() - interval '1 second'
+                            AND age(a.backend_xmin) >= age(s.catalog_xmin)
+                    END))), '[]')
             FROM pg_replication_slots s LEFT JOIN pg_stat_replication r ON r.pid = s.active_pid
             WHERE s.slot_type = 'logical' AND NOT s.temporary))
     FROM (SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_flush_lsn() END AS head) AS server";
@@ -48,7 +63,27 @@ struct SlotRow {
     confirmed: Option<u64>,
     restart: Option<u64>,
     safe_wal_bytes: Option<i64>,
-    reply_age: Option<f64>,
+    sender: Option<u32>,
+    reply_time: Option<String>,
+    received: Option<u64>,
+    has_snapshot_reader: bool,
+}
+
+impl SlotRow {
+    fn into_sample(self) -> SlotSample {
+        let stamp = self.reply_time.map(|time| hash(time.as_bytes()));
+        let has_replied = stamp.is_some() || self.received.is_some();
+        SlotSample {
+            name: self.name,
+            active: self.active,
+            state: self.state.unwrap_or_default(),
+            confirmed: self.confirmed,
+            restart: self.restart,
+            safe_wal_bytes: self.safe_wal_bytes,
+            reply: self.sender.filter(|_| has_replied).map(|sender| Reply { sender, stamp, received: self.received }),
+            has_snapshot_reader: self.has_snapshot_reader,
+        }
+    }
 }
 
 /// What one poll found.
@@ -89,23 +124,12 @@ impl SlotReader {
             serde_json::from_str(&connection.session.text(QUERY).await?).context("the answer cannot be read")?;
         let age = |seconds: Option<f64>| Duration::try_from_secs_f64(seconds?.max(0.0)).ok();
         let server = ServerSample {
-            history: crate::util::codec::hash(
-                format!("{}/{}", connection.system, answer.timeline.unwrap_or_default()).as_bytes(),
-            ),
+            history: hash(format!("{}/{}", connection.system, answer.timeline.unwrap_or_default()).as_bytes()),
             head: answer.head.context("the server is a standby, which lists no slots of its primary")?,
             sees_activity: answer.sees_activity,
             oldest_transaction: age(answer.oldest_transaction),
         };
-        let slot = |SlotRow { name, active, state, confirmed, restart, safe_wal_bytes, reply_age }| SlotSample {
-            name,
-            active,
-            state: state.unwrap_or_default(),
-            confirmed,
-            restart,
-            safe_wal_bytes,
-            reply_age: age(reply_age),
-        };
         self.connection = Some(connection);
-        Ok(SlotListing { server, slots: answer.slots.into_iter().map(slot).collect() })
+        Ok(SlotListing { server, slots: answer.slots.into_iter().map(SlotRow::into_sample).collect() })
     }
 }

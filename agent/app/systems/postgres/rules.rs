@@ -6,7 +6,8 @@ use lagline_core::{PipelineId, Problem};
 
 use super::config::{PostgresInput, SlotRule};
 use super::poll::SlotListing;
-use super::state::{Share, SlotSample, Slots};
+use super::sample::SlotSample;
+use super::state::{Share, Slots};
 use crate::polling::InputStates;
 
 /// Gives each pipeline its share of a poll, which is `None` if it failed. Returns those that there is no room for.

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use strum::VariantArray;
 
-use super::state::{SlotState, SlotView};
+use super::sample::SlotState;
+use super::state::SlotView;
 use crate::show::{Metric, Relation, Show, Table, gauge, or_unknown, relation};
 use crate::util::terminal::plain;
 

@@ -1,93 +1,183 @@
 use std::time::Duration;
 
-use lagline_core::view::PipelineView;
-use lagline_core::{Time, Tracker};
+use lagline_core::{Assessment, Expectations, Time, Tracker};
 
 use super::Postgres;
-use super::state::{ServerSample, Share, SlotSample};
-use crate::polling::{PollStamp, PolledSystem};
-use crate::systems::PolledStates;
+use super::sample::{Reply, ServerSample, SlotSample, SlotState};
+use super::state::{Share, Slots};
+use crate::polling::{PollStamp, PolledSystem, SystemStates};
 
 const START: i64 = 1_790_000_000;
 
-fn status_and_lag(view: &PipelineView) -> String {
-    let lag = view.lag.seconds.map_or("-".to_owned(), |lag| format!("{lag:.0}"));
-    format!("{} {} {lag}", view.status, view.lag.quality)
-}
+/// What a poll would find at each second, or `None` if it would fail.
+type History = fn(u64) -> Option<(u64, SlotSample)>;
 
-fn finding_codes(view: &PipelineView) -> Vec<&str> {
-    view.findings.iter().map(|finding| finding.code.as_str()).collect()
-}
-
-/// Polls once a second. `state` gives the head and the confirmed position, or `None` for a poll that fails.
-fn watch(
-    seconds: u32,
-    state: fn(u64) -> Option<(u64, u64)>,
-    change: fn(&mut ServerSample, &mut SlotSample),
-) -> PipelineView {
+/// The assessment at each poll, with its second.
+fn watch(seconds: u64, interval: u64, history: History) -> Vec<(u64, Assessment)> {
     let mut tracker = Tracker::default();
-    let mut all = PolledStates::default();
+    let mut all = SystemStates::<Slots>::default();
     let id = "p".parse().unwrap();
-    for second in 0..=seconds {
-        let time = Time::from_nanos((START + i64::from(second)) * 1_000_000_000);
-        let positions = state(second.into());
-        let (head, confirmed) = positions.unwrap_or_default();
-        let mut server = ServerSample { head, sees_activity: true, ..ServerSample::default() };
-        let mut slot =
-            SlotSample { name: "s".into(), active: true, confirmed: Some(confirmed), ..SlotSample::default() };
-        change(&mut server, &mut slot);
-        let stamp = PollStamp { system: Postgres::SYSTEM, now: Some(time), valid_for: Duration::from_secs(3) };
-        let mut states = all.postgres.of_input("db", &mut tracker, stamp);
-        let share = Share { slots: vec![&slot], missing: vec![] };
-        match positions {
-            Some(_) => states.update(&id, |slots, update| slots.observe("db", server, &share, update)).unwrap(),
+    let poll = |second: u64| {
+        let now = Some(Time::from_nanos((START + second as i64) * 1_000_000_000));
+        let stamp = PollStamp { system: Postgres::SYSTEM, now, valid_for: Duration::from_secs(3 * interval) };
+        let mut states = all.of_input("db", &mut tracker, stamp);
+        match history(second) {
+            Some((head, slot)) => {
+                let server = ServerSample { head, sees_activity: true, ..ServerSample::default() };
+                let share = Share { slots: vec![&slot], missing: vec![] };
+                states.update(&id, |slots, update| slots.observe("db", server, &share, update)).unwrap();
+            }
             None => states.fail(&id),
         }
-        all.assess(&mut tracker, Some(time), &|_| Default::default());
-        tracker.tick(time, |_| Default::default());
-    }
-    tracker.views().remove(0)
+        let (_, slots, at, _) = all.iter(now).next().unwrap();
+        (second, slots.assess(at, &Expectations::default()))
+    };
+    (0..=seconds).step_by(interval as usize).map(poll).collect()
+}
+
+fn last(seconds: u64, history: History) -> Assessment {
+    watch(seconds, 1, history).pop().unwrap().1
+}
+
+fn summary(assessment: &Assessment) -> String {
+    let status = &assessment.status;
+    let lag = status.lag.lag.map_or("-".to_owned(), |lag| format!("{:.0}", lag.as_secs_f64()));
+    let mut words = vec![status.status.to_string(), status.lag.quality.to_string(), lag];
+    words.extend(assessment.cause.iter().flat_map(|cause| cause.code.clone()));
+    words.extend(assessment.findings.iter().map(|finding| finding.code.clone()));
+    words.join(" ")
+}
+
+/// The statuses in their order, from the second `from` on.
+fn statuses(polls: &[(u64, Assessment)], from: u64) -> String {
+    let mut each: Vec<&str> =
+        polls.iter().filter(|(second, _)| *second >= from).map(|(_, poll)| poll.status.status.as_str()).collect();
+    each.dedup();
+    each.join(" ")
+}
+
+/// The head under steady writes.
+fn load(second: u64) -> u64 {
+    1000 + 176 * second
+}
+
+/// The last second at which something that happens every `period` did.
+fn every(period: u64, second: u64) -> u64 {
+    second - second % period
+}
+
+/// A connected consumer whose replies the role may not see.
+fn unseen(confirmed: u64) -> SlotSample {
+    SlotSample { name: "s".into(), active: true, confirmed: Some(confirmed), ..SlotSample::default() }
+}
+
+fn away(confirmed: u64) -> SlotSample {
+    SlotSample { active: false, ..unseen(confirmed) }
+}
+
+fn replying(confirmed: u64, received: u64, stamp: u64) -> SlotSample {
+    SlotSample { reply: Some(Reply { sender: 1, stamp: Some(stamp), received: Some(received) }), ..unseen(confirmed) }
+}
+
+/// It sends no time, and reports as received only what it confirms.
+fn powersync(confirmed: u64) -> SlotSample {
+    SlotSample { reply: Some(Reply { sender: 1, stamp: None, received: Some(confirmed) }), ..unseen(confirmed) }
+}
+
+fn copying(confirmed: u64) -> SlotSample {
+    SlotSample { has_snapshot_reader: true, ..away(confirmed) }
+}
+
+/// It connects for 4 seconds in every 10, receives everything, and confirms nothing.
+fn crashing(second: u64) -> Option<(u64, SlotSample)> {
+    let reply = Reply { sender: second as u32 / 10, stamp: Some(second), received: Some(load(second)) };
+    Some((load(second), if second % 10 < 4 { SlotSample { reply: Some(reply), ..unseen(5) } } else { away(5) }))
 }
 
 #[test]
+#[rustfmt::skip]
 fn the_rule_tells_idle_from_stuck() {
-    type State = fn(u64) -> Option<(u64, u64)>;
-    let cases: [(&str, u32, State, &str); 8] = [
-        ("idle", 100, |_| Some((5, 5)), "idle interpolated 0"),
-        ("always one write behind", 100, |t| Some((1000 + 176 * t, 824 + 176 * t)), "ok interpolated 1"),
-        ("one write after a quiet hour", 3603, |t| Some((if t > 3600 { 9000 } else { 5 }, 5)), "ok interpolated 3"),
-        ("48 bytes are a stall", 100, |t| Some((if t > 50 { 53 } else { 5 }, 5)), "stalled interpolated 50"),
-        (
-            "a long stall keeps its start",
-            3000,
-            |t| Some((1000 * (t + 1), 1000 * (t.min(100) + 1))),
-            "stalled interpolated 2900",
-        ),
-        ("behind from the first poll", 40, |_| Some((99, 5)), "stalled lower_bound 40"),
-        (
-            "written while polls failed",
-            905,
-            |t| (!(10..900).contains(&t)).then_some((if t < 10 { 5 } else { 99 }, 5)),
-            "ok lower_bound 5",
-        ),
-        ("the last poll failed", 10, |t| (t < 10).then_some((5, 5)), "unknown unknown -"),
+    let cases: &[(&str, u64, History, &str)] = &[
+        ("idle", 100, |t| Some((5, replying(5, 5, every(10, t)))), "idle interpolated 0"),
+        ("always one write behind", 100, |t| Some((load(t + 1), unseen(load(t)))), "ok interpolated 0"),
+        ("always a minute behind", 400, |t| Some((load(t + 60), unseen(load(t)))), "ok interpolated 59"),
+        ("one write after a quiet hour", 3620, |t| Some((if t > 3600 { 9000 } else { 5 }, unseen(5))), "ok interpolated 20"),
+        ("48 bytes are a stall", 100, |t| Some((if t > 50 { 53 } else { 5 }, unseen(5))), "stalled interpolated 50 unconfirmed_wal"),
+        ("a long stall keeps its start", 3000, |t| Some((load(t), away(load(t.min(100))))), "stalled interpolated 2900 consumer_absent"),
+        ("behind from the first poll", 40, |_| Some((99, away(5))), "stalled lower_bound 40 consumer_absent"),
+        ("written while polls failed", 905, |t| (!(10..900).contains(&t)).then(|| (if t < 10 { 5 } else { 99 }, unseen(5))), "ok lower_bound 5"),
+        ("the last poll failed", 10, |t| (t < 10).then(|| (5, unseen(5))), "unknown unknown -"),
+        ("lost", 5, |_| Some((99, SlotSample { state: SlotState::Lost, ..away(5) })), "failed unknown - slot_lost"),
+        ("caught up, with no consumer", 5, |_| Some((5, away(5))), "silent interpolated 0 consumer_absent"),
+        ("frozen, with no writes", 60, |t| Some((5, replying(5, 5, t.min(20)))), "silent interpolated 0 no_reply"),
+        ("frozen under a load", 60, |t| Some((load(t), replying(load(t.min(20)), load(t.min(20)), t.min(20)))), "stalled interpolated 40 no_reply unconfirmed_wal"),
+        ("PowerSync frozen under a load", 60, |t| Some((load(t), powersync(load(t.min(20))))), "stalled interpolated 40 unconfirmed_wal"),
+        ("it replies, but has stopped reading", 60, |t| Some((load(t), replying(load(0), load(t.min(20)), t))), "stalled lower_bound 40 unconfirmed_wal"),
+        ("idle Debezium", 600, |t| Some((99, replying(5, 99, every(10, t)))), "unknown unknown - unconfirmed_wal"),
+        ("idle Debezium beside a busy database", 607, |t| Some((load(t), replying(5, load(every(10, t)), every(10, t)))), "unknown unknown - unconfirmed_wal"),
+        ("idle Debezium, frozen", 640, |t| Some((99, replying(5, 99, t.min(600)))), "silent unknown - no_reply unconfirmed_wal"),
+        ("idle Debezium, stopped before writes", 640, |t| Some((load(t), if t > 600 { away(5) } else { replying(5, load(t), t) })), "stalled lower_bound 40 consumer_absent"),
+        ("a first snapshot", 600, |t| Some((load(t), copying(load(0)))), "unknown unknown -"),
+        ("a first snapshot that died", 200, |t| Some((load(t), if t < 100 { copying(load(0)) } else { away(load(0)) })), "stalled interpolated 200 consumer_absent"),
+        ("somebody else's snapshot", 100, |t| Some((load(t), if t < 10 { powersync(load(t)) } else { copying(load(9)) })), "stalled interpolated 91 consumer_absent"),
     ];
-    for (case, seconds, state, expected) in cases {
-        assert_eq!(status_and_lag(&watch(seconds, state, |_, _| {})), expected, "{case}");
+    for (case, seconds, history, expected) in cases {
+        assert_eq!(summary(&last(*seconds, *history)), *expected, "{case}");
     }
 }
 
 #[test]
-fn a_caught_up_slot_can_still_be_in_trouble() {
-    let idle = |change| watch(5, |_| Some((5, 5)), change);
-    assert_eq!(status_and_lag(&idle(|_, slot| slot.active = false)), "silent interpolated 0");
-    assert_eq!(
-        status_and_lag(&idle(|_, slot| slot.reply_age = Some(Duration::from_secs(45)))),
-        "silent interpolated 0"
-    );
-    assert_eq!(
-        finding_codes(&idle(|server, _| server.oldest_transaction = Some(Duration::from_secs(600)))),
-        ["old_transaction"]
-    );
-    assert!(idle(|server, _| server.sees_activity = false).status_reason.contains("unverified"));
+#[rustfmt::skip]
+fn a_steady_healthy_load_is_one_status_and_no_lag() {
+    // Each with the second by which its rhythm is known.
+    let cases: &[(&str, u64, History)] = &[
+        ("a subscriber, at the head by chance", 90, |t| Some((load(t), replying(load(t) - t % 7 % 2, load(t), t)))),
+        ("PowerSync", 90, |t| Some((load(t), powersync(load(every(10, t)) - 1)))),
+        ("pgjdbc", 90, |t| Some((load(t), replying(load(every(10, t)) - 9, load(every(10, t)) - 1, every(10, t))))),
+        ("Debezium, which confirms each minute", 180, |t| Some((load(t), replying(load(every(60, t)) - 9, load(every(10, t)), every(10, t))))),
+        ("the same, with its replies hidden", 180, |t| Some((load(t), unseen(load(every(60, t)) - 9)))),
+    ];
+    for (case, from, history) in cases {
+        for interval in [1, 3, 5, 30] {
+            let polls = watch(900, interval, *history);
+            assert_eq!(statuses(&polls, *from), "ok", "{case}, polled every {interval}s");
+            for (second, poll) in polls.iter().filter(|(second, _)| second >= from) {
+                let lag = poll.status.lag.lag.unwrap();
+                assert!(lag < Duration::from_secs(1), "{case}, polled every {interval}s: {lag:?} at {second}s");
+            }
+        }
+    }
+}
+
+#[test]
+#[rustfmt::skip]
+fn a_status_changes_only_when_the_facts_do() {
+    let cases: &[(&str, u64, History, &str)] = &[
+        ("a crash loop", 40, crashing, "stalled"),
+        ("a freeze and its end", 10, |t| { let at = if (100..300).contains(&t) { 100 } else { t }; Some((load(t), replying(load(at) - 1, load(at), at))) }, "ok stalled ok"),
+        ("reading at half the speed", 100, |t| Some((load(t), replying(load(every(60, t) / 2), load(t / 2), t))), "falling_behind"),
+        ("a snapshot, then streaming", 0, |t| Some((load(t), match t { ..200 => copying(load(0)), 200..205 => away(load(0)), _ => replying(load(t) - 1, load(t), t) })), "unknown ok"),
+        ("an idle Debezium restarts", 100, |t| Some((load(t), match t {
+            ..300 => replying(5, load(t), t),
+            300..305 => away(5),
+            _ => SlotSample { reply: Some(Reply { sender: 2, stamp: Some(t), received: Some(load(t)) }), ..unseen(5) },
+        })), "unknown silent unknown"),
+    ];
+    for (case, from, history, expected) in cases {
+        assert_eq!(statuses(&watch(600, 1, *history), *from), *expected, "{case}");
+    }
+}
+
+#[test]
+fn only_a_reply_that_was_seen_to_change_proves_life() {
+    let cases: [(History, bool); 4] = [
+        (|t| Some((5, replying(5, 5, every(10, t)))), true),
+        (|_| Some((5, replying(5, 5, 0))), false),
+        (|_| Some((5, powersync(5))), false),
+        (|_| Some((5, unseen(5))), false),
+    ];
+    for (history, is_proven) in cases {
+        let status = last(20, history).status;
+        assert_eq!((status.sees_consumer, status.reason.contains("unverified")), (is_proven, !is_proven));
+    }
 }

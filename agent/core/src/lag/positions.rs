@@ -21,7 +21,7 @@ struct HeadStep {
     after_blind_spot: bool,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Positions {
     steps: VecDeque<HeadStep>,

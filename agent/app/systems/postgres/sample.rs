@@ -1,0 +1,78 @@
+//! What one poll found out about a server and its slots.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// `wal_status`, or that there is no such slot.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SlotState {
+    #[default]
+    Reserved,
+    Extended,
+    Unreserved,
+    Lost,
+    Missing,
+}
+
+impl SlotState {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// What one poll found out about a server.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServerSample {
+    /// Changes with the system identifier or the timeline. Positions from before mean nothing then.
+    pub history: u64,
+    /// The flushed end of the WAL.
+    pub head: u64,
+    /// The role may see replies and other users' transactions. Without that they read as null, with no error.
+    pub sees_activity: bool,
+    pub oldest_transaction: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SlotSample {
+    pub name: String,
+    pub active: bool,
+    pub state: SlotState,
+    pub confirmed: Option<u64>,
+    pub restart: Option<u64>,
+    pub safe_wal_bytes: Option<i64>,
+    /// `None` if no consumer has replied on the present connection, or if the role may not see that.
+    pub reply: Option<Reply>,
+    /// A session in the slot's database looks like a consumer that copies tables.
+    pub has_snapshot_reader: bool,
+}
+
+/// A consumer's last reply, from `pg_stat_replication`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reply {
+    /// The process id of the server's end of the connection.
+    pub sender: u32,
+    /// A hash of `reply_time`. That is the consumer's clock, so only a change in it means anything. PowerSync sends none.
+    pub stamp: Option<u64>,
+    /// `write_lsn`. `sent_lsn` would not do: it stays at the head while a frozen consumer's socket has room.
+    pub received: Option<u64>,
+}
