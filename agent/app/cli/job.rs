@@ -38,6 +38,8 @@ fn warn_and_go_on(error: anyhow::Error) -> Option<Parsed<Endpoint>> {
 
 impl Exec {
     pub async fn execute(self, job: Job) -> anyhow::Result<ExitCode> {
+        let under_meltano = std::env::var_os("MELTANO_LOADER_NAME").is_some();
+        let job = if job == Job::Destination && under_meltano { Job::Loader } else { job };
         let by_default = self.events.is_none().then(super::local_agent).flatten();
         let client = self
             .agent

@@ -6,14 +6,14 @@ mod signals;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use lagline_core::{Channel, Job, JobObserver, Outcome, PipelineId};
+use lagline_core::{Channel, Exit, Job, JobObserver, PipelineId, WRAP_NOTICE};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -38,32 +38,38 @@ pub struct Outlets {
 
 /// Returns the job's own exit code, or as a shell would: 128 plus a fatal signal, and 126 or 127 if it cannot start.
 pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: Outlets) -> anyhow::Result<ExitCode> {
+    if job == Job::Loader {
+        // Before all else, so that it is in Meltano's log ahead of the extractor's first count.
+        let _ = io::stderr().write_all(format!("{WRAP_NOTICE}\n").as_bytes());
+    }
     let run = format!("{}-{:06x}", clock::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..1 << 24));
     let shared = Arc::new(Shared::new(JobObserver::start(job, pipeline, run.clone(), clock::now())));
     let mut sender = EventSender::new(run, outlets.client, outlets.events);
     let mut signals = signals::catch()?;
-    let (outcome, code) = match spawn(job, command, &shared) {
+    let (exit, code) = match spawn(job, command, &shared) {
         Ok((child, pumps)) => {
             let (status, cancelled) = supervise(job, child, &pumps, &mut signals, &shared, &mut sender).await?;
-            let failure = if cancelled { Outcome::Cancelled } else { Outcome::Failed };
-            let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-            (if status.success() { Outcome::Completed } else { failure }, code as u8)
+            let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
+            let by_status = if status.success() { Exit::Success } else { Exit::Failure(code) };
+            let stopped = cancelled || status.signal().is_some_and(signals::stops);
+            (if stopped { Exit::Stopped { cleanly: status.success() } } else { by_status }, code)
         }
         Err(error) => {
             tracing::error!(
                 "cannot run {}: {error}",
                 plain(&command.first().cloned().unwrap_or_default().to_string_lossy())
             );
-            (Outcome::Failed, if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+            let code = if error.kind() == ErrorKind::NotFound { 127 } else { 126 };
+            (Exit::Failure(code), code)
         }
     };
     let report = {
         let mut state = shared.lock();
-        if job == Job::Destination {
+        if job.is_destination() {
             state.report_timings();
         }
         sender.collect(&mut state.observer, true);
-        state.observer.end(outcome, clock::now());
+        state.observer.end(exit, clock::now());
         sender.collect_last(&mut state.observer);
         let (lines, views) = state.observer.report(clock::now());
         Report::new(lines, views, BTreeMap::new())
@@ -84,8 +90,8 @@ pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: 
 /// Starts the job, and returns the pumps that carry its output.
 fn spawn(job: Job, command: &[OsString], shared: &Arc<Shared>) -> io::Result<(Child, Vec<Pump>)> {
     let (program, arguments) = command.split_first().ok_or(ErrorKind::NotFound)?;
-    let stdin = if job == Job::Destination { Stdio::piped() } else { Stdio::inherit() };
-    let stderr = if job == Job::Destination { Stdio::inherit() } else { Stdio::piped() };
+    let stdin = if job.is_destination() { Stdio::piped() } else { Stdio::inherit() };
+    let stderr = if job.is_destination() { Stdio::inherit() } else { Stdio::piped() };
     let mut child = Command::new(program).args(arguments).stdin(stdin).stdout(Stdio::piped()).stderr(stderr).spawn()?;
     let mut pumps = Vec::new();
     if let Some(stdin) = child.stdin.take() {
@@ -93,7 +99,7 @@ fn spawn(job: Job, command: &[OsString], shared: &Arc<Shared>) -> io::Result<(Ch
         Pump::start(io::stdin(), stdin, Channel::Data, true, shared.clone())?;
     }
     if let Some(stdout) = child.stdout.take() {
-        let channel = if job == Job::Destination { Channel::Reply } else { Channel::Data };
+        let channel = if job.is_destination() { Channel::Reply } else { Channel::Data };
         pumps.push(Pump::start(stdout, io::stdout(), channel, false, shared.clone())?);
     }
     if let Some(stderr) = child.stderr.take() {
@@ -125,7 +131,7 @@ async fn supervise(
             _ = child_changed.recv() => {}
             () = tokio::time::sleep(Duration::from_millis(2)), if exited.is_some() => {}
             Some(caught) = signals.recv() => {
-                cancelled |= matches!(caught, Signal::TERM | Signal::INT);
+                cancelled |= exited.is_none() && matches!(caught, Signal::TERM | Signal::INT);
                 match exited {
                     Some(status) => return Ok((status, cancelled)),
                     None if signals::came_from_terminal(caught) => {}
@@ -138,7 +144,7 @@ async fn supervise(
                     state.observer.pulse(clock::now());
                 }
                 flushes = flushes.wrapping_add(1);
-                if job == Job::Destination && flushes.is_multiple_of(FLUSHES_PER_BATCH) {
+                if job.is_destination() && flushes.is_multiple_of(FLUSHES_PER_BATCH) {
                     state.report_timings();
                 }
                 sender.collect(&mut state.observer, false);

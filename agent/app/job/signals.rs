@@ -27,3 +27,8 @@ pub fn came_from_terminal(caught: Signal) -> bool {
     let in_foreground = |terminal| rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
     matches!(caught, Signal::INT | Signal::QUIT) && std::fs::File::open("/dev/tty").is_ok_and(in_foreground)
 }
+
+/// Whether a process that died of this signal was stopped from outside, and did not crash.
+pub fn stops(signal: i32) -> bool {
+    [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::KILL].iter().any(|stop| stop.as_raw() == signal)
+}

@@ -6,6 +6,7 @@ use std::time::Duration;
 use crate::pipeline::tracker::{Clock, Tracker};
 use crate::read::decode::Format;
 use crate::read::source::{Input, Naming, Source};
+use crate::types::error::{ErrorClass, ReportedError, Side};
 use crate::types::event::{Backlog, Batch, Emission, Event, Fate, Kind, Scope, ServiceState, Totals};
 use crate::types::name::{PipelineId, StreamName};
 use crate::types::problem::Problem;
@@ -31,8 +32,28 @@ pub enum Channel {
 pub enum Job {
     /// The destination of a pipe. Its exit status says nothing of the source, which may have died.
     Destination,
+    /// A destination that Meltano runs, as one step of a run that its log or `exec` may report too.
+    Loader,
     /// A job that owns its pipe, and so knows how both ends did.
     Whole,
+}
+
+impl Job {
+    pub fn is_destination(self) -> bool {
+        self != Job::Whole
+    }
+}
+
+/// How a job's process ended.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exit {
+    Success,
+    /// With this status, as a shell would give it.
+    Failure(u8),
+    /// It was told to stop, or was killed. Even a status of 0 then says only that it stopped `cleanly`.
+    Stopped {
+        cleanly: bool,
+    },
 }
 
 /// One run of one pipeline. It keeps a ledger of its own, which can stand in for events that could not be sent.
@@ -56,12 +77,14 @@ struct EventWriter {
     shows_records: bool,
     shows_checkpoints: bool,
     /// How the output itself says that the run went.
-    stated: Option<Outcome>,
+    stated: Option<(Outcome, Fate)>,
+    /// The output has given an error since the job last began anew.
+    explained: bool,
 }
 
 impl JobObserver {
     pub fn start(job: Job, pipeline: PipelineId, run: String, now: Time) -> JobObserver {
-        let reply = if job == Job::Destination { Format::Destination } else { Format::Auto };
+        let reply = if job.is_destination() { Format::Destination } else { Format::Auto };
         let source = |format| Source::new(0, Naming { format, ..Naming::default() });
         let mut writer = EventWriter {
             pipeline,
@@ -72,8 +95,9 @@ impl JobObserver {
             shows_records: false,
             shows_checkpoints: false,
             stated: None,
+            explained: false,
         };
-        writer.write(Kind::Start { serial: true }, now);
+        writer.write(Kind::Start { serial: true, part: job == Job::Loader }, now);
         JobObserver {
             job,
             sources: [source(Format::Auto), source(reply)],
@@ -98,7 +122,7 @@ impl JobObserver {
         self.lines.add(counts);
         self.lines_at_last_batch += if matches!(channel, Channel::Reply) { counts.lines } else { 0 };
         let problems = source.take_problems();
-        if job == Job::Destination && matches!(channel, Channel::Data) && !problems.is_empty() {
+        if job.is_destination() && matches!(channel, Channel::Data) && !problems.is_empty() {
             writer.write(Kind::Uncounted, now);
         }
         problems
@@ -150,17 +174,35 @@ impl JobObserver {
         std::mem::replace(&mut self.writer.out, later)
     }
 
-    /// Ends the run as its exit status says, unless its own output said that it failed.
-    pub fn end(&mut self, exit: Outcome, now: Time) {
+    /// Ends the run as its exit says, unless its own output said that it did not complete.
+    pub fn end(&mut self, exit: Exit, now: Time) {
         let writer = &mut self.writer;
         writer.flush(None);
-        let outcome = writer.stated.filter(|_| exit == Outcome::Completed).unwrap_or(exit);
-        let vouched = writer.stated == Some(Outcome::Completed) || self.job == Job::Whole && !writer.shows_records;
-        let pending = match exit {
-            Outcome::Completed if outcome == Outcome::Completed && vouched => Fate::Committed,
-            // A destination that ends well has probably written the rest, but it has not said so.
-            Outcome::Completed => Fate::Unknown,
-            _ => Fate::Abandoned,
+        let stated = writer.stated.map(|(outcome, _)| outcome);
+        let outcome = match exit {
+            Exit::Success => stated.unwrap_or(Outcome::Completed),
+            Exit::Failure(_) if stated != Some(Outcome::Cancelled) => Outcome::Failed,
+            _ => Outcome::Cancelled,
+        };
+        let error = match exit {
+            Exit::Stopped { .. } if !(writer.explained && stated == Some(Outcome::Cancelled)) => {
+                Some(ReportedError::of_process("signal", ErrorClass::Killed))
+            }
+            Exit::Failure(status) if !writer.explained => Some(ReportedError {
+                side: Some(if self.job.is_destination() { Side::Storage } else { Side::Process }),
+                class: ErrorClass::Crashed,
+                ..ReportedError::new(format!("exit_{status}"))
+            }),
+            _ => None,
+        };
+        error.into_iter().for_each(|error| writer.write(error.into(), now));
+        let owns_pipe = self.job == Job::Whole && !writer.shows_records;
+        let pending = match (exit, writer.stated) {
+            (Exit::Failure(_) | Exit::Stopped { cleanly: false }, _) => Fate::Abandoned,
+            (Exit::Success, Some((Outcome::Completed, fate))) => fate,
+            (Exit::Success, None) if owns_pipe => Fate::Committed,
+            // A destination that ends well, or is stopped in good order, may have written the rest without saying so.
+            _ => Fate::Unknown,
         };
         writer.write(Kind::End { outcome, pending }, now);
     }
@@ -187,15 +229,31 @@ impl EventWriter {
             // Any JSON that a destination prints looks like a Singer acknowledgement.
             Kind::Commit { .. } if !self.shows_checkpoints => return,
             Kind::Commit { .. } => {}
-            Kind::Start { .. } => return,
-            Kind::End { outcome, .. } => return self.stated = Some(*outcome),
-            // A connector reports an error only when it gives up, which a pipe's exit status can hide.
-            Kind::Error(_) if matches!(event.system, System::AIRBYTE | System::SINGER) => {
-                self.stated = Some(Outcome::Failed)
+            Kind::Start { .. } => return self.begin_anew(now),
+            Kind::End { outcome, pending } => return self.stated = Some((*outcome, *pending)),
+            // The job's own pulse says as much.
+            Kind::Service(ServiceState::Working) if event.system.commits_rarely() => return,
+            Kind::Error(error) if !error.harmless => {
+                self.flush(None);
+                self.explained = true;
+                // A connector reports an error only when it gives up, which a pipe's exit status can hide.
+                if matches!(event.system, System::AIRBYTE | System::SINGER) {
+                    self.stated.take_if(|(outcome, _)| *outcome == Outcome::Completed);
+                    self.stated.get_or_insert((Outcome::Failed, Fate::Unknown));
+                }
             }
             _ => self.flush(None),
         }
         self.write(event.kind.clone(), now);
+    }
+
+    /// The job tries again. What a failed try left pending is abandoned, so that a later success does not commit it.
+    fn begin_anew(&mut self, now: Time) {
+        self.explained = false;
+        if self.stated.take().is_some_and(|(outcome, _)| outcome != Outcome::Completed) && !self.shows_records {
+            self.flush(None);
+            self.write(Kind::Start { serial: true, part: false }, now);
+        }
     }
 
     #[inline]

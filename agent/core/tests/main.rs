@@ -5,6 +5,7 @@ mod airbyte;
 mod dataflow;
 mod lag_and_status;
 mod ledger;
+mod meltano;
 mod native;
 mod orchestrator;
 mod phases;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::run::{Run, Standing};
 use super::tally::Tally;
 use super::{Ended, Ledger, Origin, Posting};
-use crate::types::event::{Fate, Totals};
+use crate::types::event::{Fate, OVERLAP_SILENCE, Totals};
 use crate::types::name::shortened;
 use crate::types::status::Outcome;
 use crate::types::time::Time;
@@ -18,7 +18,7 @@ pub(super) const PRESUMED_DEAD: Duration = Duration::from_secs(60);
 
 impl Ledger {
     /// Opens a run. If one of that name had work in flight, its producer has restarted and that work is lost.
-    pub fn start(&mut self, at: Posting<'_>, serial: bool) {
+    pub fn start(&mut self, at: Posting<'_>, serial: bool, part: bool) {
         let id = at.run.map(shortened);
         if let Some(run) = self.find_run(at).filter(|run| self.runs[*run].id.as_deref() == id.as_deref()) {
             self.abandon(run, false);
@@ -27,7 +27,20 @@ impl Ledger {
         let run = self.add_run(at);
         self.runs[run].serial = serial;
         self.runs[run].started_by = Some(at.origin.input);
-        self.latest_start = self.latest_start.max(at.origin.time);
+        self.runs[run].part = part;
+        if self.enclosing(run).is_none() {
+            self.latest_start = self.latest_start.max(at.origin.time);
+        }
+    }
+
+    /// The run that this one is a part of.
+    fn enclosing(&self, run: usize) -> Option<usize> {
+        let inner = self.runs.get(run).filter(|run| run.part)?;
+        self.runs.iter().rposition(|outer| outer.serial && !outer.part && outer.started <= inner.started)
+    }
+
+    pub fn is_enclosed(&self, at: Posting<'_>) -> bool {
+        self.find_run(at).and_then(|run| self.enclosing(run)).is_some()
     }
 
     /// Raises a run's counts to what the system says that they are. Counts never fall.
@@ -63,18 +76,28 @@ impl Ledger {
         account.unbounded |= lane.committed != committed;
     }
 
-    /// `None` if that run had already ended.
+    /// `None` if that run had already ended, or is a part of another.
     pub fn end(&mut self, at: Posting<'_>, outcome: Outcome, pending: Fate) -> Option<Ended> {
         let repeated = self.has_ended(at.run);
         let run = self.find_run(at).unwrap_or_else(|| self.add_run(Posting { origin: Origin::default(), ..at }));
-        let ended = self.close(run, outcome, pending, at.origin.time);
+        let enclosing = self.enclosing(run);
+        let awaits_part = (0..self.runs.len()).any(|other| self.enclosing(other) == Some(run));
+        let mut ended = self.close(run, outcome, pending, at.origin.time);
+        if let Some(outer) = enclosing {
+            let sum = &mut self.runs[outer - usize::from(outer > run)].committed_by_parts;
+            *sum = sum.iter().copied().chain(ended.committed).reduce(u64::saturating_add);
+            return None;
+        }
+        ended.committed.take_if(|_| awaits_part);
         (!repeated).then_some(ended)
     }
 
     /// Fails a serial run that a later one has replaced. With no `now`, the input is over and none will speak again.
     pub fn end_superseded(&mut self, now: Option<Time>) -> Option<Ended> {
         let is_dead = |run: &Run| {
-            run.serial && run.heard < self.latest_start && now.is_none_or(|now| now.elapsed(run.heard) > PRESUMED_DEAD)
+            let patience = if run.heard < self.latest_start { PRESUMED_DEAD } else { OVERLAP_SILENCE };
+            let is_silent = now.map_or(run.heard <= self.latest_start, |now| now.elapsed(run.heard) > patience);
+            run.serial && run.started < self.latest_start && is_silent
         };
         let run = self.runs.iter().position(is_dead)?;
         Some(self.fail_unheard(run, self.runs[run].heard))
@@ -103,11 +126,12 @@ impl Ledger {
         let lanes = || run.lanes.values();
         // A run that shows no stream moved nothing only if this pipeline's runs show their records at all.
         let shown = if run.lanes.is_empty() {
-            self.sees_emissions && !self.uncounted
+            run.committed_by_parts.is_some() || self.sees_emissions && !self.uncounted
         } else {
             lanes().all(|lane| !lane.commits_hidden || lane.pending == 0)
         };
-        let committed = lanes().map(|lane| lane.committed).fold(0, u64::saturating_add);
+        let committed =
+            lanes().map(|lane| lane.committed).fold(run.committed_by_parts.unwrap_or(0), u64::saturating_add);
         let abandoned = lanes().map(|lane| lane.pending).fold(0, u64::saturating_add);
         // Nothing acknowledged, and the rest in doubt, is not a run that moved nothing.
         let doubtful = committed == 0 && abandoned > 0 && pending == Fate::Unknown;

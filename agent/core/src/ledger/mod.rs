@@ -253,16 +253,16 @@ impl Ledger {
         }
         let mut tally = release.total();
         let at = commit.origin.time;
-        let lag = tally.age(at);
+        // A counter's line is written neither when its records were read nor when they were stored.
+        let is_timed = !self.runs[run].lanes.values().any(|lane| lane.commits_hidden);
+        let lag = tally.age(at).filter(|_| is_timed);
+        let latency = release.latency(at).filter(|_| is_timed);
         let rejected = commit.rejected.min(tally.records);
         self.excess_drops = self.excess_drops.saturating_add(commit.rejected - rejected);
         self.credit(run, &release, rejected);
         tally.records -= rejected;
         let stream = if let Reach::Stream(stream) = reach { self.streams[*stream].name.clone() } else { None };
-        (
-            found,
-            Some(Committed { tally, rejected, stream, opened: release.opened, at, latency: release.latency(at), lag }),
-        )
+        (found, Some(Committed { tally, rejected, stream, opened: release.opened, at, latency, lag }))
     }
 
     fn credit(&mut self, run: usize, release: &Release, rejected: u64) {

@@ -33,6 +33,10 @@ pub(super) struct Run {
     pub heard: Time,
     /// It is not meant to overlap the next run, and speaks regularly or not at all.
     pub serial: bool,
+    /// It is one step of the serial run around it, if there is one, and then no run of its own.
+    pub part: bool,
+    /// What its parts have committed, if any has ended.
+    pub committed_by_parts: Option<u64>,
     /// The input that declared its start.
     pub started_by: Option<u64>,
     /// Some of its records were not counted, which its totals would mend.

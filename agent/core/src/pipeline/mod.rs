@@ -202,6 +202,8 @@ impl Pipeline {
                 self.life.works();
                 self.lag.caught_up();
             }
+            // The run around it reports the same failure, and knows more of it.
+            Kind::Error(_) if self.ledger.is_enclosed(at) => {}
             Kind::Error(error) => {
                 let code = labelled::fit(&error.code);
                 self.errors.add(code, 1);
@@ -209,8 +211,8 @@ impl Pipeline {
                 self.window.at(now, cx.settings.verdict_window).errors += 1;
                 self.trace(cx, 1, None, |trace| trace.error(code, now, at.run));
             }
-            Kind::Start { serial } => {
-                self.ledger.start(at, *serial);
+            Kind::Start { serial, part } => {
+                self.ledger.start(at, *serial, *part);
                 self.runs.declared = true;
                 self.runs.resting = false;
                 self.reads.clear();

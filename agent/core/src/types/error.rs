@@ -146,6 +146,11 @@ impl<'a> ReportedError<'a> {
         let code = code.into();
         ReportedError { code, side: None, class: ErrorClass::Unknown, subject: None, text: None, harmless: false }
     }
+
+    /// An error of the replicating program itself.
+    pub fn of_process(code: impl Into<Cow<'a, str>>, class: ErrorClass) -> ReportedError<'a> {
+        ReportedError { side: Some(Side::Process), class, ..ReportedError::new(code) }
+    }
 }
 
 /// Why a pipeline is in trouble.

@@ -16,6 +16,9 @@ use super::system::System;
 use super::time::Time;
 use super::worker::WorkerReport;
 
+/// A serial run that has spoken since a later one started runs beside it, until it has said nothing for this long.
+pub(crate) const OVERLAP_SILENCE: Duration = Duration::from_secs(15 * 60);
+
 /// One fact about a pipeline, borrowed from the line that stated it. Its names may be borrowed from elsewhere.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event<'a, 'n> {
@@ -70,9 +73,11 @@ pub(crate) enum Kind<'a> {
     },
     Heartbeat,
     Error(Box<ReportedError<'a>>),
-    /// A `serial` run that falls silent has failed once a later one starts.
+    /// A `serial` run that falls silent has failed once a later one starts. A `part` is one step of the serial
+    /// run that is open, if there is one.
     Start {
         serial: bool,
+        part: bool,
     },
     End {
         outcome: Outcome,

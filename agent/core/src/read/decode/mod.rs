@@ -2,6 +2,7 @@
 
 mod airbyte;
 pub(crate) mod chromium;
+pub(crate) mod meltano;
 pub(crate) mod native;
 mod powersync;
 mod singer;
@@ -41,7 +42,7 @@ pub enum Format {
     PowerSync,
     /// A source's messages, or the orchestrator's log.
     Airbyte,
-    /// A tap's messages, or `METRIC:` lines.
+    /// A tap's messages, the metrics that it logs, or Meltano's log.
     Singer,
     /// Timely's and differential's log events.
     Timely,
@@ -70,6 +71,7 @@ pub(crate) struct Decoder {
     speaks_json: bool,
     powersync: powersync::PowerSync,
     orchestrator: airbyte::orchestrator::Orchestrator,
+    meltano: meltano::Meltano,
     timely: timely::Timely,
 }
 
@@ -118,12 +120,12 @@ impl Decoder {
                 && self.powersync.decode_json(object, format == Format::PowerSync, emit)?
             || format.allows(Format::Airbyte) && self.orchestrator.decode_json(object, emit)?
             || format.allows(Format::Timely) && self.timely.decode(object, emit)?
-            || format.allows(Format::Singer) && singer::decode_json_log(object, emit)?)
+            || format.allows(Format::Singer) && self.meltano.decode_json(object, emit)?)
     }
 
     fn decode_text(&mut self, text: &[u8], format: Format, emit: &mut impl Emit) -> Decoded {
         Ok(format.allows(Format::PowerSync) && self.powersync.decode_text(text, format == Format::PowerSync, emit)?
             || format.allows(Format::Airbyte) && self.orchestrator.decode_text(text, emit)?
-            || format.allows(Format::Singer) && singer::decode_metric(text, emit)?)
+            || format.allows(Format::Singer) && self.meltano.decode_text(text, emit)?)
     }
 }

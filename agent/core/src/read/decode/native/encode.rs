@@ -134,7 +134,9 @@ impl<M: SerializeMap> FieldWriter<M> {
                 .maybe("class", Some(error.class).filter(|class| *class != ErrorClass::Unknown))?
                 .maybe("stream", error.subject.as_ref())?
                 .maybe("harmless", error.harmless.then_some(true)),
-            Kind::Start { serial } => self.put(MARKER, "start")?.maybe("serial", serial.then_some(true)),
+            Kind::Start { serial, part } => {
+                self.put(MARKER, "start")?.maybe("serial", serial.then_some(true))?.maybe("part", part.then_some(true))
+            }
             Kind::End { outcome, pending } => self
                 .put(MARKER, "end")?
                 .put("status", outcome)?

@@ -145,7 +145,10 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
             text: fields.text("message").unwrap_or_default(),
             harmless: fields.flag("harmless").ok().flatten().unwrap_or(false),
         }),
-        b"start" => Kind::Start { serial: fields.flag("serial")?.unwrap_or(false) },
+        b"start" => Kind::Start {
+            serial: fields.flag("serial")?.unwrap_or(false),
+            part: fields.flag("part").ok().flatten().unwrap_or(false),
+        },
         b"end" => {
             let outcome = fields.word::<Outcome>("status")?.ok_or(Problem::Missing("status"))?;
             Kind::End { outcome, pending: fields.word::<Fate>("pending")?.unwrap_or(Fate::of(outcome)) }

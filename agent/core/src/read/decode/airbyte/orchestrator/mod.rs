@@ -127,7 +127,7 @@ impl Orchestrator {
         self.running = true;
         self.messages_read = 0;
         self.block = None;
-        self.say(time, Kind::Start { serial: true }, emit);
+        self.say(time, Kind::Start { serial: true, part: false }, emit);
     }
 
     /// The records themselves are not logged, so the state's own count stands for them.
@@ -152,7 +152,7 @@ impl Orchestrator {
         let summary = summary::read(text)?;
         if !std::mem::take(&mut self.running) {
             self.run = None;
-            self.say(summary.started, Kind::Start { serial: true }, emit);
+            self.say(summary.started, Kind::Start { serial: true, part: false }, emit);
         }
         summary.events.into_iter().for_each(|kind| self.say(summary.ended.or(time), kind, emit));
         Ok(true)

@@ -1,0 +1,178 @@
+//! Meltano's log, and Singer's metrics. The fixtures are excerpts of what Meltano 4.4 printed.
+
+use lagline_core::view::PipelineView;
+use lagline_core::{Channel, Exit, Input, Job, JobObserver, Time, WRAP_NOTICE};
+
+use crate::support::*;
+
+const STRUCTURED: &str = include_str!("fixtures/meltano/console-structured.log");
+const LATER_STEP: &str = include_str!("fixtures/meltano/later-step-failed.log");
+const STOPPED: &str = include_str!("fixtures/meltano/hung-then-stopped.log");
+const TRACEBACK: &str = include_str!("fixtures/meltano/traceback-loader-failed.log");
+const EXTRACTOR: &str = include_str!("fixtures/meltano/console-extractor-failed.log");
+const BEGIN: &str = "meltano      Running job with name 'dev:shop-to-wh' and run ID 'r1'";
+const DONE: &str = "meltano      Block run completed; meltano      Run completed";
+
+/// Expands `[SECOND] [!]TEXT; ...` into the console's lines. With `!`, the level is error.
+fn console(script: &str) -> String {
+    let mut second = 0.0;
+    let line = |step: &str| {
+        let timed = step.split_once(' ').and_then(|(first, rest)| Some((first.parse::<f64>().ok()?, rest)));
+        let text = timed.map_or(step, |(_, text)| text);
+        second = timed.map_or(second, |(second, _)| second);
+        let level = if text.starts_with('!') { "error" } else { "info" };
+        format!("{} [{level:9}] {}\n", at(second), text.trim_start_matches('!'))
+    };
+    script.split("; ").map(line).collect()
+}
+
+fn at(second: f64) -> Time {
+    Time::from_nanos(((START + second) * 1e9) as i64)
+}
+
+fn count(plugin: &str, records: u64) -> String {
+    format!("{plugin:12} METRIC                         metric_name=record_count metric_value={records}")
+}
+
+/// The status, the runs as `completed/failed/cancelled`, and the records as `emitted/committed`.
+fn outcome(view: &PipelineView) -> String {
+    let runs = view
+        .runs
+        .as_ref()
+        .map_or("-".to_owned(), |runs| format!("{}/{}/{}", runs.completed, runs.failed, runs.cancelled));
+    let figure = |count: Option<u64>| count.map_or("?".to_owned(), |count| count.to_string());
+    format!("{} {runs} {}/{}", view.status, figure(view.records.emitted), figure(view.records.committed))
+}
+
+fn codes(view: &PipelineView) -> Vec<&str> {
+    view.errors.keys().map(String::as_str).collect()
+}
+
+/// The events that `exec` or `wrap` sends for a job with this output.
+fn observed(job: Job, output: [&str; 2], exit: Exit, seconds: [f64; 2]) -> String {
+    let mut observer = JobObserver::start(job, "p".parse().unwrap(), format!("{job:?}"), at(seconds[0]));
+    observer.read(Channel::Data, Input::Bytes(output[0].as_bytes()), at(seconds[0]));
+    observer.read(Channel::Reply, Input::Bytes(output[1].as_bytes()), at(seconds[1]));
+    observer.end(exit, at(seconds[1]));
+    String::from_utf8(observer.take_events(at(seconds[1]))).unwrap()
+}
+
+fn under_exec(log: &str, exit: Exit) -> PipelineView {
+    replay(&observed(Job::Whole, ["", log], exit, [0.0, 9.0]))
+}
+
+#[test]
+fn a_log_gives_the_same_outcome_alone_and_under_exec() {
+    let json = include_str!("fixtures/meltano/json-loader-failed.log");
+    let pairs = include_str!("fixtures/meltano/pairs-loader-failed.log");
+    let el = include_str!("fixtures/meltano/el-extractor-failed.log");
+    for (log, exit, expected, errors) in [
+        (STRUCTURED, Exit::Success, "finished 1/0/0 1500/1500", &[][..]),
+        (LATER_STEP, Exit::Failure(1), "failed 0/1/0 303/303", &["step_failed"]),
+        (TRACEBACK, Exit::Failure(1), "failed 0/1/0 13003/?", &["CheckViolation"]),
+        (EXTRACTOR, Exit::Failure(1), "failed 0/1/0 640/?", &["ConnectionRefusedError"]),
+        (el, Exit::Failure(1), "failed 0/1/0 640/?", &["ConnectionRefusedError"]),
+        (json, Exit::Failure(1), "failed 0/1/0 1400/?", &["ValueError"]),
+        (pairs, Exit::Failure(1), "failed 0/1/0 1400/?", &["ValueError"]),
+    ] {
+        for view in [replay(log), under_exec(log, exit)] {
+            assert_eq!((outcome(&view).as_str(), &codes(&view)[..]), (expected, errors), "{log}");
+            assert_eq!(view.errors.values().sum::<u64>(), errors.len() as u64);
+        }
+    }
+}
+
+#[test]
+fn a_run_that_a_signal_stops_is_cancelled_whatever_its_exit_status() {
+    let exits = [Exit::Failure(143), Exit::Stopped { cleanly: false }, Exit::Stopped { cleanly: true }];
+    for view in exits.map(|exit| under_exec(STOPPED, exit)).into_iter().chain([replay(STOPPED)]) {
+        assert!(outcome(&view).ends_with(" 0/0/1 40700/?"), "{}", outcome(&view));
+        assert_eq!(view.errors, [("signal".to_owned(), 1)].into());
+    }
+    let silent = under_exec(&console(&count("tap-shop", 5)), Exit::Stopped { cleanly: true });
+    assert!(outcome(&silent).ends_with(" 0/0/1 5/?"));
+}
+
+#[test]
+fn counts_without_tags_go_to_the_stream_that_is_being_read() {
+    assert_eq!(ledger(&replay(STRUCTURED)), "public-customers 1200/1200, public-refunds 300/300");
+    let begins = |stream| format!("shop         Beginning sync of '{stream}' in full_table mode");
+    let ends = "shop         METRIC                         metric_name=sync_duration metric_value=0.1";
+    let (parent, child) = (begins("orders"), begins("lines"));
+    let [one, two, three, again] = [count("shop", 1), count("shop", 20), count("shop", 300), count("wh", 321)];
+    let log = console(&format!("{BEGIN}; {parent}; {one}; {child}; {ends}; {two}; {ends}; {three}; {again}; {DONE}"));
+    assert_eq!(ledger(&replay(&log)), "lines 20/20, orders 301/301");
+}
+
+#[test]
+fn only_the_taps_count_is_taken_in_any_form() {
+    let point = |tags: &str| format!(r#"{{"type": "counter", "metric": "record_count", "value": 7, "tags": {tags}}}"#);
+    let forms = [
+        "INFO METRIC: POINT",
+        r#"{"ts": 1790000000.0, "message": "METRIC", "metric_info": POINT}"#,
+        r#"{"created": 1790000000.0, "message": "METRIC", "point": POINT}"#,
+    ];
+    for form in forms {
+        let tags = [r#"{"pid": 1, "context": {}}"#, r#"{"pid": 2}"#, r#"{"count_type": "batch_rows_persisted"}"#];
+        let log: String = tags.map(|tags| form.replace("POINT", &point(tags)) + "\n").concat();
+        assert_eq!(replay(&log).records.emitted, Some(7), "{form}");
+    }
+    let dictionary = point(r#"{"stream": "a", "context": None}"#).replace('"', "'");
+    assert_eq!(ledger(&replay(&format!("INFO METRIC: {dictionary}"))), "a 7/?..7");
+}
+
+#[test]
+fn meltano_3_ends_a_run_with_its_load() {
+    let line = |name, consumer| {
+        let point = r#"{"type": "counter", "metric": "record_count", "value": 7, "tags": {}}"#;
+        format!("INFO METRIC: {point} cmd_type=elb consumer={consumer} name={name} stdio=stderr string_id={name}")
+    };
+    let load = format!("{}; {}", line("shop", "False"), line("wh", "True"));
+    let done = "Block run completed.           block_type=ExtractLoadBlocks err=None set_number=0 success=True";
+    assert_eq!(outcome(&replay(&console(&format!("{load}; {done}; {done}")))), "finished 1/0/0 7/7");
+    let failed = replay(&console(&format!("{load}; !Block run completed.  err=RunnerError('Loader failed')")));
+    assert_eq!((outcome(&failed).as_str(), codes(&failed)), ("failed 0/1/0 7/?", vec!["destination"]));
+}
+
+#[test]
+fn runs_that_end_without_a_failed_step_fail_all_the_same() {
+    let help = "meltano      Need help fixing this problem? Visit https://melta.no/";
+    let complete = "meltano      Run completed";
+    let stopping = "meltano      Attempting graceful termination of current block";
+    let next = BEGIN.replace("r1", "r2");
+    for (script, expected, code) in [
+        (format!("!meltano      Block tap-x not found; {help}"), "failed 0/1/0 ?/?", "meltano"),
+        (format!("{BEGIN}; {complete}; !meltano      Cannot start plugin; {help}"), "failed 0/1/0 ?/?", "meltano"),
+        (format!("{BEGIN}; {stopping}; !meltano      Run timed out; {complete}"), "failed 0/1/0 ?/?", "timeout"),
+        (
+            format!("{BEGIN}; {}; 9 {next}; {}; {DONE}", count("shop", 5), count("shop", 7)),
+            "finished 1/1/0 12/7",
+            "no_outcome",
+        ),
+    ] {
+        let view = replay(&console(&script));
+        assert_eq!((outcome(&view).as_str(), codes(&view)), (expected, vec![code]), "{script}");
+    }
+}
+
+#[test]
+fn a_retry_under_exec_does_not_commit_what_the_failed_try_read() {
+    assert_eq!(outcome(&under_exec(&format!("{EXTRACTOR}{STRUCTURED}"), Exit::Success)), "finished 1/0/0 2140/1500");
+}
+
+#[test]
+fn a_wrapped_loader_and_the_log_around_it_make_one_run_and_one_count() {
+    let record = r#"{"type":"RECORD","stream":"a","record":{"x":1}}"#;
+    let pipe = format!("{record}\n{record}\n{}\n", r#"{"type":"STATE","value":{"n":2}}"#);
+    let load = observed(Job::Loader, [&pipe, "{\"n\": 2}\n"], Exit::Success, [1.0, 300.0]);
+    let before = console(&format!("{BEGIN}; wh           {WRAP_NOTICE}; {}", count("shop", 2)));
+    for (ending, expected) in [
+        (DONE, "finished 1/0/0 2/2"),
+        ("!meltano      Extractor failed; !meltano      Block run completed", "failed 0/1/0 2/2"),
+    ] {
+        let view = replay(&format!("{before}{load}{}", console(&format!("301 {ending}"))));
+        assert_eq!((outcome(&view).as_str(), view.records.exact), (expected, Some(true)));
+        assert_eq!(view.runs.unwrap().last.unwrap().records, Some(2));
+    }
+    assert_eq!(outcome(&replay(&load)), "finished 1/0/0 2/2");
+}
