@@ -83,3 +83,33 @@ fn a_perfetto_trace_is_valid_and_holds_the_same_self_times() {
         Some(2)
     );
 }
+
+#[test]
+fn a_log_is_judged_at_any_moment_by_a_configs_objectives() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let event = |time: &str, rest: &str| format!(r#"{{"time":"2026-09-01T{time}Z","pipeline":"p","lagline":{rest}}}"#);
+    let log = [
+        event("10:00:00", r#""written""#),
+        event("10:00:00", r#""lag","seconds":20"#),
+        event("10:01:00", r#""error","side":"source","message":"no route""#),
+        event("10:09:00", r#""written""#),
+    ];
+    std::fs::write(folder.path().join("p.log"), log.join("\n")).unwrap();
+    std::fs::write(folder.path().join("strict.yaml"), "pipelines: {p: {lag_objective: 10s}}").unwrap();
+    let judged = |args: &[&str]| {
+        let report = json(&stdout_of(lagline().current_dir(&folder).args(["analyze", "--json", "p.log"]).args(args)));
+        let shown = ["/status", "/records/committed", "/lag/seconds", "/cause/where", "/cause/text"];
+        shown.map(|path| report["pipelines"][0].pointer(path).map_or("-".to_owned(), ToString::to_string)).join(" ")
+    };
+    assert_eq!(judged(&[]), r#""ok" 2 null - -"#);
+    assert_eq!(judged(&["--until", "2026-09-01T10:00:10Z"]), r#""ok" 1 20.0 - -"#);
+    assert_eq!(
+        judged(&["--until", "2026-09-01T10:00:10Z", "--config", "strict.yaml"]),
+        r#""falling_behind" 1 20.0 - -"#
+    );
+    assert_eq!(judged(&["--until", "2026-09-01 10:05"]), r#""stalled" 1 320.0 "p.log, byte 143" null"#);
+    assert_eq!(
+        judged(&["--until", "2026-09-01T12:05:00+02:00", "--error-text"]),
+        r#""stalled" 1 320.0 "p.log, byte 143" "no route""#
+    );
+}

@@ -123,7 +123,10 @@ impl Mask {
             self.time(Timestamp::from_millisecond((number * 1000.0).round() as i64).unwrap())
         } else if VARYING_METRICS.iter().any(|name| series.starts_with(name)) {
             VARIES.to_owned()
-        } else if series.starts_with("lagline_lag_seconds") || series.starts_with("lagline_lag_part_seconds") {
+        } else if ["seconds", "part_seconds", "peak_seconds"]
+            .iter()
+            .any(|end| series.starts_with(&format!("lagline_lag_{end}")))
+        {
             self.lag(number).as_str().unwrap_or(value).to_owned()
         } else {
             value.to_owned()

@@ -230,8 +230,10 @@ fn trouble_is_found_with_its_advice() {
 
     std::fs::remove_file(timeline.root.join(".hoodie/hoodie.properties")).unwrap();
     agent.await_metric("input_up", "hudi:", 0);
-    agent.await_metric("pipeline_status", "unknown", 1);
-    assert_eq!((agent.metric("lag_seconds", ""), agent.metric("records_committed_total", "")), (None, Some(66.0)));
+    eventually(json!("upper_bound"), || agent.report()["pipelines"][0]["lag"]["quality"].clone());
+    assert_eq!(agent.report()["pipelines"][0]["status"], "stalled", "a failed poll is no recovery");
+    assert_eq!(agent.metric("lag_seconds", "").map(|lag| lag as u64 / 3600), Some(10));
+    assert_eq!(agent.metric("records_committed_total", ""), Some(66.0));
     assert!(agent.log().contains("not a Hudi table"), "{}", agent.log());
 }
 

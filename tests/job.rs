@@ -148,9 +148,19 @@ fn exec_counts_metric_lines_and_commits_them_only_on_success() {
 
 #[test]
 fn a_planted_secret_is_found_nowhere() {
+    assert_eq!(places_of_a_planted_secret(false), [] as [&str; 0]);
+}
+
+#[test]
+fn with_error_text_on_a_planted_secret_is_only_in_the_report_and_on_the_page() {
+    assert_eq!(places_of_a_planted_secret(true), ["report", "page"]);
+}
+
+fn places_of_a_planted_secret(shows_text: bool) -> Vec<&'static str> {
     let collector = Collector::start(&[]);
     let mut agent = Agent::start(&format!(
-        "state_dir: state\ninputs: {{files: [{{paths: [a.log]}}]}}\notlp: {{endpoint: 'http://127.0.0.1:{}'}}",
+        "state_dir: state\nerrors: {{show_text: {shows_text}}}\nsql: {{enabled: true}}\n\
+        inputs: {{files: [{{paths: [a.log]}}]}}\notlp: {{endpoint: 'http://127.0.0.1:{}'}}",
         collector.port
     ));
     let input = [
@@ -170,26 +180,43 @@ fn a_planted_secret_is_found_nowhere() {
         input.as_bytes(),
     );
     agent.post(r#"{"lagline":"checkpoint","pipeline":"q","id":"SECRET","state":"SECRET","note":"SECRET"}"#, &[]);
+    agent.post(r#"{"lagline":"error","pipeline":"q","message":"SECRET"}"#, &[]);
+    append(&agent.path("a.log"), "{\"lagline\":\"error\",\"pipeline\":\"r\",\"message\":\"SECRET\"}\n");
     append(
         &agent.path("a.log"),
         input + "error: [powersync_1_aaaa] Replication error SECRET\n{\"unfinished\":\"SECRET",
     );
-    agent.await_metric("errors_total", "", 3);
+    agent.await_metric("errors_total", "", 5);
     assert_eq!(agent.metric("records_committed_total", ""), Some(1.0));
-    let mut shown = vec![agent.metrics(), agent.report().to_string(), agent.get("/", &[]).1, text(&output.stderr)];
+    let mut shown = vec![
+        ("report", agent.report().to_string()),
+        ("page", agent.get("/?pipeline=r", &[]).1),
+        ("metrics", agent.metrics()),
+        (
+            "sql",
+            stdout_of(lagline().args([
+                "query",
+                "--agent",
+                &agent.url(""),
+                "SELECT * FROM pipelines JOIN causes USING (pipeline)",
+            ])),
+        ),
+        ("wrap's log", text(&output.stderr)),
+    ];
     let state = |agent: &Agent| {
         std::fs::read_dir(agent.path("state"))
             .unwrap()
             .map(|file| text(&std::fs::read(file.unwrap().path()).unwrap()))
             .collect::<String>()
     };
-    shown.push(state(&agent));
+    shown.push(("journal", state(&agent)));
     agent.terminate();
-    shown.push(state(&agent));
+    shown.push(("snapshot", state(&agent)));
     assert!(collector.spans().iter().any(|(_, span)| span.name == "run"));
-    shown.extend([agent.log(), format!("{:?}", collector.spans())]);
-    shown.extend(["events", "report"].map(|name| std::fs::read_to_string(agent.path(name)).unwrap()));
-    shown.iter().for_each(|text| assert!(!text.is_empty() && !text.contains("SECRET"), "{text}"));
+    shown.extend([("log", agent.log()), ("spans", format!("{:?}", collector.spans()))]);
+    shown.extend(["events", "report"].map(|name| ("wrap's files", std::fs::read_to_string(agent.path(name)).unwrap())));
+    shown.iter().for_each(|(place, text)| assert!(!text.is_empty(), "{place} is empty"));
+    shown.into_iter().filter(|(_, text)| text.contains("SECRET")).map(|(place, _)| place).collect()
 }
 
 #[test]

@@ -44,6 +44,7 @@ pub struct Config {
     /// Settings by pipeline: `name`, `namespace/name` or a glob. Each setting comes from the most specific key that has it.
     #[schemars(extend("propertyNames" = {"format": "glob"}))]
     pub pipelines: BTreeMap<Parsed<Glob>, PipelineConfig>,
+    pub errors: Errors,
     pub metrics: Metrics,
     pub auth: Auth,
     pub otlp: Otlp,
@@ -59,6 +60,7 @@ impl Default for Config {
             state_dir: None,
             snapshot_interval: Interval::seconds(30),
             verdict_window: Interval::seconds(120),
+            errors: Errors::default(),
             metrics: Metrics::default(),
             inputs: Inputs::default(),
             pipelines: BTreeMap::new(),
@@ -75,16 +77,23 @@ impl Default for Config {
 pub struct PipelineConfig {
     /// Lists the pipeline even if it is never seen, so that its absence can page. Only a key without wildcards can do that.
     pub expect: Option<bool>,
-    /// The lag above which it should page.
+    /// The lag above which it should page. Without one, the status of a system that streams is held to 1m, and no alert on lag fires.
     pub lag_objective: Option<Parsed<Interval>>,
     /// For a pipeline that runs in batches: how often a run should complete. It implies `expect`.
     pub success_every: Option<Parsed<Interval>>,
-    /// How long a backlog may go without a commit before the status is `stalled`. By default three of its usual commit intervals, from 1m to 15m, 15m for Airbyte and Singer, and for a slot `success_every` or 30s.
+    /// How long it may go without progress, while it has a backlog, errors or an open run, before the status is `stalled`. [The defaults](diagnosis.md#status) depend on which of those it is.
     pub stall_after: Option<Parsed<Interval>>,
     /// How long it may show no life before the status is `silent`. By default three of its usual heartbeat intervals, or 2m 30s.
     pub silent_after: Option<Parsed<Interval>>,
     /// How long a reported lag or a position is believed. By default 30s.
     pub lag_fresh_for: Option<Parsed<Interval>>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Errors {
+    /// Shows the start of an error's text with its cause, on the page and in the report. That text can hold rows and secrets. It is kept in memory only.
+    pub show_text: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

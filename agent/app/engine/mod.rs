@@ -91,6 +91,8 @@ impl Setup {
             limits: config.limits.into(),
             verdict_window: Some(config.verdict_window.get()),
             tracing: if self.exports_spans { capped } else { Tracing::Off },
+            error_text: config.errors.show_text,
+            until: None,
         }
     }
 }

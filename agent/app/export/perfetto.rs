@@ -18,7 +18,7 @@ struct Track {
 }
 
 #[derive(Default)]
-struct Process {
+struct TraceProcess {
     pid: usize,
     tracks: BTreeMap<String, Vec<Track>>,
     /// Where the next trace without a time goes.
@@ -27,7 +27,7 @@ struct Process {
 
 pub struct Perfetto<W> {
     out: W,
-    processes: BTreeMap<PipelineId, Process>,
+    processes: BTreeMap<PipelineId, TraceProcess>,
     threads: usize,
     events: usize,
 }
@@ -46,7 +46,7 @@ impl<W: Write> Perfetto<W> {
             events.push(
                 json!({"ph": "M", "name": "process_name", "pid": next_pid, "tid": 0, "args": {"name": pipeline}}),
             );
-            Process { pid: next_pid, ..Process::default() }
+            TraceProcess { pid: next_pid, ..TraceProcess::default() }
         });
         let root_end = if root.end == Time::UNKNOWN {
             process.untimed_end = process.untimed_end.saturating_add(root.duration);

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use console::{Alignment, Style, measure_text_width, pad_str, style};
 use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Records, Runs};
 use lagline_core::words::{bytes, counted, grouped, seconds};
-use lagline_core::{ReadState, Status, Verdict, Work};
+use lagline_core::{Cause, ErrorClass, Quality, ReadState, Status, Verdict, Work};
 
 use super::report::{PipelineReport, Report};
 use super::sections;
@@ -36,12 +36,16 @@ pub fn lines(counts: LineCounts) -> String {
 
 fn pipeline(view: &PipelineReport) -> String {
     let (status, verdict) = (status_style(view.status).apply_to(view.status), verdict_style(view.bottleneck.verdict));
-    let mut facts = vec![
-        ("Status", format!("{status}: {}", plain(&view.status_reason))),
+    let mut facts = vec![("Status", format!("{status}: {}", plain(&view.status_reason)))];
+    facts.extend(view.cause.as_ref().map(|found| ("Cause", cause(found))));
+    facts.extend(
+        view.cause.iter().filter_map(|cause| cause.text.as_deref()).map(|text| ("Error", plain(text).into_owned())),
+    );
+    facts.extend([
         ("Committed", committed(view)),
         ("Lag", lag(view)),
         ("Bottleneck", format!("{}: {}", verdict.apply_to(view.bottleneck.verdict), plain(&view.bottleneck.evidence))),
-    ];
+    ]);
     facts.extend(batches(view).map(|text| ("Batches", text)));
     facts.extend(view.runs.as_ref().map(|history| ("Runs", runs(history))));
     facts.extend(view.details.facts());
@@ -62,11 +66,12 @@ fn pipeline(view: &PipelineReport) -> String {
             plain(&finding.message)
         )
     });
-    let timings = phases(view, |share, work| verdict_style(blamed(work)).apply_to(bar(share)).to_string());
+    let busy = shares(view, |share, work| verdict_style(blamed(work)).apply_to(bar(share)).to_string());
     let reads = progress(view, bar);
     let details = sections::tables(view).into_iter().map(table);
     let sections = [title + &facts, table(streams(view))].into_iter().chain(details).chain([
-        table(timings),
+        table(busy),
+        table(phases(view)),
         table(reads),
         findings.collect(),
     ]);
@@ -124,11 +129,37 @@ pub fn committed_note(view: &PipelineView) -> String {
 
 fn lag(view: &PipelineView) -> String {
     let lag = &view.lag;
-    let now = match lag.seconds {
-        Some(now) => format!("{}, {}", style(seconds(now)).bold(), spaced(lag.quality.as_str())),
+    let now = match lag_figure(lag) {
+        Some(now) => format!("{}, {}", style(now).bold(), spaced(lag.quality.as_str())),
         None => format!("unknown: {}", plain(&lag.reason)),
     };
     lag_notes(lag).map_or(now.clone(), |notes| format!("{now} ({notes})"))
+}
+
+/// With `≤` or `≥` before a bound.
+pub fn lag_figure(lag: &LagView) -> Option<String> {
+    let sign = match lag.quality {
+        Quality::UpperBound => "≤ ",
+        Quality::LowerBound => "≥ ",
+        _ => "",
+    };
+    Some(format!("{sign}{}", seconds(lag.seconds?)))
+}
+
+/// `source, unreachable: PSYNC_S1346 at 2026-12-25 15:22:02 UTC (5 in all); see sync.log, byte 48211`.
+pub fn cause(cause: &Cause) -> String {
+    let mut text = match (cause.side, cause.class) {
+        (Some(side), ErrorClass::Unknown) => side.to_string(),
+        (Some(side), class) => format!("{side}, {class}"),
+        (None, ErrorClass::Unknown) => "side unknown".to_owned(),
+        (None, class) => format!("{class}, side unknown"),
+    };
+    text.extend(cause.code.as_deref().map(|code| format!(": {}", plain(code))));
+    text.extend(cause.subject.as_deref().map(|subject| format!(" on {}", plain(subject))));
+    text.extend(cause.since.map(|since| format!(" at {}", since.format("%F %T UTC"))));
+    text.extend((cause.count > 1).then(|| format!(" ({} in all)", grouped(cause.count))));
+    text.extend(cause.place.as_deref().map(|place| format!("; see {}", plain(place))));
+    text
 }
 
 pub fn lag_notes(lag: &LagView) -> Option<String> {
@@ -197,33 +228,32 @@ pub fn streams(view: &PipelineView) -> Table {
 }
 
 /// The verdict that time spent on this work counts towards.
-fn blamed(work: Work) -> Verdict {
-    match work {
-        Work::Waiting | Work::Source => Verdict::Source,
-        Work::Cpu => Verdict::Cpu,
-        Work::Storage => Verdict::Storage,
-        Work::Other => Verdict::Unknown,
-    }
+fn blamed(work: &str) -> Verdict {
+    [Verdict::Source, Verdict::Cpu, Verdict::Storage]
+        .into_iter()
+        .find(|it| it.as_str() == work)
+        .unwrap_or(Verdict::Unknown)
 }
 
-/// `bar` draws a phase's share of the time.
-pub fn phases<Cell: From<String>>(view: &PipelineView, bar: impl Fn(f64, Work) -> Cell) -> Table<Cell> {
-    let total: f64 = view.phase_seconds.values().sum();
+/// What the verdict rests on. `bar` draws a kind of work's share of the busy time.
+pub fn shares<Cell: From<String>>(view: &PipelineView, bar: impl Fn(f64, &'static str) -> Cell) -> Table<Cell> {
+    let row = |work: &'static str| {
+        let share = *view.bottleneck.shares.get(work)?;
+        Some(vec![work.to_owned().into(), format!("{:.0}%", 100.0 * share).into(), bar(share, work)])
+    };
+    let rows = ["source", "cpu", "other", "storage"].into_iter().filter_map(row).collect();
+    Table { headings: &["Busy time in the verdict", "Share>", ""], rows }
+}
+
+/// Totals since the pipeline was first seen, as the system reported them.
+pub fn phases(view: &PipelineView) -> Table {
     let mut phases: Vec<_> = view.phase_seconds.iter().collect();
     phases.sort_by_key(|(phase, _)| Work::of(phase));
     let row = |(phase, time): (&String, &f64)| {
-        let work = Work::of(phase);
-        let share = if total > 0.0 { time / total } else { 0.0 };
-        let note = if work == Work::Waiting { "includes idle waiting" } else { "" };
-        vec![
-            plain(phase).into_owned().into(),
-            seconds(*time).into(),
-            format!("{:.0}%", 100.0 * share).into(),
-            bar(share, work),
-            note.to_owned().into(),
-        ]
+        let note = if Work::of(phase) == Work::Waiting { "includes idle waiting" } else { "" };
+        vec![plain(phase).into_owned(), seconds(*time), note.to_owned()]
     };
-    Table { headings: &["Phase", "Time>", "Share>", "", ""], rows: phases.into_iter().map(row).collect() }
+    Table { headings: &["Phase", "Total time>", ""], rows: phases.into_iter().map(row).collect() }
 }
 
 /// `bar` draws the share that has been read.

@@ -29,6 +29,9 @@ fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
             row(json!([p.system, p.status, p.status_reason, p.status_since, r.emitted, r.committed, r.pending, r.dropped, r.abandoned, r.exact, r.committed_at_most,
                 lag.seconds, lag.quality, lag.objective_seconds, p.bottleneck.verdict, p.bottleneck.evidence, p.last_event, p.last_commit]));
         }),
+    relation("causes", "the cause of a pipeline that is in trouble",
+        "side TEXT, class TEXT, code TEXT, subject TEXT, count INT, since TEXT, place TEXT",
+        |p, row| p.cause.iter().for_each(|c| row(json!([c.side, c.class, c.code, c.subject, c.count, c.since, c.place])))),
     relation("streams", "a stream",
         "stream TEXT, stream_namespace TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, bytes_emitted INT, bytes_committed INT",
         |p, row| for s in &p.streams {

@@ -36,6 +36,7 @@ fn from_version_1(root: &mut Node<'_>) -> anyhow::Result<()> {
     let mut replicas = Vec::new();
     let mut objects = Vec::new();
     for (name, pipeline) in root.at(&["tracker", "pipelines"])?.members()? {
+        error_to_streak(pipeline.at(&["life"])?)?;
         if let Some(mut servers) = pipeline.take("slots")? {
             for (server, mut slots) in std::mem::take(servers.members()?) {
                 slots.at(&["slots"])?.members()?.iter_mut().try_for_each(|(_, slot)| slot_from_version_1(slot))?;
@@ -78,6 +79,20 @@ fn slot_from_version_1(slot: &mut Node<'_>) -> anyhow::Result<()> {
         if let Some(value) = slot.take(old)? {
             *slot.at(&["confirmed", new])? = value;
         }
+    }
+    Ok(())
+}
+
+/// Version 1 kept only the code of an error that no progress had followed.
+fn error_to_streak(life: &mut Node<'_>) -> anyhow::Result<()> {
+    const ONE: &[u8] = &[1];
+    let Some(code) = life.take("unresolved_error")? else { return Ok(()) };
+    let time = life.get("last_event")?.cloned();
+    if let Some(time) = time.filter(|_| code.decode::<String>().is_ok()) {
+        *life.at(&["streak", "since"])? = time.clone();
+        *life.at(&["streak", "last"])? = time;
+        *life.at(&["streak", "errors"])? = Node::Encoded(ONE);
+        *life.at(&["streak", "cause", "code"])? = code;
     }
     Ok(())
 }

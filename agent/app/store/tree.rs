@@ -4,7 +4,7 @@
 use anyhow::{Context, bail};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Node<'a> {
     Encoded(&'a [u8]),
     Map(Vec<(String, Node<'a>)>),

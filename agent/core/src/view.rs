@@ -9,10 +9,11 @@ pub use crate::dataflow::view::{
     ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView,
 };
 pub use crate::diagnose::bottleneck::Bottleneck;
-pub use crate::diagnose::status::Transition;
+pub use crate::diagnose::transitions::Transition;
 use crate::lag::Quality;
 pub use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
 pub use crate::read::counts::LineCounts;
+use crate::types::error::Cause;
 use crate::types::event::ReadState;
 use crate::types::finding::Finding;
 use crate::types::histogram::Histogram;
@@ -32,6 +33,9 @@ pub struct PipelineView {
     pub status: Status,
     pub status_reason: String,
     pub status_since: Option<Time>,
+    /// `None` while there is no trouble, or nothing shows its cause.
+    #[serde(default)]
+    pub cause: Option<Cause>,
     pub transitions: Vec<Transition>,
     pub records: Records,
     pub bytes: Bytes,
@@ -80,7 +84,10 @@ pub struct LagView {
     pub seconds: Option<f64>,
     pub quality: Quality,
     pub reason: String,
+    /// The highest ever, and that of the last five minutes. Both leave out upper bounds.
     pub max_seconds: Option<f64>,
+    #[serde(default)]
+    pub peak_seconds: Option<f64>,
     pub catch_up_seconds: Option<f64>,
     pub objective_seconds: Option<f64>,
     /// How old the oldest pending record was when it was emitted, and how long it has waited since.

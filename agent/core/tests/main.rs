@@ -3,6 +3,7 @@
 
 mod airbyte;
 mod dataflow;
+mod histories;
 mod lag_and_status;
 mod ledger;
 mod meltano;
@@ -11,3 +12,4 @@ mod orchestrator;
 mod phases;
 mod powersync;
 mod support;
+mod trouble;

@@ -9,21 +9,33 @@ fn nested_spans_give_self_times() {
     let times: Vec<_> = view.phase_seconds.iter().map(|(phase, seconds)| (phase.as_str(), *seconds)).collect();
     assert_eq!(times, [("batch", 0.05), ("evaluate", 0.1), ("processing", 0.2), ("storage", 1.5)]);
     assert_eq!(view.bottleneck.evidence, "storage took 81% of busy time over 1 timed operation");
+    assert_eq!(format!("{:.2?}", view.bottleneck.shares), r#"{"cpu": 0.16, "other": 0.03, "storage": 0.81}"#);
 }
 
 #[test]
 fn the_verdict_follows_the_rules() {
     const WAITS: &str = r#"batch count=9 phases_ms={"changestream":9000,"storage":300}"#;
+    const QUICK: &str = r#"1 batch count=9 phases_ms={"storage":30}"#;
     for (script, verdict) in [
         ("1 heartbeat".to_owned(), "unknown"),
         (r#"1 batch count=0 phases_ms={"changestream":60000,"storage":2000}"#.into(), "none"),
-        (format!("1 {WAITS}"), "none"),
+        (format!("1 {WAITS}"), "unknown"),
         (format!("1 lag seconds=2; 1 {WAITS}"), "none"),
         (format!("1 lag seconds=2.4; 1 {WAITS}"), "storage"),
         (format!("1 lag seconds=30; 1 {WAITS}"), "source"),
-        (format!("1 lag seconds=30; 99 {WAITS}"), "none"),
+        (format!("1 lag seconds=30; 99 {WAITS}"), "unknown"),
         (format!("1 records stream=a source_time=-30; 1 checkpoint id=1; 1 commit id=1; 1 {WAITS}"), "source"),
         (format!("1 {WAITS} backlog=true"), "source"),
+        (
+            format!("1 lag seconds=1; {QUICK}; {QUICK}; {QUICK}; {QUICK}; 2 batch phases_ms={{\"storage\":4000}}"),
+            "none",
+        ),
+        (
+            format!("1 lag seconds=1; {QUICK}; {QUICK}; {QUICK}; {QUICK}; 2 batch phases_ms={{\"storage\":40000}}"),
+            "storage",
+        ),
+        (format!("{QUICK}; 2 error side=source; 99 wait"), "source"),
+        (r#"1 batch phases_ms={"evaluate":9000}; 2 error; 99 wait"#.into(), "unknown"),
         (r#"1 batch phases_ms={"evaluate":600,"processing":600,"storage":900}"#.into(), "cpu"),
         (r#"1 batch phases_ms={"processing":2000} storage_untimed=true"#.into(), "unknown"),
         (r#"1 batch phases_ms={"upload":2000,"storage":5}"#.into(), "unknown"),

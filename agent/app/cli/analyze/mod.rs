@@ -10,12 +10,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use lagline_core::{Format, Input, Naming, PipelineId, Source};
+use lagline_core::{Format, Input, Naming, PipelineId, Settings, Source, Time};
 use strum::VariantNames;
 
 use self::replay::Replay;
 use super::{misuse, print};
-use crate::config::{self, Otlp};
+use crate::config::{self, Config, Otlp};
 use crate::export::otlp::{Sender, Target};
 use crate::export::perfetto::Perfetto;
 use crate::export::{page, text};
@@ -43,9 +43,15 @@ pub struct Analyze {
     /// Count everything as this pipeline: NAME or NAMESPACE/NAME
     #[arg(long, value_name = "NAME")]
     pipeline: Option<Parsed<PipelineId>>,
-    /// Take a table's or a flow's settings from the entry with its path in this config
+    /// Apply this config's settings for pipelines, such as objectives, and those of a table or a flow with the same path
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// Judge as of this moment, such as 2026-12-25T15:22:00Z, and leave out what came later. Without a zone it is UTC
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    until: Option<Time>,
+    /// Show the start of an error's text with its cause. That text can hold rows and secrets
+    #[arg(long)]
+    error_text: bool,
     #[arg(help = format!("Logs or Chromium traces, plain or gzipped; {}. - is standard input", saved_kinds().join("; ")))]
     #[arg(value_name = "PATH", required_unless_present = "source", conflicts_with = "source")]
     paths: Vec<PathBuf>,
@@ -60,11 +66,14 @@ pub struct Analyze {
 impl Analyze {
     pub async fn execute(mut self) -> anyhow::Result<()> {
         self.paths.extend(self.source.iter().chain(&self.destination).cloned());
-        let mut replay = self.prepare()?;
+        let config = self.config.as_deref().map(config::load).transpose().map_err(misuse)?.unwrap_or_default();
+        let mut replay = self.prepare(&config)?;
         let html = self.html.as_deref().map(|path| self.create(path)).transpose()?;
-        let inputs = self.config.as_deref().map(config::load).transpose().map_err(misuse)?.unwrap_or_default().inputs;
         let folders: Vec<PathBuf> = self.paths.extract_if(.., |path| folders::is_folder(path)).collect();
-        folders::read_all(&folders, &inputs.polled, self.pipeline.as_deref(), &mut replay).await?;
+        if let Some(folder) = folders.first().filter(|_| self.until.is_some()) {
+            return Err(misuse(anyhow!("--until applies to logs, and {} is a folder", plain_path(folder))));
+        }
+        folders::read_all(&folders, &config.inputs.polled, self.pipeline.as_deref(), &mut replay).await?;
         let mut sources: Vec<Source> = Vec::new();
         for (live, files) in self.logs() {
             let stem = if live == Path::new("-") { "stdin".to_owned() } else { rotation::stem(&live) };
@@ -86,7 +95,8 @@ impl Analyze {
         if report.pipelines.is_empty() {
             let seen =
                 if report.input.lines == 0 { "the input is empty".to_owned() } else { text::lines(report.input) };
-            bail!("no replication output was found: {seen}");
+            let before = self.until.map_or(String::new(), |until| format!(" up to {until}"));
+            bail!("no replication output was found{before}: {seen}");
         }
         if let Some(mut file) = html {
             let written = file.write_all(page::saved(&report).as_bytes()).and_then(|()| file.flush());
@@ -96,7 +106,7 @@ impl Analyze {
         replay.finish().await
     }
 
-    fn prepare(&self) -> anyhow::Result<Replay> {
+    fn prepare(&self, config: &Config) -> anyhow::Result<Replay> {
         let target =
             self.otlp.as_deref().map(|url| Target::resolve(Some(url), &Otlp::default())).transpose().map_err(misuse)?;
         let collector = target.flatten().map(Sender::new).transpose().map_err(misuse)?;
@@ -104,7 +114,12 @@ impl Analyze {
             self.perfetto.as_deref().map(|path| anyhow::Ok(Perfetto::new(self.create(path)?)?)).transpose()?;
         let size =
             |path: &PathBuf| path.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len());
-        Replay::new(self.paths.iter().map(size).sum(), perfetto, collector)
+        let settings = Settings {
+            error_text: self.error_text || config.errors.show_text,
+            until: self.until,
+            ..Settings::default()
+        };
+        Replay::new(self.paths.iter().map(size).sum(), settings, config.clone(), perfetto, collector)
     }
 
     /// Creates an output file, unless that would overwrite an input.
@@ -128,4 +143,11 @@ impl Analyze {
         }
         logs.into_iter().map(|(live, files)| (live, files.into_values().collect())).collect()
     }
+}
+
+fn parse_time(text: &str) -> Result<Time, String> {
+    let in_utc = || Some(text.parse::<jiff::civil::DateTime>().ok()?.in_tz("UTC").ok()?.timestamp());
+    let stamp = text.parse::<jiff::Timestamp>().ok().or_else(in_utc);
+    let time = stamp.and_then(|stamp| Time::from_nanos(stamp.as_nanosecond().try_into().ok()?).wall());
+    time.ok_or_else(|| "expected a date and a time, such as 2026-12-25T15:22:00Z or \"2026-12-25 15:22\"".to_owned())
 }

@@ -10,8 +10,9 @@ use async_trait::async_trait;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use lagline_core::view::LineCounts;
 use lagline_core::words::counted;
-use lagline_core::{Clock, Expectations, Input, Settings, Source, Tracing, Tracker};
+use lagline_core::{Clock, Input, Settings, Source, Tracing, Tracker};
 
+use crate::config::Config;
 use crate::export::otlp::{Sender, SpanQueue};
 use crate::export::perfetto::Perfetto;
 use crate::export::report::Report;
@@ -29,6 +30,7 @@ const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 
 pub(super) struct Replay {
     tracker: Tracker,
+    config: Config,
     polled: PolledStates,
     lines: LineCounts,
     problems_shown: usize,
@@ -45,14 +47,18 @@ impl Replay {
     /// `total` is the size of the input, if that is known.
     pub fn new(
         total: Option<u64>,
+        settings: Settings,
+        config: Config,
         perfetto: Option<Perfetto<BufWriter<File>>>,
         collector: Option<Sender>,
     ) -> anyhow::Result<Replay> {
         let tracing = if collector.is_some() || perfetto.is_some() { Tracing::All } else { Tracing::Off };
         let template =
             if total.is_some() { "{wide_bar} {bytes} of {total_bytes}, {eta} left" } else { "{spinner} {bytes} read" };
+        let expected = config.clone();
         Ok(Replay {
-            tracker: Tracker::new(Settings { tracing, ..Settings::default() }),
+            tracker: Tracker::new(Settings { tracing, ..settings }).expecting(move |id| expected.expectations(id)),
+            config,
             polled: PolledStates::default(),
             lines: LineCounts::default(),
             problems_shown: 0,
@@ -69,6 +75,8 @@ impl Replay {
     pub async fn read(&mut self, path: &Path, source: &mut Source, ending: Input<'_>) -> anyhow::Result<()> {
         let (head, mut content) = saved::open(path, &self.progress)?;
         let start = source.fed();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        source.name_file(if path == "-" { "standard input" } else { &name }, 0);
         if lagline_core::is_trace(&head) {
             let mut file = Vec::new();
             content.take(MAX_TRACE_BYTES + 1).read_to_end(&mut file)?;
@@ -137,7 +145,7 @@ impl Replay {
 
     pub fn report(&mut self, sources: &[Source]) -> Report {
         self.progress.finish_and_clear();
-        let details = self.polled.assess(&mut self.tracker, None, &|_| Expectations::default());
+        let details = self.polled.assess(&mut self.tracker, None, &|id| self.config.expectations(id));
         self.tracker.finish_replay(sources.iter());
         Report::new(self.lines, self.tracker.views(), details)
     }

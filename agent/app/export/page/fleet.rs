@@ -1,15 +1,15 @@
 //! Every pipeline on a line, worst first.
 
+use lagline_core::Status;
 use lagline_core::view::PipelineView;
-use lagline_core::words::{counted, grouped, seconds};
-use lagline_core::{Quality, Status};
+use lagline_core::words::{counted, grouped};
 use maud::{Markup, html};
 
 use super::chart::Axis;
 use super::parts::{badge, is_over_objective, known, link, more, verdict};
 use super::{FLEET_ROWS, Moment, SAVED_DETAILS};
 use crate::export::report::PipelineReport;
-use crate::export::text::{committed_note, spaced};
+use crate::export::text::{committed_note, lag_figure, spaced};
 use crate::util::terminal::plain;
 
 /// Each status with its number of pipelines, which are in order of status.
@@ -55,14 +55,13 @@ pub(super) fn section(pipelines: &[&PipelineReport], skip: usize, moment: Moment
 }
 
 fn row(view: &PipelineView, link: Option<String>, axis: Option<Axis>) -> Markup {
-    let floor = if view.lag.quality == Quality::LowerBound { "≥ " } else { "" };
     let about = if view.records.exact == Some(true) { "" } else { "~" };
     html! {
         tr {
             td { (badge(view.status)) }
             td.name { a href=[link] { (plain(&view.full_name())) } small { (plain(&view.status_reason)) } }
             td.figure.over[is_over_objective(view)] data-label="Lag" title=(plain(&view.lag.reason)) {
-                (known(view.lag.seconds.map(|lag| format!("{floor}{}", seconds(lag)))))
+                (known(lag_figure(&view.lag)))
                 @if is_over_objective(view) { small { "over objective" } }
             }
             td.figure data-label="Committed" title=(committed_note(view)) {

@@ -5,7 +5,7 @@ use lagline_core::view::{PipelineView, RunView};
 use lagline_core::words::{counted, duration, grouped, seconds};
 use maud::{Markup, html};
 
-use super::parts::{Cell, badge, is_over_objective, known, link, more, slug, table, verdict, when, work_word};
+use super::parts::{Cell, badge, is_over_objective, known, link, more, slug, table, verdict, when};
 use super::{Moment, chart};
 use crate::export::report::PipelineReport;
 use crate::export::{sections, text};
@@ -24,13 +24,20 @@ pub(super) fn card(view: &PipelineReport, moment: Moment, rows: usize) -> Markup
                 (badge(view.status)) " " (plain(&view.status_reason))
                 @if let Some(since) = view.status_since.and_then(Time::wall) { " " small { "· since " (when(since, moment)) } }
             }
+            @if let Some(cause) = &view.cause {
+                p.notice.cause {
+                    strong { "Cause: " } (text::cause(cause))
+                    @if let Some(text) = &cause.text { code { (plain(text)) } }
+                }
+            }
             .answers { (committed(view)) (lag(view)) (bottleneck(view)) }
             (chart::history(view))
             (findings(view, rows))
             (table(text::streams(view), rows))
             @for section in sections::tables(view) { (table(section, rows)) }
             (table(text::progress(view, |share| Cell::Bar(share, "accent")), rows))
-            (table(text::phases(view, |share, work| Cell::Bar(share, work_word(work))), rows))
+            (table(text::shares(view, Cell::Bar), rows))
+            (table(text::phases(view), rows))
             .columns { (activity(view, moment)) (transitions(view, rows)) }
         }
     }
@@ -60,7 +67,7 @@ fn lag(view: &PipelineView) -> Markup {
         section {
             h3 { "Lag" }
             p.answer.over[is_over_objective(view)] {
-                (known(lag.seconds.map(seconds)))
+                (known(text::lag_figure(lag)))
                 @if lag.seconds.is_some() {
                     " " small { (text::spaced(lag.quality.as_str())) @if is_over_objective(view) { ", over objective" } }
                 }

@@ -79,6 +79,7 @@ impl Log {
             self.failure = failure;
             match step {
                 Ok(ChainStep::Read(bytes, written)) => {
+                    self.name_file();
                     tracker.read(&mut self.source, Input::Bytes(bytes), live_clock(clock::from_system(written)));
                     self.account(path, totals, news);
                 }
@@ -112,6 +113,13 @@ impl Log {
             }
         }
         false
+    }
+
+    /// Only the last part of the path, which a token that is confined to a namespace may see too.
+    fn name_file(&mut self) {
+        if let Some((file, offset)) = self.chain.locate(self.source.fed()) {
+            self.source.name_file(&file.file_name().unwrap_or_default().to_string_lossy(), offset);
+        }
     }
 
     pub fn account(&mut self, path: &Path, totals: &mut BTreeMap<String, InputTotals>, news: &mut ReadNews) {

@@ -140,13 +140,19 @@ impl Assessments {
         self.0.iter().map(|(_, assessment)| assessment)
     }
 
-    /// Those of one system watch parts of the pipeline. Of different systems, the worst decides.
-    pub fn status(&self) -> Option<PolledStatus> {
+    /// Those of one system watch parts of the pipeline. Of different systems, the worst that can tell decides.
+    pub fn status(&self) -> Option<(PolledStatus, Vantage)> {
         let by_system = self.0.chunk_by(|a, b| a.0 == b.0).filter_map(|parts| {
             let statuses: Vec<PolledStatus> = parts.iter().map(|(_, part)| part.status.clone()).collect();
-            PolledStatus::of_parts(&statuses)
+            Some((PolledStatus::of_parts(&statuses)?, parts.first()?.1.vantage))
         });
-        by_system.min_by_key(|status| (status.is_vacant, status.status))
+        by_system.min_by_key(|(polled, _)| (polled.is_vacant, polled.status == Status::Unknown, polled.status))
+    }
+
+    /// That of the poller with the worst news.
+    pub fn cause(&self) -> Option<&Cause> {
+        let with_cause = self.iter().filter(|assessment| assessment.cause.is_some());
+        with_cause.min_by_key(|assessment| assessment.status.status)?.cause.as_ref()
     }
 
     pub fn system(&self, vantage: Vantage) -> Option<System> {

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::processes::Processes;
+use super::streak::{Setback, Streak};
 use crate::types::event::ServiceState;
 use crate::types::time::Time;
 
@@ -15,7 +17,7 @@ const PATIENCE: u32 = 3;
 pub(crate) struct Life {
     pub seen: bool,
     pub last_event: Time,
-    /// Any event but an error.
+    /// Any event but an error, or the word of a process that is not replicating.
     pub last_sign: Time,
     /// Records were emitted or stored.
     pub last_data: Time,
@@ -24,24 +26,80 @@ pub(crate) struct Life {
     pub heartbeats: Rhythm,
     /// Since when something has waited without a break.
     pub backlog_since: Time,
+    /// `Standby` or `Stopped`, while none of its processes is working.
     pub service: Option<ServiceState>,
+    pub processes: Processes,
     /// It has said that it will show life even when idle.
     pub streams: bool,
-    /// The last error, if nothing has worked since.
-    pub unresolved_error: Option<String>,
+    /// A commit, a batch that was stored, or proof of being caught up.
+    pub last_progress: Time,
+    /// What has gone wrong since then.
+    pub streak: Option<Box<Streak>>,
+    /// The last run was stalled or failing when it ended.
+    pub ended_in_trouble: bool,
 }
 
 impl Life {
     #[inline]
-    pub fn progress(&mut self, now: Time) {
+    pub fn commit(&mut self, now: Time) {
         self.commits.beat(now);
+        self.progress(now);
+    }
+
+    #[inline]
+    pub fn heartbeat(&mut self, now: Time) {
+        self.heartbeats.beat(now);
+        self.progress(now);
+    }
+
+    /// Logs can be read in any order, so progress ends only the trouble that came before it.
+    #[inline]
+    pub fn progress(&mut self, now: Time) {
+        self.last_progress = self.last_progress.max(now);
+        self.processes.progress(now);
+        self.streak.take_if(|streak| streak.last <= now);
         self.works();
     }
 
     #[inline]
     pub fn works(&mut self) {
+        self.processes.work();
         self.service = None;
-        self.unresolved_error = None;
+    }
+
+    /// Returns whether it counts. It does not if there has been progress since, or if it is a standby's while another
+    /// process works.
+    pub fn set_back(&mut self, setback: Setback<'_, '_>, now: Time, place: impl FnOnce() -> String) -> bool {
+        if now < self.last_progress || self.processes.is_standing_by() && self.service.is_none() {
+            return false;
+        }
+        self.streak.get_or_insert_with(|| Box::new(Streak::starting(now))).note(setback, now, place);
+        true
+    }
+
+    #[inline]
+    pub fn resume(&mut self, now: Time) {
+        if let Some(streak) = &mut self.streak {
+            streak.resume(now);
+        }
+    }
+
+    /// Takes what the speaking process says of itself.
+    #[inline]
+    pub fn serve(&mut self, state: ServiceState, now: Time) {
+        self.streams |= state == ServiceState::Streaming;
+        if matches!(state, ServiceState::Standby | ServiceState::Stopped) {
+            self.processes.rest(state);
+            self.service = self.processes.common_rest();
+        } else {
+            if let Some(streak) = self.streak.as_mut().filter(|_| self.processes.is_standing_by()) {
+                streak.take_over(now);
+            }
+            self.works();
+        }
+        if matches!(state, ServiceState::Standby | ServiceState::Reading) {
+            self.resume(now);
+        }
     }
 }
 

@@ -2,5 +2,11 @@
 
 pub(crate) mod assessment;
 pub(crate) mod bottleneck;
+pub(crate) mod events;
+mod judgement;
 pub(crate) mod life;
+mod processes;
 pub(crate) mod status;
+pub(crate) mod streak;
+pub(crate) mod transitions;
+mod witness;

@@ -1,253 +1,218 @@
-//! One word for how a pipeline is doing, which keeps idle apart from stuck.
+//! The status and the lag that a pipeline is given: its witnesses weighed, held against its objective, and kept in
+//! trouble until there is evidence that the trouble is over.
 
-use std::collections::VecDeque;
-use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::assessment::PolledStatus;
-use super::life::Life;
-use crate::lag::Reading;
-use crate::ledger::Ended;
-use crate::types::event::ServiceState;
-use crate::types::settings::Expectations;
-use crate::types::status::Outcome;
+use super::assessment::{PolledStatus, Vantage};
+use super::events::{Facts, LONGEST_STALL_AFTER};
+use super::judgement::Judgement;
+use super::witness;
+use crate::lag::{KnownLag, NORMAL_LAG, Quality, Reading};
 use crate::types::status::Status;
 use crate::types::time::Time;
-use crate::types::words::{counted, duration};
 
-const STALL_AFTER: Duration = Duration::from_secs(60);
-const LONGEST_STALL_AFTER: Duration = Duration::from_secs(15 * 60);
-/// Two missed minutes and some slack, for a system that shows life once a minute.
-const SILENT_AFTER: Duration = Duration::from_secs(150);
-const MIN_SILENT_AFTER: Duration = Duration::from_secs(30);
-/// Data that moved this recently is still flowing.
-const FLOWING: Duration = Duration::from_secs(30);
-const MAX_TRANSITIONS: usize = 50;
+/// For the status of a system that streams. No alert on lag uses it.
+const DEFAULT_OBJECTIVE: Duration = Duration::from_secs(60);
+/// A lag that was over its objective must stay within it for this long, or fall to half of it.
+const SETTLING: Duration = Duration::from_secs(60);
+/// The batches of a pipeline that is behind are large, so it may be quiet for this long.
+const QUIET_WHILE_BEHIND: Duration = Duration::from_secs(120);
 
-/// Everything that the status depends on.
-pub(crate) struct Facts<'a> {
-    pub now: Time,
-    pub life: &'a Life,
-    pub expectations: &'a Expectations,
-    /// The last run, unless another is open or something has happened since.
-    pub ended: Option<&'a Ended>,
-    pub pending: u64,
-    /// Head minus committed position.
-    pub position_gap: Option<u64>,
-    pub snapshotting: bool,
-    pub commits_rarely: bool,
-    pub departed: bool,
-    pub lag: Reading,
-    pub slope: Option<f64>,
-    pub polled: Option<PolledStatus>,
-}
-
-/// A status with its reason. Judged at every epoch, and put into words only when someone asks.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Judgement<'a> {
-    Ended(&'a Ended),
-    Polled(&'a PolledStatus),
-    Unobserved,
-    Departed,
-    Standby,
-    ShutDown,
-    NoClock,
-    Stalled { pending: u64, wait: Duration },
-    Silent { quiet: Duration, error: Option<&'a str> },
-    Erring(&'a str),
-    Trending { lag: Duration, slope: f64 },
-    Flowing { last_commit: Option<Duration> },
-    Waiting { pending: u64, wait: Duration },
-    Idle { proof: Duration },
-    Alive,
-    Quiet(Duration),
-}
-
-impl<'a> Facts<'a> {
-    /// A poller sees from outside what a log cannot, such as whether a quiet consumer is idle or frozen.
-    pub fn judge(&self) -> Judgement<'_> {
-        let own = self.judge_events();
-        let Some(polled) = &self.polled else { return own };
-        let is_blind = !self.life.seen
-            || matches!(own.status(), Status::Unknown | Status::Silent | Status::Standby)
-                && polled.status != Status::Unknown;
-        if is_blind || polled.status < own.status() && polled.status != Status::Unknown && polled.status != Status::Ok {
-            Judgement::Polled(polled)
-        } else {
-            own
-        }
-    }
-
-    fn judge_events(&self) -> Judgement<'a> {
-        let life = self.life;
-        let ago = |time| self.now.elapsed(time);
-        match (self.ended, life.service) {
-            _ if !life.seen => return Judgement::Unobserved,
-            (Some(ended), _) => return Judgement::Ended(ended),
-            _ if self.departed => return Judgement::Departed,
-            (_, Some(ServiceState::Standby)) => return Judgement::Standby,
-            (_, Some(ServiceState::Stopped)) => return Judgement::ShutDown,
-            _ if life.last_event == Time::UNKNOWN => return Judgement::NoClock,
-            _ => {}
-        }
-        let backlog = self.pending > 0 || self.position_gap > Some(0);
-        let (progress, patience) = match self.commits_rarely {
-            true => (life.commits.last.max(life.last_data), LONGEST_STALL_AFTER),
-            false => (life.commits.last, life.commits.overdue_after().unwrap_or_default()),
-        };
-        let (wait, stall_after) =
-            (ago(progress.max(life.backlog_since)), patience.clamp(STALL_AFTER, LONGEST_STALL_AFTER));
-        if backlog && wait > self.expectations.stall_after.unwrap_or(stall_after) {
-            return Judgement::Stalled { pending: self.pending, wait };
-        }
-        let error = life.unresolved_error.as_deref();
-        let quiet = ago(if life.last_sign == Time::UNKNOWN { life.last_event } else { life.last_sign });
-        let expects_life = self.expectations.silent_after.is_some()
-            || life.streams
-            || life.heartbeats.last != Time::UNKNOWN
-            || self.position_gap.is_some()
-            || self.snapshotting
-            || error.is_some();
-        let silent_after = silent_after(life, self.expectations);
-        if expects_life && quiet > silent_after {
-            return Judgement::Silent { quiet, error };
-        }
-        if let Some((lag, slope)) = self.lag.lag.zip(self.slope) {
-            return Judgement::Trending { lag, slope };
-        }
-        let within = |time: Time, limit| self.now.since(time).filter(|age| *age <= limit);
-        let moved = life.last_data.max(life.commits.last);
-        match error {
-            Some(code) => Judgement::Erring(code),
-            None if backlog && within(progress, FLOWING).is_none() => {
-                Judgement::Waiting { pending: self.pending, wait }
-            }
-            None if within(moved, FLOWING).is_some() => {
-                Judgement::Flowing { last_commit: self.now.since(life.commits.last) }
-            }
-            None => match within(life.heartbeats.last, silent_after)
-                .filter(|_| life.heartbeats.last.plus(FLOWING) >= moved)
-            {
-                Some(proof) => Judgement::Idle { proof },
-                None if quiet <= FLOWING => Judgement::Alive,
-                None => Judgement::Quiet(quiet),
-            },
-        }
-    }
-}
-
-pub(crate) fn silent_after(life: &Life, expectations: &Expectations) -> Duration {
-    let usual = life.heartbeats.overdue_after().filter(|_| !life.streams);
-    expectations.silent_after.unwrap_or(usual.map_or(SILENT_AFTER, |usual| usual.max(MIN_SILENT_AFTER)))
-}
-
-impl Judgement<'_> {
-    pub fn status(self) -> Status {
-        match self {
-            Judgement::Ended(ended) if ended.outcome == Outcome::Failed => Status::Failed,
-            Judgement::Ended(_) => Status::Finished,
-            Judgement::Polled(polled) => polled.status,
-            Judgement::Standby => Status::Standby,
-            Judgement::Stalled { .. } => Status::Stalled,
-            Judgement::ShutDown | Judgement::Silent { .. } => Status::Silent,
-            Judgement::Trending { slope, .. } if slope > 0.0 => Status::FallingBehind,
-            Judgement::Trending { .. } => Status::CatchingUp,
-            Judgement::Flowing { .. } | Judgement::Waiting { .. } => Status::Ok,
-            Judgement::Idle { .. } => Status::Idle,
-            Judgement::Unobserved
-            | Judgement::Departed
-            | Judgement::NoClock
-            | Judgement::Erring(_)
-            | Judgement::Alive
-            | Judgement::Quiet(_) => Status::Unknown,
-        }
-    }
-
-    pub fn time_to_catch_up(self) -> Option<Duration> {
-        let (lag, slope) = match self {
-            Judgement::Trending { lag, slope } => (lag, slope),
-            Judgement::Polled(polled) if polled.status == Status::CatchingUp => polled.lag.lag.zip(polled.slope)?,
-            _ => return None,
-        };
-        Duration::try_from_secs_f64(lag.as_secs_f64() / -slope).ok().filter(|_| slope < 0.0)
-    }
-}
-
-impl fmt::Display for Judgement<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let backlog = |pending| match pending {
-            0 => "the source is ahead".to_owned(),
-            _ => format!("{} pending", counted(pending, "record")),
-        };
-        match *self {
-            Judgement::Ended(ended) => {
-                let verb = if ended.outcome == Outcome::Cancelled { "was cancelled" } else { ended.outcome.as_str() };
-                write!(f, "the last run {verb}")?;
-                ended.committed.map_or(Ok(()), |records| write!(f, " with {} committed", counted(records, "record")))
-            }
-            Judgement::Polled(polled) => f.write_str(&polled.reason),
-            Judgement::Departed => f.write_str("its pod has left this node"),
-            Judgement::Unobserved => f.write_str("it is expected, but this agent has not seen it"),
-            Judgement::Standby => f.write_str("another process holds the replication lock"),
-            Judgement::ShutDown => f.write_str("the service shut down"),
-            Judgement::NoClock => f.write_str("the input has no timestamps"),
-            Judgement::Stalled { pending, wait } => {
-                write!(f, "{}, and nothing was committed for {}", backlog(pending), duration(wait))
-            }
-            Judgement::Silent { quiet, error: None } => write!(f, "no sign of life for {}", duration(quiet)),
-            Judgement::Silent { quiet, error: Some(code) } => {
-                write!(f, "no sign of life for {}, after error {code}", duration(quiet))
-            }
-            Judgement::Erring(code) => write!(f, "nothing has worked since error {code}"),
-            Judgement::Trending { lag, slope } => {
-                let (way, rate) =
-                    (if slope > 0.0 { "rising" } else { "falling" }, crate::types::words::seconds(slope.abs() * 60.0));
-                write!(f, "lag is {}, {way} by {rate} a minute", duration(lag))?;
-                self.time_to_catch_up().map_or(Ok(()), |time| write!(f, "; caught up in about {}", duration(time)))
-            }
-            Judgement::Flowing { last_commit: Some(ago) } => write!(f, "last commit {} ago", duration(ago)),
-            Judgement::Flowing { last_commit: None } => f.write_str("data is moving"),
-            Judgement::Waiting { pending, wait } => {
-                write!(f, "{}, with a commit awaited for {}", backlog(pending), duration(wait))
-            }
-            Judgement::Idle { proof } => write!(f, "alive and caught up {} ago", duration(proof)),
-            Judgement::Alive => f.write_str("alive, but nothing shows whether it is caught up"),
-            Judgement::Quiet(quiet) => {
-                write!(f, "nothing seen for {}, and idle looks the same as stuck here", duration(quiet))
-            }
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Transition {
-    pub time: Option<Time>,
+/// What the last judgement leaves to the next.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct LastRuling {
     pub status: Status,
-    pub reason: String,
+    since: Time,
+    /// The status is a poller's word.
+    is_polled: bool,
+    /// When the lag was last over the objective.
+    last_over: Time,
+    /// The last lag that a poller gave, and whether that poller's system streams, for the time when its polls fail.
+    polled_lag: Option<(KnownLag, bool)>,
 }
 
-/// The latest changes of status, oldest first.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Transitions(pub VecDeque<Transition>);
+/// Everything that the status and the lag depend on.
+pub(crate) struct Case<'a> {
+    pub facts: Facts<'a>,
+    /// By the pipeline's own events, as is the next.
+    pub reading: Reading,
+    pub known_lag: Option<KnownLag>,
+    pub polled: Option<(PolledStatus, Vantage)>,
+    pub last_ruling: LastRuling,
+}
 
-impl Transitions {
-    pub fn record(&mut self, judgement: Judgement<'_>, now: Time) {
-        if self.0.back().is_none_or(|last| last.status != judgement.status()) {
-            // A healthy pipeline flickers between ok and idle, which must not push an incident off the list.
-            let is_healthy = |status| matches!(status, Status::Ok | Status::Idle);
-            if is_healthy(judgement.status())
-                && self.0.iter().rev().take(2).filter(|earlier| is_healthy(earlier.status)).count() == 2
-            {
-                self.0.pop_back_if(|last| last.time.is_some_and(|time| now.elapsed(time) < 2 * FLOWING));
+pub(crate) struct Ruling<'a> {
+    pub judgement: Judgement<'a>,
+    pub lag: Reading,
+    pub for_the_next: LastRuling,
+}
+
+/// What the witnesses say, taken together.
+struct Testimony<'a> {
+    judgement: Judgement<'a>,
+    /// The lag that one of them sees now.
+    reading: Reading,
+    last_known: Option<KnownLag>,
+    objective: Option<Duration>,
+    polled_lag: Option<(KnownLag, bool)>,
+}
+
+impl Testimony<'_> {
+    /// The last known lag, if that was over the objective.
+    fn behind(&self) -> Option<KnownLag> {
+        let objective = self.objective.filter(|_| self.judgement.has_lag())?;
+        self.last_known.filter(|known| known.lag > objective)
+    }
+}
+
+impl Case<'_> {
+    pub fn rule(&self) -> Ruling<'_> {
+        let testimony = self.hear_witnesses();
+        let judgement = self.quiet_while_behind(&testimony).unwrap_or(testimony.judgement);
+        let judgement = self.unproven(judgement).unwrap_or(judgement);
+        let lag = self.bounded(&testimony, judgement);
+        let (judgement, last_over) = self.hold_to_objective(&testimony, judgement, lag);
+        Ruling { judgement, lag, for_the_next: self.for_the_next(judgement, last_over, testimony.polled_lag) }
+    }
+
+    fn hear_witnesses(&self) -> Testimony<'_> {
+        let own = self.facts.judge(self.last_ruling.status.is_down());
+        let own_streams = !self.facts.commits_rarely;
+        let alone = Testimony {
+            judgement: own,
+            reading: self.reading,
+            last_known: self.known_lag,
+            objective: self.objective(own_streams),
+            polled_lag: None,
+        };
+        let Some((polled, vantage)) = &self.polled else { return alone };
+        let judgement = witness::weigh_status(own, self.facts.snapshotting, polled, *vantage);
+        if !witness::prefers_polled_lag(judgement, self.reading, polled, *vantage) {
+            return Testimony { judgement, ..alone };
+        }
+        let polled_lag = match polled.is_blind {
+            true => self.last_ruling.polled_lag,
+            false => KnownLag::of(polled.lag, self.facts.now).map(|known| (known, polled.streams)),
+        };
+        let own_lag = self.known_lag.map(|known| (known, own_streams));
+        let latest = own_lag.into_iter().chain(polled_lag).max_by_key(|(known, _)| known.at);
+        Testimony {
+            judgement,
+            reading: polled.lag,
+            last_known: latest.map(|(known, _)| known),
+            objective: self.objective(latest.is_some_and(|(_, streams)| streams)),
+            polled_lag,
+        }
+    }
+
+    fn objective(&self, streams: bool) -> Option<Duration> {
+        let expected = self.facts.expectations;
+        expected.lag_objective.or((streams && expected.success_every.is_none()).then_some(DEFAULT_OBJECTIVE))
+    }
+
+    /// Also returns when the lag was last over the objective.
+    fn hold_to_objective<'j>(
+        &self,
+        testimony: &Testimony<'_>,
+        judgement: Judgement<'j>,
+        lag: Reading,
+    ) -> (Judgement<'j>, Time) {
+        // A bound can be far too high, so it says that a pipeline is behind only if that had been seen.
+        let is_bound = lag.quality == Quality::UpperBound;
+        let figure = lag.lag.filter(|_| !is_bound || testimony.behind().is_some());
+        let Some((lag, objective)) = figure.zip(testimony.objective).filter(|(lag, objective)| *lag > *objective / 2)
+        else {
+            return (judgement, Time::UNKNOWN);
+        };
+        let last_over = if lag > objective { self.facts.now } else { self.last_ruling.last_over };
+        let is_over = self.facts.now.since(last_over).is_some_and(|ago| ago < SETTLING);
+        if !is_over || judgement.status().is_down() || !judgement.has_lag() {
+            return (judgement, last_over);
+        }
+        let slope = judgement.slope().or(self.facts.slope);
+        (Judgement::OverObjective { lag, is_bound, objective, slope }, last_over)
+    }
+
+    fn quiet_while_behind(&self, testimony: &Testimony<'_>) -> Option<Judgement<'static>> {
+        let is_unseen = testimony.reading.lag.is_none() && testimony.judgement.status() > Status::Stalled;
+        let behind = testimony.behind().filter(|_| is_unseen)?;
+        let life = self.facts.life;
+        let quiet = self.facts.now.elapsed(behind.at.max(self.facts.last_progress()).max(life.last_data));
+        let usual = life.commits.overdue_after().unwrap_or_default().clamp(QUIET_WHILE_BEHIND, LONGEST_STALL_AFTER);
+        (quiet > self.facts.expectations.stall_after.unwrap_or(usual))
+            .then_some(Judgement::QuietBehind { lag: behind.lag, quiet })
+    }
+
+    /// Trouble does not end just because the witness of it can no longer tell.
+    fn unproven(&self, judgement: Judgement<'_>) -> Option<Judgement<'static>> {
+        let LastRuling { status, since, is_polled, .. } = self.last_ruling;
+        let stands = if is_polled {
+            self.polled.as_ref().is_some_and(|(polled, _)| polled.is_blind)
+        } else {
+            let life = self.facts.life;
+            let has_calmed = life.streak.as_deref().is_some_and(|streak| streak.has_calmed(self.facts.now));
+            // Silence is ended by any sign of life.
+            status != Status::Silent && self.facts.last_progress().max(life.last_data) <= since && !has_calmed
+        };
+        let has_nothing_to_say = judgement.status() == Status::Unknown && (is_polled || judgement.has_lag());
+        (status.is_down() && stands && has_nothing_to_say).then_some(Judgement::Unproven(status))
+    }
+
+    /// Lag does not vanish in trouble: it is at most the last that was known, plus the time since.
+    fn bounded(&self, testimony: &Testimony<'_>, judgement: Judgement<'_>) -> Reading {
+        let reading = testimony.reading;
+        let facts = &self.facts;
+        let streak = facts.life.streak.as_deref();
+        let is_polled = matches!(judgement, Judgement::Polled(polled) if polled.status != Status::Unknown);
+        let is_failing = !is_polled && streak.is_some_and(|streak| streak.is_failing());
+        let is_in_trouble = judgement.status().is_down() || is_failing;
+        if !judgement.has_lag() || !(is_in_trouble || testimony.behind().is_some()) {
+            return reading;
+        }
+        let bound = match testimony.last_known {
+            Some(known) => known.carried_to(facts.now),
+            // How stale a failed batch job has left its destination is not told by when it last moved data.
+            None if facts.ended.is_some() && facts.expectations.lag_objective.is_none() => None,
+            None => {
+                let start = facts.last_progress().known().or(facts.run_started).or(streak.map(|streak| streak.since()));
+                let reason = "no lag was ever stated, so this is the time since the last progress";
+                start.and_then(|start| facts.now.since(start)).map(|lag| Reading::at_most(lag, reason))
             }
-            self.0.drain(..self.0.len().saturating_sub(MAX_TRANSITIONS - 1));
-            self.0.push_back(Transition {
-                status: judgement.status(),
-                reason: judgement.to_string(),
-                time: now.wall(),
-            });
+        };
+        match (reading.lag, bound) {
+            (None, Some(bound)) => bound,
+            // What is in flight after a restart, or is not in flight at all, says nothing of what is owed.
+            (Some(lag), Some(bound))
+                if reading.quality == Quality::Measured
+                    && is_in_trouble
+                    && (facts.pending == 0 || is_failing && bound.lag > Some(lag + NORMAL_LAG)) =>
+            {
+                bound
+            }
+            _ => reading,
+        }
+    }
+
+    fn for_the_next(
+        &self,
+        judgement: Judgement<'_>,
+        last_over: Time,
+        polled_lag: Option<(KnownLag, bool)>,
+    ) -> LastRuling {
+        let status = judgement.status();
+        LastRuling {
+            status,
+            since: if status == self.last_ruling.status { self.last_ruling.since } else { self.facts.now },
+            is_polled: match judgement {
+                Judgement::Polled(_) => true,
+                Judgement::Unproven(_) => self.last_ruling.is_polled,
+                _ => false,
+            },
+            last_over,
+            polled_lag,
         }
     }
 }

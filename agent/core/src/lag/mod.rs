@@ -1,5 +1,6 @@
 //! How far behind a pipeline is, and how well that is known.
 
+mod peak;
 pub(crate) mod positions;
 pub(crate) mod trend;
 
@@ -7,6 +8,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::peak::Peak;
 use self::positions::{Behind, Positions};
 use self::trend::Trend;
 use crate::ledger::Tally;
@@ -38,6 +40,7 @@ pub enum Quality {
     Interpolated,
     LowerBound,
     Reported,
+    UpperBound,
     Unknown,
 }
 
@@ -55,13 +58,40 @@ pub struct Reading {
     pub reason: &'static str,
 }
 
+/// The last lag that was known, and when it held.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct KnownLag {
+    pub lag: Duration,
+    pub at: Time,
+    is_floor: bool,
+}
+
+impl KnownLag {
+    pub fn of(reading: Reading, at: Time) -> Option<KnownLag> {
+        Some(KnownLag { lag: reading.lag?, at, is_floor: reading.quality == Quality::LowerBound })
+    }
+
+    /// The lag at `now`, if nothing has been committed since.
+    pub fn carried_to(self, now: Time) -> Option<Reading> {
+        let lag = self.lag.saturating_add(now.since(self.at)?);
+        Some(if self.is_floor {
+            let reason = "the last lower bound plus the time since, as nothing has shown progress";
+            Reading { lag: Some(lag), quality: Quality::LowerBound, reason }
+        } else {
+            Reading::at_most(lag, "the last known lag, plus the time since")
+        })
+    }
+}
+
 /// What the rest of the pipeline knows.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Circumstances {
     pub now: Time,
     /// `None` where emissions are not seen apart from commits.
     pub pending: Option<Tally>,
-    pub shows_life: bool,
+    /// It has lately made progress, or proved that it is caught up.
+    pub shows_progress: bool,
     pub fresh_for: Duration,
 }
 
@@ -80,6 +110,12 @@ pub(crate) struct Lag {
     pub knows_source_times: bool,
     /// The highest lag seen since the last batch, and when.
     pub since_batch: Option<(Duration, Time)>,
+    pub known: Option<KnownLag>,
+    pub peak: Peak,
+    /// When the latest records were written at the source, if they were already late when they were emitted.
+    pub late_records: Option<Time>,
+    /// The lag that the last commit left behind it, if those were its records.
+    carried: Option<KnownLag>,
 }
 
 impl Lag {
@@ -90,21 +126,49 @@ impl Lag {
         let lag = plausible.then(|| Duration::from_secs_f64(seconds.max(0.0)));
         if self.reported.is_none_or(|(at, _)| now >= at) {
             self.reported = Some((now, lag));
+            lag.into_iter().for_each(|lag| self.know(lag, now));
         }
         lag.map(|lag| self.note(lag, now)).is_some()
     }
 
     /// The system says that it has caught up, which outdates a figure that says otherwise.
-    pub fn caught_up(&mut self) {
+    pub fn caught_up(&mut self, now: Time) {
+        self.at_head(now);
         if let Some((_, lag)) = &mut self.reported {
             lag.take_if(|lag| *lag > NORMAL_LAG);
         }
         self.trend.clear();
     }
 
+    pub fn at_head(&mut self, now: Time) {
+        self.carried = None;
+        self.know(Duration::ZERO, now);
+    }
+
+    /// A commit has left nothing pending. If its records came late, more of them are probably waiting at the source.
+    pub fn drained(&mut self, now: Time) {
+        let lag = self.late_records.take().and_then(|written| now.since(written));
+        self.carried = lag.map(|lag| KnownLag { lag, at: now, is_floor: false });
+        self.know(lag.unwrap_or_default(), now);
+    }
+
+    /// No lag from before says anything of what comes next.
+    pub fn forget(&mut self) {
+        self.known = None;
+        self.carried = None;
+    }
+
+    #[inline]
+    pub fn know(&mut self, lag: Duration, at: Time) {
+        if self.known.is_none_or(|known| known.at <= at) {
+            self.known = Some(KnownLag { lag, at, is_floor: false });
+        }
+    }
+
     #[inline]
     pub fn note(&mut self, lag: Duration, now: Time) {
         self.max = self.max.max(Some(lag));
+        self.peak.note(lag, now);
         self.since_tick = self.since_tick.max(Some(lag));
         self.since_batch = self.since_batch.max(Some((lag, now)));
     }
@@ -120,8 +184,13 @@ impl Lag {
             },
             // With nothing in flight, changes can still be waiting at the source.
             Some(_) if self.positions.backlog() > Some(0) => {}
-            Some(_) if state.shows_life => return known(Duration::ZERO, Quality::Measured, "nothing is pending"),
-            Some(_) => excuse = "nothing is pending, but the pipeline shows no life",
+            Some(_) if self.carried.is_some_and(|carried| fresh(carried.at)) => {
+                let reason = "the age of the last records when they were committed";
+                return Reading { lag: self.carried.map(|carried| carried.lag), quality: Quality::Measured, reason };
+            }
+            Some(_) if self.carried.is_some() => excuse = "its last records came late, and it has been quiet since",
+            Some(_) if state.shows_progress => return known(Duration::ZERO, Quality::Measured, "nothing is pending"),
+            Some(_) => excuse = "nothing is pending, but the pipeline shows no progress",
             None => {}
         }
         match self.positions.behind(state.now) {
@@ -156,6 +225,10 @@ impl Lag {
 }
 
 impl Reading {
+    pub(crate) fn at_most(lag: Duration, reason: &'static str) -> Reading {
+        Reading { lag: Some(lag), quality: Quality::UpperBound, reason }
+    }
+
     pub fn unknown(reason: &'static str) -> Reading {
         Reading { lag: None, quality: Quality::Unknown, reason }
     }

@@ -327,6 +327,11 @@ impl Ledger {
         self.runs.last().map(|run| (run.id.as_deref(), run.started))
     }
 
+    /// When the newest open run began, of those that declared their start.
+    pub fn declared_start(&self) -> Option<Time> {
+        self.runs.iter().rfind(|run| run.started_by.is_some()).map(|run| run.started)
+    }
+
     /// What the newest open run has emitted, in one stream or in all.
     pub fn emitted_in_run(&self, stream: Option<&StreamName<'_>>) -> Option<u64> {
         let lanes = &self.runs.last()?.lanes;

@@ -22,18 +22,22 @@ use crate::dataflow::Dataflows;
 use crate::diagnose::assessment::Assessments;
 use crate::diagnose::bottleneck::{Sample, Window};
 use crate::diagnose::life::Life;
-use crate::diagnose::status::Transitions;
-use crate::lag::{ABSURD_LAG, Lag};
+use crate::diagnose::status::LastRuling;
+use crate::diagnose::streak::Setback;
+use crate::diagnose::transitions::Transitions;
+use crate::lag::{ABSURD_LAG, Lag, NORMAL_LAG};
 use crate::ledger::{Allowance, Committed, Ended, Ledger, Origin, Posting, Tally};
-use crate::read::source::Workload;
+use crate::read::source::{CurrentFile, Workload};
 use crate::trace::{Builder, Outbox, Resource, Sampler};
-use crate::types::event::{Backlog, Batch, Event, Fate, Kind, Marker, Scope, ServiceState, Timing};
+use crate::types::error::{Cause, ReportedError};
+use crate::types::event::{Backlog, Batch, Event, Fate, Kind, Marker, Scope, ServiceState, Timing, Totals};
 use crate::types::finding::{Finding, FindingCode, Findings};
 use crate::types::histogram::Histogram;
 use crate::types::labelled::{self, Labelled};
 use crate::types::name::PipelineId;
 use crate::types::settings::{Expectations, Settings, Tracing};
 use crate::types::status::Outcome;
+use crate::types::status::Status;
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::types::words::{counted, grouped};
@@ -58,9 +62,25 @@ pub(crate) struct Context<'a> {
     pub ordinal: u64,
     /// The agent's clock. `None` for saved input.
     pub arrival: Option<Time>,
+    /// `None` for what no log said.
+    pub line: Option<LinePlace<'a>>,
     /// The system that is being polled, if this is no event.
     pub poller: Option<System>,
     pub outbox: &'a mut Outbox,
+}
+
+/// Where in which file an event stands.
+#[derive(Clone, Copy)]
+pub(crate) struct LinePlace<'a> {
+    pub file: &'a CurrentFile,
+    pub offset: u64,
+}
+
+impl Context<'_> {
+    fn describe_place(&self) -> String {
+        let describe = |line: LinePlace<'_>| line.file.describe(line.offset, self.workload.map(Arc::as_ref));
+        self.line.map(describe).unwrap_or_default()
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -77,6 +97,7 @@ pub(crate) struct Pipeline {
     window: Window,
     lag: Lag,
     life: Life,
+    last_ruling: LastRuling,
     transitions: Transitions,
     errors: Labelled,
     reads: Reads,
@@ -119,6 +140,8 @@ struct RunHistory {
     last_success: Time,
     /// Nothing has happened since the last run ended.
     resting: bool,
+    /// Why the run before this one went wrong, until there is progress.
+    earlier_cause: Option<Cause>,
 }
 
 impl Pipeline {
@@ -149,7 +172,8 @@ impl Pipeline {
         let at = Posting { run: event.run.as_deref(), origin: cx.origin, witness: cx.witness, allowance: cx.allowance };
         let first_event = !std::mem::replace(&mut self.life.seen, true);
         self.life.last_event = self.life.last_event.max(now);
-        if !matches!(event.kind, Kind::Error(_)) {
+        self.life.processes.hear(cx.witness, now);
+        if !matches!(event.kind, Kind::Error(_) | Kind::Service(ServiceState::Standby | ServiceState::Stopped)) {
             self.life.last_sign = self.life.last_sign.max(now);
         }
         self.ledger.hear(at);
@@ -158,6 +182,7 @@ impl Pipeline {
                 let age = records.source_time.map_or(Duration::ZERO, |written| self.age_at_source(written, stated));
                 self.lag.knows_source_times |= records.source_time.is_some();
                 let oldest = if now == Time::UNKNOWN { now } else { now.minus(age) };
+                self.lag.late_records = (age > NORMAL_LAG).then_some(oldest);
                 self.ledger.emit(at, records, oldest);
                 self.data_moved(records.count, now);
                 if records.count > 0 && self.life.backlog_since == Time::UNKNOWN {
@@ -170,7 +195,7 @@ impl Pipeline {
             }
             Kind::Checkpoint(marker) => self.checkpoint(marker, at, cx),
             Kind::Totals(totals) => {
-                self.ledger.state_totals(at, totals);
+                self.state_totals(totals, at);
                 self.note_if_drained();
             }
             Kind::Uncounted => self.ledger.note_uncounted(at),
@@ -189,7 +214,7 @@ impl Pipeline {
                 let tally = Tally { records: *count, bytes: bytes.unwrap_or(0), oldest: Time::UNKNOWN };
                 self.ledger.write(at, stream, tally, bytes.is_some(), *exact);
                 self.data_moved(*count, now);
-                self.life.progress(now);
+                self.life.commit(now);
                 self.wrote(*exact);
             }
             Kind::Retry => *self.write_retries.get_or_insert(0) += 1,
@@ -198,32 +223,17 @@ impl Pipeline {
             Kind::Lag { seconds } => self.reported_lag(*seconds, now),
             Kind::Position { head, committed } => self.position(*head, *committed, now),
             Kind::Heartbeat => {
-                self.life.heartbeats.beat(now);
-                self.life.works();
-                self.lag.caught_up();
+                self.life.heartbeat(now);
+                self.lag.caught_up(now);
             }
             // The run around it reports the same failure, and knows more of it.
             Kind::Error(_) if self.ledger.is_enclosed(at) => {}
-            Kind::Error(error) => {
-                let code = labelled::fit(&error.code);
-                self.errors.add(code, 1);
-                self.life.unresolved_error = Some(code.to_owned());
-                self.window.at(now, cx.settings.verdict_window).errors += 1;
-                self.trace(cx, 1, None, |trace| trace.error(code, now, at.run));
-            }
-            Kind::Start { serial, part } => {
-                self.ledger.start(at, *serial, *part);
-                self.runs.declared = true;
-                self.runs.resting = false;
-                self.reads.clear();
-                self.lag.trend.clear();
-                self.life.works();
-                self.note_if_drained();
-            }
+            Kind::Error(error) => self.error(error, at.run, cx),
+            Kind::Start { serial, part } => self.start(*serial, *part, at, cx),
             Kind::End { outcome, pending } => self.end(at, *outcome, *pending, cx),
             Kind::Progress(progress) => {
-                self.reads.update(progress, cx.allowance.streams);
-                self.data_moved(progress.done.unwrap_or(0), now);
+                let has_read_more = self.reads.update(progress, cx.allowance.streams);
+                self.data_moved(has_read_more.into(), now);
             }
             Kind::Service(state) => {
                 if *state == ServiceState::Booted {
@@ -254,7 +264,52 @@ impl Pipeline {
             self.life.last_data = self.life.last_data.max(now);
             self.runs.resting = false;
             self.life.works();
+            if self.system.commits_rarely() {
+                self.life.resume(now);
+            }
         }
+    }
+
+    /// Totals that have risen show what records and commits would have.
+    fn state_totals(&mut self, totals: &Totals<'_>, at: Posting<'_>) {
+        let now = at.origin.time;
+        let emitted = self.ledger.emitted_in_run(Some(&totals.stream));
+        let committed = self.ledger.committed();
+        self.ledger.state_totals(at, totals);
+        if self.ledger.emitted_in_run(Some(&totals.stream)) > emitted.or(Some(0)) {
+            self.life.last_data = self.life.last_data.max(now);
+        }
+        if self.ledger.committed() > committed.or(Some(0)) {
+            self.life.last_progress = self.life.last_progress.max(now);
+        }
+    }
+
+    fn error(&mut self, error: &ReportedError<'_>, run: Option<&str>, cx: &mut Context<'_>) {
+        let now = cx.origin.time;
+        let code = labelled::fit(&error.code);
+        self.errors.add(code, 1);
+        if !error.harmless {
+            let setback = Setback::Error { error, keeps_text: cx.settings.error_text };
+            self.life.set_back(setback, now, || cx.describe_place());
+            self.window.at(now, cx.settings.verdict_window).errors += 1;
+        }
+        self.trace(cx, 1, None, |trace| trace.error(code, now, run));
+    }
+
+    fn start(&mut self, serial: bool, part: bool, at: Posting<'_>, cx: &Context<'_>) {
+        if self.runs.resting {
+            // A new run gets the whole of its patience. The status stays `failed` until it makes progress.
+            self.runs.earlier_cause = self.life.streak.take().and_then(|streak| streak.cause(false));
+        } else if self.last_ruling.status == Status::Stalled {
+            self.life.set_back(Setback::Restart, at.origin.time, || cx.describe_place());
+        }
+        self.ledger.start(at, serial, part);
+        self.runs.declared = true;
+        self.runs.resting = false;
+        self.reads.clear();
+        self.lag.trend.clear();
+        self.life.works();
+        self.note_if_drained();
     }
 
     #[inline]
@@ -316,8 +371,12 @@ impl Pipeline {
     }
 
     fn committed(&mut self, commit: &Committed, run: Option<&str>, cx: &mut Context<'_>) {
-        self.life.progress(commit.at);
+        self.life.commit(commit.at);
         self.note_if_drained();
+        match self.pending().filter(|pending| pending.records > 0) {
+            Some(pending) => pending.age(commit.at).into_iter().for_each(|age| self.lag.know(age, commit.at)),
+            None => self.lag.drained(commit.at),
+        }
         if let Some(latency) = commit.latency {
             self.commit_latency.observe(latency);
         }
@@ -346,12 +405,13 @@ impl Pipeline {
     fn position(&mut self, head: Option<u64>, committed: Option<u64>, now: Time) {
         let advanced = self.lag.positions.observe(head, committed, now);
         if advanced {
-            self.life.progress(now);
+            self.life.commit(now);
             self.runs.resting = false;
         }
         match self.lag.positions.backlog() {
             Some(0) => {
-                self.life.heartbeats.beat(now);
+                self.life.heartbeat(now);
+                self.lag.at_head(now);
                 self.note_if_drained();
             }
             Some(_) if self.life.backlog_since == Time::UNKNOWN => self.life.backlog_since = now,
@@ -361,6 +421,7 @@ impl Pipeline {
             && !self.ledger.sees_emissions
             && let Some(lag) = self.read_lag(now, None).lag
         {
+            self.lag.know(lag, now);
             self.lag.note(lag, now);
             self.lag.trend.sample(now, lag);
         }
@@ -375,6 +436,10 @@ impl Pipeline {
         add(&mut self.batches.changes, batch.count);
         add(&mut self.batches.bytes, batch.bytes);
         self.data_moved(batch.count.unwrap_or(1), now);
+        // Where commits are shown apart, or may be, a batch is only work that was done.
+        if batch.count != Some(0) && !self.ledger.sees_emissions && !self.system.commits_rarely() {
+            self.life.progress(now);
+        }
         let mut effort = Effort::default();
         for (phase, time) in &batch.phases {
             self.phases.observe(phase, *time);
@@ -436,13 +501,18 @@ impl Pipeline {
     }
 
     fn record_run(&mut self, ended: Ended) {
+        let is_failing = self.life.streak.as_ref().is_some_and(|streak| streak.is_failing());
+        self.life.ended_in_trouble = is_failing || self.last_ruling.status.is_down();
+        self.runs.earlier_cause = None;
         match ended.outcome {
             Outcome::Completed => {
                 self.runs.completed += 1;
                 self.runs.last_success = self.runs.last_success.max(ended.ended);
                 if ended.committed > Some(0) {
-                    self.life.progress(ended.ended);
+                    self.life.commit(ended.ended);
                 }
+                self.life.progress(ended.ended);
+                self.lag.forget();
             }
             Outcome::Failed => self.runs.failed += 1,
             Outcome::Cancelled => self.runs.cancelled += 1,
@@ -457,10 +527,15 @@ impl Pipeline {
 
     #[inline]
     fn service(&mut self, state: ServiceState, first_event: bool, cx: &Context<'_>) {
-        self.life.service = Some(state);
-        self.life.streams |= state == ServiceState::Streaming;
-        if state == ServiceState::Booted && !first_event {
-            self.window.at(cx.origin.time, cx.settings.verdict_window).restarts += 1;
+        let now = cx.origin.time;
+        self.life.serve(state, now);
+        if state == ServiceState::Blocked {
+            self.life.set_back(Setback::Blocked, now, || cx.describe_place());
+        } else if state == ServiceState::Booted
+            && !first_event
+            && self.life.set_back(Setback::Restart, now, || cx.describe_place())
+        {
+            self.window.at(now, cx.settings.verdict_window).restarts += 1;
         }
     }
 

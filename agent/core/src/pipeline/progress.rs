@@ -21,11 +21,13 @@ struct StreamRead {
 pub(crate) struct Reads(BTreeMap<Option<StreamName<'static>>, StreamRead>);
 
 impl Reads {
-    pub fn update(&mut self, progress: &Progress<'_>, limit: usize) {
+    /// Returns whether more has been read. A count that is only repeated shows life, and no progress.
+    pub fn update(&mut self, progress: &Progress<'_>, limit: usize) -> bool {
         let key = progress.stream.as_ref().map(StreamName::kept);
         if key.is_none() && progress.state.is_some() {
             self.0.values_mut().for_each(|entry| entry.state = progress.state);
         }
+        let before = self.0.get(&key).and_then(|entry| entry.done);
         let has_figures = key.is_some() || progress.done.or(progress.estimate).is_some();
         if has_figures && (self.0.len() < limit || self.0.contains_key(&key)) {
             let entry = self.0.entry(key).or_default();
@@ -36,6 +38,7 @@ impl Reads {
             entry.estimate = progress.estimate.or(entry.estimate);
             entry.state = progress.state.or(entry.state);
         }
+        progress.done > Some(0) && progress.done != before
     }
 
     /// Keeps the final counts of a run that is about to end.

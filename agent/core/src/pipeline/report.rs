@@ -5,14 +5,17 @@ use std::time::Duration;
 use super::Pipeline;
 use super::phases::Phases;
 use crate::diagnose::assessment::{Assessments, Vantage};
-use crate::diagnose::bottleneck::Verdict;
-use crate::diagnose::status::{Facts, silent_after};
-use crate::lag::{Circumstances, Quality, Reading};
+use crate::diagnose::bottleneck::{Bottleneck, Verdict};
+use crate::diagnose::events::{Facts, silent_after};
+use crate::diagnose::status::{Case, Ruling};
+use crate::lag::{Circumstances, KnownLag, Quality, Reading};
 use crate::ledger::{Ledger, Tally};
+use crate::types::error::{Cause, Side};
 use crate::types::event::ServiceState;
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::name::PipelineId;
 use crate::types::settings::Settings;
+use crate::types::status::Status;
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::view::{LagView, PipelineView, Point, RunView, Runs};
@@ -31,14 +34,24 @@ impl Pipeline {
             if self.expectations.expected { self.expected_since.known().unwrap_or(now) } else { Time::UNKNOWN };
         self.give_up_waiting(Some(now));
         self.dataflows.iter_mut().for_each(|dataflows| dataflows.tick(now));
+        self.remember_lag();
         let mut transitions = std::mem::take(&mut self.transitions);
-        let facts = self.facts();
-        let judgement = facts.judge();
+        let case = self.case();
+        let Ruling { judgement, lag, for_the_next } = case.rule();
         transitions.record(judgement, now);
-        let (status, lag) = (judgement.status(), facts.lag.lag);
-        self.lag.max = self.lag.max.max(lag);
+        let status = for_the_next.status;
         self.transitions = transitions;
-        let lag_seconds = lag.max(self.lag.since_tick.take()).map(|lag| lag.as_secs_f32());
+        self.last_ruling = for_the_next;
+        if status == Status::Standby {
+            self.lag.forget();
+        } else if !status.is_down() {
+            self.runs.earlier_cause = None;
+        }
+        if let Some(figure) = lag.lag.filter(|_| lag.quality != Quality::UpperBound) {
+            self.lag.max = self.lag.max.max(Some(figure));
+            self.lag.peak.note(figure, now);
+        }
+        let lag_seconds = lag.lag.max(self.lag.since_tick.take()).map(|lag| lag.as_secs_f32());
         if now != Time::UNKNOWN {
             let seen = Point { time: now, lag_seconds, status, committed: None, work_seconds: [0.0; 5] };
             self.history
@@ -120,51 +133,57 @@ impl Pipeline {
         let fresh_for = self.expectations.lag_fresh_for.unwrap_or(LAG_FRESH_FOR);
         let beats =
             now.since(self.life.heartbeats.last).is_some_and(|age| age <= silent_after(&self.life, &self.expectations));
-        let shows_life = beats || now.elapsed(self.life.last_sign) <= fresh_for;
-        self.lag.read(Circumstances { now, pending, shows_life, fresh_for })
+        let moved = self.life.last_progress.max(self.life.commits.last).max(self.life.last_data);
+        let shows_progress = beats || now.elapsed(moved) <= fresh_for;
+        self.lag.read(Circumstances { now, pending, shows_progress, fresh_for })
     }
 
-    fn facts(&self) -> Facts<'_> {
+    /// Notes a lag that time alone has changed. What is read again after a restart seems younger than what is owed.
+    fn remember_lag(&mut self) {
         let pending = self.pending();
-        let polled = self.assessments.status();
-        let own = self.read_lag(self.clock, pending);
-        // Records in flight say nothing of changes that have yet to be read, so a poller's lag stands if it is greater.
-        let lag = match polled.as_ref().map(|polled| polled.lag) {
-            Some(polled)
-                if own.lag.is_none()
-                    || polled.lag.is_some() && (own.quality != Quality::Measured || polled.lag > own.lag) =>
-            {
-                polled
-            }
-            _ => own,
-        };
-        Facts {
-            polled,
+        let is_owed = pending.is_some_and(|pending| pending.records > 0) || self.lag.positions.backlog() > Some(0);
+        let reading = self.read_lag(self.clock, pending);
+        if is_owed && reading.quality != Quality::Reported && self.life.streak.is_none() {
+            self.lag.known = KnownLag::of(reading, self.clock).or(self.lag.known);
+        }
+    }
+
+    fn case(&self) -> Case<'_> {
+        let pending = self.pending();
+        let reading = self.read_lag(self.clock, pending);
+        let facts = Facts {
             now: self.clock,
             life: &self.life,
             expectations: &self.expectations,
             ended: self.runs.last.as_ref().filter(|_| self.resting()),
+            run_started: self.ledger.declared_start(),
             pending: pending.map_or(0, |pending| pending.records),
             position_gap: self.lag.positions.backlog(),
             departed: self.is_withdrawn(),
             commits_rarely: self.system.commits_rarely(),
             snapshotting: self.reads.under_way(),
-            lag,
+            lag: reading.lag,
             slope: self.lag.trend.slope(),
+        };
+        Case {
+            facts,
+            reading,
+            known_lag: self.lag.known,
+            polled: self.assessments.status(),
+            last_ruling: self.last_ruling,
         }
     }
 
     /// The picture at the last tick.
     pub fn view(&self, id: &PipelineId, settings: &Settings) -> PipelineView {
-        let facts = self.facts();
-        let judgement = facts.judge();
+        let case = self.case();
+        let Ruling { judgement, lag, .. } = case.rule();
+        let cause = self.cause(judgement.status(), settings);
         let (records, bytes, streams) = self.ledger.balances();
         let phase_histograms = self.phases.histograms();
-        let waited = self
-            .ledger
-            .oldest_emitted()
-            .filter(|_| self.lag.knows_source_times && facts.lag.quality == Quality::Measured);
-        let parts = waited.zip(facts.lag.lag).map(|(emitted, lag)| {
+        let waited =
+            self.ledger.oldest_emitted().filter(|_| self.lag.knows_source_times && lag.quality == Quality::Measured);
+        let parts = waited.zip(lag.lag).map(|(emitted, lag)| {
             (lag.saturating_sub(self.clock.elapsed(emitted)), self.clock.elapsed(emitted).min(lag))
         });
         let seconds = |time: Option<Duration>| time.map(|time| time.as_secs_f64());
@@ -189,16 +208,18 @@ impl Pipeline {
                 .map(|(phase, times)| (phase.clone(), times.sum().as_nanos() as f64 / 1e9))
                 .collect(),
             lag: LagView {
-                seconds: seconds(facts.lag.lag),
-                quality: facts.lag.quality,
-                reason: facts.lag.reason.to_owned(),
+                seconds: seconds(lag.lag),
+                quality: lag.quality,
+                reason: lag.reason.to_owned(),
                 max_seconds: seconds(self.lag.max),
+                peak_seconds: seconds(self.lag.peak.at(self.clock)),
                 catch_up_seconds: seconds(judgement.time_to_catch_up()),
                 objective_seconds: seconds(self.expectations.lag_objective),
                 source_seconds: seconds(parts.map(|parts| parts.0)),
                 destination_seconds: seconds(parts.map(|parts| parts.1)),
             },
-            bottleneck: self.window.judge(self.clock, settings.verdict_window),
+            bottleneck: self.bottleneck(judgement.status(), lag, cause.as_ref(), settings),
+            cause,
             errors: self.errors.0.clone(),
             progress: self.reads.view(|stream| self.ledger.emitted_in_run(stream)),
             runs: self.runs.declared.then(|| self.runs()),
@@ -216,10 +237,6 @@ impl Pipeline {
             view.records = records;
             view.bytes = bytes;
         }
-        if let Some(bottleneck) = self.assessments.bottleneck().filter(|_| view.bottleneck.verdict == Verdict::Unknown)
-        {
-            view.bottleneck = bottleneck.clone();
-        }
         for records in view.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut view.records]) {
             // Sums stop there, and do not wrap round.
             if records.emitted == Some(u64::MAX) {
@@ -228,6 +245,50 @@ impl Pipeline {
             }
         }
         view
+    }
+
+    /// The first error that names a side, or else what a poller knows, or else the first error.
+    fn cause(&self, status: Status, settings: &Settings) -> Option<Cause> {
+        let streak =
+            self.life.streak.as_deref().filter(|streak| status == Status::Failed || !streak.has_calmed(self.clock));
+        let is_failing = streak.is_some_and(|streak| streak.is_failing() && streak.code().is_some());
+        if !(status.is_down() || is_failing && matches!(status, Status::Unknown | Status::FallingBehind)) {
+            return None;
+        }
+        let own =
+            streak.and_then(|streak| streak.cause(settings.error_text)).or_else(|| self.runs.earlier_cause.clone());
+        let is_only_restarts = streak.is_some_and(|streak| streak.code().is_none());
+        match self.assessments.cause() {
+            // A poller sees a consumer go for whatever reason, so its word for the process does not replace an error.
+            Some(polled)
+                if own.as_ref().is_none_or(|own| {
+                    (own.side.is_none() || is_only_restarts) && polled.side.is_some_and(|side| side != Side::Process)
+                }) =>
+            {
+                Some(polled.clone())
+            }
+            _ => own,
+        }
+    }
+
+    fn bottleneck(&self, status: Status, lag: Reading, cause: Option<&Cause>, settings: &Settings) -> Bottleneck {
+        if status == Status::Stalled {
+            return Bottleneck::of_stall(cause);
+        }
+        let figure = lag.lag.filter(|_| lag.quality != Quality::UpperBound);
+        let figure = figure.or((status == Status::Idle).then_some(Duration::ZERO));
+        let timed = self.window.judge(self.clock, settings.verdict_window, figure);
+        let found = match self.assessments.bottleneck() {
+            Some(polled) if timed.verdict == Verdict::Unknown => polled.clone(),
+            _ => timed,
+        };
+        if found.verdict == Verdict::None
+            && matches!(status, Status::Silent | Status::FallingBehind | Status::CatchingUp)
+        {
+            let evidence = format!("the timings do not explain its status: {}", found.evidence);
+            return Bottleneck { verdict: Verdict::Unknown, evidence, ..found };
+        }
+        found
     }
 
     fn runs(&self) -> Runs {

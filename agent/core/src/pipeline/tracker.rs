@@ -1,18 +1,20 @@
 //! All pipelines, under shared limits.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::budget::Budget;
 use super::polled::{PollMoment, Update};
-use super::{Context, Pipeline};
+use super::{Context, LinePlace, Pipeline};
 use crate::diagnose::assessment::{Assessment, Assessments};
 use crate::ledger::{Allowance, Origin};
 use crate::read::decode::chromium;
 use crate::read::post::Post;
-use crate::read::source::{Input, Naming, Place, Source};
+use crate::read::source::{CurrentFile, Input, Naming, Place, Source, Workload};
 use crate::trace::Outbox;
 use crate::types::event::Event;
 use crate::types::finding::{Finding, FindingCode};
@@ -46,14 +48,29 @@ pub struct Tracker {
     #[serde(skip)]
     pub settings: Settings,
     #[serde(skip)]
+    expectations: Option<ExpectationsOf>,
+    #[serde(skip)]
     pub outbox: Outbox,
     #[serde(skip)]
     unreplayable: bool,
 }
 
+struct ExpectationsOf(Box<dyn Fn(&PipelineId) -> Expectations + Send>);
+
+impl std::fmt::Debug for ExpectationsOf {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("ExpectationsOf")
+    }
+}
+
 impl Tracker {
     pub fn new(settings: Settings) -> Tracker {
         Tracker { settings, ..Tracker::default() }
+    }
+
+    /// For saved input, which is judged as it is read: what is expected of each pipeline from its first event on.
+    pub fn expecting(self, expectations: impl Fn(&PipelineId) -> Expectations + Send + 'static) -> Tracker {
+        Tracker { expectations: Some(ExpectationsOf(Box::new(expectations))), ..self }
     }
 
     pub fn read(&mut self, source: &mut Source, input: Input<'_>, clock: Clock) {
@@ -112,13 +129,16 @@ impl Tracker {
 
     #[inline]
     fn apply(&mut self, event: &Event<'_, '_>, naming: &Naming, place: Place, feed: &mut Feed) -> Result<(), Problem> {
-        let (input, clock) = (feed.input, feed.clock);
-        let witness = feed.order ^ place.process;
+        if self.settings.until.is_some_and(|until| place.time.unwrap_or(place.clock) > until) {
+            return Ok(());
+        }
+        let Feed { input, clock, .. } = *feed;
+        let witness = feed.witness ^ place.process;
         let unnamed = event.pipeline.is_none().then_some(event.system);
-        let current = match &mut feed.current {
-            Some(current) if unnamed.is_some() && current.unnamed == unnamed => current,
-            _ => self.turn_to(event, naming, feed)?,
-        };
+        if unnamed.is_none() || feed.current.as_ref().is_none_or(|current| current.unnamed != unnamed) {
+            self.turn_to(event, naming, feed)?;
+        }
+        let current = feed.current.as_mut().ok_or(Problem::TooManyPipelines)?;
         current.unnamed = unnamed;
         let (arrival, fallback) = match clock {
             Clock::Replay => (None, place.clock),
@@ -135,6 +155,7 @@ impl Tracker {
             place: place.offset ^ place.time.map_or(0, |time| time.nanos().unsigned_abs().rotate_left(32)),
             ordinal: place.ordinal,
             arrival,
+            line: Some(LinePlace { file: &feed.file, offset: place.offset }),
             poller: None,
             outbox: &mut self.outbox,
         };
@@ -143,12 +164,7 @@ impl Tracker {
     }
 
     /// Takes the event's pipeline out of the map, unless it is out already.
-    fn turn_to<'f>(
-        &mut self,
-        event: &Event<'_, '_>,
-        naming: &Naming,
-        feed: &'f mut Feed,
-    ) -> Result<&'f mut Current, Problem> {
+    fn turn_to(&mut self, event: &Event<'_, '_>, naming: &Naming, feed: &mut Feed) -> Result<(), Problem> {
         let name = naming.resolve(event, &mut feed.scratch)?;
         if let Some(other) = feed.current.take_if(|current| current.id.as_str() != name) {
             self.put_back(other, feed.order, feed.clock);
@@ -166,7 +182,7 @@ impl Tracker {
             let allowance = budget.allowance(&id, used, &self.settings.limits);
             feed.current = Some(Current { id, pipeline, used, allowance, unnamed: None });
         }
-        feed.current.as_mut().ok_or(Problem::TooManyPipelines)
+        Ok(())
     }
 
     fn put_back(&mut self, Current { id, mut pipeline, used, .. }: Current, order: u64, clock: Clock) {
@@ -190,7 +206,9 @@ impl Tracker {
             if !self.has_room(&[&id]) {
                 return Err(Problem::TooManyPipelines);
             }
-            self.pipelines.insert(id.clone(), Box::default());
+            let mut pipeline = Box::<Pipeline>::default();
+            pipeline.expectations = self.expectations.as_ref().map(|of| of.0(&id)).unwrap_or_default();
+            self.pipelines.insert(id.clone(), pipeline);
         }
         Ok(id)
     }
@@ -220,6 +238,7 @@ impl Tracker {
                 place: source.fed(),
                 ordinal: 0,
                 arrival: Some(now),
+                line: None,
                 poller: None,
                 outbox: &mut self.outbox,
             });
@@ -259,6 +278,7 @@ impl Tracker {
             place: 0,
             ordinal: 0,
             arrival: moment.now,
+            line: None,
             poller: Some(moment.system),
             outbox: &mut self.outbox,
         };
@@ -288,11 +308,11 @@ impl Tracker {
         }
     }
 
-    /// Judges each pipeline at the end of the saved input that spoke for it.
+    /// Judges each pipeline at `settings.until`, or else at the end of the saved input that spoke for it.
     pub fn finish_replay<'s>(&mut self, sources: impl Iterator<Item = &'s Source> + Clone) {
         for (id, pipeline) in &mut self.pipelines {
             let ends = sources.clone().filter(|source| source.pipelines.contains(id)).map(|source| source.clock);
-            pipeline.finish_replay(ends.max().unwrap_or_default());
+            pipeline.finish_replay(self.settings.until.or(ends.max()).unwrap_or_default());
         }
     }
 
@@ -335,6 +355,9 @@ struct Feed {
     input: u64,
     /// Inputs with the same value are replayed in the order in which they were read.
     order: u64,
+    /// The same for all the logs of one container, and for all posts.
+    witness: u64,
+    file: Arc<CurrentFile>,
     clock: Clock,
     pipelines: BTreeSet<PipelineId>,
     current: Option<Current>,
@@ -354,9 +377,15 @@ struct Current {
 
 impl Feed {
     fn new(source: &mut Source, clock: Clock) -> Feed {
+        let order = if source.posted { 0 } else { source.id };
+        let container = |workload: &Arc<Workload>| {
+            xxh3_64_with_seed(workload.container.as_bytes(), xxh3_64(workload.uid.as_bytes()))
+        };
         Feed {
             input: source.id,
-            order: if source.posted { 0 } else { source.id },
+            order,
+            witness: source.naming.workload.as_ref().map_or(order, container),
+            file: source.file.clone(),
             clock,
             pipelines: std::mem::take(&mut source.pipelines),
             current: None,

@@ -79,6 +79,24 @@ pub(crate) struct Place {
     pub process: u64,
 }
 
+/// The file that a log is being read from, so that a place in it can be named.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct CurrentFile {
+    name: String,
+    /// The log's offset at which it begins.
+    start: u64,
+}
+
+impl CurrentFile {
+    pub fn describe(&self, offset: u64, workload: Option<&Workload>) -> String {
+        match workload {
+            Some(Workload { pod, container, .. }) => format!("the log of pod {pod}, container {container}"),
+            None if self.name.is_empty() => "posted events".to_owned(),
+            None => format!("{}, byte {}", self.name, offset.saturating_sub(self.start)),
+        }
+    }
+}
+
 /// What to feed a source next.
 #[derive(Clone, Copy, Debug)]
 pub enum Input<'a> {
@@ -102,6 +120,8 @@ pub struct Source {
     pub(crate) clock: Time,
     /// The pipelines that it has spoken for.
     pub(crate) pipelines: BTreeSet<PipelineId>,
+    #[serde(skip)]
+    pub(crate) file: Arc<CurrentFile>,
     #[serde(skip)]
     pub(crate) log: LineLog,
 }
@@ -181,6 +201,14 @@ impl Source {
             Input::End => framer.finish(limit, &mut each_line),
         }
         *clock = Time::parse(&last_stamp).unwrap_or(*clock);
+    }
+
+    /// Names the file that the next bytes are from, and says how far into it they are.
+    pub fn name_file(&mut self, name: &str, offset: u64) {
+        let start = self.fed().saturating_sub(offset);
+        if self.file.start != start || self.file.name != name {
+            self.file = Arc::new(CurrentFile { name: name.to_owned(), start });
+        }
     }
 
     /// After [`Input::NextFile`], for a file that is taken up in its middle. `head` is that file's first bytes.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::time::Time;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
     pub line_bytes: usize,
@@ -65,4 +67,8 @@ pub struct Settings {
     /// How far back the bottleneck verdict looks. `None` is the whole input.
     pub verdict_window: Option<Duration>,
     pub tracing: Tracing,
+    /// Whether a cause holds the text of its error.
+    pub error_text: bool,
+    /// For saved input: later events are left out, and the report is as of this moment.
+    pub until: Option<Time>,
 }

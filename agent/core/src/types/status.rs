@@ -35,6 +35,11 @@ pub enum Status {
 }
 
 impl Status {
+    /// It is not replicating, although it should be.
+    pub fn is_down(self) -> bool {
+        matches!(self, Status::Failed | Status::Stalled | Status::Silent)
+    }
+
     pub fn as_str(self) -> &'static str {
         self.into()
     }

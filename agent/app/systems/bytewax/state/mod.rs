@@ -182,7 +182,7 @@ impl Flow {
             ),
             _ => (Verdict::None, format!("workers were busy {:.0}% of the last 2m", 100.0 * busy)),
         };
-        Bottleneck { verdict, evidence }
+        Bottleneck::new(verdict, evidence)
     }
 
     /// The store holds positions in each connector's own unit, and no count.

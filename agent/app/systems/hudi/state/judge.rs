@@ -47,7 +47,7 @@ impl TableState {
         let evidence = "a timeline does not tell reading from computing or writing".to_owned();
         Assessment {
             counts,
-            bottleneck: Some(Bottleneck { verdict: Verdict::Unknown, evidence }),
+            bottleneck: Some(Bottleneck::new(Verdict::Unknown, evidence)),
             findings: self.findings(at.now()),
             ..Assessment::new(self.status(at.now(), expected))
         }
