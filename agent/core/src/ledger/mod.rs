@@ -5,6 +5,7 @@
 
 mod ending;
 mod evicted;
+mod flushes;
 mod held;
 mod lane;
 mod queue;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::flushes::Flushes;
 use self::held::HeldCommits;
 use self::queue::{Label, Match};
 use self::run::{Reach, Release, Run};
@@ -120,6 +122,7 @@ pub(crate) struct Ledger {
     booted: VecDeque<u64>,
     /// Restarts that showed only in records which were emitted again.
     unannounced_restarts: u64,
+    pub flushes: Flushes,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

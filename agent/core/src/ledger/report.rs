@@ -93,8 +93,9 @@ impl Ledger {
         let mut total = None::<Balance>;
         let mut overflow = None::<Balance>;
         let mut streams = Vec::with_capacity(balances.len());
+        let is_unbounded = self.incomplete || self.miscounted || self.has_uncounted() || self.flushes.is_inexact();
         for mut balance in balances {
-            balance.account.unbounded |= self.incomplete || self.miscounted || self.has_uncounted();
+            balance.account.unbounded |= is_unbounded;
             total.get_or_insert_default().add(&balance);
             match balance.account.name {
                 Some(_) => streams.push(balance.view()),
@@ -149,6 +150,11 @@ impl Ledger {
             let message = "Records that were pending were emitted again, as after a restart, so the first copies count \
                            as abandoned. Send a `service` event with the status `booted` at each start.";
             note(FindingCode::UnannouncedRestart, message.to_owned());
+        }
+        if self.flushes.is_inexact() {
+            let message = "Op ids went back, so rows that were counted had not been stored. As many later rows are left \
+                           out. If the ids went back past the last flush, as after a restore, that number is estimated.";
+            note(FindingCode::FlushesLost, message.to_owned());
         }
         if self.incomplete {
             note(

@@ -30,11 +30,13 @@ use crate::ledger::{Allowance, Committed, Ended, Ledger, Origin, Posting, Tally}
 use crate::read::source::{CurrentFile, Workload};
 use crate::trace::{Builder, Outbox, Resource, Sampler};
 use crate::types::error::{Cause, ReportedError};
-use crate::types::event::{Backlog, Batch, Event, Fate, Kind, Marker, Scope, ServiceState, Timing, Totals};
+use crate::types::event::{
+    Backlog, Batch, Event, Fate, Kind, Marker, NumberedFlush, Scope, ServiceState, Timing, Totals,
+};
 use crate::types::finding::{Finding, FindingCode, Findings};
 use crate::types::histogram::Histogram;
 use crate::types::labelled::{self, Labelled};
-use crate::types::name::PipelineId;
+use crate::types::name::{PipelineId, StreamName};
 use crate::types::settings::{Expectations, Settings, Tracing};
 use crate::types::status::Outcome;
 use crate::types::status::Status;
@@ -218,6 +220,7 @@ impl Pipeline {
                 self.wrote(*exact);
             }
             Kind::Retry => *self.write_retries.get_or_insert(0) += 1,
+            Kind::Flush(flush) => self.flush(flush, at),
             Kind::Batch(batch) => self.batch(batch, at.run, cx),
             Kind::Span(timing) => self.span(timing, cx),
             Kind::Lag { seconds } => self.reported_lag(*seconds, now),
@@ -343,6 +346,18 @@ impl Pipeline {
         } else if !self.findings.has(FindingCode::RetriesUnseen) {
             let message = "A retried write cannot be told from a new one here, and deletes may be left out, so the committed count is approximate.";
             self.findings.note(Finding::new(FindingCode::RetriesUnseen, "ledger", message));
+        }
+    }
+
+    /// A retry is no progress, since it may fail as well.
+    #[inline]
+    fn flush(&mut self, flush: &NumberedFlush, at: Posting<'_>) {
+        let fresh = self.ledger.flushes.observe(flush, at.witness);
+        self.ledger.write(at, &StreamName::default(), fresh.tally, flush.bytes.is_some(), true);
+        *self.write_retries.get_or_insert(0) += u64::from(fresh.is_retry);
+        if !fresh.is_retry {
+            self.data_moved(flush.count, at.origin.time);
+            self.life.commit(at.origin.time);
         }
     }
 

@@ -60,6 +60,7 @@ pub(crate) enum Kind<'a> {
         bytes: Option<u64>,
         exact: bool,
     },
+    Flush(NumberedFlush),
     /// A write was attempted again.
     Retry,
     Batch(Batch<'a>),
@@ -122,6 +123,17 @@ impl<'a> Emission<'a> {
         );
         Emission { stream, count, bytes, source_time, changed, commits_shown }
     }
+}
+
+/// Rows that are being stored under the ids above `after`, up to `through`. If that fails, the ids are used again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct NumberedFlush {
+    /// The hash of the name under which the ids rise.
+    pub sequence: u64,
+    pub after: u64,
+    pub through: u64,
+    pub count: u64,
+    pub bytes: Option<u64>,
 }
 
 /// A key that is not read, where the field that it resembles was absent.

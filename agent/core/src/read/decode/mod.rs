@@ -78,6 +78,7 @@ pub(crate) struct Decoder {
 impl Decoder {
     pub fn decode(&mut self, line: Line<'_>, format: Format, emit: &mut impl Emit) -> Decoded {
         let text = line.text.trim_ascii();
+        self.powersync.turn_to(&line);
         if text.first() != Some(&b'{') {
             return self.decode_text(line.text, format, emit);
         }

@@ -102,6 +102,13 @@ impl<M: SerializeMap> FieldWriter<M> {
                 .put("count", count)?
                 .maybe("bytes", *bytes)?
                 .maybe("exact", (!exact).then_some(false)),
+            Kind::Flush(flush) => self
+                .put(MARKER, "flush")?
+                .hash("sequence", Some(flush.sequence))?
+                .put("after", flush.after)?
+                .put("through", flush.through)?
+                .put("count", flush.count)?
+                .maybe("bytes", flush.bytes),
             Kind::Retry => self.put(MARKER, "retry"),
             Kind::Batch(batch) => {
                 self.put(MARKER, "batch")?.maybe("count", batch.count)?.maybe("bytes", batch.bytes)?;

@@ -13,7 +13,8 @@ use super::Emit;
 use crate::json::Object;
 use crate::types::error::ReportedError;
 use crate::types::event::{
-    Backlog, Batch, Emission, Event, Fate, Kind, Marker, Progress, ReadState, Scope, ServiceState, Timing, Totals,
+    Backlog, Batch, Emission, Event, Fate, Kind, Marker, NumberedFlush, Progress, ReadState, Scope, ServiceState,
+    Timing, Totals,
 };
 use crate::types::key::Key;
 use crate::types::name::PipelineId;
@@ -36,6 +37,7 @@ const KINDS: &[&str] = &[
     "start",
     "end",
     "written",
+    "flush",
     "totals",
     "uncounted",
     "retry",
@@ -122,6 +124,13 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
             bytes: fields.count("bytes")?,
             exact: fields.flag("exact")?.unwrap_or(true),
         },
+        b"flush" => Kind::Flush(NumberedFlush {
+            sequence: fields.id("sequence")?.ok_or(Problem::Missing("sequence"))?.get(),
+            after: fields.position("after")?.ok_or(Problem::Missing("after"))?,
+            through: fields.position("through")?.ok_or(Problem::Missing("through"))?,
+            count: fields.count("count")?.ok_or(Problem::Missing("count"))?,
+            bytes: fields.count("bytes")?,
+        }),
         b"retry" => Kind::Retry,
         b"batch" => Kind::Batch(batch(fields)?),
         b"span" => Kind::Span(Timing {

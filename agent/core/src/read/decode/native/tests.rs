@@ -15,6 +15,7 @@ const EVERY_KIND: &str = r#"{"lagline":"records","pipeline":"ns/p","stream":"s",
 {"lagline":"totals","stream":"s","emitted":9,"committed":5,"filtered":1,"rejected":2,"bytes_emitted":7,"bytes_committed":6}
 {"lagline":"end","status":"cancelled","pending":"unknown"}
 {"lagline":"written","count":2,"exact":false}
+{"lagline":"flush","sequence":"SECRET","after":5,"through":9,"count":2,"bytes":7}
 {"lagline":"retry"}
 {"lagline":"progress","stream":"s","done":1,"estimate":2,"status":"reading"}
 {"lagline":"service","status":"standby"}

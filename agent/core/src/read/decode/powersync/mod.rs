@@ -1,51 +1,53 @@
 //! The PowerSync service's log, as JSON or as text.
 
+mod blame;
 mod failure;
 mod sentence;
+mod snapshot;
+mod streams;
 
 use std::borrow::Cow;
 use std::time::Duration;
 
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
 
+use self::blame::{Database, Databases};
+use self::failure::Effect;
 use self::sentence::{Flush, Prefix, Sentence};
+use self::snapshot::completed;
+use self::streams::Prefixes;
 use super::{Decoded, Emit};
 use crate::json::{self, Object, Raw};
-use crate::types::error::ReportedError;
-use crate::types::event::{Backlog, Batch, Event, Kind, PhaseTimes, Progress, ReadState, ServiceState};
+use crate::read::frame::Line;
+use crate::types::event::{Backlog, Batch, Event, Kind, NumberedFlush, PhaseTimes, ServiceState};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
 use crate::types::system::System;
 use crate::types::time::Time;
 
-/// Two replication streams run side by side during a change of sync config. This leaves room to spare.
-const MAX_PREFIXES: usize = 16;
+/// Of one merged log.
+const MAX_REPLICATORS: usize = 64;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct PowerSync {
     /// A line has shown that this log is a PowerSync replicator's. Many programs share its envelope.
     confirmed: bool,
+    /// The processes of a merged log for which a line has shown that, the latest first.
+    replicators: Vec<u64>,
+    /// The process whose line is being read, or 0 if the log is not merged.
+    #[serde(skip)]
+    process: u64,
     /// The start-up line named a release that times phases in microseconds.
     microseconds: bool,
     /// The storage back end is known to time its writes apart from `processing`.
     storage_timed: bool,
-    /// Most recently used first.
-    prefixes: Vec<PrefixState>,
-}
-
-/// What is remembered of one replication stream.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct PrefixState {
-    name: Vec<u8>,
-    last_op_id: Option<u64>,
-    /// The rows and bytes of the last flush, if it had no op id.
-    last_unnumbered: Option<(u64, Option<u64>)>,
-    /// The highest lag printed since the last batch ended.
-    batch_lag: Option<Duration>,
-    table: Option<StreamName<'static>>,
+    databases: Databases,
+    /// Replication has stopped for an error, and has not resumed.
+    stopped: bool,
+    prefixes: Prefixes,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +84,11 @@ impl<'a> LogCall<'_, 'a> {
         }
     }
 
+    /// A part of the message, as the service wrote it.
+    fn unescaped<'p>(&self, part: &'p [u8]) -> Cow<'p, str> {
+        self.json.and_then(|_| json::unescape(part)).unwrap_or_else(|| String::from_utf8_lossy(part))
+    }
+
     fn time(&self) -> Option<Time> {
         Time::parse(self.json?.get("timestamp")?.escaped()?)
     }
@@ -97,6 +104,12 @@ pub(super) fn damage(text: &[u8]) -> Option<Problem> {
 }
 
 impl PowerSync {
+    /// Says whose line comes next.
+    #[inline]
+    pub fn turn_to(&mut self, line: &Line<'_>) {
+        self.process = line.process_id();
+    }
+
     pub fn decode_json(&mut self, object: &Object<'_>, expected: bool, emit: &mut impl Emit) -> Decoded {
         let level = object.get("level").and_then(Raw::escaped).and_then(Level::read);
         let Some((level, message)) = level.zip(object.get("message").and_then(Raw::escaped)) else { return Ok(false) };
@@ -112,101 +125,194 @@ impl PowerSync {
 
     fn decode(&mut self, entry: &LogCall<'_, '_>, expected: bool, emit: &mut impl Emit) -> Decoded {
         let (prefix, text) = sentence::split_prefix(entry.message);
-        let sentence = sentence::read(text);
-        self.confirmed |= match sentence {
-            Some(Sentence::Boot { api_only, .. }) => !api_only,
-            Some(Sentence::Flush(_) | Sentence::Batch { .. } | Sentence::StandingBy) => true,
-            _ => expected || prefix.modern || prefix.name.starts_with(b"powersync_"),
-        };
-        if !self.confirmed {
+        let Some(sentence) = sentence::read(text) else { return Ok(self.fail(entry, &prefix, text, expected, emit)) };
+        // The client API and a compact job print some of a replicator's lines, and the job also has its prefix.
+        match sentence {
+            Sentence::Boot { api_only, .. } => self.set_replicator(!api_only),
+            Sentence::Flush(_) | Sentence::Batch { .. } | Sentence::StandingBy => self.set_replicator(true),
+            Sentence::Storage(_) | Sentence::Terminating | Sentence::StreamTerminated => {}
+            _ if expected || prefix.is_ours() => self.set_replicator(true),
+            _ => {}
+        }
+        if !self.is_replicator() {
             return Ok(false);
         }
-        let Some(sentence) = sentence else {
-            let code = failure::code(entry, &prefix, text);
-            return Ok(code
-                .map(|code| emit(Event::new(System::POWERSYNC, entry.time(), ReportedError::new(code).into())))
-                .is_some());
-        };
         let time = entry.time();
-        let mut say = |kind: Kind<'_>| emit(Event::new(System::POWERSYNC, time, kind));
-        match sentence {
-            Sentence::TornFlush => return Err(Problem::CountLost),
-            Sentence::TornBatch => return Err(Problem::Other("a PowerSync batch line is cut short")),
-            Sentence::Flush(flush) => self.flush(entry, &prefix, &flush, &mut say),
-            Sentence::Batch { changes, bytes, duration } => {
-                let batch = self.batch(entry, &prefix, duration)?;
-                // Only a MongoDB source prints batches, and it prints one a minute even when idle.
-                say(Kind::Service(ServiceState::Streaming));
-                say(Kind::Batch(Batch { count: Some(changes), bytes: Some(bytes), ..batch }));
-            }
-            Sentence::Snapshot { table, done, estimate, started } => {
-                let quoted =
-                    if entry.json.is_some() { json::unescape(table) } else { Some(String::from_utf8_lossy(table)) };
-                let stream = sentence::table_name(&quoted.unwrap_or_default()).kept();
-                if started {
-                    self.prefix(&prefix).table = Some(stream.clone());
-                }
-                let state = Some(if started { ReadState::Reading } else { ReadState::Waiting });
-                say(Kind::Progress(Progress { stream: Some(stream), done, estimate, state }));
-            }
-            Sentence::TableDone => say(match self.prefix(&prefix).table.take() {
-                Some(table) => completed(Some(table)),
-                None => Kind::Service(ServiceState::Working),
-            }),
-            Sentence::Activated => say(completed(None)),
-            Sentence::Idle => {
-                say(Kind::Service(ServiceState::Streaming));
-                say(Kind::Heartbeat);
-            }
-            Sentence::Boot { microseconds, .. } => {
-                self.microseconds = microseconds;
-                say(Kind::Service(ServiceState::Booted));
-            }
-            Sentence::Storage { postgres } => self.storage_timed = !postgres,
-            Sentence::StandingBy => say(Kind::Service(ServiceState::Standby)),
-            Sentence::Terminating => say(Kind::Service(ServiceState::Stopped)),
-            Sentence::Streaming => say(Kind::Service(ServiceState::Streaming)),
-            Sentence::Working if prefix.change_stream => say(Kind::Service(ServiceState::Streaming)),
-            Sentence::Working => say(Kind::Service(ServiceState::Working)),
-        }
+        self.follow(entry, &prefix, sentence, &mut |kind| emit(Event::new(System::POWERSYNC, time, kind)))?;
         Ok(true)
     }
 
-    fn prefix(&mut self, prefix: &Prefix<'_>) -> &mut PrefixState {
-        let name = &prefix.name[..prefix.name.len().min(128)];
-        match self.prefixes.iter().position(|state| state.name == name) {
-            Some(0) => {}
-            Some(index) => self.prefixes[..=index].rotate_right(1),
-            None => {
-                self.prefixes.truncate(MAX_PREFIXES - 1);
-                self.prefixes.insert(0, PrefixState { name: name.to_vec(), ..PrefixState::default() });
-            }
+    #[inline]
+    fn is_replicator(&self) -> bool {
+        if self.process == 0 { self.confirmed } else { self.replicators.contains(&self.process) }
+    }
+
+    #[inline]
+    fn set_replicator(&mut self, is_replicator: bool) {
+        if self.process == 0 {
+            self.confirmed = is_replicator;
+        } else if !is_replicator {
+            self.replicators.retain(|process| *process != self.process);
+        } else if !self.is_replicator() {
+            self.replicators.truncate(MAX_REPLICATORS - 1);
+            self.replicators.insert(0, self.process);
         }
-        &mut self.prefixes[0]
+    }
+
+    #[inline]
+    fn follow(
+        &mut self,
+        entry: &LogCall<'_, '_>,
+        prefix: &Prefix<'_>,
+        sentence: Sentence<'_>,
+        say: &mut impl FnMut(Kind<'_>),
+    ) -> Result<(), Problem> {
+        match sentence {
+            Sentence::TornFlush => return Err(Problem::CountLost),
+            Sentence::TornBatch => return Err(Problem::Other("a PowerSync batch line is cut short")),
+            Sentence::Flush(flush) => self.flush(entry, prefix, &flush, say),
+            Sentence::Batch { changes, bytes, duration } => {
+                let batch = self.batch(entry, prefix, duration)?;
+                self.reads_change_stream(say);
+                say(Kind::Batch(Batch { count: Some(changes), bytes: Some(bytes), ..batch }));
+            }
+            Sentence::Idle => {
+                self.reads_change_stream(say);
+                say(Kind::Heartbeat);
+            }
+            Sentence::Reading(source) => {
+                let state = self.prefixes.get(prefix.name);
+                state.holder = Some(self.process);
+                state.is_initial = false;
+                self.databases.source = Some(source);
+                self.stopped = false;
+                if source == Database::MongoDb {
+                    self.reads_change_stream(say);
+                }
+                self.end_inline_snapshot(say);
+                say(Kind::Service(ServiceState::Reading));
+            }
+            Sentence::Snapshot(read) => self.snapshot(entry, prefix, &read, say),
+            Sentence::TableDone => say(match self.prefixes.get(prefix.name).table.take() {
+                Some(table) => completed(Some(table)),
+                None => Kind::Service(ServiceState::Working),
+            }),
+            Sentence::Activated => {
+                self.end_snapshot(prefix);
+                say(completed(None));
+            }
+            Sentence::AlreadyDone => {
+                self.end_snapshot(prefix);
+                say(Kind::Service(ServiceState::Working));
+                // This ends a read that a restart cut short, whichever log it was in.
+                if !self.prefixes.any_initial() {
+                    say(completed(None));
+                }
+            }
+            Sentence::Locked => {
+                self.prefixes.get(prefix.name).holder = Some(self.process);
+                say(Kind::Service(ServiceState::Working));
+            }
+            Sentence::Waiting { snapshot_done: true } => say(Kind::Service(ServiceState::Blocked)),
+            Sentence::Waiting { snapshot_done: false } => say(Kind::Service(ServiceState::Working)),
+            Sentence::Boot { microseconds, .. } => {
+                self.microseconds = microseconds;
+                self.prefixes.release_all(self.process);
+                say(Kind::Service(ServiceState::Booted));
+            }
+            Sentence::Storage(storage) => self.stores_in(storage),
+            Sentence::Source(source) => self.databases.source = Some(source),
+            Sentence::StandingBy => {
+                self.prefixes.get(prefix.name).holder.take_if(|holder| *holder == self.process);
+                // The active process says this too, of an old stream that another is clearing away.
+                let is_active = !prefix.name.is_empty() && self.prefixes.any_held_by(self.process);
+                say(Kind::Service(if is_active { ServiceState::Working } else { ServiceState::Standby }));
+            }
+            Sentence::StreamTerminated => {
+                self.end_snapshot(prefix);
+                self.prefixes.get(prefix.name).holder = None;
+            }
+            Sentence::Terminating => say(Kind::Service(ServiceState::Stopped)),
+        }
+        Ok(())
+    }
+
+    /// Returns whether the line reports a failure of a replicator.
+    fn fail<'a>(
+        &mut self,
+        entry: &LogCall<'_, 'a>,
+        prefix: &Prefix<'_>,
+        text: &'a [u8],
+        expected: bool,
+        emit: &mut impl Emit,
+    ) -> bool {
+        if entry.level == Level::Info {
+            return false;
+        }
+        let Some(failure) = failure::read(entry, prefix, text, self.databases) else { return false };
+        if failure.shows_replicator || expected && text.starts_with(b"Replication ") {
+            self.set_replicator(true);
+        }
+        if !self.is_replicator() {
+            return false;
+        }
+        let mut say = |kind| emit(Event::new(System::POWERSYNC, entry.time(), kind));
+        say(failure.error.into());
+        match failure.effect {
+            Effect::Stops => self.stopped = true,
+            // A retry that works prints nothing, and neither does an idle source. Only repeats make this a stall.
+            Effect::Retried if !self.stopped => say(Kind::Service(ServiceState::Blocked)),
+            Effect::Retried | Effect::Passes => {}
+        }
+        true
+    }
+
+    /// Only a MongoDB source has a change stream, and it prints a line a minute even when idle.
+    #[inline]
+    fn reads_change_stream(&mut self, say: &mut impl FnMut(Kind<'_>)) {
+        self.databases.source = Some(Database::MongoDb);
+        self.stopped = false;
+        say(Kind::Service(ServiceState::Streaming));
+    }
+
+    #[inline]
+    fn stores_in(&mut self, storage: Database) {
+        self.databases.storage = Some(storage);
+        self.storage_timed = storage != Database::Postgres;
     }
 
     /// A flush is printed before its transaction commits, and again with the same op id on each silent retry.
     fn flush(&mut self, entry: &LogCall<'_, '_>, prefix: &Prefix<'_>, flush: &Flush, say: &mut impl FnMut(Kind<'_>)) {
-        self.storage_timed = !flush.bare;
+        self.stores_in(if flush.bare { Database::Postgres } else { Database::MongoDb });
+        if prefix.change_stream {
+            self.databases.source = Some(Database::MongoDb);
+        }
         let bytes = entry.with_fields(|fields| fields.get("flushed")?.member("size")?.count());
-        let state = self.prefix(prefix);
+        let state = self.prefixes.get(prefix.name);
+        // Postgres storage has another name for the stream, which no other line uses.
+        state.holder = (!flush.bare).then_some(self.process);
         let unnumbered = flush.op_id.is_none().then_some((flush.rows, bytes));
         let may_repeat = unnumbered.is_some() && unnumbered == state.last_unnumbered;
         state.last_unnumbered = unnumbered;
-        if flush.op_id.is_some() && flush.op_id == state.last_op_id {
-            say(Kind::Retry);
-        } else {
-            state.last_op_id = flush.op_id.or(state.last_op_id);
-            say(Kind::Written {
-                stream: StreamName::default(),
-                count: flush.rows,
-                bytes,
-                exact: !flush.bare && !may_repeat,
-            });
-        }
+        let count = flush.rows;
+        let kind = match flush.op_id {
+            Some(_) if flush.op_id == state.last_op_id => Kind::Retry,
+            Some(through) => {
+                state.last_op_id = flush.op_id;
+                let after = through.checked_sub(flush.operations).unwrap_or(through.saturating_sub(1));
+                Kind::Flush(NumberedFlush { sequence: xxh3_64(prefix.name), after, through, count, bytes })
+            }
+            None => Kind::Written { stream: StreamName::default(), count, bytes, exact: !flush.bare && !may_repeat },
+        };
+        self.stopped &= matches!(kind, Kind::Retry);
+        say(kind);
         if let Some(seconds) = flush.lag_seconds {
             state.batch_lag = state.batch_lag.max(Some(Duration::from_secs(seconds as u64)));
             say(Kind::Lag { seconds });
+        }
+        // Only streaming gives a lag. Postgres storage never prints one, so there any flush has to do.
+        if flush.lag_seconds.is_some() || flush.bare {
+            self.end_inline_snapshot(say);
         }
     }
 
@@ -237,7 +343,7 @@ impl PowerSync {
         {
             phases.iter_mut().for_each(|(_, time)| *time = time.saturating_mul(1000));
         }
-        let state = self.prefix(prefix);
+        let state = self.prefixes.get(prefix.name);
         state.last_unnumbered = None;
         let backlog = Backlog::Lag(state.batch_lag.take());
         Ok(Batch { phases, backlog, storage_untimed: !self.storage_timed, ..Batch::default() })
@@ -255,6 +361,5 @@ fn phase_name(name: &[u8]) -> Option<Cow<'_, str>> {
     }
 }
 
-fn completed(stream: Option<StreamName<'_>>) -> Kind<'_> {
-    Kind::Progress(Progress { stream, state: Some(ReadState::Complete), ..Progress::default() })
-}
+#[cfg(test)]
+mod tests;

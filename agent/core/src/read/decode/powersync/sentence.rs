@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::blame::Database;
 use crate::json;
 use crate::types::name::StreamName;
 
@@ -16,6 +17,14 @@ pub(super) struct Prefix<'a> {
     pub change_stream: bool,
 }
 
+impl Prefix<'_> {
+    /// Whether it is unlikely to be another program's.
+    #[inline]
+    pub fn is_ours(&self) -> bool {
+        self.modern || self.name.starts_with(b"powersync_")
+    }
+}
+
 #[derive(Debug, PartialEq)]
 pub(super) enum Sentence<'a> {
     Batch {
@@ -24,13 +33,7 @@ pub(super) enum Sentence<'a> {
         duration: u64,
     },
     Flush(Flush),
-    /// `To replicate`, or with `started` one of the lines that follow it.
-    Snapshot {
-        table: &'a [u8],
-        done: Option<u64>,
-        estimate: Option<u64>,
-        started: bool,
-    },
+    Snapshot(TableRead<'a>),
     TableDone,
     Activated,
     Idle,
@@ -38,20 +41,40 @@ pub(super) enum Sentence<'a> {
         api_only: bool,
         microseconds: bool,
     },
-    Storage {
-        postgres: bool,
-    },
+    Storage(Database),
+    Source(Database),
+    Locked,
+    /// The first snapshot was done before this connection.
+    AlreadyDone,
     StandingBy,
+    StreamTerminated,
     Terminating,
-    Streaming,
-    Working,
+    /// It reads changes from a source of this kind.
+    Reading(Database),
+    /// It cannot create a checkpoint yet.
+    Waiting {
+        snapshot_done: bool,
+    },
     TornFlush,
     TornBatch,
 }
 
 #[derive(Debug, PartialEq)]
+pub(super) struct TableRead<'a> {
+    pub table: &'a [u8],
+    pub done: Option<u64>,
+    pub estimate: Option<u64>,
+    /// False for `To replicate`, which lists a table ahead of time.
+    pub started: bool,
+    /// It is the last line of a second read of some rows.
+    pub ends_resnapshot: bool,
+}
+
+#[derive(Debug, PartialEq)]
 pub(super) struct Flush {
     pub rows: u64,
+    /// Bucket operations and index entries. Each takes one op id.
+    pub operations: u64,
     /// Postgres storage prints neither an op id nor fields.
     pub bare: bool,
     pub op_id: Option<u64>,
@@ -117,20 +140,27 @@ pub(super) fn read(text: &[u8]) -> Option<Sentence<'_>> {
     Some(match text.first()? {
         b'T' if starts(&["Terminating gracefully"]) => Sentence::Terminating,
         b'T' => snapshot(after("To replicate: ")?, false)?,
-        b'R' if starts(&["Replicating op "]) => Sentence::Working,
-        b'R' if starts(&["Resume streaming at "]) => Sentence::Streaming,
+        b'R' if starts(&["Replicating op "]) => Sentence::Reading(Database::Postgres),
+        b'R' if starts(&["Resume streaming at "]) => Sentence::Reading(Database::MongoDb),
         b'R' => snapshot(after("Replicating ")?, true)?,
-        b'S' => match after("Successfully activated storage: ") {
-            Some(storage) => Sentence::Storage { postgres: storage.starts_with(b"postgres") },
-            None => snapshot(after("Snapshotting ")?, true)?,
-        },
+        b'S' if starts(&["Successfully terminated "]) => Sentence::StreamTerminated,
+        b'S' if starts(&["Streaming changes from"]) => Sentence::Reading(Database::Other),
+        b'S' => after("Successfully activated storage: ")
+            .map(|kind| Sentence::Storage(Database::named(kind)))
+            .or_else(|| Some(Sentence::Source(Database::named(after("Starting Replicator: ")?))))
+            .or_else(|| snapshot(after("Snapshotting ")?, true))?,
+        b'E' if starts(&["Existing resume LSN found"]) => Sentence::Reading(Database::Other),
+        b'W' => waiting(after("Waiting before creating checkpoint")?),
         b'B' => boot(Cursor(after("Booting PowerSync Service v")?)),
         b'A' if starts(&["Activated new replication stream", "Activated new sync rules"]) => Sentence::Activated,
         b'I' if starts(&["Idle change stream"]) => Sentence::Idle,
+        b'I' if starts(&["Initial replication already done"]) => Sentence::AlreadyDone,
         b'F' if starts(&["Flushed snapshot at "]) => Sentence::TableDone,
-        b'L' if starts(&["Locked replication stream", "Locked sync rules"]) => Sentence::Working,
-        b'P' if starts(&["Processed Write ", "Processed Update ", "Processed Delete "]) => Sentence::Working,
-        b'P' if figures("Processed ")?.number(" transaction").is_some() => Sentence::Working,
+        b'L' if starts(&["Locked replication stream", "Locked sync rules"]) => Sentence::Locked,
+        b'P' if starts(&["Processed Write ", "Processed Update ", "Processed Delete "]) => {
+            Sentence::Reading(Database::Other)
+        }
+        b'P' if figures("Processed ")?.number(" transaction").is_some() => Sentence::Reading(Database::Other),
         b'[' if starts(&["[PSYNC_S1003]"]) => Sentence::StandingBy,
         _ => return None,
     })
@@ -146,15 +176,15 @@ fn batch(mut rest: Cursor<'_>) -> Option<Sentence<'static>> {
 
 #[inline(always)]
 fn flush(mut rest: Cursor<'_>, words: [&str; 3]) -> Option<Sentence<'static>> {
-    let _bucket_ops = rest.number(words[0])?;
-    let _index_entries = rest.number(words[1])?;
+    let operations = rest.number(words[0])?.saturating_add(rest.number(words[1])?);
     let rows = rest.number(words[2])?;
     rest.number("kb")?;
     if rest.skip(" in ").is_some() {
         rest.number("ms")?;
     }
     rest.skip(".")?;
-    let mut flush = Flush { rows, bare: rest.skip(" Last op_id: ").is_none(), op_id: None, lag_seconds: None };
+    let mut flush =
+        Flush { rows, operations, bare: rest.skip(" Last op_id: ").is_none(), op_id: None, lag_seconds: None };
     if !flush.bare && rest.skip("null").is_none() {
         flush.op_id = Some(rest.number("")?);
     }
@@ -173,6 +203,14 @@ fn boot(mut rest: Cursor<'_>) -> Sentence<'static> {
     }
 }
 
+/// The line holds one state for each sync config of the stream, as JSON that may be escaped.
+fn waiting(text: &[u8]) -> Sentence<'static> {
+    const KEY: &[u8] = b"snapshot_done";
+    let is_true = |at: usize| matches!(text[at + KEY.len()..], [b'"', b':', b't', ..] | [b'\\', b'"', b':', b't', ..]);
+    let states = memchr::memmem::find_iter(text, KEY).map(is_true);
+    Sentence::Waiting { snapshot_done: states.reduce(|all, one| all && one).unwrap_or(false) }
+}
+
 /// `"schema"."table"[:] n/~N`. The quotes are escaped in a JSON line, and MySQL gives no counts.
 fn snapshot(text: &[u8], started: bool) -> Option<Sentence<'_>> {
     if !matches!(text, [b'"' | b'`' | b'[', ..] | [b'\\', b'"', ..]) {
@@ -183,7 +221,8 @@ fn snapshot(text: &[u8], started: bool) -> Option<Sentence<'_>> {
     let mut rest = Cursor(rest.strip_prefix(b":").unwrap_or(rest).trim_ascii_start());
     let done = rest.number("/");
     let estimate = done.and_then(|_| rest.skip("~")).and_then(|()| rest.number(""));
-    Some(Sentence::Snapshot { table, done, estimate, started })
+    let ends_resnapshot = done.zip(rest.number(" for resnapshot")).is_some_and(|(done, all)| done >= all);
+    Some(Sentence::Snapshot(TableRead { table, done, estimate, started, ends_resnapshot }))
 }
 
 pub(super) fn table_name(quoted: &str) -> StreamName<'static> {
