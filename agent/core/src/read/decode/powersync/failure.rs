@@ -29,7 +29,7 @@ pub(super) struct LoggedFailure<'a> {
 }
 
 /// Something that the service does, known by the words that begin the line when it fails.
-struct Activity {
+struct KnownOperation {
     words: &'static str,
     code: &'static str,
     /// The one database that it talks to, if it is only one.
@@ -37,8 +37,8 @@ struct Activity {
     effect: Effect,
 }
 
-const fn operation(words: &'static str, code: &'static str, side: Option<Side>, effect: Effect) -> Activity {
-    Activity { words, code, side, effect }
+const fn operation(words: &'static str, code: &'static str, side: Option<Side>, effect: Effect) -> KnownOperation {
+    KnownOperation { words, code, side, effect }
 }
 
 const SOURCE: Option<Side> = Some(Side::Source);
@@ -47,7 +47,7 @@ const STARTUP: &str = "fatal_startup";
 const JOB_REFRESH: &str = "job_refresh_failed";
 const EVALUATION: &str = "evaluation_failed";
 
-const OPERATIONS: &[Activity] = &[
+const OPERATIONS: &[KnownOperation] = &[
     operation("Replication error", "replication_error", None, Effect::Stops),
     operation("Replication failed", "replication_error", None, Effect::Stops),
     operation("Fatal startup error", STARTUP, None, Effect::Stops),
