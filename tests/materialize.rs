@@ -58,3 +58,62 @@ fn dataflows_sources_and_sinks_are_polled() {
     assert!(agent.log().contains("mz_arrangement_sizes"), "{}", agent.log());
     assert_eq!(agent.metric("lag_seconds", "public.orders"), Some(86402.0));
 }
+
+/// An agent that polls the fixture's relations, as `change` has left them.
+fn polling(change: &str, config: &str) -> (Postgres, Agent) {
+    let postgres = Postgres::start(&[]);
+    postgres.sql(&(std::fs::read_to_string(fixture("materialize.sql")).unwrap() + change));
+    let input = format!("inputs: {{materialize: [{{pipeline: mz, dsn: '{}', interval: 100ms}}]}}", postgres.dsn());
+    let agent = Agent::start(&format!("{input}\n{config}"));
+    (postgres, agent)
+}
+
+/// Each pipeline's name and committed count.
+fn counts(agent: &Agent) -> Value {
+    let count = |pipeline: &Value| json!([pipeline["name"], pipeline["records"]["committed"]]);
+    agent.report()["pipelines"].as_array().unwrap().iter().map(count).collect()
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn dropped_replicas_and_parent_sources_are_not_counted() {
+    let catalog = "
+        CREATE TABLE mz_catalog.mz_cluster_replicas AS SELECT 'u8' AS id;
+        CREATE TABLE mz_catalog.mz_tables AS SELECT 'u4' AS id, 'u5' AS source_id;
+        CREATE TABLE mz_catalog.mz_sources AS SELECT 'u1' AS id, 'subsource' AS type;
+        CREATE TABLE mz_internal.mz_object_dependencies AS SELECT 'u1' AS object_id, 'u6' AS referenced_object_id;
+        TRUNCATE mz_sink_statistics;
+        INSERT INTO mz_source_statistics VALUES ('u4', 'u8', 7), ('u5', 'u8', 7), ('u6', 'u8', 990), ('u7', NULL, 3);
+        INSERT INTO mz_objects VALUES ('u4', 'u3', 'table'), ('u5', 'u3', 'pg'), ('u6', 'u3', 'mysql'), ('u7', 'u3', 'hook')";
+    let (postgres, agent) = polling(catalog, "");
+    let expected = json!([
+        ["mz", null],
+        ["mz:public.hook", 3],
+        ["mz:public.mysql", null],
+        ["mz:public.orders", 990],
+        ["mz:public.pg", null],
+        ["mz:public.table", 7],
+    ]);
+    eventually(expected, || counts(&agent));
+
+    postgres.sql("DELETE FROM mz_catalog.mz_objects WHERE name = 'hook'");
+    eventually(json!("Materialize does not list it any more"), || {
+        agent.report()["pipelines"][1]["status_reason"].take()
+    });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_object_past_the_pipeline_limit_stops_no_other() {
+    let (postgres, agent) = polling("", "limits: {pipelines: 3}");
+    agent.await_metric("records_committed_total", "public.orders", 1000);
+    // The new one is first in the order of names.
+    postgres.sql(
+        "INSERT INTO mz_catalog.mz_objects VALUES ('u4', 'u3', 'a');
+        INSERT INTO mz_internal.mz_source_statistics VALUES ('u4', 'u7', 1)",
+    );
+    eventually(true, || agent.log().contains("mz:public.a is left out"));
+    postgres.sql("UPDATE mz_internal.mz_source_statistics SET updates_committed = 2000");
+    eventually(json!([["mz", null], ["mz:public.orders", 2000], ["mz:sales.out.a_b", 40]]), || counts(&agent));
+    assert_eq!(agent.metric("input_up", "materialize:mz"), Some(1.0));
+}

@@ -6,6 +6,8 @@ mod poll;
 mod replica;
 mod rows;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Context;
 use lagline_core::{Assessment, Expectations, Freshness, Side, System};

@@ -1,16 +1,17 @@
 //! The two connections to one Materialize, and what each is asked.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Context;
 use lagline_core::PipelineId;
 use lagline_core::dataflow::WorkerReport;
 
 use super::config::MaterializeInput;
-use super::state::Subject;
+use super::state::{ObjectSample, Subject};
 use super::{objects, replica};
 use crate::net::postgres::{Dsn, Session};
-use crate::polling::{Outlet, within};
+use crate::polling::{InputStates, Outlet, within};
+use crate::util::terminal::{Throttle, plain};
 
 pub struct Materialize {
     input: MaterializeInput,
@@ -18,11 +19,18 @@ pub struct Materialize {
     /// Catalog queries go to a cluster of their own, but only on a connection that targets no replica.
     catalog: Option<Session>,
     replica: Option<Session>,
+    warnings: Throttle,
 }
 
 impl Materialize {
     pub(super) fn new(input: &MaterializeInput) -> anyhow::Result<Materialize> {
-        Ok(Materialize { input: input.clone(), dsn: Dsn::parse(input.dsn()?.expose())?, catalog: None, replica: None })
+        Ok(Materialize {
+            input: input.clone(),
+            dsn: Dsn::parse(input.dsn()?.expose())?,
+            catalog: None,
+            replica: None,
+            warnings: Throttle::default(),
+        })
     }
 
     /// A session is put back only after a poll that worked, so one that hangs is dropped.
@@ -48,27 +56,35 @@ impl Materialize {
         let kept = self.catalog.take();
         let (objects, session) = within(out.schedule.timeout, async {
             let session = self.session(kept, &[]).await?;
-            Ok((objects::read(&session).await?, session))
+            Ok((objects::read(&session, |name| self.watches(name)).await?, session))
         })
         .await?;
         self.catalog = Some(session);
-        let mut watched = Vec::new();
+        let mut watched = BTreeMap::new();
         let mut unwatched = BTreeSet::new();
+        let mut left_out = Vec::new();
         for (name, sample) in objects {
-            let pipeline = self.pipeline_of(&name)?;
-            if self.input.objects.iter().any(|glob| glob.matches(&name)) {
-                watched.push((pipeline, sample));
-            } else {
-                unwatched.insert(pipeline);
+            match (self.pipeline_of(&name), self.watches(&name)) {
+                (Ok(pipeline), true) => watched.extend([(pipeline, sample)]),
+                (Ok(pipeline), false) => unwatched.extend([pipeline]),
+                (Err(error), true) => left_out.push(format!("{name} is left out: {error}")),
+                (Err(_), false) => {}
             }
         }
-        let outcome = out.with_states(move |states| {
+        let replica = self.input.pipeline.0.clone();
+        let refused = out.with_states(move |states| {
             states.retain(|pipeline| !unwatched.contains(pipeline));
-            watched
-                .iter()
-                .try_for_each(|(id, sample)| states.update(id, |subject, update| subject.observe(sample, update)))
+            hand_out(&replica, &watched, states)
         });
-        Ok(outcome.await??)
+        left_out.extend(refused.await?);
+        for warning in left_out {
+            self.warnings.warn(|| format!("{}: {}", out.schedule.input, plain(&warning)));
+        }
+        Ok(())
+    }
+
+    fn watches(&self, object: &str) -> bool {
+        self.input.objects.iter().any(|glob| glob.matches(object))
     }
 
     fn pipeline_of(&self, object: &str) -> anyhow::Result<PipelineId> {
@@ -88,4 +104,27 @@ impl Materialize {
         let report = WorkerReport { interval_ms: out.schedule.interval.as_millis().try_into().ok(), ..report };
         out.update(&self.input.pipeline, move |_, update| update.workers(&report)).await
     }
+}
+
+/// Gives each object its sample. Returns a warning for each that there is no room for.
+fn hand_out(
+    replica: &PipelineId,
+    objects: &BTreeMap<PipelineId, ObjectSample>,
+    states: &mut InputStates<'_, Subject>,
+) -> Vec<String> {
+    let known: Vec<PipelineId> = states.pipelines().cloned().collect();
+    // The replica is polled last, and must not find all the room taken.
+    if !known.contains(replica) {
+        let _ = states.update(replica, |_, _| ());
+    }
+    for dropped in known.iter().filter(|id| *id != replica && !objects.contains_key(*id)) {
+        let _ = states.update(dropped, Subject::note_dropped);
+    }
+    let mut warnings = Vec::new();
+    for (id, sample) in objects {
+        if let Err(problem) = states.update(id, |subject, update| subject.observe(sample, update)) {
+            warnings.push(format!("{id} is left out: {problem}"));
+        }
+    }
+    warnings
 }

@@ -16,12 +16,13 @@ pub async fn select(session: &Session, query: &str) -> anyhow::Result<Vec<Simple
     Ok(rows)
 }
 
-/// These schemas are declared unstable, so a relation that only adds detail may be missing.
+/// These schemas are declared unstable, so a relation or a column that only adds detail may be missing.
 pub async fn select_if_there(session: &Session, query: &str) -> anyhow::Result<Vec<SimpleQueryRow>> {
     let is_missing = |error: &anyhow::Error| {
         let cause = error.downcast_ref::<tokio_postgres::Error>().and_then(tokio_postgres::Error::as_db_error);
         cause.is_some_and(|cause| {
-            *cause.code() == SqlState::UNDEFINED_TABLE || cause.message().starts_with("unknown catalog item")
+            [SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN].contains(cause.code())
+                || cause.message().starts_with("unknown catalog item")
         })
     };
     select(session, query).await.or_else(|error| if is_missing(&error) { Ok(Vec::new()) } else { Err(error) })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lagline_core::view::{Bytes, Records};
-use lagline_core::words::{counted, duration};
+use lagline_core::words::duration;
 use lagline_core::{
     ABSURD_LAG, Assessment, Expectations, Freshness, PolledStatus, Quality, Reading, Status, Time, Trend, Update, rise,
 };
@@ -15,6 +15,8 @@ const CAUGHT_UP: Duration = Duration::from_secs(10);
 const STALL_AFTER: Duration = Duration::from_secs(60);
 /// A frontier that stands still gains lag as fast as time passes. This allows for the figure's rounding.
 const STILL: Duration = Duration::from_secs(2);
+/// Materialize writes its counters once a minute, so only a longer standstill shows that nothing is committed.
+const COUNTED_WITHIN: Duration = Duration::from_secs(90);
 
 /// What one pipeline is. A replica needs no state here, since the core keeps its dataflows.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -34,13 +36,24 @@ impl Subject {
         *self = Subject::Object(object);
     }
 
+    /// A poll that worked did not find it.
+    pub fn note_dropped(&mut self, update: &mut Update<'_>) {
+        update.found_nothing();
+        if let Subject::Object(object) = self {
+            object.is_dropped = true;
+        }
+    }
+
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let status = match self {
             _ if at.is_stale() => PolledStatus::stale(),
             Subject::Replica => {
                 PolledStatus::unknown("the replica answers; its sources and sinks have statuses of their own")
             }
-            Subject::Object(object) => object.status(expected),
+            Subject::Object(object) if object.is_dropped => {
+                PolledStatus { is_vacant: true, ..PolledStatus::unknown("Materialize does not list it any more") }
+            }
+            Subject::Object(object) => PolledStatus { streams: true, ..object.status(expected) },
         };
         let counts = if let Subject::Object(object) = self { object.counts() } else { None };
         Assessment { counts, ..Assessment::new(status) }
@@ -52,6 +65,8 @@ pub struct ObjectSample {
     /// By replica. Each does the same work, so they are never added up.
     pub replicas: BTreeMap<String, ReplicaCount>,
     pub lag: Option<Duration>,
+    /// A source's counts include those of its tables, and some of those are pipelines of their own.
+    pub is_counted_by_parts: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -84,7 +99,13 @@ struct Replica {
 pub struct SourceOrSink {
     replicas: BTreeMap<String, Replica>,
     total: Option<ReplicaCount>,
+    is_counted_by_parts: bool,
     last_rise: u64,
+    rose_at: Time,
+    /// The first and the last poll since the last gap.
+    watched_since: Time,
+    polled_at: Time,
+    is_dropped: bool,
     lag: Option<Duration>,
     trend: Trend,
     /// The time up to which it is complete, and for how long that has not moved.
@@ -97,6 +118,12 @@ impl SourceOrSink {
     fn observe(&mut self, sample: &ObjectSample, update: &mut Update<'_>) {
         let now = update.moment.now.unwrap_or_default();
         let is_first = self.total.is_none();
+        if update.moment.after_gap {
+            self.watched_since = now;
+        }
+        self.polled_at = now;
+        self.is_dropped = false;
+        self.is_counted_by_parts = sample.is_counted_by_parts;
         self.count(&sample.replicas);
         self.lag = sample.lag.filter(|lag| *lag <= ABSURD_LAG);
         match self.lag {
@@ -117,6 +144,7 @@ impl SourceOrSink {
         if is_first {
             self.last_rise = 0;
         } else if self.last_rise > 0 {
+            self.rose_at = now;
             update.committed(now);
         }
     }
@@ -129,13 +157,13 @@ impl SourceOrSink {
         }
         let total = self.total.unwrap_or_default();
         self.replicas.retain(|name, _| seen.contains_key(name));
-        // When the leader has gone, the others carry on from where it was. With none left, so do new ones.
+        // When the leader has gone, the others carry on from where it was.
         let lead = self.replicas.values().map(|replica| replica.reached).reduce(ReplicaCount::most);
         let shortfall = total.with(lead.unwrap_or(total), u64::saturating_sub);
-        let start = if lead.is_none() { total } else { ReplicaCount::default() };
         for (name, now) in seen {
-            let replica =
-                self.replicas.entry(name.clone()).or_insert(Replica { last: ReplicaCount::default(), reached: start });
+            // A new replica counts from zero, so it carries on from the total.
+            let new = Replica { last: ReplicaCount::default(), reached: total.with(shortfall, u64::saturating_sub) };
+            let replica = self.replicas.entry(name.clone()).or_insert(new);
             let risen = std::mem::replace(&mut replica.last, *now).with(*now, rise);
             replica.reached = replica.reached.with(shortfall, u64::saturating_add).with(risen, u64::saturating_add);
         }
@@ -145,30 +173,34 @@ impl SourceOrSink {
 
     /// Materialize says that a restart can make these too high or too low.
     fn counts(&self) -> Option<(Records, Bytes)> {
-        let ReplicaCount { committed, bytes } = self.total?;
+        let ReplicaCount { committed, bytes } = self.total.filter(|_| !self.is_counted_by_parts)?;
         let records = Records { committed: Some(committed), exact: Some(false), ..Records::default() };
         Some((records, Bytes { emitted: None, committed: bytes }))
     }
 
     fn status(&self, expectations: &Expectations) -> PolledStatus {
-        let moving = format!("committed {} since the poll before", counted(self.last_rise, "update"));
+        let is_committing = self.polled_at.since(self.rose_at).is_some_and(|quiet| quiet <= COUNTED_WITHIN);
+        let moving = "it is committing updates".to_owned();
         let Some(lag) = self.lag else {
             let unknown = PolledStatus::unknown("Materialize gives no wallclock lag for it");
-            return if self.last_rise > 0 {
+            return if is_committing {
                 PolledStatus { status: Status::Ok, reason: moving, ..unknown }
             } else {
                 unknown
             };
         };
         let slope = self.trend.slope();
-        let is_stalled = self.last_rise == 0 && self.still_for > expectations.stall_after.unwrap_or(STALL_AFTER);
+        let is_stalled = !is_committing && self.still_for > expectations.stall_after.unwrap_or(STALL_AFTER);
         let (status, reason) = match slope {
             _ if is_stalled => {
                 (Status::Stalled, format!("its frontier has not moved for {}", duration(self.still_for)))
             }
             Some(slope) if slope > 0.0 => (Status::FallingBehind, format!("lag is {}, and rising", duration(lag))),
             Some(_) => (Status::CatchingUp, format!("lag is {}, and falling", duration(lag))),
-            None if self.last_rise > 0 => (Status::Ok, moving),
+            None if is_committing => (Status::Ok, moving),
+            None if lag <= CAUGHT_UP && self.polled_at.elapsed(self.watched_since) <= COUNTED_WITHIN => {
+                (Status::Ok, "caught up; its counters do not yet show whether it is idle".to_owned())
+            }
             None if lag <= CAUGHT_UP => (Status::Idle, "caught up, with no new updates".to_owned()),
             None => (Status::Unknown, format!("{} behind, and nothing yet shows whether it moves", duration(lag))),
         };
