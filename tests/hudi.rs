@@ -98,7 +98,7 @@ fn each_instant_counts_once_through_archival_restarts_and_rollbacks() {
         timeline.begin(-800, "commit", &Value::Null);
         timeline.complete(-700, "commit", &insert("b", 20));
         agent.launch();
-        expect(&agent, json!([120, 0, 0, true, 2, []]));
+        expect(&agent, json!([120, null, 0, true, 2, []]));
         timeline.archive(-900);
         timeline.complete(-800, "commit", &insert("c", 3));
         expect(&agent, json!([123, 0, 0, true, 3, []]));
@@ -212,11 +212,11 @@ fn trouble_is_found_with_its_advice() {
         stats[1]["maxEventTime"] = json!(std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() as u64 - 36_000_000);
         timeline.write(-20_000 + round * 100, "deltacommit", &commit("UPSERT", json!({"": stats})));
     }
-    timeline.begin(-7200, "deltacommit", &Value::Null);
+    timeline.begin(-7200, "deltacommit", &commit("UPSERT", json!({"": [stat("", [4, 0, 0], 0, 0)]})));
     let agent = Agent::start(&config(&timeline, "pipeline: lake/orders"));
     expect(
         &agent,
-        json!([66, 0, 0, true, 1, ["stuck_instant", "compaction_backlog", "write_amplification", "write_errors"]]),
+        json!([66, 4, 0, true, 1, ["stuck_instant", "compaction_backlog", "write_amplification", "write_errors"]]),
     );
     let it = agent.report()["pipelines"][0].clone();
     assert_eq!(
@@ -235,6 +235,50 @@ fn trouble_is_found_with_its_advice() {
     assert_eq!(agent.metric("lag_seconds", "").map(|lag| lag as u64 / 3600), Some(10));
     assert_eq!(agent.metric("records_committed_total", ""), Some(66.0));
     assert!(agent.log().contains("not a Hudi table"), "{}", agent.log());
+}
+
+#[test]
+fn an_idle_flink_writer_is_not_stalled_and_a_failing_writer_is() {
+    let (_folder, timeline) = table(6, "MERGE_ON_READ");
+    for second in [-9120, -9060, -9000] {
+        timeline.write(second, "deltacommit", &insert("a", 10));
+    }
+    timeline.begin(-8940, "deltacommit", &Value::Null);
+    let agent = Agent::start(&config(&timeline, ""));
+    expect(&agent, json!([30, null, 0, true, 1, ["stuck_instant"]]));
+    assert_eq!(agent.report()["pipelines"][0]["status"], "unknown");
+
+    timeline.remove(-8940);
+    for second in [-8000, -4000, -100] {
+        timeline.write(second, "rollback", &json!({"commitsRollback": [timeline.stamp(second - 50)]}));
+    }
+    timeline.begin(-60, "deltacommit", &commit("UPSERT", json!({"p": [stat("", [9, 0, 0], 0, 0)]})));
+    agent.await_metric("pipeline_status", "stalled", 1);
+}
+
+#[test]
+fn version_10_is_read_by_each_spelling_of_a_file_url() {
+    let (_folder, timeline) = table(10, "MERGE_ON_READ");
+    let mut stats = [stat("a", [5, 0, 0], 5, MIB), stat("a", [0, 2, 0], 2, 300), stat("a", [0, 0, 1], 0, 20)];
+    stats[1]["path"] = json!("p/a_1-0-1_20260101000000000_1.log.parquet");
+    stats[2]["path"] = json!("p/a_1-0-1_20260101000000000_1.deletes.parquet");
+    for (second, stat) in (0..).step_by(10).zip(stats) {
+        timeline.write(second, "deltacommit", &commit("UPSERT", json!({"p": [stat]})));
+    }
+    for scheme in ["file:", "file://", "file://localhost"] {
+        let url = format!("{scheme}{}", timeline.root.display());
+        let it = json(&stdout_of(lagline().args(["analyze", "--json", &url])))["pipelines"][0].take();
+        let found =
+            json!([it["name"], it["records"]["committed"], it["table"]["base_bytes"], it["table"]["log_bytes"]]);
+        assert_eq!(found, json!(["hudi-orders", 8, MIB, 320]), "{url}");
+    }
+}
+
+#[test]
+fn pending_instants_are_counted_past_those_that_are_listed() {
+    let (_folder, timeline) = table(9, "MERGE_ON_READ");
+    (-250..0).for_each(|second| timeline.request(second, "compaction", &Value::Null));
+    Agent::start(&config(&timeline, "")).await_metric("table_pending_instants", "", 250);
 }
 
 /// The inserts of each bucket, update buckets first, for an upsert into files of these sizes that updates the first.

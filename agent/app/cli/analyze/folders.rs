@@ -11,7 +11,7 @@ use crate::systems::{PolledConfigs, PolledStates};
 use crate::util::terminal::{plain, plain_path};
 
 pub fn is_folder(path: &Path) -> bool {
-    let is_url = path.to_str().is_some_and(|path| path.contains("://"));
+    let is_url = path.to_str().is_some_and(|path| path.contains("://") || path.starts_with("file:/"));
     path.is_dir() || is_url && !path.exists()
 }
 

@@ -13,6 +13,8 @@ use super::state::{FileWrite, Metadata, Stamp};
 
 pub const MAX_FILE_BYTES: u64 = 256 << 20;
 const AVRO_MAGIC: &[u8] = b"Obj\x01";
+/// What marks a log file's name. Version 10 can keep deletes and change data in log files of their own.
+const LOG_MARKS: [&str; 3] = [".log.", ".deletes.", ".cdc."];
 
 /// The outer error is the storage's, and is worth another try. The inner one is the file's, and never quotes it.
 pub fn metadata(file: impl Read) -> io::Result<Result<Metadata, String>> {
@@ -122,7 +124,7 @@ impl From<Lenient<WriteStat>> for Stat {
         let bytes = stat.total_write_bytes.count();
         Stat(FileWrite {
             file_id: stat.file_id.0.unwrap_or_default().into(),
-            is_log: name.is_some_and(|name| name.contains(".log.")),
+            is_log: name.is_some_and(|name| LOG_MARKS.iter().any(|mark| name.contains(mark))),
             changes: Changes {
                 inserts: stat.num_inserts.count(),
                 updates: stat.num_update_writes.count(),

@@ -70,13 +70,14 @@ impl PolledSystem for Hudi {
     }
 
     fn for_saved(path: &Path, configured: &[HudiInput], name: Option<&PipelineId>) -> Option<HudiInput> {
-        let is_url = path.to_string_lossy().contains("://");
+        let text = path.to_string_lossy();
+        let is_url = text.contains("://") || text.starts_with("file:/");
         if !(is_url || path.ends_with(".hoodie") || path.join(".hoodie").is_dir()) {
             return None;
         }
         let input =
             configured.iter().find(|input| is_same_path(input.path.as_ref(), path)).cloned().unwrap_or_default();
         let pipeline = name.cloned().map(Parsed).or(input.pipeline.clone());
-        Some(HudiInput { path: path.to_string_lossy().into_owned(), pipeline, ..input })
+        Some(HudiInput { path: text.into_owned(), pipeline, ..input })
     }
 }

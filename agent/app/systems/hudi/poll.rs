@@ -27,7 +27,10 @@ pub fn list(store: &TableStore) -> anyhow::Result<(String, Listing)> {
     let version: u32 = value("hoodie.table.version")
         .and_then(|it| it.parse().ok())
         .context("hoodie.properties gives no hoodie.table.version")?;
-    ensure!([6, 8, 9].contains(&version), "the table's version is {version}, and only 6, 8 and 9 are understood");
+    ensure!(
+        [6, 8, 9, 10].contains(&version),
+        "the table's version is {version}, and only 6, 8, 9 and 10 are understood"
+    );
     let (timeline, archive) = if version < SEPARATE_TIMELINE {
         (String::new(), folder("hoodie.archivelog.folder", "archived")?)
     } else {

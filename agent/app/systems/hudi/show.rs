@@ -62,7 +62,7 @@ fn metrics() -> Vec<Metric<HudiDetail>> { vec![
         |p, out| out.count(&[], p.table.as_ref().and_then(|t| t.commits_since_compaction))),
     gauge("table_pending_instants", &[],
         "Instants that are requested or inflight.",
-        |p, out| out.count(&[], p.table.as_ref().map(|t| t.instants.iter().filter(|i| i.state != "completed").count() as u64))),
+        |p, out| out.count(&[], p.table.as_ref().and_then(|t| t.pending_instants))),
     gauge("table_forecast_buckets", &["kind"],
         "Update and insert buckets of the next upsert. Their sum is its parallelism.",
         |p, out| if let Some(f) = p.table.as_ref().and_then(|t| t.forecast.as_ref()) { out.counts(&[("update", Some(f.update_buckets)), ("insert", Some(f.insert_buckets))]) }),

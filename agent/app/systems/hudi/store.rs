@@ -52,9 +52,11 @@ impl TableStore {
     pub fn open(table: &str, s3: &S3, timeout: Duration) -> anyhow::Result<TableStore> {
         let table = table.trim_end_matches('/');
         let table = table.strip_suffix("/.hoodie").unwrap_or(table);
+        if let Some(url) = table.strip_prefix("file:") {
+            return Ok(TableStore::Local(PathBuf::from(local_path(url)).join(".hoodie")));
+        }
         let (bucket, key) = match table.split_once("://") {
             None => return Ok(TableStore::Local(PathBuf::from(table).join(".hoodie"))),
-            Some(("file", path)) => return Ok(TableStore::Local(PathBuf::from(path).join(".hoodie"))),
             Some(("s3" | "s3a", rest)) => rest.split_once('/').unwrap_or((rest, "")),
             Some((scheme, _)) => bail!("a table is on a local path or at s3://, and not at {scheme}://"),
         };
@@ -96,6 +98,12 @@ impl TableStore {
         };
         opened.with_context(|| format!("cannot read .hoodie/{file}"))
     }
+}
+
+/// Hadoop writes `file:/path`, and others `file:///path` or `file://localhost/path`.
+fn local_path(url: &str) -> &str {
+    let Some(rest) = url.strip_prefix("//") else { return url };
+    rest.strip_prefix("localhost").filter(|path| path.starts_with('/')).unwrap_or(rest)
 }
 
 /// Nothing is taken from the environment, or asked of a metadata service, unless the config says so.

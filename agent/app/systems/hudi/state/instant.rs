@@ -85,6 +85,11 @@ impl Instant {
         self.action.may_ingest() && !self.is_service
     }
 
+    /// An inflight write with no profile. Flink keeps one open while it waits for data, so it may hold nothing at all.
+    pub fn is_open_ended(&self) -> bool {
+        self.stage == Stage::Inflight && self.ingests() && self.profile.is_none()
+    }
+
     pub fn is_compaction(&self) -> bool {
         self.action == Action::Compaction || self.operation.as_deref() == Some("COMPACT")
     }

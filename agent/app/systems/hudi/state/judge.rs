@@ -18,6 +18,8 @@ use super::{TableState, summary};
 const RECENT: Duration = Duration::from_secs(15 * 60);
 const TOLERATED_SKEW: Duration = Duration::from_secs(60);
 const ROLLBACK_SHOWN_FOR: Duration = Duration::from_secs(24 * 3600);
+/// So many writes or rollbacks in a row without a commit are a writer that keeps failing.
+const RETRY_LOOP: usize = 3;
 const AMPLIFIED: u64 = 10;
 /// Below this many rows, rewriting a file costs no more than opening it.
 const ROWS_WORTH_SAVING: u64 = 10_000;
@@ -56,26 +58,37 @@ impl TableState {
     /// `now` is `None` for a saved table.
     fn status(&self, now: Option<Time>, expectations: &Expectations) -> PolledStatus {
         if self.awaited > 0 && !self.is_whole() {
-            return PolledStatus::unknown("its timeline is being read");
+            return PolledStatus::blind("its timeline is being read");
         }
         let last_write = self.writes().next_back().map(|(id, _)| id);
-        let under_way =
-            self.instants.iter().rfind(|(id, it)| it.is_pending() && it.ingests() && Some(**id) > last_write);
+        let since_last_write = || self.instants.iter().filter(move |(id, _)| Some(**id) > last_write);
+        let newest = since_last_write().rfind(|(_, it)| it.is_pending() && it.ingests());
+        let under_way = newest.filter(|(_, it)| !it.is_open_ended());
         let under_way = under_way.and_then(|(id, instant)| Some((id, self.age(*id, instant, now)?)));
+        // A writer that keeps failing always has a young write under way.
+        let attempts: Vec<_> =
+            since_last_write().filter(|(_, it)| it.ingests() || it.action == Action::Rollback).collect();
+        let failing_for = attempts.first().filter(|_| attempts.len() >= RETRY_LOOP);
+        let failing_for = failing_for.and_then(|(id, instant)| self.age(**id, instant, now)).unwrap_or_default();
+        let patience = expectations.stall_after.unwrap_or(self.settings.stuck_after);
         let quiet = now.and_then(|now| now.since(self.last_commit()?));
         let (status, reason) = match (under_way, quiet) {
-            (Some((id, age)), _) if age > expectations.stall_after.unwrap_or(self.settings.stuck_after) => {
+            (Some((id, age)), _) if age > patience => {
                 (Status::Stalled, format!("the write {id} has been pending for {}", duration(age)))
             }
+            (Some(_), _) if failing_for > patience => (
+                Status::Stalled,
+                format!("writes have been started for {}, and none has completed", duration(failing_for)),
+            ),
             _ if now.is_none() => {
                 (Status::Unknown, "a saved table does not show whether it is still written".to_owned())
+            }
+            (_, Some(quiet)) if expectations.silent_after.is_some_and(|limit| quiet > limit) => {
+                (Status::Silent, format!("nothing has been committed for {}", duration(quiet)))
             }
             (Some((_, age)), _) => (Status::Ok, format!("a write has been under way for {}", duration(age))),
             (_, None) if last_write.is_none() => (Status::Unknown, "nothing has been committed yet".to_owned()),
             (_, None) => (Status::Unknown, "its last commit cannot be dated; set the writer's `timezone`".to_owned()),
-            (_, Some(quiet)) if expectations.silent_after.is_some_and(|limit| quiet > limit) => {
-                (Status::Silent, format!("nothing has been committed for {}", duration(quiet)))
-            }
             (_, Some(quiet)) if quiet <= RECENT.max(self.usual_interval() * 3) => {
                 (Status::Ok, format!("last commit {} ago", duration(quiet)))
             }
@@ -84,7 +97,10 @@ impl TableState {
                 format!("nothing has been committed for {}, and idle looks the same as stuck here", duration(quiet)),
             ),
         };
-        PolledStatus::new(status, reason, self.lag(now))
+        let lag = self.lag(now);
+        // The lag also grows while there is nothing to write, so any of it may be too much.
+        let resolution = lag.lag.unwrap_or_default();
+        PolledStatus { sees_consumer: false, resolution, ..PolledStatus::new(status, reason, lag) }
     }
 
     fn writes(&self) -> impl DoubleEndedIterator<Item = (Stamp, &Instant)> {
@@ -177,6 +193,9 @@ impl TableState {
         self.instants.iter().filter(|(_, it)| it.is_pending()).filter_map(move |(id, instant)| {
             let age = self.age(*id, instant, now).filter(|age| *age > self.settings.stuck_after)?;
             let (what, advice) = match instant.stage {
+                _ if instant.is_open_ended() => {
+                    ("write", "That is normal for an idle Flink writer. For any other, check that it still runs.")
+                }
                 _ if instant.ingests() => {
                     ("write", "If its writer has died, the next write or clean should roll it back.")
                 }

@@ -274,7 +274,7 @@ impl TableState {
         let records = Records {
             emitted: Some([pending, dropped, abandoned].into_iter().fold(changes.total(), u64::saturating_add)),
             committed: Some(changes.total()),
-            pending: Some(pending),
+            pending: Some(pending).filter(|_| !self.instants.values().any(Instant::is_open_ended)),
             dropped: Some(dropped),
             abandoned: Some(abandoned),
             exact: Some(exact),

@@ -37,6 +37,7 @@ pub(super) fn view(table: &TableState) -> TableView {
         log_bytes: sum(|it| it.log_bytes),
         write_amplification: (changes > 0).then(|| rows as f64 / changes as f64),
         commits_since_compaction: table.merge_on_read.then_some(totals.uncompacted),
+        pending_instants: Some(table.instants.values().filter(|it| it.is_pending()).count() as u64),
         instants: shown.take(2 * MAX_INSTANTS).map(|(_, (id, it))| instant(*id, it)).collect(),
         forecast: forecast::next_upsert(table),
         file_groups: busiest_groups(table),

@@ -28,6 +28,8 @@ pub struct TableView {
     /// Rows written for each one changed, over the latest commits.
     pub write_amplification: Option<f64>,
     pub commits_since_compaction: Option<u64>,
+    /// All of them, although `instants` is cut short.
+    pub pending_instants: Option<u64>,
     pub forecast: Option<Forecast>,
     /// Newest first.
     pub instants: Vec<InstantView>,
