@@ -111,3 +111,26 @@ impl<T: Default> InputStates<'_, T> {
         self.states.retain(|id, _| keep(id));
     }
 }
+
+#[test]
+fn the_first_failure_is_the_cause_until_a_poll_works() {
+    let mut tracker = Tracker::default();
+    let mut all = SystemStates::<()>::default();
+    let id = "p".parse().unwrap();
+    let at = |second: i64| Some(Time::from_nanos(second * 1_000_000_000));
+    let mut poll = |second, code: Option<&str>| {
+        let stamp = PollStamp { system: System::named("test"), now: at(second), valid_for: Duration::from_secs(9) };
+        let mut states = all.of_input("db", &mut tracker, stamp);
+        if let Some(code) = code {
+            states.fail(&id);
+            states.blame(&Cause { code: Some(code.to_owned()), count: 1, ..Cause::default() });
+        } else {
+            states.update(&id, |(), _| ()).unwrap();
+        }
+        all.iter(at(second)).next().unwrap().3.cloned()
+    };
+    poll(1, Some("first"));
+    let expected = Cause { code: Some("first".to_owned()), count: 2, since: at(1), ..Cause::default() };
+    assert_eq!(poll(2, Some("second")), Some(expected));
+    assert_eq!(poll(3, None), None);
+}

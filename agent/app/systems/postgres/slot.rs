@@ -214,9 +214,8 @@ impl Slot {
     /// As of its last reply, since under a load there is always more by the time of a poll. A new connection is
     /// given a moment to show that it lasts.
     fn has_received_everything(&self) -> bool {
-        let now = self.polled_at();
-        let is_new = self.consumer.has_just_reconnected(now) && self.received.wait() <= GRACE;
-        self.sample.active && (is_new || self.received.lateness() <= REPORT_WITHIN)
+        let allowed = if self.consumer.has_just_reconnected(self.polled_at()) { GRACE } else { REPORT_WITHIN };
+        self.sample.active && self.received.lateness() <= allowed
     }
 
     fn is_abandoned(&self, expected: &Expectations) -> bool {

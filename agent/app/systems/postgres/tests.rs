@@ -157,6 +157,11 @@ fn a_status_changes_only_when_the_facts_do() {
         ("a freeze and its end", 10, |t| { let at = if (100..300).contains(&t) { 100 } else { t }; Some((load(t), replying(load(at) - 1, load(at), at))) }, "ok stalled ok"),
         ("reading at half the speed", 100, |t| Some((load(t), replying(load(every(60, t) / 2), load(t / 2), t))), "falling_behind"),
         ("a snapshot, then streaming", 0, |t| Some((load(t), match t { ..200 => copying(load(0)), 200..205 => away(load(0)), _ => replying(load(t) - 1, load(t), t) })), "unknown ok"),
+        ("a backlog is worked off after a reconnection", 40, |t| Some((load(t), match t {
+            ..10 => replying(load(t), load(t), t),
+            10..500 => away(load(9)),
+            _ => SlotSample { reply: Some(Reply { sender: 2, stamp: Some(t), received: Some(load(3 * t - 1490)) }), ..unseen(load(3 * t - 1490)) },
+        })), "silent stalled ok catching_up"),
         ("an idle Debezium restarts", 100, |t| Some((load(t), match t {
             ..300 => replying(5, load(t), t),
             300..305 => away(5),
