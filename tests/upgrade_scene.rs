@@ -43,6 +43,18 @@ const MOVES: &[(&str, &str)] = &[
     ("tracker > pipelines > $pipeline > polled > subject > Flow", "polled > bytewax > $pipeline > $pipeline"),
     ("tracker > pipelines > $pipeline > polled > subject > Object", "polled > materialize > mz > $pipeline > Object"),
     ("tracker > pipelines > mz > polled > subject", "polled > materialize > mz > mz"),
+    (
+        "tailer > logs > $log > source > decoder > orchestrator > run",
+        "tailer > logs > $log > source > decoder > orchestrator > attempts > current > run",
+    ),
+    (
+        "tailer > logs > $log > source > decoder > orchestrator > running",
+        "tailer > logs > $log > source > decoder > orchestrator > attempts > current > running",
+    ),
+    (
+        "tailer > logs > $log > source > decoder > orchestrator > messages_read",
+        "tailer > logs > $log > source > decoder > orchestrator > attempts > current > messages_read",
+    ),
 ];
 
 /// Values that a migration drops on purpose, in the same notation. What lies below one of them must be kept.

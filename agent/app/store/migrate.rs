@@ -32,6 +32,7 @@ fn from_version_1(root: &mut Node<'_>) -> anyhow::Result<()> {
     // Early builds of version 1 saved these two sums, which the pipelines themselves give.
     root.at(&["tracker"])?.take("streams_used")?;
     root.at(&["tracker"])?.take("checkpoints_used")?;
+    move_airbyte_attempts(root)?;
     let mut polled = Node::empty();
     let mut replicas = Vec::new();
     let mut objects = Vec::new();
@@ -93,6 +94,19 @@ fn error_to_streak(life: &mut Node<'_>) -> anyhow::Result<()> {
         *life.at(&["streak", "last"])? = time;
         *life.at(&["streak", "errors"])? = Node::Encoded(ONE);
         *life.at(&["streak", "cause", "code"])? = code;
+    }
+    Ok(())
+}
+
+/// Version 1 knew of one attempt in each log.
+fn move_airbyte_attempts(root: &mut Node<'_>) -> anyhow::Result<()> {
+    for (_, log) in root.at(&["tailer", "logs"])?.members()? {
+        let orchestrator = log.at(&["source", "decoder", "orchestrator"])?;
+        for key in ["run", "running", "messages_read"] {
+            if let Some(value) = orchestrator.take(key)? {
+                *orchestrator.at(&["attempts", "current", key])? = value;
+            }
+        }
     }
     Ok(())
 }

@@ -58,7 +58,6 @@ pub enum Exit {
 
 /// One run of one pipeline. It keeps a ledger of its own, which can stand in for events that could not be sent.
 pub struct JobObserver {
-    job: Job,
     sources: [Source; 2],
     writer: EventWriter,
     lines: LineCounts,
@@ -68,6 +67,7 @@ pub struct JobObserver {
 }
 
 struct EventWriter {
+    job: Job,
     pipeline: PipelineId,
     run: String,
     system: System,
@@ -87,6 +87,7 @@ impl JobObserver {
         let reply = if job.is_destination() { Format::Destination } else { Format::Auto };
         let source = |format| Source::new(0, Naming { format, ..Naming::default() });
         let mut writer = EventWriter {
+            job,
             pipeline,
             run,
             system: System::NATIVE,
@@ -99,7 +100,6 @@ impl JobObserver {
         };
         writer.write(Kind::Start { serial: true, part: job == Job::Loader }, now);
         JobObserver {
-            job,
             sources: [source(Format::Auto), source(reply)],
             writer,
             lines: LineCounts::default(),
@@ -113,7 +113,6 @@ impl JobObserver {
     pub fn read(&mut self, channel: Channel, input: Input<'_>, now: Time) -> Vec<(u64, Problem)> {
         let source = &mut self.sources[channel as usize];
         let writer = &mut self.writer;
-        let job = self.job;
         source.read(input, self.ledger.settings.limits.line_bytes, |event, _, _| {
             writer.take(event, now);
             Ok(())
@@ -122,7 +121,7 @@ impl JobObserver {
         self.lines.add(counts);
         self.lines_at_last_batch += if matches!(channel, Channel::Reply) { counts.lines } else { 0 };
         let problems = source.take_problems();
-        if job.is_destination() && matches!(channel, Channel::Data) && !problems.is_empty() {
+        if writer.job.is_destination() && matches!(channel, Channel::Data) && !problems.is_empty() {
             writer.write(Kind::Uncounted, now);
         }
         problems
@@ -138,9 +137,11 @@ impl JobObserver {
         );
     }
 
-    /// Says that the job is still running, and promises to say so again.
+    /// Says that the job is still running, and promises to say so again. A loader cannot promise that for the steps
+    /// that Meltano runs before and after it.
     pub fn pulse(&mut self, now: Time) {
-        self.writer.write(Kind::Service(ServiceState::Streaming), now);
+        let state = if self.writer.job == Job::Loader { ServiceState::Working } else { ServiceState::Streaming };
+        self.writer.write(Kind::Service(state), now);
     }
 
     /// The events since the last call, as JSON lines.
@@ -189,14 +190,14 @@ impl JobObserver {
                 Some(ReportedError::of_process("signal", ErrorClass::Killed))
             }
             Exit::Failure(status) if !writer.explained => Some(ReportedError {
-                side: Some(if self.job.is_destination() { Side::Storage } else { Side::Process }),
+                side: Some(if writer.job.is_destination() { Side::Storage } else { Side::Process }),
                 class: ErrorClass::Crashed,
                 ..ReportedError::new(format!("exit_{status}"))
             }),
             _ => None,
         };
         error.into_iter().for_each(|error| writer.write(error.into(), now));
-        let owns_pipe = self.job == Job::Whole && !writer.shows_records;
+        let owns_pipe = writer.job == Job::Whole && !writer.shows_records;
         let pending = match (exit, writer.stated) {
             (Exit::Failure(_) | Exit::Stopped { cleanly: false }, _) => Fate::Abandoned,
             (Exit::Success, Some((Outcome::Completed, fate))) => fate,
@@ -240,6 +241,10 @@ impl EventWriter {
                 if matches!(event.system, System::AIRBYTE | System::SINGER) {
                     self.stated.take_if(|(outcome, _)| *outcome == Outcome::Completed);
                     self.stated.get_or_insert((Outcome::Failed, Fate::Unknown));
+                }
+                // Either connector's messages can be in a whole job's output, and they look alike.
+                if self.job == Job::Whole && event.system == System::AIRBYTE && event.run.is_none() {
+                    return self.write(ReportedError { side: None, ..(**error).clone() }.into(), now);
                 }
             }
             _ => self.flush(None),

@@ -51,6 +51,7 @@ fn codes(view: &PipelineView) -> Vec<&str> {
 /// The events that `exec` or `wrap` sends for a job with this output.
 fn observed(job: Job, output: [&str; 2], exit: Exit, seconds: [f64; 2]) -> String {
     let mut observer = JobObserver::start(job, "p".parse().unwrap(), format!("{job:?}"), at(seconds[0]));
+    observer.pulse(at(seconds[0]));
     observer.read(Channel::Data, Input::Bytes(output[0].as_bytes()), at(seconds[0]));
     observer.read(Channel::Reply, Input::Bytes(output[1].as_bytes()), at(seconds[1]));
     observer.end(exit, at(seconds[1]));
@@ -66,18 +67,18 @@ fn a_log_gives_the_same_outcome_alone_and_under_exec() {
     let json = include_str!("fixtures/meltano/json-loader-failed.log");
     let pairs = include_str!("fixtures/meltano/pairs-loader-failed.log");
     let el = include_str!("fixtures/meltano/el-extractor-failed.log");
-    for (log, exit, expected, errors) in [
-        (STRUCTURED, Exit::Success, "finished 1/0/0 1500/1500", &[][..]),
-        (LATER_STEP, Exit::Failure(1), "failed 0/1/0 303/303", &["step_failed"]),
-        (TRACEBACK, Exit::Failure(1), "failed 0/1/0 13003/?", &["CheckViolation"]),
-        (EXTRACTOR, Exit::Failure(1), "failed 0/1/0 640/?", &["ConnectionRefusedError"]),
-        (el, Exit::Failure(1), "failed 0/1/0 640/?", &["ConnectionRefusedError"]),
-        (json, Exit::Failure(1), "failed 0/1/0 1400/?", &["ValueError"]),
-        (pairs, Exit::Failure(1), "failed 0/1/0 1400/?", &["ValueError"]),
+    for (log, exit, expected, cause) in [
+        (STRUCTURED, Exit::Success, "finished 1/0/0 1500/1500", "none"),
+        (LATER_STEP, Exit::Failure(1), "failed 0/1/0 303/303", "process crashed step_failed -"),
+        (TRACEBACK, Exit::Failure(1), "failed 0/1/0 13003/?", "storage rejected CheckViolation -"),
+        (EXTRACTOR, Exit::Failure(1), "failed 0/1/0 640/?", "source unreachable ConnectionRefusedError orders"),
+        (el, Exit::Failure(1), "failed 0/1/0 640/?", "source unreachable ConnectionRefusedError orders"),
+        (json, Exit::Failure(1), "failed 0/1/0 1400/?", "storage rejected ValueError orders"),
+        (pairs, Exit::Failure(1), "failed 0/1/0 1400/?", "storage rejected ValueError orders"),
     ] {
         for view in [replay(log), under_exec(log, exit)] {
-            assert_eq!((outcome(&view).as_str(), &codes(&view)[..]), (expected, errors), "{log}");
-            assert_eq!(view.errors.values().sum::<u64>(), errors.len() as u64);
+            assert_eq!((outcome(&view).as_str(), blame(&view).as_str()), (expected, cause), "{log}");
+            assert_eq!(view.errors.values().sum::<u64>(), u64::from(exit != Exit::Success));
         }
     }
 }
@@ -86,11 +87,39 @@ fn a_log_gives_the_same_outcome_alone_and_under_exec() {
 fn a_run_that_a_signal_stops_is_cancelled_whatever_its_exit_status() {
     let exits = [Exit::Failure(143), Exit::Stopped { cleanly: false }, Exit::Stopped { cleanly: true }];
     for view in exits.map(|exit| under_exec(STOPPED, exit)).into_iter().chain([replay(STOPPED)]) {
-        assert!(outcome(&view).ends_with(" 0/0/1 40700/?"), "{}", outcome(&view));
+        assert_eq!(outcome(&view), "failed 0/0/1 40700/?");
+        assert_eq!(blame(&view), "process killed signal -");
         assert_eq!(view.errors, [("signal".to_owned(), 1)].into());
     }
     let silent = under_exec(&console(&count("tap-shop", 5)), Exit::Stopped { cleanly: true });
-    assert!(outcome(&silent).ends_with(" 0/0/1 5/?"));
+    assert_eq!(outcome(&silent), "failed 0/0/1 5/?");
+}
+
+#[test]
+fn a_job_that_only_logs_stalls() {
+    let status = |line: &str, end: u32| {
+        replay(&console(&format!("{BEGIN}; 400 {line}; 800 {line}; {end} wh           Waiting"))).status.as_str()
+    };
+    for line in ["shop         Backing off", &count("shop", 0), &count("wh", 5)] {
+        assert_eq!([status(line, 850), status(line, 950)], ["unknown", "stalled"], "{line}");
+    }
+    assert_ne!(status(&count("shop", 5), 1600), "stalled");
+    assert_eq!(status(&count("shop", 5), 1750), "stalled");
+}
+
+#[test]
+fn a_step_after_a_wrapped_load_has_the_same_patience() {
+    let pipe = "{\"type\":\"RECORD\",\"stream\":\"a\",\"record\":{}}\n{\"type\":\"STATE\",\"value\":{}}\n";
+    let load = observed(Job::Loader, [pipe, "{}\n"], Exit::Success, [1.0, 9.0]);
+    let later = console("10 meltano      Block run completed; 600 meltano      Something else");
+    let view = replay(&(console(BEGIN) + &load + &later));
+    assert_eq!(
+        (
+            view.transitions.iter().find(|change| change.status.is_down()).map(|change| change.status),
+            view.records.committed
+        ),
+        (None, Some(1))
+    );
 }
 
 #[test]

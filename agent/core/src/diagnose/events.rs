@@ -119,7 +119,7 @@ impl<'a> Facts<'a> {
             || self.life.streams
             || self.life.heartbeats.last != Time::UNKNOWN
             || self.position_gap.is_some()
-            || self.snapshotting;
+            || self.snapshotting && !self.commits_rarely;
         (expects_life && self.quiet() > silent_after(self.life, self.expectations))
             .then(|| Judgement::Silent(self.quiet()))
     }

@@ -339,7 +339,7 @@ impl Ledger {
     pub fn emitted_in_run(&self, stream: Option<&StreamName<'_>>) -> Option<u64> {
         let lanes = &self.runs.last()?.lanes;
         match stream {
-            Some(stream) => Some(lanes.get(&self.streams.find(stream)?)?.emitted),
+            Some(stream) => Some(lanes.get(&self.streams.find_joined(stream)?)?.emitted),
             None => lanes.values().map(|lane| lane.emitted).reduce(u64::saturating_add),
         }
     }

@@ -69,6 +69,14 @@ impl Streams {
         self.index.get(&name.hash()).copied()
     }
 
+    /// As [`Streams::find`], for a name that may be `NAMESPACE:NAME`.
+    pub fn find_joined(&self, stream: &StreamName<'_>) -> Option<StreamIndex> {
+        let split = || {
+            stream.name.split_once(':').map(|(namespace, name)| StreamName::new(Some(namespace.into()), name.into()))
+        };
+        self.find(stream).or_else(|| self.find(&split()?))
+    }
+
     pub fn is_crowd(&self, stream: StreamIndex) -> bool {
         self.index.get(&CROWD) == Some(&stream)
     }

@@ -72,3 +72,11 @@ pub fn status_and_lag(view: &PipelineView) -> String {
         view.lag.seconds.map_or("-".to_owned(), |lag| format!("{lag:.0}"))
     )
 }
+
+/// `SIDE CLASS CODE SUBJECT`, with `-` for what is not known.
+pub fn blame(view: &PipelineView) -> String {
+    let Some(cause) = &view.cause else { return "none".to_owned() };
+    let [side, code, subject] = [cause.side.map(|side| side.to_string()), cause.code.clone(), cause.subject.clone()]
+        .map(|word| word.unwrap_or_else(|| "-".to_owned()));
+    format!("{side} {} {code} {subject}", cause.class)
+}

@@ -1,5 +1,6 @@
 //! The Airbyte protocol, as a source or a destination prints it.
 
+mod failure;
 pub(super) mod orchestrator;
 mod record;
 pub(super) mod state;
@@ -8,7 +9,7 @@ pub(super) use self::record::usual_record;
 use self::state::State;
 use super::{Decoded, Emit};
 use crate::json::{Object, Raw};
-use crate::types::error::ReportedError;
+use crate::types::error::Side;
 use crate::types::event::{Event, Kind, Progress, ReadState};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
@@ -61,9 +62,8 @@ pub(super) fn decode(message: &Object<'_>, side: PipeEnd, emit: &mut impl Emit) 
 fn read_trace<'a>(trace: &Object<'a>, side: PipeEnd) -> Option<Kind<'a>> {
     Some(match trace.get("type")?.escaped()? {
         b"ERROR" => {
-            let stated = trace.object("error").and_then(|error| error.text("failure_type"));
-            let known = ["config_error", "transient_error"].into_iter().find(|known| stated.as_deref() == Some(known));
-            ReportedError::new(known.unwrap_or("system_error")).into()
+            let side = if side == PipeEnd::Source { Side::Source } else { Side::Storage };
+            failure::traced(&trace.object("error").unwrap_or_default(), side).into()
         }
         b"STREAM_STATUS" if side == PipeEnd::Source => {
             let status = trace.object("stream_status")?;

@@ -55,6 +55,19 @@ pub(super) fn text(line: &[u8]) -> Option<OrchestratorEntry<'_>> {
     }
 }
 
+/// A stream and its records so far: `Reading stream NAME. Records read: N`, or `Read N records from NAME stream`.
+pub(super) fn source_count(message: &str) -> Option<(&str, u64)> {
+    let (name, count) = match message.rsplit_once("Reading stream ") {
+        // Java's connectors put their own level and class first.
+        Some((_, rest)) => rest.split_once(". Records read: ")?,
+        None => {
+            let (count, rest) = message.strip_prefix("Read ")?.split_once(" records from ")?;
+            (rest.trim_end().strip_suffix(" stream")?, count)
+        }
+    };
+    Some((name, Raw(count.trim_end().as_bytes()).count()?))
+}
+
 /// The next word, and what follows the one space after it.
 fn word(text: &[u8]) -> (&str, &[u8]) {
     let text = text.trim_ascii_start();

@@ -1,16 +1,21 @@
 //! The log of Airbyte's replication orchestrator, which is all that a node sees of a sync.
 
+mod attempts;
 mod layout;
 mod summary;
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
+use self::attempts::{Attempt, Attempts};
 use self::layout::OrchestratorEntry;
-use crate::json::{Object, Raw};
+use crate::json::{Object, Raw, digits};
+use crate::read::decode::airbyte::failure::ListedFailure;
 use crate::read::decode::airbyte::state::State;
 use crate::read::decode::{Decoded, Emit, airbyte};
-use crate::types::error::ReportedError;
-use crate::types::event::{Emission, Event, Fate, Kind, Progress, Scope};
+use crate::types::error::{ErrorClass, ReportedError};
+use crate::types::event::{Emission, Event, Fate, Kind, Progress, ReadState, Scope, ServiceState};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
 use crate::types::status::Outcome;
@@ -19,20 +24,21 @@ use crate::types::time::Time;
 
 /// Room for some 40,000 streams.
 const MAX_SUMMARY_BYTES: usize = 16 << 20;
-/// A progress line comes every so many messages. Release 1.6.0 prints this number every time.
-const PROGRESS_STEP: u64 = 5000;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Orchestrator {
     /// The connection's id, if the log gave it before its first event. It names the pipeline.
     connection: Option<String>,
+    /// The connection of the attempt that is about to start.
+    announced: Option<String>,
     spoken: bool,
-    /// `JOB-ATTEMPT`.
-    run: Option<String>,
-    running: bool,
-    messages_read: u64,
+    attempts: Attempts,
+    /// The job of the last attempt that did not complete. The platform's verdict on it is no further failure.
+    failed_job: Option<String>,
     block: Option<Block>,
+    /// The one that [`Block::Failures`] is in the middle of.
+    failure: ListedFailure,
 }
 
 /// A pretty-printed message whose further lines have no prefix.
@@ -40,7 +46,7 @@ pub(crate) struct Orchestrator {
 enum Block {
     /// Only stream names and figures.
     Summary(String, Time),
-    /// These hold error text, so they are read line by line and never kept.
+    /// These hold error text, so they are read line by line and never saved.
     Failures,
 }
 
@@ -62,42 +68,47 @@ impl Orchestrator {
 
     fn say(&mut self, time: Option<Time>, kind: Kind<'_>, emit: &mut impl Emit) {
         self.spoken = true;
-        let pipeline = self.connection.as_deref().map(Into::into);
-        let run = self.run.as_deref().map(Into::into);
-        emit(Event { pipeline, run, ..Event::new(System::AIRBYTE, time, kind) });
+        let attempt = &mut self.attempts.current;
+        attempt.heard = attempt.heard.max(time.unwrap_or_default());
+        emit(self.event(&self.attempts.current, time, kind));
+    }
+
+    fn event<'a, 'n>(&'n self, attempt: &'n Attempt, time: Option<Time>, kind: Kind<'a>) -> Event<'a, 'n> {
+        let connection = self.connection.as_deref().map(|first| attempt.connection.as_deref().unwrap_or(first));
+        let run = attempt.run.as_deref().map(Into::into);
+        Event { pipeline: connection.map(Into::into), run, ..Event::new(System::AIRBYTE, time, kind) }
     }
 
     fn decode(&mut self, entry: &OrchestratorEntry<'_>, emit: &mut impl Emit) -> Decoded {
-        if entry.from_connector {
-            return Ok(false);
-        }
-        let message = &*entry.message;
         let time = entry.time;
+        self.attempts.forget_silent(time.unwrap_or_default());
+        let known = !entry.from_connector && self.platform_line(&entry.message, time, emit)?
+            || self.connector_count(&entry.message, time, emit);
+        // A sync that hangs may go on logging, which shows that time passes. It does not show which sync is alive.
+        if !known && let Some(attempt) = self.attempts.running().last() {
+            emit(Event { run: None, ..self.event(attempt, time, Kind::Service(ServiceState::Working)) });
+        }
+        Ok(known)
+    }
+
+    fn platform_line(&mut self, message: &str, time: Option<Time>, emit: &mut impl Emit) -> Decoded {
         let after = |starts: &[&str]| starts.iter().find_map(|start| message.strip_prefix(start));
-        if let Some(id) = after(&["starting state flush thread for connectionId "]).map(str::trim) {
-            if !self.spoken && id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
-                self.connection = Some(id.to_owned());
-            }
+        if let Some(id) = after(&["starting state flush thread for connectionId "]) {
+            self.announce(id.trim());
         } else if let Some(ids) = after(&["start sync worker. job id: ", "Starting replication worker. job id: "]) {
             self.start(ids, time, emit);
         } else if let Some(count) = after(&["Records read: "]).filter(|_| self.spoken) {
-            let stated = count.split(' ').next().and_then(|count| count.parse().ok()).unwrap_or(0);
-            self.messages_read = self.messages_read.saturating_add(PROGRESS_STEP).max(stated).min(Raw::MAX_COUNT);
-            self.say(time, Kind::Progress(Progress { done: Some(self.messages_read), ..Progress::default() }), emit);
+            self.messages_read(count, time, emit);
         } else if let Some((status, stream)) =
             after(&["Stream status TRACE received of status: "]).and_then(|rest| rest.split_once(" for stream "))
         {
-            // `namespace:name` is not escaped, so it cannot be split with certainty.
-            let stream = Some(StreamName::new(None, stream.trim_end().into()));
-            self.say(
-                time,
-                Kind::Progress(Progress { stream, state: airbyte::read_state(status), ..Progress::default() }),
-                emit,
-            );
+            self.stream_status(stream.trim_end(), airbyte::read_state(status), time, emit);
         } else if let Some(json) = after(&["source state message | "]) {
-            self.source_state(read_state(json)?, time, emit);
+            let state = self.read_state(json)?;
+            self.source_state(state, time, emit);
         } else if let Some(json) = after(&["destination state message | "]) {
-            self.say(time, read_state(json)?.commit(), emit);
+            let state = self.read_state(json)?;
+            self.say(time, state.commit(), emit);
         } else if let Some(json) = after(&["sync summary: ", "Sync summary: "]).filter(|json| json.starts_with('{')) {
             if json.trim_end().ends_with('}') {
                 return self.summary(json, time, emit);
@@ -106,39 +117,131 @@ impl Orchestrator {
         } else if let Some(json) =
             after(&["failures: ", "Failures: "]).filter(|json| self.spoken && json.starts_with('['))
         {
-            return self.failures(json, time, emit);
+            self.failures(json, time, emit);
+        } else if message.starts_with("Workload in terminal state; exiting.") && self.turn_to_only_attempt() {
+            // It was cancelled, replaced or timed out, and the log does not say which.
+            self.end_without_summary(Outcome::Cancelled, time, emit);
+        } else if message.starts_with("Retry State: ") && self.turn_to_only_attempt() {
+            self.end_without_summary(Outcome::Failed, time, emit);
+        } else if let Some((job, reason)) = after(&["Failing job: "])
+            .and_then(|rest| rest.split_once(", reason: "))
+            .filter(|(job, _)| digits(job.as_bytes()).is_some())
+        {
+            self.fail_job(job, reason, time, emit);
         } else {
             return Ok(false);
         }
         Ok(true)
     }
 
-    fn start(&mut self, ids: &str, time: Option<Time>, emit: &mut impl Emit) {
-        let numbers: Vec<&str> = ids
-            .split_whitespace()
-            .filter(|word| word.len() < 20 && word.bytes().all(|byte| byte.is_ascii_digit()))
-            .take(2)
-            .collect();
-        if self.running {
-            self.say(time, Kind::Uncounted, emit);
-            self.say(time, Kind::End { outcome: Outcome::Failed, pending: Fate::Unknown }, emit);
+    /// Some releases log the connection only once the attempt is under way, when it is too late to name anything.
+    fn announce(&mut self, id: &str) {
+        let is_id = id.len() == 36 && id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
+        if is_id && !self.spoken {
+            self.connection = Some(id.to_owned());
         }
-        self.run = Some(numbers.join("-"));
-        self.running = true;
-        self.messages_read = 0;
+        if is_id && self.connection.is_some() {
+            self.announced = Some(id.to_owned());
+        }
+    }
+
+    fn start(&mut self, ids: &str, time: Option<Time>, emit: &mut impl Emit) {
+        let numbers: Vec<&str> =
+            ids.split_whitespace().filter(|word| digits(word.as_bytes()).is_some()).take(2).collect();
+        let connection = self.announced.take();
+        // A connection runs one attempt at a time.
+        let is_replaced = |earlier: &Attempt| {
+            earlier.job() == numbers.first().copied() || connection.is_some() && earlier.connection == connection
+        };
+        while self.attempts.turn_to(|earlier| is_replaced(earlier).then_some(())) {
+            self.end_without_summary(Outcome::Failed, time, emit);
+        }
+        // Any other may be running still, and must not be taken for dead as soon as it is quiet.
+        for other in self.attempts.running() {
+            emit(self.event(other, time, Kind::Service(ServiceState::Working)));
+        }
+        self.attempts.start(Attempt::new(Some(numbers.join("-")), connection), time.unwrap_or_default());
         self.block = None;
         self.say(time, Kind::Start { serial: true, part: false }, emit);
     }
 
+    fn turn_to_only_attempt(&mut self) -> bool {
+        self.attempts.running().count() == 1 && self.attempts.turn_to(|_| Some(()))
+    }
+
+    fn end_without_summary(&mut self, outcome: Outcome, time: Option<Time>, emit: &mut impl Emit) {
+        self.say(time, Kind::Uncounted, emit);
+        if outcome == Outcome::Failed {
+            self.say(time, ReportedError::of_process("no_summary", ErrorClass::Crashed).into(), emit);
+        }
+        self.say(time, Kind::End { outcome, pending: Fate::Unknown }, emit);
+        self.note_end(outcome);
+    }
+
+    fn note_end(&mut self, outcome: Outcome) {
+        self.attempts.current.running = false;
+        if outcome != Outcome::Completed {
+            self.failed_job = self.attempts.current.job().map(str::to_owned);
+        }
+    }
+
+    /// The platform gives up on a job, which may never have got as far as an attempt in this log.
+    fn fail_job(&mut self, job: &str, reason: &str, time: Option<Time>, emit: &mut impl Emit) {
+        if self.attempts.turn_to(|attempt| (attempt.job() == Some(job)).then_some(())) {
+            return self.end_without_summary(Outcome::Failed, time, emit);
+        }
+        if self.failed_job.as_deref() == Some(job) {
+            return;
+        }
+        self.announce(reason.split_whitespace().next_back().unwrap_or_default());
+        self.attempts.push(Attempt::new(Some(job.to_owned()), self.announced.take()));
+        self.say(time, ReportedError { text: Some(reason.into()), ..ReportedError::new("job_failed") }.into(), emit);
+        self.say(time, Kind::End { outcome: Outcome::Failed, pending: Fate::Unknown }, emit);
+        self.note_end(Outcome::Failed);
+    }
+
+    fn messages_read(&mut self, text: &str, time: Option<Time>, emit: &mut impl Emit) {
+        let (count, size) = text.split_once(' ').unwrap_or((text, ""));
+        let stated = count.parse().unwrap_or(0);
+        self.attempts.turn_to(|attempt| Some(Reverse(attempt.distance(stated))));
+        let done = Some(self.attempts.current.read_messages(stated, size));
+        self.say(time, Kind::Progress(Progress { done, ..Progress::default() }), emit);
+    }
+
+    fn stream_status(&mut self, key: &str, state: Option<ReadState>, time: Option<Time>, emit: &mut impl Emit) {
+        self.attempts.turn_to(|attempt| Some(attempt.stream(key).is_some()));
+        self.attempts.current.note_stream(key);
+        // `namespace:name` is not escaped, so it cannot be split with certainty.
+        let stream = StreamName::new(None, key.into());
+        self.say(time, Kind::Progress(Progress { stream: Some(stream), state, ..Progress::default() }), emit);
+    }
+
+    /// What the source itself has read, as the CDKs log it. In socket mode there is no other sign of progress.
+    fn connector_count(&mut self, message: &str, time: Option<Time>, emit: &mut impl Emit) -> bool {
+        let found = self.attempts.running().next().and_then(|_| layout::source_count(message));
+        let Some((name, count)) = found else { return false };
+        self.attempts.turn_to(|attempt| Some(attempt.stream(name).is_some()));
+        let stream = StreamName::new(None, self.attempts.current.stream(name).unwrap_or(name).to_owned().into());
+        self.say(
+            time,
+            Kind::Progress(Progress { stream: Some(stream), done: Some(count), ..Progress::default() }),
+            emit,
+        );
+        true
+    }
+
+    fn read_state<'a>(&mut self, json: &'a str) -> Result<State<'a>, Problem> {
+        let message = Object::parse(json.as_bytes());
+        let state = State::read(&message.and_then(|message| message.object("state")).ok_or(Problem::NotJson)?)?;
+        let stream = only_stream(&state);
+        self.attempts.turn_to(|attempt| Some(stream.is_some_and(|stream| attempt.stream(&stream.name).is_some())));
+        Ok(state)
+    }
+
     /// The records themselves are not logged, so the state's own count stands for them.
     fn source_state(&mut self, mut state: State<'_>, time: Option<Time>, emit: &mut impl Emit) {
-        let stream = match &state.marker.scope {
-            Scope::Stream(stream) => Some(stream),
-            Scope::Listed(streams) if streams.len() == 1 => streams.first(),
-            _ => None,
-        };
         // One sum over several streams says nothing of any of them.
-        let Some((stream, count)) = stream.zip(state.marker.count) else {
+        let Some((stream, count)) = only_stream(&state).zip(state.marker.count) else {
             if state.marker.count.take() != Some(0) {
                 self.say(time, Kind::Uncounted, emit);
             }
@@ -150,26 +253,24 @@ impl Orchestrator {
 
     fn summary(&mut self, text: &str, time: Option<Time>, emit: &mut impl Emit) -> Decoded {
         let summary = summary::read(text)?;
-        if !std::mem::take(&mut self.running) {
-            self.run = None;
+        let distance = |attempt: &Attempt| summary.started.map(|time| time.nanos().abs_diff(attempt.started.nanos()));
+        if !self.attempts.turn_to(|attempt| Some(Reverse(distance(attempt)))) {
+            self.attempts.push(Attempt::new(None, self.announced.take()));
             self.say(summary.started, Kind::Start { serial: true, part: false }, emit);
         }
         summary.events.into_iter().for_each(|kind| self.say(summary.ended.or(time), kind, emit));
+        self.note_end(summary.outcome);
         Ok(true)
     }
 
-    fn failures(&mut self, text: &str, time: Option<Time>, emit: &mut impl Emit) -> Decoded {
+    fn failures(&mut self, text: &str, time: Option<Time>, emit: &mut impl Emit) {
         let whole = Raw(text.as_bytes()).items();
         self.block = whole.is_none().then_some(Block::Failures);
+        self.failure = ListedFailure::default();
         for failure in whole.unwrap_or_default() {
-            self.failure(failure.object().and_then(|failure| failure.text("failureOrigin")).as_deref(), time, emit);
+            let error = ListedFailure::of_object(&failure.object().unwrap_or_default()).into_error();
+            self.say(time, error.into(), emit);
         }
-        Ok(true)
-    }
-
-    fn failure(&mut self, origin: Option<&str>, time: Option<Time>, emit: &mut impl Emit) {
-        let origin = origin.filter(|origin| origin.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_'));
-        self.say(time, ReportedError::new(origin.unwrap_or("unknown")).into(), emit);
     }
 
     fn continue_block(&mut self, line: &str, emit: &mut impl Emit) -> Decoded {
@@ -189,8 +290,10 @@ impl Orchestrator {
             }
             _ => {
                 self.block = (!line.starts_with("} ]")).then_some(Block::Failures);
-                if let Some(value) = line.trim_start().strip_prefix("\"failureOrigin\"") {
-                    self.failure(value.split('"').nth(1), None, emit);
+                self.failure.read_line(line);
+                if self.block.is_none() || line.starts_with("}, {") {
+                    let error = std::mem::take(&mut self.failure).into_error();
+                    self.say(None, error.into(), emit);
                 }
             }
         }
@@ -203,6 +306,10 @@ fn is_member(line: &str) -> bool {
     line.trim_start().starts_with(['"', '}', ']'])
 }
 
-fn read_state(json: &str) -> Result<State<'_>, Problem> {
-    State::read(&Object::parse(json.as_bytes()).and_then(|message| message.object("state")).ok_or(Problem::NotJson)?)
+fn only_stream<'s, 'a>(state: &'s State<'a>) -> Option<&'s StreamName<'a>> {
+    match &state.marker.scope {
+        Scope::Stream(stream) => Some(stream),
+        Scope::Listed(streams) if streams.len() == 1 => streams.first(),
+        _ => None,
+    }
 }

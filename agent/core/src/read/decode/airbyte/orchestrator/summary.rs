@@ -12,6 +12,7 @@ use crate::types::time::Time;
 const UNREADABLE: Problem = Problem::Other("the sync summary cannot be read");
 
 pub(super) struct Summary<'a> {
+    pub outcome: Outcome,
     pub started: Option<Time>,
     pub ended: Option<Time>,
     /// The last is the run's end.
@@ -33,7 +34,7 @@ pub(super) fn read(text: &str) -> Result<Summary<'_>, Problem> {
     events.extend(summary.object("performanceMetrics").as_ref().and_then(timings));
     events.push(Kind::End { outcome, pending: Fate::of(outcome) });
     let time = |key| Time::from_epoch(summary.count(key)? as f64)?.wall();
-    Ok(Summary { started: time("startTime"), ended: time("endTime"), events })
+    Ok(Summary { outcome, started: time("startTime"), ended: time("endTime"), events })
 }
 
 fn totals<'a>(stream: &Object<'a>) -> Option<Totals<'a>> {
