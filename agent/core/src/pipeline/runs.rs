@@ -1,0 +1,90 @@
+//! How runs begin and end, and what is remembered of them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Pipeline};
+use crate::diagnose::streak::Setback;
+use crate::ledger::{Ended, Posting};
+use crate::types::error::Cause;
+use crate::types::event::Fate;
+use crate::types::status::{Outcome, Status};
+use crate::types::time::Time;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct RunHistory {
+    /// A run has said that it started or ended. A pipeline that only streams has no runs to report.
+    pub declared: bool,
+    pub completed: u64,
+    pub failed: u64,
+    pub cancelled: u64,
+    pub last: Option<Ended>,
+    pub last_success: Time,
+    /// Nothing has happened since the last run ended.
+    pub resting: bool,
+    /// Why the run before this one went wrong, until there is progress.
+    pub earlier_cause: Option<Cause>,
+}
+
+impl Pipeline {
+    pub(super) fn start(&mut self, serial: bool, part: bool, at: Posting<'_>, cx: &Context<'_>) {
+        if self.runs.resting {
+            // A new run gets the whole of its patience. The status stays `failed` until it makes progress.
+            self.runs.earlier_cause = self.life.streak.take().and_then(|streak| streak.cause(false));
+        } else if self.last_ruling.status == Status::Stalled {
+            self.life.set_back(Setback::Restart, at.origin.time, || cx.describe_place());
+        }
+        self.ledger.start(at, serial, part);
+        self.runs.declared = true;
+        self.runs.resting = false;
+        self.reads.clear();
+        self.lag.trend.clear();
+        self.life.works();
+        self.note_if_drained();
+    }
+
+    pub(super) fn end(&mut self, at: Posting<'_>, outcome: Outcome, pending: Fate, cx: &mut Context<'_>) {
+        self.lag.max = self.lag.max.max(self.pending().and_then(|pending| pending.age(at.origin.time)));
+        self.reads.freeze(|stream| self.ledger.emitted_in_run(stream));
+        let ended = self.ledger.end(at, outcome, pending);
+        self.note_if_drained();
+        let Some(ended) = ended else { return };
+        self.trace(cx, 1, None, |trace| trace.run(&ended));
+        self.record_run(ended);
+    }
+
+    /// Fails the runs that an input started and will never end.
+    pub fn fail_runs_of(&mut self, cx: &mut Context<'_>) {
+        while let Some(ended) = self.ledger.end_orphaned(cx.origin) {
+            self.trace(cx, 1, None, |trace| trace.run(&ended));
+            self.record_run(ended);
+            cx.ordinal += 1;
+        }
+        self.note_if_drained();
+    }
+
+    pub(super) fn record_run(&mut self, ended: Ended) {
+        let is_failing = self.life.streak.as_ref().is_some_and(|streak| streak.is_failing());
+        self.life.ended_in_trouble = is_failing || self.last_ruling.status.is_down();
+        self.runs.earlier_cause = None;
+        match ended.outcome {
+            Outcome::Completed => {
+                self.runs.completed += 1;
+                self.runs.last_success = self.runs.last_success.max(ended.ended);
+                if ended.committed > Some(0) {
+                    self.life.commit(ended.ended);
+                }
+                self.life.progress(ended.ended);
+                self.lag.forget();
+            }
+            Outcome::Failed => self.runs.failed += 1,
+            Outcome::Cancelled => self.runs.cancelled += 1,
+        }
+        self.runs.declared = true;
+        self.runs.resting = true;
+        // Saved attempts can be read in any order.
+        if self.runs.last.as_ref().is_none_or(|last| ended.ended >= last.ended || ended.ended == Time::UNKNOWN) {
+            self.runs.last = Some(ended);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What a pipeline says of its own health: its lag, its positions, its errors and its service.
+
+use std::time::Duration;
+
+use super::{Context, Pipeline};
+use crate::diagnose::streak::Setback;
+use crate::ledger::Posting;
+use crate::types::error::ReportedError;
+use crate::types::event::ServiceState;
+use crate::types::labelled;
+use crate::types::time::Time;
+
+impl Pipeline {
+    pub(super) fn reported_lag(&mut self, seconds: f64, now: Time) {
+        if !self.lag.report(seconds, now) {
+            self.note_skew("The system reported a negative or absurd lag, which was left out.");
+        } else if !self.ledger.sees_emissions && self.lag.positions.backlog().is_none() {
+            self.lag.trend.sample(now, Duration::from_secs_f64(seconds.max(0.0)));
+        }
+    }
+
+    pub(super) fn position(&mut self, head: Option<u64>, committed: Option<u64>, now: Time) {
+        let advanced = self.lag.positions.observe(head, committed, now);
+        if advanced {
+            self.life.commit(now);
+            self.runs.resting = false;
+        }
+        match self.lag.positions.backlog() {
+            Some(0) => {
+                self.life.heartbeat(now);
+                self.lag.at_head(now);
+                self.note_if_drained();
+            }
+            Some(_) if self.life.backlog_since == Time::UNKNOWN => self.life.backlog_since = now,
+            _ => {}
+        }
+        if advanced
+            && !self.ledger.sees_emissions
+            && let Some(lag) = self.read_lag(now, None).lag
+        {
+            self.lag.know(lag, now);
+            self.lag.note(lag, now);
+            self.lag.trend.sample(now, lag);
+        }
+    }
+
+    pub(super) fn error(&mut self, error: &ReportedError<'_>, run: Option<&str>, cx: &mut Context<'_>) {
+        let now = cx.origin.time;
+        let code = labelled::fit(&error.code);
+        self.errors.add(code, 1);
+        if !error.harmless {
+            let setback = Setback::Error { error, keeps_text: cx.settings.error_text };
+            self.life.set_back(setback, now, || cx.describe_place());
+            self.window.at(now, cx.settings.verdict_window).errors += 1;
+        }
+        self.trace(cx, 1, None, |trace| trace.error(code, now, run));
+    }
+
+    #[inline]
+    pub(super) fn service(&mut self, state: ServiceState, first_event: bool, at: Posting<'_>, cx: &Context<'_>) {
+        let now = at.origin.time;
+        self.life.serve(state, now);
+        match state {
+            ServiceState::Blocked => {
+                self.life.set_back(Setback::Blocked, now, || cx.describe_place());
+            }
+            ServiceState::Booted => {
+                self.ledger.boot(at);
+                self.note_if_drained();
+                if !first_event && self.life.set_back(Setback::Restart, now, || cx.describe_place()) {
+                    self.window.at(now, cx.settings.verdict_window).restarts += 1;
+                }
+            }
+            _ => {}
+        }
+    }
+}
