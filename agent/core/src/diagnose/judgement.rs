@@ -151,7 +151,10 @@ impl fmt::Display for Judgement<'_> {
                 write!(f, "{}, and nothing was committed for {}", backlog(pending), duration(wait))
             }
             Judgement::Failing { streak, wait } => {
-                let kinds = streak.counts().into_iter().zip(["error", "restart", "blocked commit"]);
+                let [errors, restarts, blocks] = streak.counts();
+                // An error that is retried also blocks a commit.
+                let blocks = if errors > 0 { 0 } else { blocks };
+                let kinds = [(errors, "error"), (restarts, "restart"), (blocks, "blocked commit")].into_iter();
                 let seen: Vec<String> =
                     kinds.filter(|(count, _)| *count > 0).map(|(n, noun)| counted(n, noun)).collect();
                 write!(f, "no progress for {}, after {}", duration(wait), seen.join(" and "))
