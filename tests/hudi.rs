@@ -115,6 +115,8 @@ fn each_instant_counts_once_through_archival_restarts_and_rollbacks() {
 
         timeline.begin(-400, "commit", &commit("UPSERT", json!({"p": [stat("", [9, 0, 0], 0, 0)]})));
         expect(&agent, json!([130, 9, 0, true, 4, []]));
+        // Hudi plans a rollback before it deletes anything.
+        timeline.request(-300, "rollback", &Value::Null);
         timeline.remove(-400);
         timeline.remove(-500);
         timeline.write(-300, "rollback", &json!({"commitsRollback": [timeline.stamp(-400), timeline.stamp(-500)]}));

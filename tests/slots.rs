@@ -165,14 +165,13 @@ fn a_slot_is_followed_from_missing_to_lost_and_back() {
     server.sql(CREATE);
     eventually(vec![Value::from("slot_recreated")], || findings(&agent));
 
-    // A server that hangs is unknown, and its slot is neither caught up nor missing.
+    // A server that hangs does not end the trouble. It becomes the cause, and the slot is not taken for missing.
     let frozen = Frozen::new(&server.sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'lagline'"));
     server.sql("ALTER ROLE watcher NOLOGIN");
-    await_status(&agent, "unknown");
-    assert_eq!(
-        [agent.metric("input_up", "postgres"), agent.metric("lag_seconds", ""), agent.metric("slot_status", "")],
-        [Some(0.0), None, None]
-    );
+    eventually(Value::from("source"), || pipeline(&agent)["cause"]["side"].clone());
+    agent.await_metric("input_up", "postgres", 0);
+    assert!(matches!(pipeline(&agent)["status"].as_str(), Some("silent" | "stalled")), "{}", pipeline(&agent));
+    assert_eq!(agent.metric("slot_status", ""), None);
     drop(frozen);
 }
 
