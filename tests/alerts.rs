@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::generated;
-use crate::monitoring::builder::grafana_alerts::{names, query};
+use crate::monitoring::builder::grafana_alerts::{STEP, names, query};
 use crate::monitoring::builder::rule;
 use crate::monitoring::rules;
 
@@ -35,7 +35,7 @@ fn every_alert_has_its_words_a_runbook_and_a_test() {
     }
 }
 
-fn promtool(directory: &Path, arguments: [&str; 3]) {
+pub fn promtool(directory: &Path, arguments: [&str; 3]) {
     let output = Command::new("promtool").args(arguments).current_dir(directory).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&[output.stdout, output.stderr].concat()));
 }
@@ -60,6 +60,7 @@ fn the_queries_for_grafana_pass_the_same_tests() {
     }
     let directory = tempfile::tempdir().unwrap();
     std::fs::write(directory.path().join("prometheus.yaml"), rule::to_yaml(&inlined)).unwrap();
-    std::fs::write(directory.path().join("cases.yaml"), generated::read(CASES)).unwrap();
+    let cases = generated::read(CASES).replace("evaluation_interval: 15s", &format!("evaluation_interval: {STEP}s"));
+    std::fs::write(directory.path().join("cases.yaml"), cases).unwrap();
     promtool(directory.path(), ["test", "rules", "cases.yaml"]);
 }

@@ -216,8 +216,12 @@ fn every_query_returns_data() {
             {"lagline": "end", "run": old, "status": "completed"},
         ]);
         post(&agent, "sync/orders", events);
+        let failure =
+            json!([{"lagline": "start"}, {"lagline": "error", "code": "x"}, {"lagline": "end", "status": "failed"}]);
+        post(&agent, "sync/broken", failure);
         queries.retain(|(place, query, legend)| {
             let pipeline = ["hudi", "bytewax"].into_iter().find(|name| place.starts_with(name)).unwrap_or("orders");
+            let pipeline = if place.contains("Cause") { "broken" } else { pipeline };
             let found = prometheus.query(&expand(query, "sync", pipeline));
             for labels in found.iter().map(|series| &series["metric"]) {
                 assert!(words_after(legend, "{{").all(|label| labels.get(label).is_some()), "{place}: {labels}");
@@ -280,6 +284,9 @@ fn agents_that_share_a_pipeline_do_not_mask_each_other() {
         rows.iter().map(name).collect::<Vec<_>>(),
         ["sync/orders", "sync/unseen", "sync/spare", "(none)/orders"]
     );
+
+    let evidence = prometheus.query("lagline_status_evidence{pipeline='orders', workload_namespace=''} == 1");
+    assert_eq!(evidence.iter().map(|series| string(&series["metric"]["evidence"])).collect::<Vec<_>>(), ["log", "log"]);
 
     // A word that the agent has and a dashboard lacks would be drawn as a gap.
     for (metric, label) in [("pipeline_status", "status"), ("bottleneck", "verdict"), ("lag_quality", "quality")] {

@@ -38,3 +38,4 @@ mod support;
 mod tidy;
 mod upgrade;
 mod upgrade_scene;
+mod witnesses;

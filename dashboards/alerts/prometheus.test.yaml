@@ -65,7 +65,7 @@ tests:
         eval_time: 2m
         exp_samples: []
       - expr: *firing
-        eval_time: 2m45s
+        eval_time: 3m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="stopped"}', value: 1 }
       - expr: *firing
@@ -306,6 +306,7 @@ tests:
           - { labels: '{pipeline="stuck", status="stalled"}', value: 1 }
           - { labels: '{pipeline="slow", status="falling_behind"}', value: 1 }
           - { labels: '{pipeline="broken", status="failed"}', value: 1 }
+          - { labels: '{pipeline="empty", status="finished"}', value: 1 }
           - { labels: '{pipeline="fine", status="ok"}', value: 1 }
           - { labels: '{pipeline="proven", status="idle"}', value: 1 }
 

@@ -38,7 +38,7 @@ groups:
       - record: instance_pipeline:lagline_status:overruled
         expr: |
           (
-            instance_pipeline:lagline_status:held{status=~"stalled|silent|falling_behind|catching_up"}
+            instance_pipeline:lagline_status:held{status=~"stalled|silent|falling_behind|catching_up|ok"}
             and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="slot"}[2m]) == 1
             and on (pipeline, workload_namespace) (
               instance_pipeline:lagline_status:held{status="idle"}
@@ -94,16 +94,30 @@ groups:
       - record: pipeline:lagline_lag_seconds:max
         expr: |
           max by (pipeline, workload_namespace) (
-            instance_pipeline:lagline_lag_seconds:held
-            unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:overruled
-            unless on (instance, pipeline, workload_namespace) (
-              instance_pipeline:lagline_lag_seconds:held - on (instance, pipeline, workload_namespace) max by (instance, pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]))
-              <= on (pipeline, workload_namespace) group_left ()
-              max by (pipeline, workload_namespace) (
-                instance_pipeline:lagline_lag_seconds:held
-                unless on (instance, pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
-                unless on (instance, pipeline, workload_namespace) last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1
+            (
+              instance_pipeline:lagline_lag_seconds:held and on (instance, pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
+              unless on (instance, pipeline, workload_namespace) (
+                instance_pipeline:lagline_lag_seconds:held - on (instance, pipeline, workload_namespace) max by (instance, pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]))
+                <= on (pipeline, workload_namespace) group_left ()
+                max by (pipeline, workload_namespace) (
+                  instance_pipeline:lagline_lag_seconds:held
+                  unless on (instance, pipeline, workload_namespace) (
+                    last_over_time(lagline_lag_resolution_seconds[2m])
+                    or last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
+                    or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m]) == 0
+                  )
+                )
               )
+              or instance_pipeline:lagline_lag_seconds:held
+              unless on (instance, pipeline, workload_namespace) (
+                last_over_time(lagline_lag_resolution_seconds[2m])
+                or last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
+                or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m]) == 0
+              )
+            )
+            unless on (instance, pipeline, workload_namespace) (
+              instance_pipeline:lagline_status:overruled
+              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_lag_seconds:held <= on (instance, pipeline, workload_namespace) max by (instance, pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]))
             )
           )
 
@@ -149,10 +163,11 @@ groups:
               unless on (instance, pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m]) == 1
             )
             or (
-              last_over_time(lagline_last_run_outcome{outcome="failed"}[2m]) == 1
+              last_over_time(lagline_last_run_outcome{outcome!="completed"}[2m]) == 1
               and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
               unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
               unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+              and on (instance, pipeline, workload_namespace) (last_over_time(lagline_last_run_outcome{outcome="failed"}[2m]) == 1 or last_over_time(lagline_cause[2m]))
             )
           )
 
@@ -167,6 +182,12 @@ groups:
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="ok"}
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="idle"}
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="finished"}
+          or on (pipeline, workload_namespace) label_replace(max by (pipeline, workload_namespace) (
+            last_over_time(lagline_last_run_outcome{outcome="completed"}[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
+            unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
+            unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+          ), "status", "finished", "", "")
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="standby"}
           or on (pipeline, workload_namespace) label_replace(
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed), "status", "unknown", "", ""
@@ -219,7 +240,7 @@ groups:
               and on (job, instance) (lagline_ready == 0 or up == 0)
             )
             or max by (pipeline, workload_namespace) (
-              last_over_time(lagline_last_run_outcome{outcome!="completed"}[1h]) == 1
+              last_over_time(lagline_last_run_outcome{outcome!="completed"}[2m]) == 1
               and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
               unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
               unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}

@@ -1,5 +1,5 @@
 //! Which agent's word gives way to another's. This is the core's merge of witnesses, for witnesses in different agents.
-//! `fixtures/witnesses.yaml` has the cases that both must meet.
+//! `fixtures/witnesses.txt` has the cases that both must meet.
 
 use indoc::formatdoc;
 
@@ -21,11 +21,51 @@ pub trait Witnesses {
     /// For each agent that polls the pipeline's slots, 1 if each has a consumer.
     fn slots_active(&self) -> String;
 
+    /// The agent that saw the newest run end.
+    fn newest_run(&self) -> String;
+
+    /// How the newest run ended, where its pod has gone and taken the status with it, and no agent sees another.
+    fn left_behind(&self, matcher: &str) -> String {
+        formatdoc! {"
+            {outcome} == 1
+            and on ({WITNESS}) {newest}
+            unless on ({WITNESS}) {any}
+            unless on ({PIPELINE}) {observed}",
+            outcome = self.read(LAST_RUN.metric, matcher),
+            newest = self.newest_run(),
+            any = self.status(""),
+            observed = self.status(OBSERVED),
+        }
+    }
+
+    /// The failures that stand. A failed run stops counting once another agent has seen a later one.
+    fn failed(&self) -> String {
+        formatdoc! {"
+            {failed}
+            unless on ({WITNESS}) (
+              {ended}
+              unless on ({WITNESS}) {newest}
+              unless on ({WITNESS}) {slot_gone} == 1
+            )
+            or (
+            {left_behind}
+              and on ({WITNESS}) ({outcome} == 1 or {cause})
+            )",
+            failed = self.status(r#"status="failed""#),
+            ended = self.read(LAST_RUN_END, ""),
+            newest = self.newest_run(),
+            slot_gone = self.read(SLOT_STATE.metric, SLOT_GONE),
+            left_behind = indent(&self.left_behind(r#"outcome!="completed""#), 2),
+            outcome = self.read(LAST_RUN.metric, r#"outcome="failed""#),
+            cause = self.read(CAUSE, ""),
+        }
+    }
+
     /// The statuses that give way to another agent's.
     fn overruled(&self) -> String {
         let evidence = |word: &str| self.read(EVIDENCE, &format!(r#"evidence="{word}""#));
         let slots_active = self.slots_active();
-        // An agent of the first release exports no evidence.
+        // An older agent exports no evidence, so a consumer on each of its slots has to do.
         let sees_consumer = formatdoc! {"
             on ({WITNESS}) (
                   {consumer}
@@ -35,7 +75,7 @@ pub trait Witnesses {
         };
         formatdoc! {r#"
             (
-              {troubled}
+              {running}
               and on ({WITNESS}) {slot} == 1
               and on ({PIPELINE}) (
                 {idle}
@@ -60,7 +100,7 @@ pub trait Witnesses {
                 and {sees_consumer}
               )
             )"#,
-            troubled = self.status(r#"status=~"stalled|silent|falling_behind|catching_up""#),
+            running = self.status(r#"status=~"stalled|silent|falling_behind|catching_up|ok""#),
             healthy = self.status(r#"status=~"ok|idle|catching_up|falling_behind""#),
             idle = self.status(r#"status="idle""#),
             silent = self.status(r#"status="silent""#),
@@ -72,25 +112,38 @@ pub trait Witnesses {
         }
     }
 
-    /// Each agent's lag, without those of the `overruled`, and without a coarse one that a finer one agrees with.
+    /// The lags that stand. Only a poller's lag has a resolution.
     fn standing_lags(&self, overruled: &str) -> String {
         let (lag, resolution) = (self.lag(), self.read(LAG_RESOLUTION, ""));
-        let fine = formatdoc! {"
+        let quality = |word: &str| self.read(LAG_QUALITY.metric, &format!(r#"quality="{word}""#));
+        // A bound gives way to any figure of a poller, and a system's own figure to an exact one.
+        let of_logs = formatdoc! {"
             {lag}
-            unless on ({WITNESS}) {resolution}
-            unless on ({WITNESS}) {bound} == 1",
-            bound = self.read(LAG_QUALITY.metric, r#"quality="upper_bound""#),
+            unless on ({WITNESS}) (
+              {resolution}
+              or {bound} == 1 and on ({PIPELINE}) {resolution}
+              or {reported} == 1 and on ({PIPELINE}) {resolution} == 0
+            )",
+            bound = quality("upper_bound"),
+            reported = quality("reported"),
         };
         formatdoc! {"
-            {lag}
-            unless on ({WITNESS}) {overruled}
+            (
+              {lag} and on ({WITNESS}) {resolution}
+              unless on ({WITNESS}) (
+                {lag} - on ({WITNESS}) {greatest_resolution}
+                <= on ({PIPELINE}) group_left ()
+            {greatest_of_logs}
+              )
+            {of_logs}
+            )
             unless on ({WITNESS}) (
-              {lag} - on ({WITNESS}) {resolution}
-              <= on ({PIPELINE}) group_left ()
-            {fine}
+              {overruled}
+              unless on ({WITNESS}) {lag} <= on ({WITNESS}) {greatest_resolution}
             )",
-            resolution = LAG_RESOLUTION.derived(resolution).by(WITNESS),
-            fine = indent(&LAG.derived(fine).by(PIPELINE), 2),
+            greatest_resolution = LAG_RESOLUTION.derived(&resolution).by(WITNESS),
+            greatest_of_logs = indent(&LAG.derived(&of_logs).by(PIPELINE), 4),
+            of_logs = indent(&format!("or {of_logs}"), 2),
         }
     }
 }

@@ -6,7 +6,7 @@
 pub mod builder;
 pub mod dashboards;
 mod merge;
-mod queries;
+pub mod queries;
 pub mod rules;
 
 use std::collections::BTreeSet;

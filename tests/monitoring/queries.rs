@@ -16,6 +16,8 @@ pub const LAG_RESOLUTION: Metric = max("lagline_lag_resolution_seconds");
 pub const EVIDENCE: Metric = max("lagline_status_evidence");
 pub const STATUS_SINCE: Metric = min("lagline_status_since_timestamp_seconds");
 pub const LAST_EVENT: Metric = max("lagline_last_event_timestamp_seconds");
+pub const SHARES: Metric = max("lagline_bottleneck_share");
+pub const INFO: Metric = max("lagline_pipeline_info");
 pub const CAUSE: Metric = max("lagline_cause");
 pub const LAG_OBJECTIVE: Metric = min("lagline_lag_objective_seconds");
 pub const EXPECTED_SINCE: Metric = min("lagline_expected_since_timestamp_seconds");
@@ -63,8 +65,9 @@ pub const OBSERVED: &str = r#"status!~"unknown|standby""#;
 pub const LAG_QUALITY: Ranking = Ranking {
     metric: max("lagline_lag_quality"),
     label: "quality",
-    decided_by: Some(LAG),
+    decided_by: None,
     words: &[
+        ("upper_bound", 6, "red"),
         ("measured", 5, "green"),
         ("interpolated", 4, "blue"),
         ("lower_bound", 3, "orange"),

@@ -15,6 +15,8 @@ pub struct Dashboard {
     links: Vec<Value>,
     variables: Vec<Value>,
     panels: Vec<Value>,
+    /// How many panels have taken their id from their order.
+    numbered: usize,
     /// Where the next row starts.
     bottom: u32,
 }
@@ -22,7 +24,7 @@ pub struct Dashboard {
 impl Dashboard {
     pub fn new(name: &'static str, title: &'static str, description: &'static str) -> Self {
         let variables = vec![variable::datasource("datasource", "Prometheus", "prometheus")];
-        Self { name, title, description, links: Vec::new(), variables, panels: Vec::new(), bottom: 0 }
+        Self { name, title, description, links: Vec::new(), variables, panels: Vec::new(), numbered: 0, bottom: 0 }
     }
 
     pub fn links(mut self, links: impl IntoIterator<Item = Value>) -> Self {
@@ -37,8 +39,9 @@ impl Dashboard {
 
     /// A title over the rows that follow.
     pub fn heading(mut self, title: &str) -> Self {
+        let id = self.next_id();
         self.panels.push(json!({
-            "id": self.next_id(),
+            "id": id,
             "type": "row",
             "title": title,
             "gridPos": {"w": GRID_WIDTH, "h": 1, "x": 0, "y": self.bottom},
@@ -58,15 +61,17 @@ impl Dashboard {
         for panel in panels {
             let width = panel.width.unwrap_or_else(|| (GRID_WIDTH - taken) / sharing);
             let place = json!({"w": width, "h": height, "x": x, "y": self.bottom});
-            self.panels.push(panel.into_json(self.next_id(), place));
+            let id = panel.id.unwrap_or_else(|| self.next_id());
+            self.panels.push(panel.into_json(id, place));
             x += width;
         }
         self.bottom += height;
         self
     }
 
-    fn next_id(&self) -> usize {
-        self.panels.len() + 1
+    fn next_id(&mut self) -> usize {
+        self.numbered += 1;
+        self.numbered
     }
 
     pub fn to_json(&self) -> String {

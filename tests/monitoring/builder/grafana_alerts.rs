@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::rule::{Alert, Group};
 
 /// The seconds between evaluations, and between the steps of a subquery.
-const STEP: u64 = 30;
+pub const STEP: u64 = 30;
 
 pub fn to_yaml(groups: &[Group]) -> String {
     let group = |group: &Group| {
@@ -57,11 +57,12 @@ fn grafana_rule(groups: &[Group], alert: &Alert) -> Value {
 
 /// Grafana keeps no `ALERTS` series, so an alert counts as firing if it has lasted out its wait within the last hour.
 pub fn query(groups: &[Group], alert: &Alert) -> String {
+    let Some(hold) = &alert.hold else { return inline(groups, &alert.expr) };
     let wait: jiff::SignedDuration = alert.wait.unwrap_or("0s").parse().unwrap();
     let steps = wait.unsigned_abs().as_secs() / STEP + 1;
     // Prometheus 2 includes the start of a range and Prometheus 3 does not, so it must fall between two steps.
     let range = steps * STEP - 1;
-    let lasted = format!("count_over_time(({})[{range}s:{STEP}s]) == {steps}", alert.expr);
+    let lasted = format!("count_over_time(({})[{range}s:{STEP}s]) == {steps}", hold.unmerged);
     inline(groups, &alert.held_while(&format!("count_over_time(({lasted})[1h:{STEP}s])")))
 }
 

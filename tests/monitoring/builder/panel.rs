@@ -12,6 +12,7 @@ pub struct Panel {
     kind: &'static str,
     title: &'static str,
     description: &'static str,
+    pub(super) id: Option<usize>,
     pub(super) width: Option<u32>,
     pub(super) height: u32,
     targets: Vec<Value>,
@@ -105,6 +106,12 @@ impl Panel {
         self.series(legend, expr)
     }
 
+    /// A stat that shows a label in place of the value.
+    pub fn text(mut self, legend: &str, expr: String) -> Self {
+        self.options["textMode"] = json!("name");
+        self.series(legend, expr)
+    }
+
     pub fn series(mut self, legend: &str, expr: String) -> Self {
         self.add_target(expr)["legendFormat"] = json!(legend);
         self
@@ -162,6 +169,11 @@ impl Panel {
         self.with_override(matcher, style)
     }
 
+    /// Links to a panel name its id. So a panel that goes between released ones takes an id of its own, from 101 up.
+    pub fn id(self, id: usize) -> Self {
+        Self { id: Some(id), ..self }
+    }
+
     /// In 24ths of the dashboard.
     pub fn width(self, width: u32) -> Self {
         Self { width: Some(width), ..self }
@@ -175,6 +187,8 @@ impl Panel {
         // Over a range, these two would go on showing the last value that was known.
         let instant = matches!(self.kind, "stat" | "table");
         let id = ('A'..='Z').nth(self.targets.len()).unwrap();
+        // The chart puts every dashboard in one ConfigMap, which `kubectl apply` limits to 256 KiB.
+        let expr = expr.split_whitespace().collect::<Vec<_>>().join(" ");
         let target =
             json!({"refId": id, "datasource": prometheus(), "expr": expr, "instant": instant, "range": !instant});
         self.targets.push(target);

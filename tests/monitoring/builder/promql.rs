@@ -115,8 +115,7 @@ impl Ranking {
         let label = self.label;
         let alternative = |(word, number, _): &Word| {
             let mut holds = format!("{} == 1", self.metric.of(&format!(r#"{matchers}, {label}="{word}""#)));
-            // An agent that says `unknown` has no value to be chosen by.
-            if let Some(decider) = self.decided_by.filter(|_| *word != "unknown") {
+            if let Some(decider) = self.decided_by {
                 holds += &format!(" and ignoring ({label}) {}", decider.of(matchers).largest(labels));
             }
             format!("{number} * {}", self.metric.derived(holds).by(labels))
@@ -124,8 +123,17 @@ impl Ranking {
         self.words.iter().map(alternative).collect::<Vec<_>>().join("\nor ")
     }
 
-    /// 1 where no agent knows the word, and 0 elsewhere.
-    pub fn unknown_by(&self, matchers: &str, labels: &str) -> String {
-        format!("1 - {}", self.metric.of(&format!(r#"{matchers}, {}!="unknown""#, self.label)).by(labels))
+    /// The number that stands for `word`.
+    pub fn number(&self, word: &str) -> u32 {
+        self.words.iter().find(|(name, ..)| *name == word).unwrap().1
+    }
+
+    /// Each agent's own number, unless its word is one of `except`.
+    pub fn numbers(&self, matchers: &str, except: &[&str]) -> String {
+        let numbered = |(word, number, _): &Word| {
+            format!("{number} * ({} == 1)", self.metric.of(&format!(r#"{matchers}, {}="{word}""#, self.label)))
+        };
+        let words = self.words.iter().filter(|(word, ..)| !except.contains(word));
+        format!("({})", words.map(numbered).collect::<Vec<_>>().join("\nor "))
     }
 }

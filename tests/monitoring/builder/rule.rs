@@ -34,13 +34,20 @@ pub struct Alert {
     pub expr: String,
     /// How long `expr` must return a series before the alert fires.
     pub wait: Option<&'static str>,
-    /// Once it fires for a pipeline, it goes on while this returns that pipeline. It has the same labels as `expr`.
-    pub hold: Option<String>,
+    pub hold: Option<Hold>,
     pub severity: &'static str,
     pub summary: &'static str,
     /// A Prometheus template, in which `<pipeline>` stands for the namespace and the name, and `<cause>` for a
     /// sentence on the cause if there is one.
     pub description: &'static str,
+}
+
+/// What keeps an alert on a pipeline firing. Both queries have the labels of the alert's own.
+pub struct Hold {
+    /// The pipelines that have not been seen to recover.
+    pub unrecovered: String,
+    /// The alert's query without the merge of agents, which makes it cheap enough to replay over an hour.
+    pub unmerged: String,
 }
 
 pub fn to_yaml(groups: &[Group]) -> String {
@@ -72,10 +79,14 @@ impl Alert {
         ])
     }
 
-    /// `expr`, and `hold` for the pipelines that `firing` returns.
+    /// `expr`, and the hold for the pipelines that `firing` returns.
     pub fn held_while(&self, firing: &str) -> String {
         let Some(hold) = &self.hold else { return self.expr.clone() };
-        format!("{}\nor (\n{}\n) and on (pipeline, workload_namespace) {firing}", self.expr, indent(hold, 2))
+        format!(
+            "{}\nor (\n{}\n) and on (pipeline, workload_namespace) {firing}",
+            self.expr,
+            indent(&hold.unrecovered, 2)
+        )
     }
 
     fn to_yaml(&self) -> String {

@@ -1,5 +1,6 @@
 use serde_json::json;
 
+use super::merged::Merged;
 use super::navigation::{agents_link, name_empty_namespace};
 use crate::monitoring::builder::dashboard::{Dashboard, url};
 use crate::monitoring::builder::panel::{Panel, chart, mappings, stat, table, thresholds};
@@ -7,30 +8,32 @@ use crate::monitoring::builder::variable::any_of;
 use crate::monitoring::queries::*;
 
 const NAMESPACES: &str = r#"workload_namespace=~"$namespace""#;
+const FLEET: Merged = Merged(NAMESPACES);
 const LEGEND: &str = "{{workload_namespace}} {{pipeline}}";
 
 pub fn dashboard() -> Dashboard {
-    let in_trouble = STATUS.metric.of(&format!("{NAMESPACES}, {IN_TROUBLE}")).by(PIPELINE);
+    let status = FLEET.status_number();
+    let seen = format!("{} or {}", STATUS.metric.of(NAMESPACES), LAST_RUN_END.of(NAMESPACES));
     Dashboard::new("fleet", "Fleet", "Every replication pipeline, worst first.")
         .links([agents_link()])
-        .variables([any_of("namespace", "Namespace", &format!("label_values({}, workload_namespace)", STATUS.metric))])
+        .variables([any_of("namespace", "Namespace", &format!("label_values({INFO}, workload_namespace)"))])
         .row([
             stat("Pipelines", "Pipelines that an agent sees or expects.")
-                .value(format!("count({})", STATUS.metric.of(NAMESPACES).by(PIPELINE))),
+                .value(format!("count({})", STATUS.metric.derived(seen).by(PIPELINE))),
             stat("In trouble", "Pipelines that are failed, stalled, silent or falling behind.")
-                .value(format!("sum({in_trouble})"))
+                .value(format!("sum(({status}) >= bool {})", STATUS.number("falling_behind")))
                 .when_any("red"),
             stat("Over objective", "Pipelines whose lag is over their objective, among those where both are known.")
                 .value(format!("sum({} > bool {})", lag(), objective()))
                 .when_any("red"),
             stat("Status unknown", "Pipelines whose status no agent knows.")
-                .value(format!("sum({})", STATUS.unknown_by(NAMESPACES, PIPELINE)))
+                .value(format!("sum(({status}) == bool {})", STATUS.number("unknown")))
                 .when_any("orange"),
             stat(
                 "Lag unknown",
                 "Pipelines whose lag no agent knows. They are missing from the lag chart and from Over objective.",
             )
-            .value(format!("sum({})", LAG_QUALITY.unknown_by(NAMESPACES, PIPELINE)))
+            .value(format!("sum(({}) == bool {})", FLEET.lag_quality(), LAG_QUALITY.number("unknown")))
             .when_any("orange"),
             stat(
                 "Inputs down",
@@ -68,10 +71,23 @@ fn pipelines() -> Panel {
         "custom.cellOptions": {"type": "color-text"},
     });
     let records = json!({"unit": "short", "noValue": "unknown"});
+    let sign = |quality| match quality {
+        "upper_bound" => "≤",
+        "lower_bound" => "≥",
+        _ => " ",
+    };
+    let signs: Vec<_> = LAG_QUALITY.words.iter().map(|&(word, number, colour)| (sign(word), number, colour)).collect();
     let columns = [
-        ("Status", STATUS.by(NAMESPACES, PIPELINE), status),
+        ("Status", FLEET.status_number(), status),
+        ("For", FLEET.status_age(), json!({"unit": "s"})),
+        (
+            "Bound",
+            FLEET.lag_quality(),
+            json!({"mappings": mappings(&signs), "custom.align": "right", "custom.width": 70}),
+        ),
         ("Lag", lag(), json!({"unit": "s", "noValue": "unknown"})),
-        ("Lag quality", LAG_QUALITY.by(NAMESPACES, PIPELINE), json!({"mappings": mappings(LAG_QUALITY.words)})),
+        ("Peak lag", FLEET.lag_peak(), json!({"unit": "s"})),
+        ("Lag quality", FLEET.lag_quality(), json!({"mappings": mappings(LAG_QUALITY.words)})),
         ("Objective", objective(), json!({"unit": "s"})),
         ("Of objective", format!("{} / {}", lag(), objective()), share),
         ("Committed/s", committed(), records.clone()),
@@ -89,11 +105,15 @@ fn pipelines() -> Panel {
     for (heading, expr, style) in columns {
         panel = panel.column(heading, name_empty_namespace(expr), style);
     }
-    panel
+    panel.label_column("Cause", "cause", json!({})).column(
+        "Has a cause",
+        name_empty_namespace(FLEET.cause()),
+        json!({"custom.hidden": true}),
+    )
 }
 
 fn lag() -> String {
-    LAG.of(NAMESPACES).by(PIPELINE)
+    FLEET.lag_seconds()
 }
 
 fn objective() -> String {

@@ -1,3 +1,4 @@
+use super::merged::Merged;
 use super::navigation::{PICKED, fleet_link, pick_system, pipeline_link};
 use crate::monitoring::builder::dashboard::Dashboard;
 use crate::monitoring::builder::panel::{chart, stat};
@@ -12,7 +13,7 @@ pub fn dashboard() -> Dashboard {
         .variables(pick_system("hudi"))
         .row([
             stat("Lag", "The age of the newest committed event, or else the time since the last commit.")
-                .value(LAG.of(PICKED).merged())
+                .values("{{name}}", Merged(PICKED).named_lag())
                 .unit("s"),
             stat("Pending instants", "Writes and services that are requested or inflight.")
                 .value(max("lagline_table_pending_instants").of(PICKED).merged()),

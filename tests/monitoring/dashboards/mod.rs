@@ -5,6 +5,7 @@ mod bytewax;
 mod dataflow;
 mod fleet;
 mod hudi;
+mod merged;
 mod navigation;
 mod pipeline;
 

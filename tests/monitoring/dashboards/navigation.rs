@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::monitoring::builder::dashboard::{link, url};
-use crate::monitoring::builder::promql::{Metric, Series, max};
+use crate::monitoring::builder::promql::{Metric, Series};
 use crate::monitoring::builder::variable::one_of;
-use crate::monitoring::queries::STATUS;
+use crate::monitoring::queries::INFO;
 
 /// Matches the pipeline that the reader has picked.
 pub const PICKED: &str = r#"workload_namespace="$namespace_label", pipeline="$pipeline""#;
@@ -18,14 +18,13 @@ pub fn pick_with(metric: Metric) -> [Value; 3] {
 
 /// Offers the pipelines of one system.
 pub fn pick_system(system: &str) -> [Value; 3] {
-    let info = max("lagline_pipeline_info");
     let system = format!(r#"system="{system}""#);
-    picker(info.of(&system), info.of(&format!("{PICKED_NAMESPACE}, {system}")))
+    picker(INFO.of(&system), INFO.of(&format!("{PICKED_NAMESPACE}, {system}")))
 }
 
-/// Offers every pipeline. Each has a series for each status, so one status is enough to find the namespaces.
+/// Offers every pipeline, even one whose pod has gone and taken its status with it.
 pub fn pick_any() -> [Value; 3] {
-    picker(STATUS.metric.of(r#"status="ok""#), STATUS.metric.of(PICKED_NAMESPACE))
+    pick_with(INFO)
 }
 
 fn picker(everywhere: Series, in_namespace: Series) -> [Value; 3] {
@@ -34,7 +33,7 @@ fn picker(everywhere: Series, in_namespace: Series) -> [Value; 3] {
     namespace["regex"] = json!(r#"/workload_namespace="([^"]+)"/"#);
     namespace["allowCustomValue"] = json!(false);
 
-    let labelled = STATUS.metric.of(r#"workload_namespace="$namespace""#);
+    let labelled = INFO.of(r#"workload_namespace="$namespace""#);
     let mut label =
         one_of("namespace_label", "Namespace label", &format!("label_values({labelled}, workload_namespace)"));
     label["hide"] = json!(2);

@@ -1,13 +1,15 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::merged::Merged;
 use super::navigation::{PICKED, agents_link, fleet_link, pick_any};
 use crate::monitoring::builder::dashboard::{Dashboard, external_link};
-use crate::monitoring::builder::panel::{Panel, chart, dashed, fixed_colour, stat, timeline};
+use crate::monitoring::builder::panel::{GREY, Panel, chart, dashed, fixed_colour, stat, timeline};
 use crate::monitoring::builder::promql::{max, min, sum};
 use crate::monitoring::builder::variable::datasource;
 use crate::monitoring::queries::*;
 
+const MERGED: Merged = Merged(PICKED);
 const STREAM: &str = "stream_namespace, stream";
 
 pub fn dashboard() -> Dashboard {
@@ -18,17 +20,18 @@ pub fn dashboard() -> Dashboard {
         .variables(pick_any())
         .variables([traces])
         .row(summary())
+        .row(trouble())
         .row([timeline(
             "Status timeline",
             "The status over time. In a gap, no agent exported the pipeline.",
             STATUS.words,
         )
-        .series("status", STATUS.by(PICKED, PIPELINE))])
+        .series("status", MERGED.status_number())])
         .row([lag()])
         .heading("Records")
         .row(records())
         .heading("Where the time goes")
-        .row([phases(), commit_latency()])
+        .row([shares(), phases(), commit_latency()])
         .row([timeline(
             "Verdict timeline",
             "The bottleneck over time. The agent's report has the evidence.",
@@ -45,16 +48,15 @@ pub fn dashboard() -> Dashboard {
 
 fn summary() -> [Panel; 6] {
     [
-        stat(
-            "Status",
-            "The worst status that any agent gives. Unknown and standby count only when no agent says more.",
-        )
-        .value(STATUS.by(PICKED, PIPELINE))
-        .words(STATUS.words)
-        .when_absent("no data"),
-        stat("Lag", "The largest lag that any agent knows now.").value(LAG.of(PICKED).merged()).unit("s"),
-        stat("Lag quality", "How that lag is known. With lower_bound, the true lag may be larger.")
-            .value(LAG_QUALITY.by(PICKED, PIPELINE))
+        stat("Status", "The worst status that any agent gives, unless a better witness overrules it.")
+            .value(MERGED.status_number())
+            .words(STATUS.words)
+            .when_absent("no data"),
+        stat("Lag", "The lag now. With ≤ it is the last known lag, plus the time since.")
+            .values("{{name}}", MERGED.named_lag())
+            .unit("s"),
+        stat("Lag quality", "How that lag is known. The true lag may be over a lower_bound, or under an upper_bound.")
+            .value(MERGED.lag_quality())
             .words(LAG_QUALITY.words)
             .when_absent("no data"),
         stat("Bottleneck", "What holds the pipeline up, judged over the verdict window.")
@@ -70,17 +72,39 @@ fn summary() -> [Panel; 6] {
     ]
 }
 
+fn trouble() -> [Panel; 3] {
+    [
+        stat("Status for", "How long the status has held.").id(101).value(MERGED.status_age()).unit("s"),
+        stat(
+            "Cause",
+            "The side and the class of the error behind the trouble. The agent's report says where to read more.",
+        )
+        .id(102)
+        .text("{{cause}}", MERGED.cause())
+        .when_any("red")
+        .when_absent("none known"),
+        stat("Peak lag", "The highest lag of the last five minutes, even if it fell between two scrapes.")
+            .id(103)
+            .value(MERGED.lag_peak())
+            .unit("s"),
+    ]
+}
+
 fn lag() -> Panel {
     let parts = max("lagline_lag_part_seconds");
-    let of_largest_lag = format!("{} and ignoring (part) {}", parts.of(PICKED), LAG.of(PICKED).largest(""));
+    let of_largest_lag = format!("{} and on ({WITNESS}) {}", parts.of(PICKED), MERGED.largest_lag());
     chart(
         "Lag against its objective",
-        "A gap is an unknown lag. \
+        "A gap is an unknown lag, and a dashed lag is an upper bound. \
          The source's and the destination's parts show only while pending records have source times.",
     )
-    .series("lag", LAG.of(PICKED).merged())
+    .series("{{name}}", MERGED.named_lag())
     .series("objective", LAG_OBJECTIVE.of(PICKED).merged())
     .series("{{part}} part", parts.derived(of_largest_lag).by("part"))
+    .series("peak of 5 minutes", MERGED.lag_peak())
+    .style_last(json!({"color": fixed_colour(GREY)}))
+    .style_named("lag ≤", json!({"custom.lineWidth": 2, "color": fixed_colour("blue"), "custom.lineStyle": dashed()}))
+    .style_named("lag ≥", json!({"custom.lineWidth": 2, "color": fixed_colour("orange")}))
     .style_named("lag", json!({"custom.lineWidth": 2, "color": fixed_colour("blue")}))
     .style_named("objective", json!({"color": fixed_colour("red"), "custom.lineStyle": dashed()}))
     .unit("s")
@@ -106,6 +130,15 @@ fn records() -> [Panel; 3] {
             .series("abandoned", sum("lagline_records_abandoned_total").of(PICKED).rate().merged())
             .unit("short"),
     ]
+}
+
+fn shares() -> Panel {
+    let judge = VERDICT.metric.derived(VERDICT.numbers(PICKED, &[])).largest("");
+    chart("Shares behind the verdict", "How the busy time of the verdict's window was spent. Idle waiting is left out.")
+        .id(104)
+        .series("{{work}}", SHARES.derived(format!("{} and on ({WITNESS}) {judge}", SHARES.of(PICKED))).by("work"))
+        .unit("percentunit")
+        .stacked()
 }
 
 fn phases() -> Panel {

@@ -4,7 +4,8 @@ use indoc::formatdoc;
 
 use super::recording::*;
 use crate::monitoring::builder::promql::Series;
-use crate::monitoring::builder::rule::Alert;
+use crate::monitoring::builder::rule::{Alert, Hold};
+use crate::monitoring::merge::Witnesses;
 use crate::monitoring::queries::*;
 
 /// The pipelines for which a status that matches stands.
@@ -55,7 +56,7 @@ pub fn all() -> Vec<Alert> {
 }
 
 fn lag_over_objective() -> Alert {
-    let hold = formatdoc! {r#"
+    let unrecovered = formatdoc! {r#"
         max_over_time({MERGED_LAG}[2m]) > {MERGED_LAG_OBJECTIVE}
         or {last}
           and {in_trouble}
@@ -66,13 +67,14 @@ fn lag_over_objective() -> Alert {
         of_absent = LAG.derived(of_absent_agents(LAG.all())).by(PIPELINE),
         objective = LAG_OBJECTIVE.all().last("15m").by(PIPELINE),
     };
+    let unmerged = format!("{} > {}", LAG.all().by(PIPELINE), LAG_OBJECTIVE.all().by(PIPELINE));
     Alert {
         comment: "It goes on firing between the teeth of a sawtooth, while a pipeline in trouble has no known lag,
                   and while its agent is away.",
         name: "LaglineLagOverObjective",
         expr: format!("{MERGED_LAG} > {MERGED_LAG_OBJECTIVE}"),
         wait: Some("1m"),
-        hold: Some(hold),
+        hold: Some(Hold { unrecovered, unmerged }),
         severity: "critical",
         summary: "A pipeline's lag is over its objective.",
         description: "<pipeline> was last {{ $value | humanizeDuration }} behind, which is over its objective.<cause>",
@@ -95,20 +97,19 @@ fn stalled() -> Alert {
         last_event = LAST_EVENT.all().last("2m"),
     };
     // On Kubernetes the status goes with the pod, and only the run's outcome stays.
-    let hold = formatdoc! {"
+    let unrecovered = formatdoc! {"
         {stopped}
         or {FAILING}
         or {of_absent}
-        or max by ({PIPELINE}) (
-          {unfinished} == 1
-          and on ({WITNESS}) {NEWEST_RUN}
-          unless on ({WITNESS}) {HELD_STATUS}
-          unless on ({PIPELINE}) {HELD_STATUS}{{{OBSERVED}}}
-        )",
+        or {unfinished}",
         stopped = with_status(r#"status=~"stalled|silent""#),
         of_absent = last_said(r#"status=~"failed|stalled|silent""#),
-        unfinished = LAST_RUN.metric.of(r#"outcome!="completed""#).last("1h"),
+        unfinished = LAST_RUN.metric.derived(Held.left_behind(r#"outcome!="completed""#)).by(PIPELINE),
     };
+    let silent = STATUS.metric.of(r#"status="silent""#);
+    let stalled = STATUS.metric.of(r#"status="stalled""#);
+    let unmerged =
+        STATUS.metric.derived(format!("{stalled} == 1 or {silent} == 1 and {silent} offset 1m == 1")).by(PIPELINE);
     Alert {
         comment: "Without the status label, so that going from silent to stalled is one alert.
                   A service that has only just shut down is given time to come back.
@@ -116,7 +117,7 @@ fn stalled() -> Alert {
         name: "LaglinePipelineStalled",
         expr,
         wait: Some("30s"),
-        hold: Some(hold),
+        hold: Some(Hold { unrecovered, unmerged }),
         severity: "critical",
         summary: "A pipeline is stalled or silent.",
         description: "<pipeline> has stopped making progress, or has stopped showing life.<cause>",
@@ -134,7 +135,13 @@ fn falling_behind() -> Alert {
             behind = with_status(r#"status=~"falling_behind|catching_up""#),
         },
         wait: Some("15m"),
-        hold: Some(format!("{}\nor {}", with_status(NOT_CAUGHT_UP), last_said(NOT_CAUGHT_UP))),
+        hold: Some(Hold {
+            unrecovered: format!("{}\nor {}", with_status(NOT_CAUGHT_UP), last_said(NOT_CAUGHT_UP)),
+            unmerged: format!(
+                "{} == 1",
+                STATUS.metric.of(r#"status="falling_behind""#).over("max_over_time", "5m").by(PIPELINE)
+            ),
+        }),
         severity: "warning",
         summary: "A pipeline is not keeping up.",
         description: "<pipeline> has been over its objective, or losing ground, for at least 15 minutes.<cause>",

@@ -42,7 +42,7 @@ pub fn all() -> Vec<Record> {
 }
 
 /// What each agent has said within the last 2 minutes.
-struct Held;
+pub struct Held;
 
 impl Witnesses for Held {
     fn read(&self, metric: Metric, matcher: &str) -> String {
@@ -50,7 +50,11 @@ impl Witnesses for Held {
     }
 
     fn status(&self, matcher: &str) -> String {
-        format!("{HELD_STATUS}{{{matcher}}}")
+        if matcher.is_empty() { HELD_STATUS.to_owned() } else { format!("{HELD_STATUS}{{{matcher}}}") }
+    }
+
+    fn newest_run(&self) -> String {
+        NEWEST_RUN.to_owned()
     }
 
     fn lag(&self) -> String {
@@ -185,33 +189,17 @@ fn newest_run() -> Record {
 }
 
 fn failing() -> Record {
-    let failed = formatdoc! {r#"
-        {HELD_STATUS}{{status="failed"}}
-        unless on ({WITNESS}) (
-          last_over_time({LAST_RUN_END}[2m])
-          unless on ({WITNESS}) {NEWEST_RUN}
-          unless on ({WITNESS}) {slot_gone} == 1
-        )
-        or (
-          {outcome} == 1
-          and on ({WITNESS}) {NEWEST_RUN}
-          unless on ({WITNESS}) {HELD_STATUS}
-          unless on ({PIPELINE}) {HELD_STATUS}{{{OBSERVED}}}
-        )"#,
-        slot_gone = SLOT_STATE.metric.of(SLOT_GONE).last("2m"),
-        outcome = LAST_RUN.metric.of(r#"outcome="failed""#).last("2m"),
-    };
     Record {
         comment: "A failed run stops counting once another agent has seen a later one.
                   It still counts when its pod has gone, and has taken the status with it.",
         name: FAILING,
-        expr: STATUS.metric.derived(failed).by(PIPELINE),
+        expr: STATUS.metric.derived(Held.failed()).by(PIPELINE),
     }
 }
 
 fn current_status() -> Record {
-    let [("failed", ..), others @ .., ("unknown", ..)] = STATUS.words else {
-        panic!("this rule puts failed first, and unknown last")
+    let [("failed", ..), others @ .., ("standby", ..), ("unknown", ..)] = STATUS.words else {
+        panic!("this rule puts failed first, and standby and unknown last")
     };
     let claimed = |(word, ..): &Word| format!(r#"or on ({PIPELINE}) {CLAIMED_STATUS}{{status="{word}"}}"#);
     let others: Vec<_> = others.iter().map(claimed).collect();
@@ -221,9 +209,12 @@ fn current_status() -> Record {
         expr: formatdoc! {r#"
             label_replace({FAILING}, "status", "failed", "", "")
             {others}
+            or on ({PIPELINE}) label_replace({completed}, "status", "finished", "", "")
+            or on ({PIPELINE}) {CLAIMED_STATUS}{{status="standby"}}
             or on ({PIPELINE}) label_replace(
               max by ({PIPELINE}) ({CLAIMED_STATUS}), "status", "unknown", "", ""
             )"#,
+            completed = LAST_RUN.metric.derived(Held.left_behind(r#"outcome="completed""#)).by(PIPELINE),
             others = others.join("\n"),
         },
     }

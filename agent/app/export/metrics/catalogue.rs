@@ -91,6 +91,9 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
     gauge("lag_quality", &["quality"],
         "1 for how the lag is known: measured, interpolated, lower_bound, reported, upper_bound or unknown.",
         |p, out| if !p.departed { out.one_of(Quality::VARIANTS, p.lag.quality.as_str()) }),
+    gauge("lag_resolution_seconds", &[],
+        "By how much the lag can be too high. Only a poller's lag has this.",
+        |p, out| out.value(&[], p.evidence.lag_resolution.map(|resolution| resolution.as_secs_f64()))),
     gauge("lag_part_seconds", &["part"],
         "A measured lag, split at the moment of emission into the source's part and the destination's.",
         |p, out| { out.value(&["source"], p.lag.source_seconds); out.value(&["destination"], p.lag.destination_seconds) }),
@@ -106,6 +109,13 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
     gauge("status_since_timestamp_seconds", &[],
         "Since when the pipeline has had its status.",
         |p, out| if !p.departed { timestamp(out, p.status_since) }),
+    gauge("status_evidence", &["evidence"],
+        "1 for each thing that the status rests on: the log, a slot, a poller's sight of the consumer, a moving snapshot, or a streak of errors. The rules merge agents by it.",
+        |p, out| if !p.departed {
+            let e = p.evidence;
+            let each = [("log", e.log), ("slot", e.slot), ("consumer", e.consumer), ("snapshot", e.snapshot), ("streak", e.streak)];
+            out.counts(&each.map(|(word, holds)| (word, Some(holds.into()))));
+        }),
     gauge("cause", &["side", "class"],
         "1 for the cause of the pipeline's trouble. It is absent while there is none, and has no side if that is unknown.",
         |p, out| if let Some(cause) = &p.cause {

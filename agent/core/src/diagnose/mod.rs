@@ -3,6 +3,7 @@
 pub(crate) mod assessment;
 pub(crate) mod bottleneck;
 pub(crate) mod events;
+pub(crate) mod evidence;
 mod judgement;
 pub(crate) mod life;
 mod processes;
