@@ -9,7 +9,7 @@ pub use crate::dataflow::view::{
     ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView,
 };
 pub use crate::diagnose::bottleneck::Bottleneck;
-pub use crate::diagnose::evidence::Evidence;
+pub use crate::diagnose::evidence::StatusEvidence;
 pub use crate::diagnose::transitions::Transition;
 use crate::lag::Quality;
 pub use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
@@ -61,7 +61,7 @@ pub struct PipelineView {
     #[serde(skip)]
     pub history: Arc<Vec<Point>>,
     #[serde(skip)]
-    pub evidence: Evidence,
+    pub evidence: StatusEvidence,
     #[serde(skip)]
     pub phase_histograms: BTreeMap<String, Histogram>,
     #[serde(skip)]

@@ -9,7 +9,7 @@ use super::witness::{prefers_polled_lag, weigh_status};
 use crate::types::status::Status;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Evidence {
+pub struct StatusEvidence {
     /// The status comes from the pipeline's own events.
     pub log: bool,
     /// The status comes from a poller of the source.
@@ -24,10 +24,10 @@ pub struct Evidence {
     pub lag_resolution: Option<Duration>,
 }
 
-impl Evidence {
-    pub(crate) fn of(case: &Case<'_>) -> Evidence {
+impl StatusEvidence {
+    pub(crate) fn of(case: &Case<'_>) -> StatusEvidence {
         let own = case.facts.judge(case.last_ruling.status.is_down());
-        let mut evidence = Evidence::default();
+        let mut evidence = StatusEvidence::default();
         let mut weighed = own;
         if let Some((polled, vantage)) = &case.polled {
             weighed = weigh_status(own, case.facts.snapshotting, polled, *vantage);

@@ -18,7 +18,7 @@ use crate::types::settings::Settings;
 use crate::types::status::Status;
 use crate::types::system::System;
 use crate::types::time::Time;
-use crate::view::{Evidence, LagView, PipelineView, Point, RunView, Runs};
+use crate::view::{LagView, PipelineView, Point, RunView, Runs, StatusEvidence};
 
 /// A system's own figure, or a position, is believed for this long.
 const LAG_FRESH_FOR: Duration = Duration::from_secs(30);
@@ -230,7 +230,7 @@ impl Pipeline {
             success_objective_seconds: seconds(self.expectations.success_every),
             dataflow: self.dataflows.as_ref().and_then(|dataflows| dataflows.view()),
             history: self.history.points(),
-            evidence: Evidence::of(&case),
+            evidence: StatusEvidence::of(&case),
             phase_histograms,
             commit_latency: self.commit_latency.clone(),
         };
