@@ -478,6 +478,9 @@ tests:
       - { series: 'lagline_pipeline_status{instance="central", pipeline="seen", status="unknown"}', values: 1x30 }
       - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="nightly"}', values: 0x30 }
       - { series: 'lagline_pipeline_status{instance="central", pipeline="nightly", status="unknown"}', values: 1x30 }
+      - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="debezium"}', values: 0x30 }
+      - { series: 'lagline_pipeline_status{instance="central", pipeline="debezium", status="unknown"}', values: 1x30 }
+      - { series: 'lagline_slot_active{instance="central", pipeline="debezium", slot="s"}', values: 1x30 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="gone", status="ok"}', values: 1x4 stale }
       - { series: 'lagline_pipeline_info{instance="a", pipeline="gone", system="powersync"}', values: 1x30 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="seen", status="idle"}', values: 1x30 }

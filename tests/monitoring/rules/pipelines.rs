@@ -150,11 +150,13 @@ fn falling_behind() -> Alert {
 
 fn unobserved() -> Alert {
     Alert {
-        comment: "By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.",
+        comment: "By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.\n\
+            A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.",
         name: "LaglinePipelineUnobserved",
         expr: formatdoc! {"
             {MERGED_EXPECTED_SINCE}
             unless on ({PIPELINE}) {CLAIMED_STATUS}{{{OBSERVED}}}
+            unless on ({PIPELINE}) {SLOTS_ACTIVE}
             unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}"
         },
         wait: Some("10m"),

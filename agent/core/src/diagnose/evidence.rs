@@ -31,7 +31,8 @@ impl StatusEvidence {
         let mut weighed = own;
         if let Some((polled, vantage)) = &case.polled {
             weighed = weigh_status(own, case.facts.snapshotting, polled, *vantage);
-            let gives_lag = polled.lag.lag.is_some() && prefers_polled_lag(weighed, case.reading, polled, *vantage);
+            let gives_lag = polled.lag.lag.is_some()
+                && prefers_polled_lag(weighed, case.facts.snapshotting, case.reading, polled, *vantage);
             evidence.slot = *vantage == Vantage::Source && matches!(weighed, Judgement::Polled(_));
             evidence.consumer = polled.sees_consumer && polled.status != Status::Unknown;
             evidence.lag_resolution = gives_lag.then_some(polled.resolution);
@@ -87,7 +88,11 @@ mod tests {
             let vantage = if poller == "system" { Vantage::Pipeline } else { Vantage::Source };
 
             let weighed = weigh_status(own, shows == "snapshot", &polled, vantage);
-            let standing = if prefers_polled_lag(weighed, reading, &polled, vantage) { theirs } else { reading };
+            let standing = if prefers_polled_lag(weighed, shows == "snapshot", reading, &polled, vantage) {
+                theirs
+            } else {
+                reading
+            };
             assert_eq!((weighed.status().as_str(), standing.lag.or(bound)), (status, seconds(lag)), "{case}");
         }
     }

@@ -90,7 +90,7 @@ impl Case<'_> {
         };
         let Some((polled, vantage)) = &self.polled else { return alone };
         let judgement = witness::weigh_status(own, self.facts.snapshotting, polled, *vantage);
-        if !witness::prefers_polled_lag(judgement, self.reading, polled, *vantage) {
+        if !witness::prefers_polled_lag(judgement, self.facts.snapshotting, self.reading, polled, *vantage) {
             return Testimony { judgement, ..alone };
         }
         let polled_lag = match polled.is_blind {

@@ -34,13 +34,18 @@ pub(crate) fn weigh_status<'a>(
 /// lag does, unless the difference is within the poller's resolution.
 pub(crate) fn prefers_polled_lag(
     weighed: Judgement<'_>,
+    is_snapshotting: bool,
     own: Reading,
     polled: &PolledStatus,
     vantage: Vantage,
 ) -> bool {
-    let is_proved_idle = vantage == Vantage::Source && matches!(weighed, Judgement::Idle { .. });
+    let owes_no_wal = match weighed {
+        Judgement::Polled(_) => false,
+        Judgement::Idle { .. } => true,
+        own => is_snapshotting && own.status() == Status::Ok,
+    };
     match (own.lag, polled.lag.lag) {
-        (_, Some(theirs)) if is_proved_idle && theirs > polled.resolution => false,
+        (_, Some(theirs)) if vantage == Vantage::Source && owes_no_wal && theirs > polled.resolution => false,
         (None, _) => true,
         (Some(_), None) => false,
         // A system's own figure leaves out what it has not read, and is of a moment that has passed.
