@@ -13,7 +13,8 @@ use crate::support::scene::{Scene, start_server};
 /// Stands for a figure that depends on the clock, or on how much WAL the server has written.
 const VARIES: &str = "<varies>";
 /// These count the agent's own ticks, or measure its own work.
-const VARYING_METRICS: [&str; 6] = [
+const VARYING_METRICS: [&str; 7] = [
+    "lagline_lag_resolution_seconds",
     "lagline_epoch",
     "lagline_resumable_epoch",
     "lagline_snapshot_",

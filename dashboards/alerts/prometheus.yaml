@@ -283,10 +283,12 @@ groups:
           runbook_url: docs/alerts.md#laglinepipelinefallingbehind
 
       # By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
+      # A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.
       - alert: LaglinePipelineUnobserved
         expr: |
           pipeline:lagline_expected_since_timestamp_seconds:min
           unless on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status!~"unknown|standby"}
+          unless on (pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
           unless on (pipeline, workload_namespace) pipeline:lagline_success_objective_seconds:min
         for: 10m
         labels:
