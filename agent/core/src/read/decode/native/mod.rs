@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use self::fields::Fields;
 use super::Emit;
 use crate::json::Object;
-use crate::types::error::ReportedError;
+use crate::types::error::{ErrorClass, ReportedError};
 use crate::types::event::{
     Backlog, Batch, Emission, Event, Fate, Kind, Marker, NumberedFlush, Progress, ReadState, Scope, ServiceState,
     Timing, Totals,
@@ -146,14 +146,18 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
         },
         b"heartbeat" => Kind::Heartbeat,
         // A program may use these keys for its own ends, and its error must count all the same.
-        b"error" => Kind::from(ReportedError {
-            code: fields.label("code")?.unwrap_or(Cow::Borrowed("unspecified")),
-            side: fields.word("side").unwrap_or_default(),
-            class: fields.word("class").ok().flatten().unwrap_or_default(),
-            subject: fields.text("stream").unwrap_or_default(),
-            text: fields.text("message").unwrap_or_default(),
-            harmless: fields.flag("harmless").ok().flatten().unwrap_or(false),
-        }),
+        b"error" => {
+            let text = fields.text("message").unwrap_or_default();
+            let class_of_text = || text.as_ref().map(|text| ErrorClass::of_text(text.as_bytes()));
+            Kind::from(ReportedError {
+                code: fields.label("code")?.unwrap_or(Cow::Borrowed("unspecified")),
+                side: fields.word("side").unwrap_or_default(),
+                class: fields.word("class").ok().flatten().or_else(class_of_text).unwrap_or_default(),
+                subject: fields.text("stream").unwrap_or_default(),
+                text,
+                harmless: fields.flag("harmless").ok().flatten().unwrap_or(false),
+            })
+        }
         b"start" => Kind::Start {
             serial: fields.flag("serial")?.unwrap_or(false),
             part: fields.flag("part").ok().flatten().unwrap_or(false),
