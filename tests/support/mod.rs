@@ -9,8 +9,11 @@ pub mod stand_in;
 pub mod timeline;
 
 use std::io::Write;
+use std::net::UdpSocket;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -87,9 +90,12 @@ pub fn eventually<T: PartialEq + std::fmt::Debug>(expected: T, mut read: impl Fn
 
 /// A loopback port that no other test will be given. It is below the range that the kernel hands out by itself.
 pub fn free_port() -> u16 {
-    static NEXT: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(0);
-    let candidate =
-        || 10_000 + (std::process::id() % 64) as u16 * 200 + NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+    // Test programs run side by side. Each claims a thousand ports by holding the first of them for UDP.
+    static CLAIM: LazyLock<UdpSocket> = LazyLock::new(|| {
+        (10_000..32_000).step_by(1_000).find_map(|port| UdpSocket::bind(("127.0.0.1", port)).ok()).unwrap()
+    });
+    static NEXT: AtomicU16 = AtomicU16::new(0);
+    let candidate = || CLAIM.local_addr().unwrap().port() + NEXT.fetch_add(1, Ordering::Relaxed);
     std::iter::repeat_with(candidate).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
