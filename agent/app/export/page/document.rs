@@ -42,7 +42,7 @@ pub(super) fn document(title: &str, moment: Moment, input: Option<LineCounts>, b
                     span.brand { svg viewBox="0 0 24 16" aria-hidden="true" { path d="M1 14h5L13 2v12h10" {} } "lagline" }
                     @match moment {
                         Moment::Live(now) => span { (now.format("%F %T UTC")) " · refreshes every " (REFRESH_SECONDS) "s" },
-                        Moment::Saved => span { "A saved log, as it stood at its end · times are UTC" },
+                        Moment::Saved => span { "A saved log, not a live view · times are UTC" },
                     }
                 }
                 main { (body) }

@@ -114,13 +114,16 @@ impl<'a> Facts<'a> {
         self.now.elapsed(self.life.last_sign.known().unwrap_or(self.life.last_event))
     }
 
-    fn silence(&self) -> Option<Judgement<'a>> {
-        let expects_life = self.expectations.silent_after.is_some()
+    fn expects_life(&self) -> bool {
+        self.expectations.silent_after.is_some()
             || self.life.streams
             || self.life.heartbeats.last != Time::UNKNOWN
             || self.position_gap.is_some()
-            || self.snapshotting && !self.commits_rarely;
-        (expects_life && self.quiet() > silent_after(self.life, self.expectations))
+            || self.snapshotting && !self.commits_rarely
+    }
+
+    fn silence(&self) -> Option<Judgement<'a>> {
+        (self.expects_life() && self.quiet() > silent_after(self.life, self.expectations))
             .then(|| Judgement::Silent(self.quiet()))
     }
 
@@ -145,6 +148,9 @@ impl<'a> Facts<'a> {
         match proof.filter(|_| life.heartbeats.last.plus(FLOWING) >= moved) {
             Some(proof) => Judgement::Idle { proof },
             None if self.quiet() <= FLOWING => Judgement::Alive,
+            None if self.expects_life() => {
+                Judgement::AwaitingSign { quiet: self.quiet(), silent_after: silent_after(life, self.expectations) }
+            }
             None => Judgement::Quiet(self.quiet()),
         }
     }

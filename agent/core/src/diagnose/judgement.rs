@@ -61,6 +61,11 @@ pub(crate) enum Judgement<'a> {
     },
     Alive,
     Quiet(Duration),
+    /// It normally shows life, and is not yet late enough to be silent.
+    AwaitingSign {
+        quiet: Duration,
+        silent_after: Duration,
+    },
 }
 
 impl Judgement<'_> {
@@ -88,6 +93,7 @@ impl Judgement<'_> {
             | Judgement::NoClock
             | Judgement::Erring(_)
             | Judgement::Alive
+            | Judgement::AwaitingSign { .. }
             | Judgement::Quiet(_) => Status::Unknown,
         }
     }
@@ -157,7 +163,7 @@ impl fmt::Display for Judgement<'_> {
                 let kinds = [(errors, "error"), (restarts, "restart"), (blocks, "blocked commit")].into_iter();
                 let seen: Vec<String> =
                     kinds.filter(|(count, _)| *count > 0).map(|(n, noun)| counted(n, noun)).collect();
-                write!(f, "no progress for {}, after {}", duration(wait), seen.join(" and "))
+                write!(f, "{} in {}, and no progress", seen.join(" and "), duration(wait))
             }
             Judgement::HungRun(wait) => write!(f, "the run has made no progress for {}", duration(wait)),
             Judgement::QuietBehind { lag, quiet } => {
@@ -185,6 +191,9 @@ impl fmt::Display for Judgement<'_> {
             Judgement::Idle { proof } => write!(f, "alive and caught up {} ago", duration(proof)),
             Judgement::Alive => {
                 f.write_str("alive, but nothing shows whether it is caught up; a heartbeat event or a poller would")
+            }
+            Judgement::AwaitingSign { quiet, silent_after } => {
+                write!(f, "nothing seen for {}; it counts as silent after {}", duration(quiet), duration(silent_after))
             }
             Judgement::Quiet(quiet) => write!(
                 f,
