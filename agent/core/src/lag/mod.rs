@@ -19,20 +19,8 @@ pub(crate) const NORMAL_LAG: Duration = Duration::from_secs(2);
 /// Ten years. A greater lag comes from a zeroed timestamp or a mistake of units.
 pub const ABSURD_LAG: Duration = Duration::from_secs(10 * 365 * 86_400);
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::IntoStaticStr,
-    strum::VariantNames,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Quality {
