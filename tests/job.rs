@@ -58,7 +58,11 @@ fn bytes_stderr_and_the_exit_status_pass_through() {
     assert!(output.stdout == input);
     assert!(text(&output.stderr).contains("oops\n"));
     assert_eq!((output.status.code(), &report["status"]), (Some(7), &json!("failed")));
-    assert_eq!(alone("wrap", "kill -9 $$", b"").0.status.code(), Some(137));
+    for (signal, code, outcome) in [("KILL", 137, "failed"), ("TERM", 143, "cancelled")] {
+        let (output, report) = alone("wrap", &format!("kill -{signal} $$"), b"");
+        assert_eq!(output.status.code(), Some(code));
+        assert_eq!([&report["runs"]["last"]["outcome"], &report["cause"]["class"]], [outcome, "killed"]);
+    }
     assert_eq!(alone("exec", "no-such-program", b"").0.status.code(), Some(127));
 }
 

@@ -50,9 +50,15 @@ pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: 
         Ok((child, pumps)) => {
             let (status, cancelled) = supervise(job, child, &pumps, &mut signals, &shared, &mut sender).await?;
             let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8;
-            let by_status = if status.success() { Exit::Success } else { Exit::Failure(code) };
-            let stopped = cancelled || status.signal().is_some_and(signals::stops);
-            (if stopped { Exit::Stopped { cleanly: status.success() } } else { by_status }, code)
+            let exit = match status.signal() {
+                signal if cancelled || signal.is_some_and(signals::stops) => {
+                    Exit::Stopped { cleanly: status.success() }
+                }
+                Some(signal) if signal == Signal::KILL.as_raw() => Exit::Killed,
+                _ if status.success() => Exit::Success,
+                _ => Exit::Failure(code),
+            };
+            (exit, code)
         }
         Err(error) => {
             tracing::error!(

@@ -28,7 +28,7 @@ pub fn came_from_terminal(caught: Signal) -> bool {
     matches!(caught, Signal::INT | Signal::QUIT) && std::fs::File::open("/dev/tty").is_ok_and(in_foreground)
 }
 
-/// Whether a process that died of this signal was stopped from outside, and did not crash.
+/// Whether a process that died of this signal was asked to stop, and did not crash.
 pub fn stops(signal: i32) -> bool {
-    [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT, Signal::KILL].iter().any(|stop| stop.as_raw() == signal)
+    [Signal::TERM, Signal::INT, Signal::HUP, Signal::QUIT].iter().any(|stop| stop.as_raw() == signal)
 }

@@ -50,7 +50,9 @@ pub enum Exit {
     Success,
     /// With this status, as a shell would give it.
     Failure(u8),
-    /// It was told to stop, or was killed. Even a status of 0 then says only that it stopped `cleanly`.
+    /// By KILL, unasked, which is mostly the kernel's answer to a lack of memory.
+    Killed,
+    /// It was told to stop. Even a status of 0 then says only that it stopped `cleanly`.
     Stopped {
         cleanly: bool,
     },
@@ -182,11 +184,11 @@ impl JobObserver {
         let stated = writer.stated.map(|(outcome, _)| outcome);
         let outcome = match exit {
             Exit::Success => stated.unwrap_or(Outcome::Completed),
-            Exit::Failure(_) if stated != Some(Outcome::Cancelled) => Outcome::Failed,
+            Exit::Failure(_) | Exit::Killed if stated != Some(Outcome::Cancelled) => Outcome::Failed,
             _ => Outcome::Cancelled,
         };
         let error = match exit {
-            Exit::Stopped { .. } if !(writer.explained && stated == Some(Outcome::Cancelled)) => {
+            Exit::Stopped { .. } | Exit::Killed if !(writer.explained && stated == Some(Outcome::Cancelled)) => {
                 Some(ReportedError::of_process("signal", ErrorClass::Killed))
             }
             Exit::Failure(status) if !writer.explained => Some(ReportedError {
@@ -199,7 +201,7 @@ impl JobObserver {
         error.into_iter().for_each(|error| writer.write(error.into(), now));
         let owns_pipe = writer.job == Job::Whole && !writer.shows_records;
         let pending = match (exit, writer.stated) {
-            (Exit::Failure(_) | Exit::Stopped { cleanly: false }, _) => Fate::Abandoned,
+            (Exit::Failure(_) | Exit::Killed | Exit::Stopped { cleanly: false }, _) => Fate::Abandoned,
             (Exit::Success, Some((Outcome::Completed, fate))) => fate,
             (Exit::Success, None) if owns_pipe => Fate::Committed,
             // A destination that ends well, or is stopped in good order, may have written the rest without saying so.
