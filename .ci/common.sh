@@ -29,6 +29,7 @@ use_tools() {
   export LAGLINE_TEST_AIRBYTE_PYTHON=$tools/airbyte-cdk/bin/python
   export LAGLINE_TEST_TAP_POSTGRES=$tools/tap-postgres/bin/tap-postgres
   export LAGLINE_TEST_TARGET_POSTGRES=$tools/target-postgres/bin/target-postgres
+  export LAGLINE_TEST_MELTANO=$tools/meltano/bin/meltano LAGLINE_TEST_PGJDBC=/usr/share/java/postgresql.jar
 }
 
 # Runs ignored tests. Most of their time is spent waiting for timers, so more threads than cores pay off.

@@ -13,9 +13,13 @@ pub struct Prometheus {
 impl Prometheus {
     /// `extra` is added to its config.
     pub fn start(target: &str, extra: &str) -> Prometheus {
+        Prometheus::start_with_intervals(target, "scrape_interval: 250ms, evaluation_interval: 1s", extra)
+    }
+
+    pub fn start_with_intervals(target: &str, intervals: &str, extra: &str) -> Prometheus {
         let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
         let config = format!(
-            "global: {{scrape_interval: 250ms, evaluation_interval: 1s}}\nscrape_configs: [{{job_name: lagline, static_configs: [{{targets: ['{target}']}}]}}]\n{extra}"
+            "global: {{{intervals}}}\nscrape_configs: [{{job_name: lagline, static_configs: [{{targets: ['{target}']}}]}}]\n{extra}"
         );
         std::fs::write(folder.path().join("prometheus.yml"), config).unwrap();
         let mut command = Command::new("prometheus");

@@ -1,0 +1,99 @@
+//! A drill's source or destination, and the truth that the two give together.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use rusqlite::Connection;
+use tokio::runtime::Runtime;
+use tokio_postgres::{Client, NoTls};
+
+use crate::support::postgres::Postgres;
+
+/// There is no key, so that a row that is delivered twice shows.
+const SCHEMA: &str = "
+    CREATE TABLE orders (id bigint NOT NULL, written_at double precision NOT NULL);
+    CREATE TABLE visits (id bigint);
+    CREATE VIEW report AS SELECT count(*) FROM orders";
+
+/// One connection, so a drill that locks a table can still read it.
+pub enum Database {
+    Sqlite(Connection),
+    Postgres(Runtime, Client),
+}
+
+impl Database {
+    pub fn create_file(path: &Path) -> Database {
+        let database = Database::Sqlite(Connection::open(path).unwrap());
+        // In this mode, a frozen reader blocks no writer.
+        database.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF");
+        database.execute(SCHEMA);
+        database
+    }
+
+    pub fn create_in(server: &Postgres, name: &str) -> Database {
+        server.sql(&format!("CREATE DATABASE {name} STRATEGY FILE_COPY"));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let (client, connection) = runtime.block_on(tokio_postgres::connect(&dsn(server, name), NoTls)).unwrap();
+        runtime.spawn(connection);
+        let database = Database::Postgres(runtime, client);
+        database.execute(SCHEMA);
+        database
+    }
+
+    pub fn execute(&self, sql: &str) {
+        match self {
+            Database::Sqlite(connection) => connection.execute_batch(sql).unwrap(),
+            Database::Postgres(runtime, client) => runtime.block_on(client.batch_execute(sql)).unwrap(),
+        }
+    }
+
+    /// Each order's id, and when it was written at the source.
+    fn orders(&self) -> Vec<(i64, f64)> {
+        let sql = "SELECT * FROM orders ORDER BY id";
+        match self {
+            Database::Sqlite(connection) => {
+                let mut query = connection.prepare(sql).unwrap();
+                query.query_map([], |row| row.try_into()).unwrap().map(Result::unwrap).collect()
+            }
+            Database::Postgres(runtime, client) => {
+                let rows = runtime.block_on(client.query(sql, &[])).unwrap();
+                rows.iter().map(|row| (row.get(0), row.get(1))).collect()
+            }
+        }
+    }
+
+    pub fn add_orders(&self, count: u32) {
+        let order = format!("INSERT INTO orders SELECT count(*) + 1, {} FROM orders;", now());
+        self.execute(&order.repeat(count as usize));
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Truth {
+    /// The orders in the source.
+    pub written: u64,
+    /// The rows in the destination, repeats included.
+    pub stored: u64,
+    /// The age of the oldest order that is not in the destination, or zero if all are.
+    pub lag: Duration,
+}
+
+impl Truth {
+    pub fn read(source: &Database, destination: &Database) -> Truth {
+        let written = source.orders();
+        let stored = destination.orders();
+        let ids: BTreeSet<i64> = stored.iter().map(|(id, _)| *id).collect();
+        let oldest_missing = written.iter().find(|(id, _)| !ids.contains(id));
+        let lag = oldest_missing.map_or(Duration::ZERO, |(_, written_at)| Duration::from_secs_f64(now() - written_at));
+        Truth { written: written.len() as u64, stored: stored.len() as u64, lag }
+    }
+}
+
+pub fn dsn(server: &Postgres, database: &str) -> String {
+    format!("postgresql://postgres@127.0.0.1:{}/{database}", server.port)
+}
+
+fn now() -> f64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs_f64()
+}

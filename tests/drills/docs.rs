@@ -1,0 +1,44 @@
+//! The two pages that show what is in this folder.
+
+use crate::drill::{Alert, Confirms, Drill, Program, Watch};
+use crate::generated;
+
+#[test]
+fn the_worked_consumer_is_the_program_that_the_drills_run() {
+    let program = generated::read("docs/consumer.py");
+    generated::assert_section("docs/consumer.md", &format!("```python\n{program}```\n"));
+}
+
+#[test]
+fn the_table_lists_every_drill() {
+    let heading = "| Program | Fault | Status | Lag | Cause | Alert, and how soon |\n|---|---|---|---|---|---|\n";
+    let rows: String = Drill::all().iter().map(row).collect();
+    generated::assert_section("docs/drills.md", &format!("{heading}{rows}"));
+}
+
+fn row(drill: &Drill) -> String {
+    let program = match drill.program {
+        Program::Meltano(Watch::Wrap) => "Meltano, by `wrap` and `exec`",
+        Program::Meltano(Watch::Exec) => "Meltano, by `exec`",
+        Program::Meltano(Watch::Log) => "Meltano, by its log",
+        Program::Native => "Native",
+        Program::Subscriber => "Subscriber",
+        Program::Pgjdbc(Confirms::All) => "pgjdbc",
+        Program::Pgjdbc(Confirms::Own) => "pgjdbc, like Debezium",
+    };
+    let either = |words: &[String]| words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(" or ");
+    let cause = drill.cause.as_ref().map(|cause| format!("`{}`, `{}`", cause.side, cause.class)).unwrap_or_default();
+    let alerts: Vec<String> = drill.alerts.iter().map(alert).collect();
+    let alerts = if alerts.is_empty() { "None".to_owned() } else { alerts.join(", and ") };
+    format!(
+        "| {program} | {} | {} | {} | {cause} | {alerts} |\n",
+        drill.story,
+        either(&drill.status),
+        either(&drill.lag)
+    )
+}
+
+fn alert(alert: &Alert) -> String {
+    let took = alert.took.map(|seconds| format!(" in {seconds} s")).unwrap_or_default();
+    format!("[{}](alerts.md#{}){took}", alert.name, alert.name.to_lowercase())
+}

@@ -1,0 +1,294 @@
+# The drills. drill.rs defines the keys, and docs/drills.md, whose table is generated from this file, says what is checked.
+
+# Meltano. The drills that take longest come first, because jobs are started in this order.
+
+- name: meltano_hung_wrap
+  program: {meltano: wrap}
+  story: The load hangs on a locked table.
+  settings: &impatient {stall_after: 2m}
+  fault: &hang
+    - destination: BEGIN; LOCK TABLE orders
+    - write: 100
+    - start
+    - await_blocked
+  status: [stalled]
+  lag: [measured]
+  alerts: [{name: LaglinePipelineStalled, within: 4m}]
+  lift: &unlock
+    - destination: COMMIT
+  count: exact
+
+- name: meltano_hung_exec
+  program: {meltano: exec}
+  story: The load hangs on a locked table.
+  settings: *impatient
+  fault: *hang
+  status: [stalled]
+  lag: [upper_bound]
+  alerts: [{name: LaglinePipelineStalled, within: 4m}]
+  lift: *unlock
+  count: exact
+
+- name: meltano_timed_out_wrap
+  program: {meltano: wrap}
+  story: The load hangs, and a scheduler sends TERM.
+  fault: &time_out
+    - destination: BEGIN; LOCK TABLE orders
+    - write: 100
+    - start
+    - await_blocked
+    - signal: TERM
+    - await_exit
+  status: [failed]
+  lag: [upper_bound]
+  cause: {side: process, class: killed}
+  alerts: [{name: LaglineSyncCancelled, within: 4m}]
+  lift: &unlock_and_rerun
+    - destination: COMMIT
+    - start
+  count: acknowledged
+
+- name: meltano_timed_out_exec
+  program: {meltano: exec}
+  story: The load hangs, and a scheduler sends TERM.
+  fault: *time_out
+  status: [failed]
+  lag: [upper_bound]
+  cause: {side: process, class: killed}
+  alerts: [{name: LaglineSyncCancelled, within: 4m}]
+  lift: *unlock_and_rerun
+  count: acknowledged
+
+- name: meltano_failed_wrap
+  program: {meltano: wrap}
+  story: The destination refuses a row midway.
+  fault: &refuse
+    - destination: ALTER TABLE orders ADD CONSTRAINT small CHECK (id < 70)
+    - write: 100
+    - start
+    - await_exit
+  status: [failed]
+  lag: [upper_bound]
+  cause: {side: storage, class: rejected}
+  alerts: [{name: LaglineSyncFailed, within: 4m}]
+  lift: &accept_and_rerun
+    - destination: ALTER TABLE orders DROP CONSTRAINT small
+    - start
+  count: acknowledged
+
+- name: meltano_failed_log
+  program: {meltano: log}
+  story: The destination refuses a row midway.
+  fault: *refuse
+  status: [failed]
+  lag: [upper_bound]
+  cause: {side: storage, class: rejected}
+  alerts: [{name: LaglineSyncFailed, within: 4m}]
+  lift: *accept_and_rerun
+  count: acknowledged
+
+- name: meltano_later_step_exec
+  program: {meltano: exec}
+  story: The load finishes, and the next step fails.
+  fault:
+    - destination: ALTER VIEW report RENAME TO gone
+    - write: 100
+    - start
+    - await_exit
+  status: [failed]
+  lag: [upper_bound]
+  cause: {side: process, class: crashed}
+  alerts: [{name: LaglineSyncFailed, within: 4m}]
+  lift:
+    - destination: ALTER VIEW gone RENAME TO report
+    - start
+  count: exact
+
+- name: meltano_healthy_wrap
+  program: {meltano: wrap}
+  story: None. Each run loads new rows.
+  status: [finished]
+  count: exact
+
+- name: meltano_idle_log
+  program: {meltano: log}
+  story: None. Runs find nothing new.
+  writes: nothing
+  status: [finished]
+  count: exact
+
+# The consumer of docs/consumer.md.
+
+- name: native_frozen
+  program: native
+  story: The process is frozen.
+  fault: &freeze [signal: STOP]
+  status: [silent]
+  lag: [upper_bound]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 198}]
+  lift: &thaw [signal: CONT]
+  count: exact
+
+- name: native_killed
+  program: native
+  story: The process is killed between batches.
+  fault: &kill [signal: KILL, await_exit]
+  status: [silent]
+  lag: [upper_bound]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 196}]
+  lift: [start]
+  count: exact
+
+- name: native_killed_writing
+  program: native
+  story: The process is killed during a write.
+  fault:
+    - destination: BEGIN IMMEDIATE
+    - await_lag: 3s
+    - signal: KILL
+    - await_exit
+    - destination: COMMIT
+  status: [stalled]
+  lag: [measured]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 100}]
+  lift: [start]
+  count: exact
+
+- name: native_refused
+  program: native
+  story: The destination refuses every row.
+  settings: &objective {lag_objective: 30s}
+  fault:
+    - destination: CREATE TRIGGER refuse BEFORE INSERT ON orders BEGIN SELECT raise(ABORT, 'violates a rule'); END
+  status: [stalled]
+  lag: [measured]
+  cause: {side: storage, class: rejected}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 109}, {name: LaglineLagOverObjective, within: 2m, took: 76}]
+  lift:
+    - destination: DROP TRIGGER refuse
+  count: exact
+
+- name: native_source_changed
+  program: native
+  story: A column of the source is renamed.
+  settings: *objective
+  fault:
+    - source: ALTER TABLE orders RENAME written_at TO placed_at
+  status: [stalled]
+  lag: [upper_bound]
+  cause: {side: source, class: missing}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 110}, {name: LaglineLagOverObjective, within: 2m, took: 76}]
+  lift:
+    - source: ALTER TABLE orders RENAME placed_at TO written_at
+  count: exact
+
+- name: native_healthy
+  program: native
+  story: None.
+  settings: *objective
+  status: [ok]
+  count: exact
+
+- name: native_idle
+  program: native
+  story: None. Nothing is written.
+  settings: *objective
+  writes: nothing
+  status: [idle]
+  count: exact
+
+# PostgreSQL's own subscriber, watched through its slot.
+
+- name: subscriber_frozen
+  program: subscriber
+  story: The apply worker is frozen.
+  fault: *freeze
+  status: [stalled]
+  lag: [interpolated]
+  # The server drops a consumer that has not replied for a minute.
+  cause: {side: process, class: crashed}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 93}]
+  lift: *thaw
+
+- name: subscriber_refused
+  program: subscriber
+  story: A row breaks a constraint, and the worker keeps restarting.
+  fault:
+    - destination: ALTER TABLE orders ADD CONSTRAINT never CHECK (false) NOT VALID
+  status: [stalled]
+  lag: [interpolated]
+  cause: {side: process, class: crashed}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 89}]
+  lift:
+    - destination: ALTER TABLE orders DROP CONSTRAINT never
+
+- name: subscriber_healthy
+  program: subscriber
+  story: None.
+  settings: *objective
+  status: [ok, idle]
+
+- name: subscriber_idle
+  program: subscriber
+  story: None. Nothing is written.
+  settings: *objective
+  writes: nothing
+  status: [idle]
+
+# SlotConsumer.java, watched through its slot.
+
+- name: pgjdbc_frozen
+  program: {pgjdbc: all}
+  story: The process is frozen.
+  fault: *freeze
+  status: [stalled]
+  lag: [interpolated]
+  # The server drops a consumer that has not replied for a minute.
+  cause: {side: process, class: crashed}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 76}]
+  # The server has dropped its connection by then.
+  lift: [signal: KILL, await_exit, start]
+
+- name: pgjdbc_killed
+  program: {pgjdbc: own}
+  story: The process is killed.
+  fault: *kill
+  status: [stalled]
+  lag: [interpolated]
+  cause: {side: process, class: crashed}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 70}]
+  lift: [start]
+
+- name: pgjdbc_slow
+  program: {pgjdbc: all}
+  story: The destination takes rows more slowly than they are written.
+  settings: *objective
+  fault:
+    - destination: >-
+        CREATE FUNCTION delay() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(4); RETURN NEW; END';
+        CREATE TRIGGER delay BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION delay()
+  status: [falling_behind]
+  lag: [interpolated]
+  alerts: [{name: LaglineLagOverObjective, within: 2m}]
+  lift:
+    - destination: DROP TRIGGER delay ON orders
+
+- name: pgjdbc_healthy
+  program: {pgjdbc: all}
+  story: None.
+  settings: *objective
+  status: [ok]
+
+- name: pgjdbc_idle
+  program: {pgjdbc: all}
+  story: None. Nothing is written.
+  settings: *objective
+  writes: nothing
+  status: [idle]
+
+- name: pgjdbc_idle_like_debezium
+  program: {pgjdbc: own}
+  story: None. Only other tables are written.
+  settings: *objective
+  writes: other_table
+  status: [unknown]

@@ -1,0 +1,65 @@
+//! Real programs are given real faults, side by side and in real time. docs/drills.md describes the drills.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
+
+mod database;
+mod docs;
+mod drill;
+#[path = "../../agent/app/generated.rs"]
+mod generated;
+mod replicator;
+mod run;
+mod servers;
+#[allow(dead_code, reason = "shared with the other test program")]
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use drill::Drill;
+use replicator::Replicator;
+use run::Run;
+use servers::Servers;
+use support::eventually;
+
+/// Meltano needs about this much processor time for a run, so jobs do not all start at once.
+const BETWEEN_JOBS: Duration = Duration::from_secs(8);
+
+#[test]
+#[ignore = "needs PostgreSQL, Prometheus, Meltano, Java and pgjdbc, and takes minutes"]
+fn every_drill_goes_as_written() {
+    let wanted = std::env::var("LAGLINE_TEST_DRILLS").unwrap_or_default();
+    let mut drills = Drill::all();
+    drills.retain(|drill| wanted.split(',').any(|part| drill.name.contains(part)));
+    assert!(!drills.is_empty(), "no drill has {wanted} in its name");
+
+    let mut servers = Servers::start();
+    let replicators: Vec<Replicator> = drills.iter().map(|drill| Replicator::prepare(drill, &servers)).collect();
+    for (_, replicator) in drills.iter().zip(&replicators).filter(|(drill, _)| !drill.is_job()) {
+        eventually(true, || replicator.truth().stored > 0);
+    }
+    servers.watch(&drills);
+
+    // Each drill with a fault holds a reference until it ends, even if it ends in a panic.
+    let faults = Arc::new(());
+    let servers = &servers;
+    let failures: Vec<String> = std::thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for (index, (drill, replicator)) in drills.iter().zip(replicators).enumerate() {
+            let earlier_jobs = drills[..index].iter().filter(|other| other.is_job() && drill.is_job()).count();
+            let reference = (!drill.fault.is_empty()).then(|| faults.clone());
+            let others_are_busy = || Arc::strong_count(&faults) > 1;
+            let perform = move || {
+                let _reference = reference;
+                std::thread::sleep(BETWEEN_JOBS * earlier_jobs as u32);
+                Run::new(drill, servers, replicator).perform(others_are_busy)
+            };
+            threads.push(std::thread::Builder::new().name(drill.name.clone()).spawn_scoped(scope, perform).unwrap());
+        }
+        threads
+            .into_iter()
+            .flat_map(|thread| thread.join().unwrap_or_else(|_| vec!["A drill ended early.".to_owned()]))
+            .collect()
+    });
+    assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+}

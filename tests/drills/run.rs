@@ -1,0 +1,304 @@
+//! Takes one drill from health through its fault and back, and holds what lagline says against the truth.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::database::Truth;
+use crate::drill::{Alert, Blame, Count, Drill, Step, Writes};
+use crate::replicator::Replicator;
+use crate::servers::Servers;
+
+const TICK: Duration = Duration::from_secs(2);
+/// How long a pipeline is watched in health before its fault.
+const BEFORE_FAULT: Duration = Duration::from_secs(30);
+/// How long a fault is kept up after its alerts have fired. Prometheus evaluates them three times meanwhile.
+const HOLD: Duration = Duration::from_secs(45);
+/// How long a drill without a fault lasts at least. It is longer than any alert may take.
+const WITHOUT_FAULT: Duration = Duration::from_secs(300);
+/// How often a job without a fault is run.
+const SCHEDULE: Duration = Duration::from_secs(150);
+/// How far a lag may be from the truth. pgjdbc confirms every 10 seconds, and its slot is polled every 5.
+const SLACK: Duration = Duration::from_secs(20);
+/// This only keeps a failure from hanging.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+const HEALTHY: [&str; 3] = ["ok", "idle", "finished"];
+
+pub struct Run<'a> {
+    drill: &'a Drill,
+    servers: &'a Servers,
+    replicator: Replicator,
+    began: Instant,
+    writes: Writes,
+    /// What was read at the last tick.
+    firing: BTreeSet<String>,
+    report: Value,
+    truth: Truth,
+    /// When the destination last gained a row.
+    last_arrival: Instant,
+    /// The first moment at which each check failed. A drill goes on after one, so that a run shows all that is wrong.
+    failures: BTreeMap<String, String>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(drill: &'a Drill, servers: &'a Servers, replicator: Replicator) -> Run<'a> {
+        Run {
+            drill,
+            servers,
+            replicator,
+            began: Instant::now(),
+            writes: if drill.is_job() { Writes::Nothing } else { drill.writes },
+            firing: BTreeSet::new(),
+            report: Value::Null,
+            truth: Truth::default(),
+            last_arrival: Instant::now(),
+            failures: BTreeMap::new(),
+        }
+    }
+
+    /// Gives the checks that failed. A drill without a fault goes on for as long as others are in theirs.
+    pub fn perform(mut self, others_are_busy: impl Fn() -> bool) -> Vec<String> {
+        if self.drill.is_job() {
+            self.take(&[Step::Start]);
+        }
+        self.until("the first rows arrive", |run| {
+            run.check("no alert before a fault", run.firing.is_empty());
+            run.truth.stored > 0 && (run.is_healthy() || run.has_expected_status()) && run.is_at_rest()
+        });
+        if self.drill.fault.is_empty() {
+            self.stay_healthy(others_are_busy);
+        } else {
+            self.during(BEFORE_FAULT, Run::check_health);
+            self.take(&self.drill.fault);
+            self.suffer();
+            self.recover();
+        }
+        self.check_count();
+
+        let mut failures: Vec<String> = self.failures.into_values().collect();
+        if !failures.is_empty() {
+            failures.push(format!("{} last printed:\n{}", self.drill.name, self.replicator.last_output()));
+        }
+        failures
+    }
+
+    fn stay_healthy(&mut self, others_are_busy: impl Fn() -> bool) {
+        let mut last_run = Instant::now();
+        while self.began.elapsed() < WITHOUT_FAULT || others_are_busy() || !self.is_at_rest() {
+            if self.drill.is_job() && last_run.elapsed() > SCHEDULE && self.is_at_rest() {
+                let orders = if self.drill.writes == Writes::Orders { 50 } else { 0 };
+                self.take(&[Step::Write(orders), Step::Start]);
+                last_run = Instant::now();
+            }
+            self.tick();
+            self.check_health();
+        }
+        self.until("the status is the drill's", |run| run.has_expected_status());
+    }
+
+    fn suffer(&mut self) {
+        let fault = Instant::now();
+        let mut over_objective = None;
+        let mut waiting: Vec<&Alert> = self.drill.alerts.iter().collect();
+        let mut fired = Vec::new();
+        self.note("the fault begins");
+        while !waiting.is_empty() {
+            self.tick();
+            if self.drill.objective().is_some_and(|objective| self.truth.lag > objective) {
+                over_objective.get_or_insert_with(Instant::now);
+            }
+            waiting.retain(|alert| {
+                let since = if alert.is_on_lag() { over_objective } else { Some(fault) };
+                let waited = since.map_or(Duration::ZERO, |since| since.elapsed());
+                let is_in_time = waited <= alert.within && fault.elapsed() < PATIENCE;
+                self.check(&format!("{} fires in time", alert.name), is_in_time);
+                let fires = self.firing.contains(&alert.name);
+                if fires {
+                    self.note(&format!("{} took {}s", alert.name, waited.as_secs()));
+                    fired.push(*alert);
+                }
+                is_in_time && !fires
+            });
+            self.check_still_firing(&fired);
+        }
+        self.during(HOLD, |run| {
+            run.check_still_firing(&fired);
+            run.check("the status is the drill's", run.has_expected_status());
+            run.check("the cause is the drill's", run.blame() == run.drill.cause);
+            run.check_lag_in_trouble(fault);
+        });
+    }
+
+    fn recover(&mut self) {
+        let stored = self.truth.stored;
+        let fired: Vec<&Alert> = self.drill.alerts.iter().filter(|alert| self.firing.contains(&alert.name)).collect();
+        self.take(&self.drill.lift);
+        self.note("the fault is lifted");
+        self.until("it recovers", |run| {
+            if run.truth.stored == stored {
+                run.check_still_firing(&fired);
+            }
+            run.firing.is_empty() && run.is_healthy() && run.truth.lag < SLACK && run.is_at_rest()
+        });
+        self.check_health();
+        self.check("no cause is left", self.report["cause"].is_null());
+    }
+
+    fn check_health(&mut self) {
+        self.check("no alert in health", self.firing.is_empty());
+        // Nothing is known of a job that is still starting, nor of a consumer that does not confirm.
+        let may_be_unknown = self.drill.is_job() || self.drill.writes == Writes::OtherTable;
+        self.check("no trouble in health", self.is_healthy() || (may_be_unknown && self.status() == "unknown"));
+        self.check("no false lag in health", self.lag().is_none_or(|lag| lag <= self.truth.lag + SLACK));
+    }
+
+    fn check_still_firing(&mut self, alerts: &[&Alert]) {
+        for alert in alerts {
+            self.check(&format!("{} keeps firing", alert.name), self.firing.contains(&alert.name));
+        }
+    }
+
+    fn check_lag_in_trouble(&mut self, fault: Instant) {
+        let quality = self.report["lag"]["quality"].as_str().unwrap_or_default().to_owned();
+        self.check("the lag's quality is the drill's", self.drill.lag.contains(&quality));
+        // A job does not show how long its rows waited for it to start.
+        let least = if self.drill.is_job() { self.truth.lag.min(fault.elapsed()) } else { self.truth.lag };
+        let most = match quality.as_str() {
+            "upper_bound" => self.truth.lag.max(self.last_arrival.elapsed()),
+            _ => self.truth.lag,
+        };
+        self.check("the lag is true", self.lag().is_none_or(|lag| lag + SLACK >= least && lag <= most + SLACK));
+    }
+
+    fn check_count(&mut self) {
+        self.writes = Writes::Nothing;
+        self.until("every order arrives", |run| run.truth.lag.is_zero());
+        // The last commit has to be printed and read, which takes far less than this.
+        let is_right = self.within(SLACK, |run| {
+            let records = &run.report["records"];
+            let committed = records["committed"].as_u64().unwrap_or(0);
+            let is_settled = records["pending"].as_u64().unwrap_or(0) == 0;
+            match run.drill.count {
+                Some(Count::Exact) => is_settled && committed == run.truth.stored && records["exact"] == true,
+                Some(Count::Acknowledged) => is_settled && (run.truth.written..=run.truth.stored).contains(&committed),
+                None => records["committed"].is_null(),
+            }
+        });
+        self.check("the final count is true", is_right);
+        self.note(&format!("it ends with {}", self.report["records"]));
+    }
+
+    fn take(&mut self, steps: &[Step]) {
+        for step in steps {
+            match step {
+                Step::Source(sql) => self.replicator.source.execute(sql),
+                Step::Destination(sql) => self.replicator.destination.execute(sql),
+                Step::Write(count) => self.replicator.source.add_orders(*count),
+                Step::Start => self.replicator.start(self.drill, self.servers),
+                Step::Signal(name) => self.replicator.signal(self.drill, self.servers, *name),
+                Step::AwaitExit => self.until("the program exits", |run| run.replicator.has_exited()),
+                Step::AwaitBlocked => self.until("the program is blocked", |run| run.servers.is_blocked(run.drill)),
+                Step::AwaitLag(lag) => self.until("the true lag rises", |run| run.truth.lag >= *lag),
+            }
+        }
+    }
+
+    /// The truth is read last, so that whatever lagline has seen is already in it.
+    fn tick(&mut self) {
+        match self.writes {
+            Writes::Orders => self.replicator.source.add_orders(1),
+            Writes::OtherTable => self.replicator.source.execute("INSERT INTO visits VALUES (1)"),
+            Writes::Nothing => {}
+        }
+        std::thread::sleep(TICK);
+        let status = self.status().to_owned();
+        let stored = self.truth.stored;
+        self.firing = self.servers.firing(self.drill);
+        self.report = self.servers.report(self.drill);
+        self.truth = self.replicator.truth();
+        if self.truth.stored > stored {
+            self.last_arrival = Instant::now();
+        }
+        let was_healthy = HEALTHY.contains(&status.as_str());
+        if status != self.status() && !(was_healthy && self.is_healthy()) {
+            self.note("the status changes");
+        }
+    }
+
+    /// Ticks until `is_done`, and says whether that came before the limit.
+    fn within(&mut self, limit: Duration, mut is_done: impl FnMut(&mut Self) -> bool) -> bool {
+        let start = Instant::now();
+        while start.elapsed() < limit {
+            self.tick();
+            if is_done(self) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// The steps that follow would mean nothing, so a wait in vain ends the drill.
+    fn until(&mut self, what: &str, is_done: impl FnMut(&mut Self) -> bool) {
+        let came = self.within(PATIENCE, is_done);
+        assert!(came, "{}\n{}", self.describe(&format!("FAILED to see that {what}")), self.replicator.last_output());
+    }
+
+    fn during(&mut self, length: Duration, mut check: impl FnMut(&mut Self)) {
+        self.within(length, |run| {
+            check(run);
+            false
+        });
+    }
+
+    fn check(&mut self, what: &str, holds: bool) {
+        if !holds && !self.failures.contains_key(what) {
+            let failure = format!("FAILED to see that {what}");
+            self.note(&failure);
+            self.failures.insert(what.to_owned(), self.describe(&failure));
+        }
+    }
+
+    fn note(&self, what: &str) {
+        println!("{}", self.describe(what));
+    }
+
+    fn describe(&self, what: &str) -> String {
+        let Run { drill, report, truth, firing, .. } = self;
+        let lag = &report["lag"];
+        let said =
+            format!("{} {}, lag {} {}", report["status"], report["status_reason"], lag["seconds"], lag["quality"]);
+        let seconds = self.began.elapsed().as_secs();
+        format!(
+            "{} at {seconds}s: {what}: {said}, cause {}, firing {firing:?}, {truth:.0?}",
+            drill.name, report["cause"]
+        )
+    }
+
+    fn status(&self) -> &str {
+        self.report["status"].as_str().unwrap_or("unknown")
+    }
+
+    fn lag(&self) -> Option<Duration> {
+        self.report["lag"]["seconds"].as_f64().map(Duration::from_secs_f64)
+    }
+
+    fn blame(&self) -> Option<Blame> {
+        let cause = &self.report["cause"];
+        Some(Blame { side: cause["side"].as_str()?.to_owned(), class: cause["class"].as_str()?.to_owned() })
+    }
+
+    fn is_healthy(&self) -> bool {
+        HEALTHY.contains(&self.status())
+    }
+
+    fn has_expected_status(&self) -> bool {
+        self.drill.status.iter().any(|status| status == self.status())
+    }
+
+    /// A job is at rest between its runs, and any other program always.
+    fn is_at_rest(&mut self) -> bool {
+        !self.drill.is_job() || self.replicator.has_exited()
+    }
+}

@@ -1,0 +1,83 @@
+//! What all drills share: PostgreSQL, one agent, and a Prometheus with the shipped rules.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use crate::drill::{Drill, Program, Watch, Writes};
+use crate::support::agent::Agent;
+use crate::support::postgres::Postgres;
+use crate::support::project_file;
+use crate::support::prometheus::Prometheus;
+
+pub struct Servers {
+    busy_source: Postgres,
+    /// All databases of a server share its WAL, so a source that is to write none needs another server.
+    quiet_source: Postgres,
+    pub destination: Postgres,
+    pub agent: Agent,
+    prometheus: Option<Prometheus>,
+}
+
+impl Servers {
+    pub fn start() -> Servers {
+        let settings = [
+            "wal_level=logical",
+            "autovacuum=off",
+            "max_replication_slots=30",
+            "max_wal_senders=30",
+            "max_logical_replication_workers=10",
+            "max_worker_processes=20",
+        ];
+        Servers {
+            busy_source: Postgres::start(&settings),
+            quiet_source: Postgres::start(&settings),
+            destination: Postgres::start(&settings),
+            agent: Agent::prepare(""),
+            prometheus: None,
+        }
+    }
+
+    pub fn source(&self, drill: &Drill) -> &Postgres {
+        if drill.writes == Writes::Nothing { &self.quiet_source } else { &self.busy_source }
+    }
+
+    /// Starts the agent and Prometheus. Each slot is a pipeline of its own name, so only logs need naming.
+    pub fn watch(&mut self, drills: &[Drill]) {
+        let has_log = |drill: &&Drill| matches!(drill.program, Program::Native | Program::Meltano(Watch::Log));
+        let log = |drill: &Drill| json!({"paths": [format!("{}/output.log", drill.name)], "pipeline": drill.name});
+        let config = json!({
+            "inputs": {
+                "files": drills.iter().filter(has_log).map(log).collect::<Vec<_>>(),
+                "postgres": [{"dsn": self.busy_source.dsn()}, {"dsn": self.quiet_source.dsn()}],
+            },
+            "pipelines": drills.iter().map(|drill| (&drill.name, &drill.settings)).collect::<BTreeMap<_, _>>(),
+        });
+        std::fs::write(self.agent.path("config.yaml"), serde_yaml::to_string(&config).unwrap()).unwrap();
+        self.agent.launch();
+
+        let rules = format!("rule_files: [{:?}]", project_file("dashboards/alerts/prometheus.yaml"));
+        let intervals = "scrape_interval: 15s, evaluation_interval: 15s";
+        self.prometheus = Some(Prometheus::start_with_intervals(&self.agent.address, intervals, &rules));
+    }
+
+    pub fn is_blocked(&self, drill: &Drill) -> bool {
+        let waiting =
+            format!("SELECT pid FROM pg_stat_activity WHERE datname = '{}' AND wait_event_type = 'Lock'", drill.name);
+        !self.destination.sql(&waiting).is_empty()
+    }
+
+    /// The pipeline's part of the report, which is null until the agent has heard of it.
+    pub fn report(&self, drill: &Drill) -> Value {
+        let report = self.agent.report();
+        let mut pipelines = report["pipelines"].as_array().unwrap().iter();
+        pipelines.find(|pipeline| pipeline["name"] == drill.name.as_str()).cloned().unwrap_or_default()
+    }
+
+    /// The alerts of any severity that are firing for the pipeline, or for the agent itself.
+    pub fn firing(&self, drill: &Drill) -> BTreeSet<String> {
+        let query = format!(r#"ALERTS{{alertstate="firing", pipeline=~"{}|"}}"#, drill.name);
+        let alerts = self.prometheus.as_ref().unwrap().query(&query);
+        alerts.iter().map(|alert| alert["metric"]["alertname"].as_str().unwrap().to_owned()).collect()
+    }
+}
