@@ -30,8 +30,8 @@ impl TlsFiles {
     }
 
     pub fn client_config(&self, with_system_roots: bool) -> anyhow::Result<rustls::ClientConfig> {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but is far smaller and builds anywhere")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        // The MongoDB driver has no other provider, and one is enough for the binary.
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let builder = rustls::ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
         let builder = builder.with_root_certificates(self.roots(with_system_roots)?);
         match (&self.cert, &self.key) {
