@@ -205,8 +205,6 @@
   fault: *freeze
   status: [stalled]
   lag: [interpolated]
-  # The server drops a consumer that has not replied for a minute.
-  cause: {side: process, class: crashed}
   alerts: [{name: LaglinePipelineStalled, within: 4m, took: 93}]
   lift: *thaw
 
@@ -243,8 +241,6 @@
   fault: *freeze
   status: [stalled]
   lag: [interpolated]
-  # The server drops a consumer that has not replied for a minute.
-  cause: {side: process, class: crashed}
   alerts: [{name: LaglinePipelineStalled, within: 4m, took: 76}]
   # The server has dropped its connection by then.
   lift: [signal: KILL, await_exit, start]

@@ -18,6 +18,8 @@ pub struct Consumer {
     /// A second reply has been seen on this connection. The first may be of any age.
     has_replied_again: bool,
     reconnected_at: Time,
+    /// How long it had not replied at the last poll that found it connected.
+    last_silence: Duration,
     /// The furthest position that a lasting connection has received.
     received: Option<u64>,
     has_streamed: bool,
@@ -41,6 +43,7 @@ impl Consumer {
                 self.reconnected_at = now;
             }
         }
+        self.last_silence = self.silence(found, now).unwrap_or_default();
         // One that keeps crashing receives everything on each connection, and does nothing with it.
         if self.has_just_reconnected(now) {
             return false;
@@ -56,6 +59,10 @@ impl Consumer {
     /// The time since its last reply, on the agent's clock. `None` if its replies cannot be told apart.
     pub fn silence(&self, found: &SlotSample, now: Time) -> Option<Duration> {
         found.reply?.stamp.map(|_| now.elapsed(self.replied_at))
+    }
+
+    pub fn last_silence(&self) -> Duration {
+        self.last_silence
     }
 
     pub fn is_replying(&self, found: &SlotSample, now: Time) -> bool {

@@ -194,11 +194,13 @@ impl Slot {
             SlotState::Missing => (Some(Side::Source), ErrorClass::Missing, "slot_missing"),
             SlotState::Lost => (Some(Side::Source), ErrorClass::Missing, "slot_lost"),
             _ if self.is_taking_snapshot() => return None,
-            _ if self.is_abandoned(expected) || keeps_leaving => {
+            _ if !self.consumer_was_dropped() && (self.is_abandoned(expected) || keeps_leaving) => {
                 (Some(Side::Process), ErrorClass::Crashed, "consumer_absent")
             }
             // A frozen consumer, a cut link and a wait for a lock at the destination all look alike.
-            _ if self.overdue_reply(expected).is_some() => (None, ErrorClass::Timeout, "no_reply"),
+            _ if self.consumer_was_dropped() || self.overdue_reply(expected).is_some() => {
+                (None, ErrorClass::Timeout, "no_reply")
+            }
             _ => return None,
         };
         let subject = Some(self.sample.name.clone());
@@ -220,6 +222,11 @@ impl Slot {
 
     fn is_abandoned(&self, expected: &Expectations) -> bool {
         !self.sample.active && expected.success_every.is_none()
+    }
+
+    /// The server drops a consumer that does not reply, which is not the consumer leaving.
+    fn consumer_was_dropped(&self) -> bool {
+        !self.sample.active && self.consumer.last_silence() > GRACE
     }
 
     fn overdue_reply(&self, expected: &Expectations) -> Option<Duration> {

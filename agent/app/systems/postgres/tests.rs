@@ -111,6 +111,7 @@ fn the_rule_tells_idle_from_stuck() {
         ("caught up, with no consumer", 5, |_| Some((5, away(5))), "silent interpolated 0 consumer_absent"),
         ("frozen, with no writes", 60, |t| Some((5, replying(5, 5, t.min(20)))), "silent interpolated 0 no_reply"),
         ("frozen under a load", 60, |t| Some((load(t), replying(load(t.min(20)), load(t.min(20)), t.min(20)))), "stalled interpolated 40 no_reply unconfirmed_wal"),
+        ("frozen, and dropped by the server", 120, |t| Some((load(t), if t > 80 { away(load(20)) } else { replying(load(t.min(20)), load(t.min(20)), t.min(20)) })), "stalled interpolated 100 no_reply"),
         ("PowerSync frozen under a load", 60, |t| Some((load(t), powersync(load(t.min(20))))), "stalled interpolated 40 unconfirmed_wal"),
         ("it replies, but has stopped reading", 60, |t| Some((load(t), replying(load(0), load(t.min(20)), t))), "stalled lower_bound 40 unconfirmed_wal"),
         ("idle Debezium", 600, |t| Some((99, replying(5, 99, every(10, t)))), "unknown unknown - unconfirmed_wal"),
