@@ -166,6 +166,8 @@ impl<'a> Run<'a> {
         // A job does not show how long its rows waited for it to start.
         let least = if self.drill.is_job() { self.truth.lag.min(fault.elapsed()) } else { self.truth.lag };
         let most = match quality.as_str() {
+            // It can run from the start of the last run that completed.
+            "upper_bound" if self.drill.is_job() => self.began.elapsed(),
             "upper_bound" => self.truth.lag.max(self.last_arrival.elapsed()),
             _ => self.truth.lag,
         };

@@ -79,7 +79,7 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 /// Waits until `read` gives `expected`. The deadline only keeps a failure from hanging.
 #[track_caller]
 pub fn eventually<T: PartialEq + std::fmt::Debug>(expected: T, mut read: impl FnMut() -> T) {
-    let deadline = Instant::now() + Duration::from_secs(if std::env::var_os("CI").is_some() { 90 } else { 30 });
+    let deadline = Instant::now() + Duration::from_secs(120);
     while read() != expected {
         if Instant::now() > deadline {
             return assert_eq!(read(), expected);

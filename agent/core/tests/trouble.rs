@@ -131,3 +131,14 @@ fn a_process_at_rest_counts_only_while_no_other_works() {
     // The first was killed long ago, and says nothing for the second.
     assert_eq!(status(&["0 written", "100 written; 101 service status=stopped"]), Status::Silent);
 }
+
+#[test]
+fn a_failed_job_is_at_most_as_far_behind_as_its_last_good_run_is_old() {
+    let failed = "900 start system=singer; 910 end status=failed";
+    let good = "0 start system=singer; 50 written; 60 end status=completed";
+    check(&[
+        (&format!("{good}; {failed}; 1000 wait"), "failed upper_bound 1000"),
+        (&format!("{good}; {failed}; 990 start; 1000 wait"), "failed upper_bound 1000"),
+        (&format!("{failed}; 1000 wait"), "failed unknown -"),
+    ]);
+}

@@ -28,6 +28,8 @@ pub(crate) struct Facts<'a> {
     pub ended: Option<&'a Ended>,
     /// When the open run began, if it said so.
     pub run_started: Option<Time>,
+    /// For a batch job whose last run did not complete: all that was written before this has been loaded.
+    pub owed_since: Option<Time>,
     pub pending: u64,
     /// Head minus committed position.
     pub position_gap: Option<u64>,

@@ -174,6 +174,9 @@ impl Case<'_> {
         }
         let bound = match testimony.last_known {
             Some(known) => known.carried_to(facts.now),
+            None if let Some(lag) = facts.owed_since.and_then(|since| facts.now.since(since)) => {
+                Some(Reading::at_most(lag, "the time since the last run that completed began"))
+            }
             // How stale a failed batch job has left its destination is not told by when it last moved data.
             None if facts.ended.is_some() && facts.expectations.lag_objective.is_none() => None,
             None => {

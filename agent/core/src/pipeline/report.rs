@@ -157,6 +157,7 @@ impl Pipeline {
             expectations: &self.expectations,
             ended: self.runs.last.as_ref().filter(|_| self.resting()),
             run_started: self.ledger.declared_start(),
+            owed_since: self.runs.owed_since().filter(|_| self.system.commits_rarely()),
             pending: pending.map_or(0, |pending| pending.records),
             position_gap: self.lag.positions.backlog(),
             departed: self.is_withdrawn(),

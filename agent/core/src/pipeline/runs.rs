@@ -20,10 +20,18 @@ pub(super) struct RunHistory {
     pub cancelled: u64,
     pub last: Option<Ended>,
     pub last_success: Time,
+    pub last_success_began: Time,
     /// Nothing has happened since the last run ended.
     pub resting: bool,
     /// Why the run before this one went wrong, until there is progress.
     pub earlier_cause: Option<Cause>,
+}
+
+impl RunHistory {
+    /// While the last run is one that did not complete: when the last that did began.
+    pub fn owed_since(&self) -> Option<Time> {
+        self.last.as_ref().filter(|last| last.outcome != Outcome::Completed).and(self.last_success_began.known())
+    }
 }
 
 impl Pipeline {
@@ -71,6 +79,7 @@ impl Pipeline {
             Outcome::Completed => {
                 self.runs.completed += 1;
                 self.runs.last_success = self.runs.last_success.max(ended.ended);
+                self.runs.last_success_began = self.runs.last_success_began.max(ended.started);
                 if ended.committed > Some(0) {
                     self.life.commit(ended.ended);
                 }
