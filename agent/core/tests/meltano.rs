@@ -205,3 +205,19 @@ fn a_wrapped_loader_and_the_log_around_it_make_one_run_and_one_count() {
     }
     assert_eq!(outcome(&replay(&load)), "finished 1/0/0 2/2");
 }
+
+#[test]
+fn an_error_of_several_lines_gives_the_cause_by_its_first() {
+    for (error, expected) in [
+        (
+            "(psycopg.errors.CheckViolation) new row violates a check\nDETAIL: a row",
+            "storage rejected CheckViolation -",
+        ),
+        ("could not connect to the server\nIs it running?", "storage unreachable destination -"),
+        ("it went wrong\nsomehow", "storage crashed destination -"),
+    ] {
+        let script =
+            format!("{BEGIN}; !wh           {error}; !meltano      Loader failed; !meltano      Block run completed");
+        assert_eq!(blame(&replay(&console(&script))), expected);
+    }
+}

@@ -52,6 +52,15 @@ impl PluginFault {
         is_type
     }
 
+    /// An error that was logged counts only if it says what kind it is. SQLAlchemy puts the driver's type first.
+    pub fn note_logged(&mut self, message: &str) {
+        let typed = message.strip_prefix('(').and_then(|rest| rest.split_once(") "));
+        let is_raised = typed.is_some_and(|(kind, text)| kind.contains('.') && self.raise(kind, text));
+        if !is_raised && ErrorClass::of_text(message.as_bytes()) != ErrorClass::Unknown {
+            self.note_text(message);
+        }
+    }
+
     pub fn note_text(&mut self, text: &str) {
         self.class = Some(ErrorClass::of_text(text.as_bytes()));
         self.text = Some(text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()).filter(|text| !text.is_empty());

@@ -53,6 +53,10 @@ impl RunStep {
             Some((kind, text)) => drop(fault.raise(kind, text)),
             None => fault.read(message),
         }
+        // A message of several lines has its exception after the last, where no plugin is named.
+        if entry.failed && !fault.was_raised() {
+            fault.note_logged(message);
+        }
     }
 
     /// Completes a point with what the lines before it have told, and returns its event.
