@@ -23,6 +23,12 @@ inputs:
       pipeline: sync/orders
     # Here the format is detected, and each native event names its own pipeline.
     - paths: ["/var/log/jobs/**/*.log"]
+  # powersync:
+  #   - pipeline: sync/orders
+  #     storage: {uri_file: /secrets/powersync-storage}
+  #     source: {uri_file: /secrets/powersync-source}
+  # airbyte:
+  #   - {url: "http://airbyte-server:8001", client_id: "${AIRBYTE_ID}", client_secret_file: /secrets/airbyte}
   # postgres:
   #   - dsn_file: /secrets/dsn
   #     slots: [{match: "powersync_*", pipeline: sync/orders}]

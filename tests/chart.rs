@@ -26,6 +26,7 @@ fn the_plain_manifests_are_the_charts() {
     for values in [
         "monitoring.lables.release=kps",
         "monitoring.intervalSeconds=300",
+        "central.airbyte[0].url=http://server:8001",
         "agent.hostNetwork=true,central.hostNetwork=true",
     ] {
         assert!(!renders(values), "{values}");
@@ -35,7 +36,9 @@ fn the_plain_manifests_are_the_charts() {
 #[test]
 #[ignore = "needs helm"]
 fn one_install_gives_valid_configs_the_rules_and_the_dashboards() {
-    let values = "monitoring.labels.release=kps,otlp.endpoint=http://collector:4318,pipelines.data/nightly.success_every=26h,central.postgres[0].dsn=host=db";
+    let values = "monitoring.labels.release=kps,otlp.endpoint=http://collector:4318,pipelines.data/nightly.success_every=26h,central.postgres[0].dsn=host=db,\
+        central.powersync[0].pipeline=a/b,central.powersync[0].storage.uri=mongodb://db/a,central.powersync[0].source.uri=postgres://db,\
+        central.airbyte[0].url=http://server:8001,central.airbyte[0].namespace=airbyte,agent.kubernetes.aliases.c1=shop";
     let crds = "monitoring.coreos.com/v1/PodMonitor,monitoring.coreos.com/v1/PrometheusRule";
     let all = documents(&stdout_of(&mut helm(&["template", "lagline", "--set", values, "--api-versions", crds])));
     let find = |kind: &str, name: &str| {
@@ -47,9 +50,16 @@ fn one_install_gives_valid_configs_the_rules_and_the_dashboards() {
     }
     assert_eq!(find("PrometheusRule", "lagline")["spec"], source("dashboards/alerts/prometheus.yaml"));
     for name in crate::dashboards::names() {
-        let shipped = find("ConfigMap", "lagline-dashboards")["data"][format!("lagline-{name}.json")].as_str().unwrap();
+        let holder =
+            find("ConfigMap", if name == "pipeline" { "lagline-dashboards-pipeline" } else { "lagline-dashboards" });
+        assert!(holder.to_string().len() < 256 << 10);
+        let shipped = holder["data"][format!("lagline-{name}.json")].as_str().unwrap();
         assert_eq!(json(shipped), source(&format!("dashboards/{name}.json")));
     }
+    let inputs =
+        |name: &str| documents(find("ConfigMap", "lagline")["data"][name].as_str().unwrap())[0]["inputs"].clone();
+    assert_eq!(inputs("agent.yaml")["kubernetes"]["airbyte_agent"], "http://lagline.default.svc:9788");
+    assert_eq!(inputs("central.yaml")["airbyte"][0]["aliases"]["c1"], "shop");
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("token"), "x").unwrap();
     for (name, config) in find("ConfigMap", "lagline")["data"].as_object().unwrap() {

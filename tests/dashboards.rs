@@ -7,7 +7,9 @@ use std::process::{Command, Stdio};
 use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
+use crate::support::airbyte::Airbyte;
 use crate::support::collector::Collector;
+use crate::support::mongo::Mongo;
 use crate::support::postgres::Postgres;
 use crate::support::prometheus::Prometheus;
 use crate::support::recovery_store::create_store;
@@ -147,7 +149,7 @@ fn post(agent: &Agent, pipeline: &str, events: Value) {
 }
 
 #[test]
-#[ignore = "needs Prometheus and PostgreSQL"]
+#[ignore = "needs Prometheus, PostgreSQL and MongoDB"]
 fn every_query_returns_data() {
     let postgres = Postgres::start(&["wal_level=logical", "max_slot_wal_keep_size=1GB"]);
     postgres.sql("SELECT pg_create_logical_replication_slot('s1', 'pgoutput')");
@@ -161,10 +163,16 @@ fn every_query_returns_data() {
         (tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(), free_port());
     let listener = runtime.block_on(tokio::net::TcpListener::bind(("127.0.0.1", flow_port))).unwrap();
     std::thread::spawn(move || runtime.block_on(axum::serve(listener, flow).into_future()));
+    let (mongo, airbyte) = (Mongo::start(&[]), Airbyte::start());
+    mongo.insert("storage", "sync_rules", crate::powersync_polls::rules(1, "ACTIVE", Some(&mongo.head())));
+    let uri = mongo.uri("root:root@", "storage");
+    airbyte.connect(1, "polled", "active", "");
+    let server = airbyte.entry("namespace: sync");
     let mut agent = Agent::prepare(&format!(
         "state_dir: state\nsnapshot_interval: 1s\notlp: {{endpoint: 'http://127.0.0.1:{}'}}\n\
          pipelines: {{sync/orders: {{lag_objective: 1m, success_every: 1h}}}}\n\
          inputs: {{postgres: [{{dsn: '{}', interval: 250ms, slots: [{{match: 's*', pipeline: sync/orders}}]}}],\
+         powersync: [{{pipeline: sync/polled, storage: {{uri: '{uri}'}}, source: {{uri: '{uri}'}}}}], airbyte: [{server}],\
          hudi: [{{path: table, pipeline: sync/hudi}}],\
          bytewax: [{{path: db, pipeline: sync/bytewax, metrics: ['http://127.0.0.1:{flow_port}']}}]}}",
         collector.port,
@@ -222,6 +230,8 @@ fn every_query_returns_data() {
         queries.retain(|(place, query, legend)| {
             let pipeline = ["hudi", "bytewax"].into_iter().find(|name| place.starts_with(name)).unwrap_or("orders");
             let pipeline = if place.contains("Cause") { "broken" } else { pipeline };
+            let is_polled = ["Oplog", "Checkpoint age", "Connection"].iter().any(|title| place.contains(title));
+            let pipeline = if is_polled { "polled" } else { pipeline };
             let found = prometheus.query(&expand(query, "sync", pipeline));
             for labels in found.iter().map(|series| &series["metric"]) {
                 assert!(words_after(legend, "{{").all(|label| labels.get(label).is_some()), "{place}: {labels}");

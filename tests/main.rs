@@ -1,6 +1,7 @@
 //! The binary, used as its users would. One test program keeps the build short.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
+mod airbyte_api;
 mod alerts;
 mod analyze;
 mod bytewax;
@@ -25,6 +26,7 @@ mod otlp;
 mod page;
 mod pods;
 mod polled;
+mod powersync_polls;
 mod prometheus;
 mod readme;
 mod recovery;

@@ -7,6 +7,7 @@ use std::sync::mpsc;
 use serde_json::{Value, json};
 
 use crate::support::agent::{Agent, written};
+use crate::support::airbyte::{Airbyte, attempt, uuid};
 use crate::support::collector::{Collector, attribute};
 use crate::support::*;
 
@@ -94,5 +95,36 @@ fn discover_explains_files() {
         "Not a directory",
     ] {
         assert!(found.contains(expected), "{found}");
+    }
+}
+
+#[test]
+fn a_sync_takes_its_name_from_the_agent_that_polls_airbyte_and_is_counted_only_there() {
+    let airbyte = Airbyte::start();
+    let central = Agent::start(&format!(
+        "auth: {{tokens: [{{token: t}}]}}\ninputs: {{airbyte: [{}]}}",
+        airbyte.entry("namespace: ns")
+    ));
+    let inputs = format!("{{node: n1, logs: pods, airbyte_agent: '{}', airbyte_agent_token: t}}", central.url(""));
+    let mut node = Agent::prepare(&format!("inputs: {{kubernetes: {inputs}}}"));
+    let watching = api_server(&mut node);
+    node.launch();
+    let watch = watching.recv().unwrap();
+    let mut sync = pod("a", json!({}));
+    sync["metadata"]["labels"] = json!({"airbyte": "job-pod", "job_type": "sync", "connection_id": uuid(1)});
+    sync["spec"]["containers"][0]["name"] = "orchestrator".into();
+    let folder = node.path("pods/ns_a_ua/orchestrator");
+    std::fs::create_dir_all(&folder).unwrap();
+    std::fs::copy(fixture("airbyte/v2.0-state-lines.log"), folder.join("0.log")).unwrap();
+    writeln!(&watch, "{}", json!({"type": "ADDED", "object": sync})).unwrap();
+    eventually(true, || node.get("/api/v1/discovery", &[]).1.contains("it waits for its name"));
+
+    airbyte.connect(1, "Shop to lake", "active", "");
+    airbyte.job(1, 1, "running", &[attempt(0, "running", &[("a", 10, 4, 0)])]);
+    let labels = r#"{pipeline="Shop to lake",workload_namespace="ns""#;
+    eventually(true, || node.metric("last_event_timestamp_seconds", labels).is_some());
+    central.await_metric("records_committed_total", labels, 4);
+    for counter in ["records_committed_total", "records_emitted_total", "runs_total", "errors_total"] {
+        assert_eq!(node.metric(counter, ""), None, "{counter}");
     }
 }

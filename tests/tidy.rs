@@ -107,14 +107,17 @@ fn polled_systems() -> Vec<String> {
 #[test]
 fn a_polled_system_is_named_only_in_the_list_and_in_migrations() {
     for system in polled_systems() {
-        // Postgres is also a protocol, and a database that other systems use, so only its name in code counts.
+        // Postgres is also a protocol and a database, and two systems also have logs, so only their pollers count.
         let names = match system.as_str() {
             "postgres" => vec!["named(\"postgres".to_owned(), "postgres::postgres".to_owned(), "slotview".to_owned()],
+            "airbyte" | "powersync" => vec![format!("systems::{system}"), format!("{system}input")],
             _ => vec![system.clone()],
         };
         let named_in: Vec<PathBuf> = (CRATES.into_iter().flat_map(sources))
             .filter(|(file, _)| !file.starts_with(format!("systems/{system}")))
             .filter(|(file, _)| !["systems/mod.rs", "store/migrate.rs"].map(Path::new).contains(&file.as_path()))
+            // PowerSync reads its own slot with the slot poller's query.
+            .filter(|(file, _)| system != "postgres" || !file.starts_with("systems/powersync"))
             .filter(|(_, code)| names.iter().any(|name| code.to_lowercase().contains(name)))
             .map(|(file, _)| file)
             .collect();

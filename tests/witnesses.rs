@@ -34,7 +34,7 @@ impl Trial {
     }
 
     fn export_evidence(&mut self, labels: &str, held: &[&str]) {
-        for word in ["log", "slot", "consumer", "snapshot", "streak"] {
+        for word in ["log", "slot", "consumer", "snapshot", "streak", "runs", "presumed"] {
             self.export_flag(
                 "lagline_status_evidence",
                 &format!(r#"{labels}, evidence="{word}""#),
@@ -105,8 +105,13 @@ fn the_rules_and_the_panels_merge_two_agents_as_one_agent_would() {
         trial.export_word(&STATUS, &central, says);
         trial.export_word(&LAG_QUALITY, &central, if polled_lag == "-" { "unknown" } else { "interpolated" });
         let consumer = if poller == "wal" || says == "unknown" { "" } else { "consumer" };
-        trial.export_evidence(&central, &[if poller == "system" { "" } else { "slot" }, consumer]);
-        trial.export("lagline_slot_active", &central, if poller == "system" { "-" } else { "1" });
+        let vantage = match poller {
+            "slot" | "wal" => "slot",
+            "cut" => "presumed",
+            other => other,
+        };
+        trial.export_evidence(&central, &[vantage, consumer]);
+        trial.export("lagline_slot_active", &central, if vantage == "slot" { "1" } else { "-" });
         trial.export("lagline_lag_seconds", &central, polled_lag);
         trial.export("lagline_lag_resolution_seconds", &central, within);
 

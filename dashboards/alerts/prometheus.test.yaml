@@ -637,6 +637,26 @@ tests:
           - { labels: '{alertname="LaglineSlotHeadroomLow", pipeline="over", slot="s"}', value: 1 }
           - { labels: '{alertname="LaglineSlotHeadroomLow", pipeline="tight", slot="s"}', value: 1 }
 
+  - name: an oplog is lost or short of headroom
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_oplog_lost{instance="central", pipeline="lost"}', values: 0x4 1x9 }
+      - { series: 'lagline_oplog_headroom_seconds{instance="central", pipeline="tight"}', values: 900-100x9 }
+      - { series: 'lagline_oplog_window_seconds{instance="central", pipeline="tight"}', values: 1000x9 }
+      # A new server's oplog is no longer than the time since an idle checkpoint.
+      - { series: 'lagline_oplog_headroom_seconds{instance="central", pipeline="new"}', values: 0+60x9 }
+      - { series: 'lagline_oplog_window_seconds{instance="central", pipeline="new"}', values: 60+60x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 4m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 9m
+        exp_samples:
+          - { labels: '{alertname="LaglineOplogLost", pipeline="lost"}', value: 1 }
+          - { labels: '{alertname="LaglineOplogHeadroomLow", pipeline="tight"}', value: 1 }
+
   - name: errors loop, also across a restart and a move
     interval: 1m
     input_series:

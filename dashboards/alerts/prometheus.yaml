@@ -35,6 +35,7 @@ groups:
 
       # A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
       # A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
+      # Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.
       - record: instance_pipeline:lagline_status:overruled
         expr: |
           (
@@ -67,6 +68,13 @@ groups:
                 last_over_time(lagline_status_evidence{evidence="consumer"}[2m])
                 or on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
               ) == 1
+            )
+          )
+          or (
+            instance_pipeline:lagline_status:held
+            and on (instance, pipeline, workload_namespace) (
+              last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
+              or last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1 and on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status=~"ok|idle|catching_up|falling_behind"}
             )
           )
 
@@ -162,6 +170,7 @@ groups:
               unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
               unless on (instance, pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m]) == 1
             )
+            unless on (instance, pipeline, workload_namespace) (last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1)
             or (
               last_over_time(lagline_last_run_outcome{outcome!="completed"}[2m]) == 1
               and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
@@ -411,6 +420,35 @@ groups:
             The slot {{ $labels.slot }} of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             has {{ $value | humanizePercentage }} of its WAL allowance left.
           runbook_url: docs/alerts.md#laglineslotheadroomlow
+
+      - alert: LaglineOplogLost
+        expr: |
+          max by (pipeline, workload_namespace) (last_over_time(lagline_oplog_lost[2m])) == 1
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: A source's oplog has rolled past the checkpoint.
+          description: >-
+            The oplog no longer holds the changes that {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            needs to go on.
+          runbook_url: docs/alerts.md#laglineoploglost
+
+      # The wait lets a new oplog grow past the minute by which an idle checkpoint trails it.
+      - alert: LaglineOplogHeadroomLow
+        expr: |
+          min by (pipeline, workload_namespace) (
+            last_over_time(lagline_oplog_headroom_seconds[2m])
+            / last_over_time(lagline_oplog_window_seconds[2m])
+          ) < 0.25
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: A source's oplog is close to rolling past the checkpoint.
+          description: >-
+            Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}.
+          runbook_url: docs/alerts.md#laglineoplogheadroomlow
 
       # The short range lets a single burst pass before the wait is over.
       - alert: LaglineErrorLoop

@@ -69,9 +69,7 @@ impl Servers {
 
     /// The pipeline's part of the report, which is null until the agent has heard of it.
     pub fn report(&self, drill: &Drill) -> Value {
-        let report = self.agent.report();
-        let mut pipelines = report["pipelines"].as_array().unwrap().iter();
-        pipelines.find(|pipeline| pipeline["name"] == drill.name.as_str()).cloned().unwrap_or_default()
+        self.agent.pipeline(&drill.name)
     }
 
     /// The alerts of any severity that are firing for the pipeline, or for the agent itself.

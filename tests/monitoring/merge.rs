@@ -47,12 +47,15 @@ pub trait Witnesses {
               unless on ({WITNESS}) {newest}
               unless on ({WITNESS}) {slot_gone} == 1
             )
+            unless on ({WITNESS}) ({log} == 1 and on ({PIPELINE}) {runs} == 1)
             or (
             {left_behind}
               and on ({WITNESS}) ({outcome} == 1 or {cause})
             )",
             failed = self.status(r#"status="failed""#),
             ended = self.read(LAST_RUN_END, ""),
+            log = self.read(EVIDENCE, r#"evidence="log""#),
+            runs = self.read(EVIDENCE, r#"evidence="runs""#),
             newest = self.newest_run(),
             slot_gone = self.read(SLOT_STATE.metric, SLOT_GONE),
             left_behind = indent(&self.left_behind(r#"outcome!="completed""#), 2),
@@ -99,7 +102,17 @@ pub trait Witnesses {
                 {idle}
                 and {sees_consumer}
               )
+            )
+            or (
+              {any}
+              and on ({WITNESS}) (
+                {log} == 1 and on ({PIPELINE}) {runs} == 1
+                or {presumed} == 1 and on ({PIPELINE}) {healthy}
+              )
             )"#,
+            any = self.status(""),
+            runs = evidence("runs"),
+            presumed = evidence("presumed"),
             running = self.status(r#"status=~"stalled|silent|falling_behind|catching_up|ok""#),
             healthy = self.status(r#"status=~"ok|idle|catching_up|falling_behind""#),
             idle = self.status(r#"status="idle""#),

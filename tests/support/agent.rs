@@ -97,6 +97,12 @@ impl Agent {
         json(&self.get("/api/v1/report", &[]).1)
     }
 
+    /// One pipeline's part of the report, by its name without the namespace. It is null if there is none.
+    pub fn pipeline(&self, name: &str) -> Value {
+        let report = self.report();
+        report["pipelines"].as_array().unwrap().iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
+    }
+
     pub fn metrics(&self) -> String {
         self.get("/metrics", &[]).1
     }

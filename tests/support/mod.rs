@@ -1,5 +1,7 @@
 pub mod agent;
+pub mod airbyte;
 pub mod collector;
+pub mod mongo;
 pub mod postgres;
 pub mod prometheus;
 pub mod recovery_store;

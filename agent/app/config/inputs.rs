@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::systems::PolledConfigs;
-use crate::util::scalar::{Glob, Parsed};
+use crate::util::scalar::{Endpoint, Glob, Parsed, Secret};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -34,6 +34,13 @@ pub struct KubernetesInput {
     pub rules: Vec<PodRule>,
     /// Pipeline names by Airbyte connection id.
     pub aliases: BTreeMap<String, String>,
+    /// An agent that polls Airbyte's API. Syncs then take their names from it, and only it counts their records and runs.
+    pub airbyte_agent: Option<Parsed<Endpoint>>,
+    /// A token of that agent.
+    pub airbyte_agent_token: Option<Parsed<Secret>>,
+    /// A file that holds the token.
+    #[schemars(extend("format" = "file"))]
+    pub airbyte_agent_token_file: Option<PathBuf>,
     /// Further running pods of one namespace wait until others have ended.
     #[schemars(range(min = 1))]
     pub pods_per_namespace: usize,
@@ -47,6 +54,9 @@ impl Default for KubernetesInput {
             builtin: true,
             rules: Vec::new(),
             aliases: BTreeMap::new(),
+            airbyte_agent: None,
+            airbyte_agent_token: None,
+            airbyte_agent_token_file: None,
             pods_per_namespace: 100,
         }
     }

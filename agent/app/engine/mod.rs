@@ -22,11 +22,12 @@ use crate::export::View;
 use crate::export::metrics::Continuity;
 use crate::export::otlp::SpanQueue;
 use crate::export::report::Report;
-use crate::input::InputHealth;
 use crate::input::files::{Selection, Tailer};
 use crate::input::kubernetes::{self, Decision, Pods};
 use crate::input::posts::Posts;
+use crate::input::{Discovery, InputHealth};
 use crate::polling::Schedule;
+use crate::show::Show;
 use crate::store::Store;
 use crate::systems::PolledStates;
 use crate::util::clock;
@@ -281,7 +282,9 @@ impl Engine {
             polled.retain(|_, _, pipeline| tracker.contains(pipeline));
         }
         let views = tracker.views();
-        let discoveries = pods.discoveries().chain(tailer.discoveries()).collect();
+        let of_pollers =
+            details.iter().filter_map(|(pipeline, found)| Some(Discovery::polled(found.source_id()?, pipeline)));
+        let discoveries = pods.discoveries().chain(tailer.discoveries()).chain(of_pollers).collect();
         let inputs = self.input_health();
         let mut lines = LineCounts::default();
         inputs.iter().for_each(|input| lines.add(input.lines));

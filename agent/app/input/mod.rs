@@ -5,6 +5,7 @@ pub mod kubernetes;
 pub mod posts;
 pub mod saved;
 
+use lagline_core::PipelineId;
 use lagline_core::view::LineCounts;
 
 /// How one configured input is doing.
@@ -17,7 +18,7 @@ pub struct InputHealth {
     pub gaps: u64,
 }
 
-/// A file or a pod that the agent found, and what it did about it.
+/// A file, a pod or a polled object that the agent found, and what it did about it.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Discovery {
     pub kind: String,
@@ -26,4 +27,17 @@ pub struct Discovery {
     pub read: bool,
     pub pipelines: Vec<String>,
     pub reason: String,
+}
+
+impl Discovery {
+    pub fn polled((kind, id): (&str, &str), pipeline: &PipelineId) -> Discovery {
+        Discovery {
+            kind: kind.to_owned(),
+            name: id.to_owned(),
+            namespace: pipeline.namespace().map(str::to_owned),
+            read: true,
+            pipelines: vec![pipeline.to_string()],
+            reason: "its server lists it".to_owned(),
+        }
+    }
 }

@@ -7,7 +7,7 @@ use reqwest::{RequestBuilder, StatusCode};
 
 use crate::net;
 use crate::net::tls::TlsFiles;
-use crate::util::scalar::Endpoint;
+use crate::util::scalar::{Endpoint, Secret};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The agent cuts a query off by itself, at a time that its config sets.
@@ -37,6 +37,10 @@ impl Client {
         let token =
             std::env::var("LAGLINE_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         Ok(Client { http: net::client(&agent, &TlsFiles::default(), TIMEOUT, false)?, agent, token })
+    }
+
+    pub fn with_token(self, token: Option<&Secret>) -> Client {
+        Client { token: token.map(|token| token.expose().to_owned()), ..self }
     }
 
     pub async fn report(&self) -> Result<String, CallError> {

@@ -1,8 +1,8 @@
 //! What is made of a poll that fails: a cause, and one line in the log however long it lasts.
 
-use std::io;
+use std::{fmt, io};
 
-use lagline_core::{Cause, ErrorClass, Side};
+use lagline_core::{Cause, ErrorClass, PollFailure, Side};
 use tokio_postgres::error::DbError;
 
 use crate::util::terminal::plain;
@@ -28,19 +28,54 @@ impl FailureLog {
     }
 }
 
-/// The error's text is left out, since it can quote a credential.
-pub fn cause_of(error: &anyhow::Error, side: Side, input: &str) -> Cause {
-    let sqlstate = error.chain().find_map(|link| link.downcast_ref::<DbError>()).map(|error| error.code().code());
-    let kind = error.chain().find_map(|link| link.downcast_ref::<io::Error>()).map(io::Error::kind);
-    let class = sqlstate.and_then(class_of_sqlstate).or(kind.and_then(class_of_kind));
-    Cause {
-        side: Some(side),
-        class: class.unwrap_or_else(|| ErrorClass::of_text(format!("{error:#}").as_bytes())),
-        code: sqlstate.filter(|code| is_sqlstate(code)).map(str::to_owned),
-        count: 1,
-        place: Some(input.to_owned()),
-        ..Cause::default()
+/// What a poller knows of why its poll failed. It quotes nothing, so it may be shown anywhere.
+#[derive(Clone, Debug)]
+pub struct Hindrance {
+    pub class: ErrorClass,
+    pub code: Option<String>,
+    /// About the polled system, as in "it refused the password".
+    pub message: String,
+}
+
+impl Hindrance {
+    pub fn new(class: ErrorClass, message: impl Into<String>) -> Hindrance {
+        Hindrance { class, code: None, message: message.into() }
     }
+
+    /// For an error that its poller has not explained.
+    fn guess(error: &anyhow::Error) -> Hindrance {
+        let sqlstate = error.chain().find_map(|link| link.downcast_ref::<DbError>()).map(|error| error.code().code());
+        let kind = error.chain().find_map(|link| link.downcast_ref::<io::Error>()).map(io::Error::kind);
+        let class = sqlstate.and_then(class_of_sqlstate).or(kind.and_then(class_of_kind));
+        let class = class.unwrap_or_else(|| ErrorClass::of_text(format!("{error:#}").as_bytes()));
+        let message = match (class, sqlstate) {
+            (_, Some("42501")) => "lagline's role lacks a grant that the docs list",
+            (ErrorClass::Denied, _) => "it refused lagline's credentials",
+            (ErrorClass::Unreachable, _) => "it cannot be reached",
+            (ErrorClass::Timeout, _) => "it did not answer in time",
+            (ErrorClass::Missing, _) => "what lagline asks for is not there, as the agent's log explains",
+            _ => "the agent's log says why",
+        };
+        Hindrance {
+            code: sqlstate.filter(|code| is_sqlstate(code)).map(str::to_owned),
+            ..Hindrance::new(class, message)
+        }
+    }
+}
+
+impl fmt::Display for Hindrance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Hindrance {}
+
+/// The error's text is left out, since it can quote a credential.
+pub fn failure_of(error: &anyhow::Error, side: Side, input: &str) -> PollFailure {
+    let Hindrance { class, code, message } = error.downcast_ref().cloned().unwrap_or_else(|| Hindrance::guess(error));
+    let cause = Cause { side: Some(side), class, code, count: 1, place: Some(input.to_owned()), ..Cause::default() };
+    PollFailure { cause, message }
 }
 
 fn is_sqlstate(code: &str) -> bool {
@@ -79,7 +114,7 @@ fn a_cause_has_a_class_and_no_text() {
     for (error, class) in [(refused, ErrorClass::Unreachable), (late, ErrorClass::Timeout)] {
         let place = Some("db".to_owned());
         let expected = Cause { side: Some(Side::Source), class, count: 1, place, ..Cause::default() };
-        assert_eq!(cause_of(&error, Side::Source, "db"), expected);
+        assert_eq!(failure_of(&error, Side::Source, "db").cause, expected);
     }
     let classes = ["28P01", "57P03", "53300", "3D000", "XX000"].map(|code| class_of_sqlstate(code).unwrap_or_default());
     assert_eq!(classes.map(|class| class.to_string()), ["denied", "unreachable", "exhausted", "missing", "unknown"]);

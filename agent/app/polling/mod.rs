@@ -16,7 +16,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::blocking::BlockingRead;
-pub use self::failures::{FailureLog, cause_of};
+pub use self::failures::{FailureLog, Hindrance, failure_of};
 pub use self::outlet::{Outlet, StateJob, StateOwner};
 #[cfg(test)]
 pub use self::states::PollStamp;
@@ -30,6 +30,8 @@ pub trait PolledSystem: Sized + Send + 'static {
     const SYSTEM: System;
     /// The part of a pipeline that a failed poll points to.
     const SIDE: Side;
+    /// Its polls can fail in part, so its state keeps their failures, and `assess` says what they mean.
+    const EXPLAINS_FAILURES: bool = false;
     /// Says what `analyze` takes for a saved copy of it, if anything: "a Foo folder, with a foo.db".
     const SAVED_AS: Option<&str> = None;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lagline_core::{Cause, Freshness, PipelineId, PollMoment, Problem, System, Time, Tracker, Update};
+use lagline_core::{Freshness, PipelineId, PollFailure, PollMoment, Problem, System, Time, Tracker, Update};
 use serde::{Deserialize, Serialize};
 
 /// By the key of each entry's schedule, and then by pipeline.
@@ -19,7 +19,7 @@ struct Remembered<T> {
     valid_until: Time,
     /// Why its polls fail, by the first of them.
     #[serde(skip)]
-    failure: Option<Cause>,
+    failure: Option<PollFailure>,
 }
 
 /// The states of one entry, as one of its polls may change them.
@@ -44,7 +44,7 @@ impl<T> SystemStates<T> {
     }
 
     /// Each state, with its freshness at `now`, which is `None` for saved input, and why its polls fail.
-    pub fn iter(&self, now: Option<Time>) -> impl Iterator<Item = (&PipelineId, &T, Freshness, Option<&Cause>)> {
+    pub fn iter(&self, now: Option<Time>) -> impl Iterator<Item = (&PipelineId, &T, Freshness, Option<&PollFailure>)> {
         self.0.values().flatten().map(move |(id, remembered)| {
             let freshness = match now {
                 None => Freshness::Saved,
@@ -93,14 +93,15 @@ impl<T: Default> InputStates<'_, T> {
     }
 
     /// Gives a failed poll's cause to each pipeline that is left without a recent poll.
-    pub fn blame(&mut self, cause: &Cause) {
+    pub fn blame(&mut self, failure: &PollFailure) {
         let now = self.stamp.now;
         for remembered in self.states.values_mut().filter(|remembered| Some(remembered.valid_until) < now) {
-            match &mut remembered.failure {
-                Some(first) => first.count += 1,
-                None => remembered.failure = Some(Cause { since: now, ..cause.clone() }),
-            }
+            failure.clone().join(&mut remembered.failure, now);
         }
+    }
+
+    pub fn get(&self, id: &PipelineId) -> Option<&T> {
+        self.states.get(id).map(|remembered| &remembered.state)
     }
 
     pub fn pipelines(&self) -> impl Iterator<Item = &PipelineId> {
@@ -114,6 +115,8 @@ impl<T: Default> InputStates<'_, T> {
 
 #[test]
 fn the_first_failure_is_the_cause_until_a_poll_works() {
+    use lagline_core::Cause;
+
     let mut tracker = Tracker::default();
     let mut all = SystemStates::<()>::default();
     let id = "p".parse().unwrap();
@@ -123,11 +126,12 @@ fn the_first_failure_is_the_cause_until_a_poll_works() {
         let mut states = all.of_input("db", &mut tracker, stamp);
         if let Some(code) = code {
             states.fail(&id);
-            states.blame(&Cause { code: Some(code.to_owned()), count: 1, ..Cause::default() });
+            let cause = Cause { code: Some(code.to_owned()), count: 1, ..Cause::default() };
+            states.blame(&PollFailure { cause, message: String::new() });
         } else {
             states.update(&id, |(), _| ()).unwrap();
         }
-        all.iter(at(second)).next().unwrap().3.cloned()
+        all.iter(at(second)).next().unwrap().3.map(|failure| failure.cause.clone())
     };
     poll(1, Some("first"));
     let expected = Cause { code: Some("first".to_owned()), count: 2, since: at(1), ..Cause::default() };

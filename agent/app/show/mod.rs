@@ -30,6 +30,12 @@ pub trait Show: Sized + 'static {
     fn tables(&self) -> Vec<Table> {
         Vec::new()
     }
+
+    /// What the system itself calls the pipeline: a kind and an id. `discover` lists it, and other agents take the
+    /// pipeline's name from there.
+    fn source_id(&self) -> Option<(&'static str, &str)> {
+        None
+    }
 }
 
 /// For a system that adds nothing to the report.

@@ -1,10 +1,12 @@
 //! The list of polled systems. To add one, give it a field in each struct here, and an entry in `SYSTEMS`.
 
+mod airbyte;
 mod bytewax;
 mod hudi;
 mod materialize;
 mod poller;
 mod postgres;
+mod powersync;
 mod registry;
 
 use schemars::JsonSchema;
@@ -19,6 +21,10 @@ use crate::polling::SystemStates;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct PolledConfigs {
+    /// PowerSync instances whose storage and source are polled.
+    powersync: Vec<powersync::PowerSyncInput>,
+    /// Airbyte servers whose API is polled.
+    airbyte: Vec<airbyte::AirbyteInput>,
     /// Servers whose logical replication slots are polled, one entry for each.
     postgres: Vec<postgres::PostgresInput>,
     /// Materialize replicas to poll, one entry for each.
@@ -33,6 +39,8 @@ pub struct PolledConfigs {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PolledStates {
+    powersync: SystemStates<powersync::Instance>,
+    airbyte: SystemStates<airbyte::Connection>,
     postgres: SystemStates<postgres::Slots>,
     materialize: SystemStates<materialize::Subject>,
     hudi: SystemStates<hudi::TableState>,
@@ -50,6 +58,17 @@ pub struct Details {
     hudi: hudi::HudiDetail,
     #[serde(flatten)]
     bytewax: bytewax::BytewaxDetail,
+    #[serde(flatten)]
+    powersync: powersync::PowerSyncDetail,
+    #[serde(flatten)]
+    airbyte: airbyte::AirbyteDetail,
+}
+
+impl Details {
+    /// A slot is shown in one way, whichever poller found it.
+    fn join(&mut self) {
+        self.postgres.add(self.powersync.slot.take().into_iter());
+    }
 }
 
 const SYSTEMS: &[&dyn AnySystem] = &[
@@ -76,5 +95,17 @@ const SYSTEMS: &[&dyn AnySystem] = &[
         states: |all| &mut all.bytewax,
         detail: |all| &all.bytewax,
         detail_mut: |all| &mut all.bytewax,
+    },
+    &Registration::<powersync::PowerSyncPoller> {
+        configs: |all| &all.powersync,
+        states: |all| &mut all.powersync,
+        detail: |all| &all.powersync,
+        detail_mut: |all| &mut all.powersync,
+    },
+    &Registration::<airbyte::Airbyte> {
+        configs: |all| &all.airbyte,
+        states: |all| &mut all.airbyte,
+        detail: |all| &all.airbyte,
+        detail_mut: |all| &mut all.airbyte,
     },
 ];

@@ -5,7 +5,7 @@ use lagline_core::System;
 use tokio::time::MissedTickBehavior;
 
 use super::PolledStates;
-use crate::polling::{FailureLog, Outlet, PolledSystem, Schedule, StateJob, StateOwner, SystemStates, cause_of};
+use crate::polling::{FailureLog, Outlet, PolledSystem, Schedule, StateJob, StateOwner, SystemStates, failure_of};
 
 type Owner<'a> = dyn StateOwner<PolledStates> + 'a;
 type Locate<T> = fn(&mut PolledStates) -> &mut SystemStates<T>;
@@ -61,11 +61,11 @@ impl<S: PolledSystem> AnyPoller for TypedPoller<S> {
         let mut outlet = Outlet { owner, system: S::SYSTEM, schedule, is_live };
         let outcome = self.poller.poll(&mut outlet).await;
         if let Err(error) = &outcome {
-            let cause = cause_of(error, S::SIDE, &schedule.input);
+            let failure = failure_of(error, S::SIDE, &schedule.input);
             let pipeline = schedule.pipeline.clone();
             let noted = outlet.with_states(move |states| {
                 pipeline.iter().for_each(|pipeline| states.fail(pipeline));
-                states.blame(&cause);
+                states.blame(&failure);
             });
             noted.await?;
         }

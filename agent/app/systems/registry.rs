@@ -43,6 +43,7 @@ pub(super) trait AnySystem {
     fn relations(&self) -> Vec<Relation<Details>>;
     fn facts(&self, details: &Details) -> Vec<Fact>;
     fn tables(&self, details: &Details) -> Vec<Table>;
+    fn source_id<'d>(&self, details: &'d Details) -> Option<(&'static str, &'d str)>;
 }
 
 impl<S: PolledSystem> AnySystem for Registration<S> {
@@ -84,7 +85,10 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
         for (id, state, freshness, failure) in (self.states)(states).iter(round.now) {
             let detail = (self.detail_mut)(round.details.entry(id.clone()).or_default());
             let mut assessment = S::assess(state, freshness, &(round.expectations)(id), detail);
-            assessment.cause = failure.cloned().or(assessment.cause);
+            if let Some(failure) = failure.filter(|_| !S::EXPLAINS_FAILURES) {
+                assessment.cause = Some(failure.cause.clone());
+                assessment.status.reason = format!("{}: {}", assessment.status.reason, failure.message);
+            }
             round.assessments.entry(id.clone()).or_default().push((S::SYSTEM, assessment));
         }
     }
@@ -103,6 +107,10 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
 
     fn tables(&self, details: &Details) -> Vec<Table> {
         (self.detail)(details).tables()
+    }
+
+    fn source_id<'d>(&self, details: &'d Details) -> Option<(&'static str, &'d str)> {
+        (self.detail)(details).source_id()
     }
 }
 
@@ -146,6 +154,7 @@ impl PolledStates {
         let mut round = Round { now, expectations, assessments: BTreeMap::new(), details: BTreeMap::new() };
         SYSTEMS.iter().for_each(|system| system.assess(self, &mut round));
         tracker.take_assessments(round.assessments);
+        round.details.values_mut().for_each(Details::join);
         round.details
     }
 }
@@ -165,5 +174,9 @@ impl Show for Details {
 
     fn tables(&self) -> Vec<Table> {
         SYSTEMS.iter().flat_map(|system| system.tables(self)).collect()
+    }
+
+    fn source_id(&self) -> Option<(&'static str, &str)> {
+        SYSTEMS.iter().find_map(|system| system.source_id(self))
     }
 }

@@ -12,14 +12,14 @@ pub use crate::diagnose::bottleneck::Bottleneck;
 pub use crate::diagnose::evidence::StatusEvidence;
 pub use crate::diagnose::transitions::Transition;
 use crate::lag::Quality;
-pub use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
+pub use crate::ledger::view::{Bytes, Checkpoints, Records, RunView, Runs, StreamView};
 pub use crate::read::counts::LineCounts;
 use crate::types::error::Cause;
 use crate::types::event::ReadState;
 use crate::types::finding::Finding;
 use crate::types::histogram::Histogram;
 use crate::types::name::joined;
-use crate::types::status::{Outcome, Status};
+use crate::types::status::Status;
 use crate::types::time::Time;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,26 +112,6 @@ impl ProgressView {
     pub fn full_name(&self) -> String {
         joined(self.namespace.as_deref(), '.', self.name.as_deref().unwrap_or("all streams"))
     }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Runs {
-    pub completed: u64,
-    pub failed: u64,
-    pub cancelled: u64,
-    pub current: Option<RunView>,
-    pub last: Option<RunView>,
-    pub last_success: Option<Time>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RunView {
-    pub id: Option<String>,
-    pub outcome: Option<Outcome>,
-    pub start: Option<Time>,
-    pub end: Option<Time>,
-    /// Committed by that run.
-    pub records: Option<u64>,
 }
 
 /// One point of a chart, for the time since the point before. Totals are since the pipeline's start, so rates are their differences.

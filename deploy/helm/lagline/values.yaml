@@ -44,11 +44,16 @@ agent:
   volumes: []
   volumeMounts: []
 
-# One central agent takes posted events, polls Postgres, and knows which pipelines are expected.
+# One central agent takes posted events, polls other systems, and knows which pipelines are expected.
 central:
   enabled: true
   # The config's `inputs.postgres` section. Give each dsn as ${VAR} from `env`, or as a dsn_file from `volumes`.
   postgres: []
+  # The config's `inputs.powersync` section. Name each pipeline as its pod's is named: NAMESPACE/DEPLOYMENT.
+  powersync: []
+  # The config's `inputs.airbyte` section. Each entry needs the `namespace` in which its syncs run. The node agents
+  # then take the syncs' names from the central agent, and leave the counting to it.
+  airbyte: []
   # Further keys of the config, such as `inputs.hudi`, `inputs.materialize` and `sql.enabled`.
   config: {}
   port: 9788

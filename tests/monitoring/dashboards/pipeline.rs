@@ -44,6 +44,8 @@ pub fn dashboard() -> Dashboard {
         .heading("Postgres slots")
         .row(slot_states())
         .row(slot_wal())
+        .heading("PowerSync and Airbyte, where they are polled")
+        .row(polled())
 }
 
 fn summary() -> [Panel; 6] {
@@ -190,7 +192,7 @@ fn runs() -> [Panel; 4] {
         stat("Since last success", "The time since a run completed.")
             .value(format!("time() - {}", LAST_SUCCESS.of(PICKED).merged()))
             .unit("s"),
-        stat("Success expected every", "The pipeline's success_every setting.")
+        stat("Success expected every", "The pipeline's success_every setting, or what its schedule gives.")
             .value(SUCCESS_OBJECTIVE.of(PICKED).merged())
             .unit("s")
             .when_absent("not set"),
@@ -233,6 +235,30 @@ fn slot_wal() -> [Panel; 3] {
         )
         .series("{{slot}}", max("lagline_slot_oldest_transaction_seconds").of(PICKED).by("slot"))
         .unit("s"),
+    ]
+}
+
+fn polled() -> [Panel; 3] {
+    [
+        chart(
+            "Oplog",
+            "How far back a MongoDB source's oplog reaches, and how much of it is older than the checkpoint.",
+        )
+        .series("headroom", OPLOG_HEADROOM.of(PICKED).merged())
+        .series("window", OPLOG_WINDOW.of(PICKED).merged())
+        .unit("s"),
+        chart(
+            "Checkpoint age",
+            "The time since PowerSync wrote a checkpoint or a keepalive. Idle, it reaches a minute.",
+        )
+        .series("age", max("lagline_checkpoint_age_seconds").of(PICKED).merged())
+        .unit("s"),
+        timeline(
+            "Connection",
+            "Whether the Airbyte connection is paused. A paused one does not page for a missed sync.",
+            &[("paused", 1, "purple"), ("active", 0, "green")],
+        )
+        .series("connection", max("lagline_connection_paused").of(PICKED).merged()),
     ]
 }
 

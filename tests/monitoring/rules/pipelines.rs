@@ -49,6 +49,8 @@ pub fn all() -> Vec<Alert> {
         sync_empty(),
         slot_lost(),
         slot_headroom_low(),
+        oplog_lost(),
+        oplog_headroom_low(),
         error_loop(),
         arrangement_unmerged(),
         arrangement_uncompacted(),
@@ -269,6 +271,33 @@ fn slot_headroom_low() -> Alert {
         summary: "A replication slot is close to being lost.",
         description: "The slot {{ $labels.slot }} of <pipeline> has {{ $value | humanizePercentage }} \
                       of its WAL allowance left.",
+    }
+}
+
+fn oplog_lost() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineOplogLost",
+        expr: format!("{} == 1", OPLOG_LOST.all().last("2m").by(PIPELINE)),
+        wait: Some("30s"),
+        hold: None,
+        severity: "critical",
+        summary: "A source's oplog has rolled past the checkpoint.",
+        description: "The oplog no longer holds the changes that <pipeline> needs to go on.",
+    }
+}
+
+fn oplog_headroom_low() -> Alert {
+    let share = format!("{}\n/ {}", OPLOG_HEADROOM.all().last("2m"), OPLOG_WINDOW.all().last("2m"));
+    Alert {
+        comment: "The wait lets a new oplog grow past the minute by which an idle checkpoint trails it.",
+        name: "LaglineOplogHeadroomLow",
+        expr: format!("{} < 0.25", OPLOG_HEADROOM.derived(share).by(PIPELINE)),
+        wait: Some("2m"),
+        hold: None,
+        severity: "critical",
+        summary: "A source's oplog is close to rolling past the checkpoint.",
+        description: "Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of <pipeline>.",
     }
 }
 

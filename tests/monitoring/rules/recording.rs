@@ -110,7 +110,8 @@ fn slots_active() -> Record {
 fn overruled() -> Record {
     Record {
         comment: "A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
-                  A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.",
+                  A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
+                  Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.",
         name: OVERRULED,
         expr: Held.overruled(),
     }

@@ -110,10 +110,10 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         "Since when the pipeline has had its status.",
         |p, out| if !p.departed { timestamp(out, p.status_since) }),
     gauge("status_evidence", &["evidence"],
-        "1 for each thing that the status rests on: the log, a slot, a poller's sight of the consumer, a moving snapshot, or a streak of errors. The rules merge agents by it.",
+        "1 for each thing that the status rests on: the log, a slot, a poller's sight of the consumer, a moving snapshot, a streak of errors, a poller's sight of the runs, or trouble that is presumed from failed polls. The rules merge agents by it.",
         |p, out| if !p.departed {
             let e = p.evidence;
-            let each = [("log", e.log), ("slot", e.slot), ("consumer", e.consumer), ("snapshot", e.snapshot), ("streak", e.streak)];
+            let each = [("log", e.log), ("slot", e.slot), ("consumer", e.consumer), ("snapshot", e.snapshot), ("streak", e.streak), ("runs", e.runs), ("presumed", e.presumed)];
             out.counts(&each.map(|(word, holds)| (word, Some(holds.into()))));
         }),
     gauge("cause", &["side", "class"],
@@ -163,7 +163,7 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         "Since when this agent has expected the pipeline, whether or not it sees it.",
         |p, out| timestamp(out, p.expected_since)),
     gauge("success_objective_seconds", &[],
-        "How often a run should complete, from the config.",
+        "How often a run should complete, from the config or from its schedule.",
         |p, out| out.value(&[], p.success_objective_seconds)),
     gauge("dataflow_operators", DATAFLOW,
         "Operators in a dataflow. The 50 largest dataflows have series of their own, and the rest are added up as _overflow.",

@@ -79,7 +79,7 @@ impl Encoder {
         let pipeline = &resource.pipeline;
         let of_pod = resource.workload.iter().flat_map(|workload| {
             let namespace = pipeline.namespace().unwrap_or_default();
-            let Workload { pod, uid, container, node } = &**workload;
+            let Workload { pod, uid, container, node, .. } = &**workload;
             [
                 ("k8s.namespace.name", namespace),
                 ("k8s.pod.name", pod),

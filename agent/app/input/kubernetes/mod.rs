@@ -1,6 +1,7 @@
 //! This node's pods: which of their logs to read, under what names, and when their pipelines have left.
 
 mod select;
+mod sync_names;
 mod watcher;
 
 use std::collections::BTreeMap;
@@ -91,8 +92,13 @@ impl Pods {
         for (pod, read) in self.by_uid.values().filter_map(|pod| Some((pod, pod.read()?))) {
             let Decision { namespace, name, uid, node, .. } = &pod.decision;
             for container in &read.containers {
-                let workload =
-                    Workload { pod: name.clone(), uid: uid.clone(), container: container.clone(), node: node.clone() };
+                let workload = Workload {
+                    pod: name.clone(),
+                    uid: uid.clone(),
+                    container: container.clone(),
+                    node: node.clone(),
+                    is_counted_elsewhere: read.is_counted_elsewhere,
+                };
                 let naming = Naming {
                     format: read.format,
                     pipeline: Some(read.pipeline.clone()),

@@ -33,6 +33,17 @@ pub struct PodLogs {
     pub containers: Vec<String>,
     pub format: Format,
     pub lag_objective: Option<Duration>,
+    #[serde(default)]
+    pub is_counted_elsewhere: bool,
+}
+
+/// What the agent that polls Airbyte has said of a pod's connection.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PolledName<'a> {
+    Known(&'a str),
+    Awaited,
+    /// There is no such agent or no connection, or the wait is over.
+    None,
 }
 
 /// Why a pod is wanted.
@@ -43,9 +54,13 @@ struct Choice<'a> {
     containers: Vec<&'a Container>,
 }
 
-pub fn decide(pod: &Pod, config: &KubernetesInput) -> Decision {
+pub fn connection_id(pod: &Pod) -> Option<&str> {
+    pod.labels().get("connection_id").map(String::as_str)
+}
+
+pub fn decide(pod: &Pod, config: &KubernetesInput, polled: PolledName<'_>) -> Decision {
     let namespace = pod.namespace().unwrap_or_default();
-    let (read, reason) = match read(pod, &namespace, config) {
+    let (read, reason) = match read(pod, &namespace, config, polled) {
         Ok((read, reason)) => (Some(read), reason),
         Err(reason) => (None, reason),
     };
@@ -54,7 +69,12 @@ pub fn decide(pod: &Pod, config: &KubernetesInput) -> Decision {
     Decision { namespace, name: pod.name_any(), uid: pod.uid().unwrap_or_default(), node, read, reason, ended }
 }
 
-fn read(pod: &Pod, namespace: &str, config: &KubernetesInput) -> Result<(PodLogs, String), String> {
+fn read(
+    pod: &Pod,
+    namespace: &str,
+    config: &KubernetesInput,
+    polled: PolledName<'_>,
+) -> Result<(PodLogs, String), String> {
     let annotation = |key: &str| pod.annotations().get(&format!("lagline/{key}")).map(|value| value.trim());
     if annotation("ignore").is_some_and(|value| !value.eq_ignore_ascii_case("false")) {
         return Err("it has the annotation lagline/ignore".to_owned());
@@ -82,7 +102,11 @@ fn read(pod: &Pod, namespace: &str, config: &KubernetesInput) -> Result<(PodLogs
         annotation("lag-objective").map(str::parse::<Parsed<Interval>>).transpose().map_err(invalid("lag-objective"));
     let reason =
         objective.as_ref().err().map_or(choice.reason.clone(), |fault| format!("{}, but {fault}", choice.reason));
-    let connection = pod.labels().get("connection_id").map(|id| config.aliases.get(id).unwrap_or(id).as_str());
+    let connection = match polled {
+        PolledName::Known(name) => Some(name),
+        PolledName::Awaited => return Err("it waits for its name from the agent that polls Airbyte".to_owned()),
+        PolledName::None => connection_id(pod).map(|id| config.aliases.get(id).map_or(id, String::as_str)),
+    };
     let name = annotation("pipeline").or(choice.pipeline).or(connection).map(str::to_owned).or_else(|| workload(pod));
     let name = name.or_else(|| Some(choice.containers.first()?.name.clone())).unwrap_or_default();
     let name = name.strip_prefix(&format!("{namespace}/")).unwrap_or(&name);
@@ -94,6 +118,7 @@ fn read(pod: &Pod, namespace: &str, config: &KubernetesInput) -> Result<(PodLogs
         containers: choice.containers.iter().map(|container| container.name.clone()).collect(),
         format: format.map_or(choice.format, |format| *format),
         lag_objective: objective.ok().flatten().map(|objective| objective.get()),
+        is_counted_elsewhere: config.airbyte_agent.is_some() && connection_id(pod).is_some(),
     };
     Ok((read, reason))
 }
@@ -182,7 +207,7 @@ mod tests {
         metadata["namespace"] = "ns".into();
         let containers = json!([{"name": "main", "image": image}, {"name": "orchestrator"}]);
         let pod = serde_json::from_value(json!({"metadata": metadata, "spec": {"containers": containers}})).unwrap();
-        let decision = decide(&pod, &serde_json::from_value(config).unwrap());
+        let decision = decide(&pod, &serde_json::from_value(config).unwrap(), PolledName::None);
         decision.read.map_or(decision.reason, |read| format!("{} {}", read.pipeline, read.containers.join("+")))
     }
 

@@ -1,14 +1,15 @@
 //! Watches the pods of one node. It lists and watches, and asks for nothing else.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
 use k8s_openapi::api::core::v1::Pod;
 use kube::runtime::watcher::{self, Event};
 use kube::{Api, Client, ResourceExt};
 
-use super::select::{Decision, decide};
+use super::select::{Decision, PolledName, connection_id, decide};
+use super::sync_names::{ASK_EVERY, SyncNames};
 use crate::config::KubernetesInput;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -16,11 +17,59 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// A server that accepts and then says nothing must not keep the agent from becoming ready.
 const LIST_TIMEOUT: Duration = Duration::from_secs(15);
 const WATCH_SECONDS: u32 = 60;
+/// A sync whose name has not come in this time is read under its connection's id.
+const NAME_WITHIN: Duration = Duration::from_secs(120);
+
+/// What has been decided about the node's pods, by their uids.
+struct Decisions<'a> {
+    config: &'a KubernetesInput,
+    known: BTreeMap<String, Decision>,
+    names: SyncNames,
+    /// Syncs that wait for their names, and since when.
+    waiting: BTreeMap<String, (Pod, Instant)>,
+}
+
+impl Decisions<'_> {
+    /// Returns whether the decision has changed.
+    async fn decide(&mut self, pod: Pod) -> bool {
+        let uid = pod.uid().unwrap_or_default();
+        let since = self.waiting.remove(&uid).map_or_else(Instant::now, |(_, since)| since);
+        let is_read = self.known.get(&uid).is_some_and(|decision| decision.read.is_some());
+        let mut name = PolledName::None;
+        if let Some(connection) = connection_id(&pod).filter(|_| self.config.airbyte_agent.is_some()) {
+            if !is_read {
+                self.names.learn(connection, self.config).await;
+            }
+            let unknown = if is_read || since.elapsed() > NAME_WITHIN { PolledName::None } else { PolledName::Awaited };
+            name = self.names.known.get(connection).map_or(unknown, |name| PolledName::Known(name));
+        }
+        let decision = decide(&pod, self.config, name);
+        if name == PolledName::Awaited {
+            self.waiting.insert(uid.clone(), (pod, since));
+        }
+        self.known.insert(uid, decision.clone()) != Some(decision)
+    }
+
+    async fn decide_waiting(&mut self) -> bool {
+        let mut changed = false;
+        for pod in self.waiting.values().map(|(pod, _)| pod.clone()).collect::<Vec<_>>() {
+            changed |= self.decide(pod).await;
+        }
+        changed
+    }
+
+    fn forget(&mut self, uid: &str) -> bool {
+        self.waiting.remove(uid);
+        self.known.remove(uid).is_some()
+    }
+}
 
 /// Hands `report` all of the node's pods at each change, and `None` when the API server is away.
 pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl Fn(Option<Vec<Decision>>) -> F) {
     let mut retry = FIRST_RETRY;
     let mut is_away = false;
+    let mut decisions =
+        Decisions { config: &config, known: BTreeMap::new(), names: SyncNames::new(), waiting: BTreeMap::new() };
     loop {
         let mut listed = false;
         let on_list = || {
@@ -29,7 +78,8 @@ pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl
             }
             listed = true;
         };
-        let error = follow(&config, &report, on_list).await.err().unwrap_or_else(|| anyhow::anyhow!("the watch ended"));
+        let error =
+            follow(&mut decisions, &report, on_list).await.err().unwrap_or_else(|| anyhow::anyhow!("the watch ended"));
         retry = if listed { FIRST_RETRY } else { (retry * 2).min(LONGEST_RETRY) };
         if !std::mem::replace(&mut is_away, true) {
             let cause = crate::util::terminal::plain(&error.root_cause().to_string()).into_owned();
@@ -44,44 +94,45 @@ pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl
 }
 
 async fn follow<F: Future<Output = ()>>(
-    config: &KubernetesInput,
+    decisions: &mut Decisions<'_>,
     report: &impl Fn(Option<Vec<Decision>>) -> F,
     mut on_list: impl FnMut(),
 ) -> anyhow::Result<()> {
     let pods: Api<Pod> = Api::all(Client::try_default().await?);
     let scope = watcher::Config::default()
-        .fields(&format!("spec.nodeName={}", config.node))
+        .fields(&format!("spec.nodeName={}", decisions.config.node))
         .timeout(WATCH_SECONDS)
         .any_semantic();
     let mut events = std::pin::pin!(watcher::watcher(pods, scope));
-    let mut known = BTreeMap::new();
     let mut listing = true;
     loop {
-        let next = if listing {
-            tokio::time::timeout(LIST_TIMEOUT, events.try_next()).await?
-        } else {
-            events.try_next().await
+        let patience = if listing { LIST_TIMEOUT } else { ASK_EVERY };
+        let next = match listing || !decisions.waiting.is_empty() {
+            true => tokio::time::timeout(patience, events.try_next()).await,
+            false => Ok(events.try_next().await),
         };
-        let changed = match next? {
-            None => return Ok(()),
-            Some(Event::Init) => {
-                known = BTreeMap::new();
-                listing = true;
-                false
-            }
-            Some(Event::InitApply(pod) | Event::Apply(pod)) => {
-                let decision = decide(&pod, config);
-                known.insert(decision.uid.clone(), decision.clone()) != Some(decision)
-            }
-            Some(Event::InitDone) => {
-                listing = false;
-                on_list();
-                true
-            }
-            Some(Event::Delete(pod)) => known.remove(&pod.uid().unwrap_or_default()).is_some(),
+        let changed = match next {
+            Err(late) if listing => return Err(late.into()),
+            Err(_) => false,
+            Ok(event) => match event? {
+                None => return Ok(()),
+                Some(Event::Init) => {
+                    decisions.known.clear();
+                    decisions.waiting.clear();
+                    listing = true;
+                    false
+                }
+                Some(Event::InitApply(pod) | Event::Apply(pod)) => decisions.decide(pod).await,
+                Some(Event::InitDone) => {
+                    listing = false;
+                    on_list();
+                    true
+                }
+                Some(Event::Delete(pod)) => decisions.forget(&pod.uid().unwrap_or_default()),
+            },
         };
-        if changed && !listing {
-            report(Some(known.values().cloned().collect())).await;
+        if !listing && changed | decisions.decide_waiting().await {
+            report(Some(decisions.known.values().cloned().collect())).await;
         }
     }
 }

@@ -1,6 +1,7 @@
 //! One connection that speaks the simple query protocol. That leaves nothing prepared, so it works through a pooler,
 //! and gives every type as text, so it works with a server that has types of its own.
 
+use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 
 use super::dsn::Dsn;
@@ -26,6 +27,13 @@ impl Session {
     pub async fn rows(&self, query: &str) -> Result<Vec<SimpleQueryRow>, tokio_postgres::Error> {
         let row = |message| if let SimpleQueryMessage::Row(row) = message { Some(row) } else { None };
         Ok(self.client.simple_query(query).await?.into_iter().filter_map(row).collect())
+    }
+
+    /// The one value of a query whose parameters are arrays of text. It leaves nothing prepared either.
+    pub async fn text_with_lists(&self, query: &str, lists: &[Vec<&str>]) -> anyhow::Result<Option<String>> {
+        let parameters: Vec<_> = lists.iter().map(|list| (list as &(dyn ToSql + Sync), Type::TEXT_ARRAY)).collect();
+        let rows = self.client.query_typed(query, &parameters).await?;
+        Ok(rows.first().map(|row| row.try_get(0)).transpose()?.flatten())
     }
 
     /// The first column of the first row.

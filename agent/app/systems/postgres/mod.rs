@@ -17,9 +17,10 @@ use std::sync::Arc;
 use lagline_core::{Assessment, Expectations, Freshness, Side, System};
 
 pub use self::config::PostgresInput;
-use self::poll::SlotReader;
+pub use self::poll::SlotReader;
+pub use self::sample::{SlotSample, SlotState};
 pub use self::show::PostgresDetail;
-pub use self::state::Slots;
+pub use self::state::{SlotView, Slots};
 use crate::net::postgres::Dsn;
 use crate::polling::{Outlet, PolledSystem, Schedule, within};
 use crate::util::terminal::Throttle;

@@ -108,18 +108,26 @@ impl SlotReader {
         SlotReader { dsn, connection: None }
     }
 
-    async fn connect(&self) -> anyhow::Result<ServerConnection> {
+    async fn take_connection(&mut self) -> anyhow::Result<ServerConnection> {
+        if let Some(connection) = self.connection.take() {
+            return Ok(connection);
+        }
         let session = Session::open(&self.dsn).await?;
         // Some managed services withhold this. The timeline and a head that goes back still show most changes.
         let system = session.text("SELECT system_identifier FROM pg_control_system()").await.unwrap_or_default();
         Ok(ServerConnection { session, system })
     }
 
+    /// Runs a query of another poller's on the same connection. See [`Session::text_with_lists`].
+    pub async fn ask(&mut self, query: &str, lists: &[Vec<&str>]) -> anyhow::Result<Option<String>> {
+        let connection = self.take_connection().await?;
+        let answer = connection.session.text_with_lists(query, lists).await?;
+        self.connection = Some(connection);
+        Ok(answer)
+    }
+
     pub async fn read(&mut self) -> anyhow::Result<SlotListing> {
-        let connection = match self.connection.take() {
-            Some(connection) => connection,
-            None => self.connect().await?,
-        };
+        let connection = self.take_connection().await?;
         let answer: ServerRow =
             serde_json::from_str(&connection.session.text(QUERY).await?).context("the answer cannot be read")?;
         let age = |seconds: Option<f64>| Duration::try_from_secs_f64(seconds?.max(0.0)).ok();

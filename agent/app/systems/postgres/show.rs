@@ -18,7 +18,7 @@ pub struct PostgresDetail {
 
 impl PostgresDetail {
     /// Two servers can each have a slot of one name, and a series cannot come twice, so the worse of them stays.
-    pub(super) fn add(&mut self, slots: impl Iterator<Item = SlotView>) {
+    pub fn add(&mut self, slots: impl Iterator<Item = SlotView>) {
         self.slots.extend(slots);
         self.slots.sort_by(|a, b| (&a.name, b.state, b.lag_bytes).cmp(&(&b.name, a.state, a.lag_bytes)));
         self.slots.dedup_by(|a, b| a.name == b.name);

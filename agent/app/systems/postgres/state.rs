@@ -34,6 +34,22 @@ pub struct SlotView {
     pub oldest_transaction_seconds: Option<f64>,
 }
 
+impl SlotView {
+    pub fn of(slot: &SlotSample, server: &ServerSample) -> SlotView {
+        let usable = !matches!(slot.state, SlotState::Lost | SlotState::Missing);
+        let behind = |position: Option<u64>| position.filter(|_| usable).map(|at| server.head.saturating_sub(at));
+        SlotView {
+            name: slot.name.clone(),
+            state: slot.state,
+            active: (slot.state != SlotState::Missing).then_some(slot.active),
+            lag_bytes: behind(slot.confirmed),
+            retained_bytes: behind(slot.restart),
+            safe_wal_bytes: slot.safe_wal_bytes,
+            oldest_transaction_seconds: server.oldest_transaction.map(|age| age.as_secs_f64()),
+        }
+    }
+}
+
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum SlotFinding {
@@ -128,21 +144,7 @@ impl Slots {
     }
 
     pub fn views(&self) -> impl Iterator<Item = SlotView> {
-        self.current().map(|Slot { sample, .. }| {
-            let usable = !matches!(sample.state, SlotState::Lost | SlotState::Missing);
-            let behind = |position: Option<u64>| {
-                position.filter(|_| usable).map(|position| self.sample.head.saturating_sub(position))
-            };
-            SlotView {
-                name: sample.name.clone(),
-                state: sample.state,
-                active: (sample.state != SlotState::Missing).then_some(sample.active),
-                lag_bytes: behind(sample.confirmed),
-                retained_bytes: behind(sample.restart),
-                safe_wal_bytes: sample.safe_wal_bytes,
-                oldest_transaction_seconds: self.sample.oldest_transaction.map(|age| age.as_secs_f64()),
-            }
-        })
+        self.current().map(|slot| SlotView::of(&slot.sample, &self.sample))
     }
 
     fn findings(&self, at: Freshness, expected: &Expectations) -> Vec<Finding> {

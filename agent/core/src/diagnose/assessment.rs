@@ -1,11 +1,12 @@
 //! What a poller makes of a pipeline, in terms that name no system. A pipeline can have several pollers.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::diagnose::bottleneck::Bottleneck;
 use crate::lag::Reading;
-use crate::ledger::view::{Bytes, Records};
-use crate::types::error::Cause;
+use crate::ledger::view::{Bytes, Records, Runs, StreamView};
+use crate::types::error::{Cause, ErrorClass};
 use crate::types::finding::Finding;
 use crate::types::status::Status;
 use crate::types::system::System;
@@ -17,11 +18,41 @@ pub struct Assessment {
     pub vantage: Vantage,
     /// They stand even while the polls fail.
     pub counts: Option<(Records, Bytes)>,
+    /// From a poller that sees the runs themselves. Its counts then stand in place of those of any log.
+    pub runs: Option<Box<PolledRuns>>,
     /// It is used where the pipeline's own timings give no verdict.
     pub bottleneck: Option<Bottleneck>,
     pub findings: Vec<Finding>,
     /// What the poller knows of the cause, such as that its polls fail. It is shown only while there is trouble.
     pub cause: Option<Cause>,
+}
+
+#[derive(Clone, Debug)]
+pub struct PolledRuns {
+    pub runs: Runs,
+    pub streams: Vec<StreamView>,
+    /// By code.
+    pub errors: BTreeMap<String, u64>,
+    /// By its schedule. The config's own setting comes first.
+    pub success_every: Option<Duration>,
+}
+
+/// Why a poll failed.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PollFailure {
+    pub cause: Cause,
+    /// In lagline's own words, since the error's can quote a credential.
+    pub message: String,
+}
+
+/// How a poller's status counts against a log's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Weight {
+    /// It infers trouble from its own polls failing, so a log that shows health overrules it.
+    Presumed,
+    Ordinary,
+    /// It sees all that a log does, and more.
+    Decisive,
 }
 
 /// Where a poller looks.
@@ -57,6 +88,7 @@ pub struct PolledStatus {
     pub is_blind: bool,
     /// It can tell a frozen consumer from an idle one, so its word for health overrules a log that has gone quiet.
     pub sees_consumer: bool,
+    pub weight: Weight,
     /// Its lag is meant to stay near zero, so the default objective applies to it.
     pub streams: bool,
     /// Its lag can be too high by this much. A fresh figure from a log that agrees within that is used instead.
@@ -73,10 +105,27 @@ impl Assessment {
             status,
             vantage: Vantage::Pipeline,
             counts: None,
+            runs: None,
             bottleneck: None,
             findings: Vec::new(),
             cause: None,
         }
+    }
+}
+
+impl PollFailure {
+    /// Adds it to a spell of failures, whose first is its cause.
+    pub fn join(self, spell: &mut Option<PollFailure>, now: Option<Time>) {
+        match spell {
+            // A server that is back, and refuses, is no longer the outage that it was.
+            Some(first) if first.is_outage() == self.is_outage() => first.cause.count += 1,
+            _ => *spell = Some(PollFailure { cause: Cause { since: now, ..self.cause }, ..self }),
+        }
+    }
+
+    /// The server is away, for others too as far as can be told. One that only refuses the poller is not.
+    pub fn is_outage(&self) -> bool {
+        matches!(self.cause.class, ErrorClass::Unreachable | ErrorClass::Timeout)
     }
 }
 
@@ -104,6 +153,7 @@ impl PolledStatus {
             is_vacant: false,
             is_blind: false,
             sees_consumer: true,
+            weight: Weight::Ordinary,
             streams: false,
             resolution: Duration::ZERO,
         }
@@ -161,7 +211,14 @@ impl Assessments {
 
     /// Those of one poller, since two would count the same records twice.
     pub fn counts(&self) -> Option<(Records, Bytes)> {
-        self.iter().filter_map(|assessment| assessment.counts).min_by_key(|(records, _)| records.committed.is_none())
+        let counting = self.iter().filter_map(|assessment| Some((assessment.runs.is_none(), assessment.counts?)));
+        counting
+            .min_by_key(|(lacks_runs, (records, _))| (*lacks_runs, records.committed.is_none()))
+            .map(|found| found.1)
+    }
+
+    pub fn runs(&self) -> Option<&PolledRuns> {
+        self.iter().find_map(|assessment| assessment.runs.as_deref())
     }
 
     pub fn bottleneck(&self) -> Option<&Bottleneck> {

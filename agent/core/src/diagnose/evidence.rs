@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::assessment::Vantage;
+use super::assessment::{Vantage, Weight};
 use super::judgement::Judgement;
 use super::status::Case;
 use super::witness::{prefers_polled_lag, weigh_status};
@@ -20,6 +20,10 @@ pub struct StatusEvidence {
     pub snapshot: bool,
     /// The status is inferred from errors or restarts.
     pub streak: bool,
+    /// It comes from a poller that sees the runs themselves.
+    pub runs: bool,
+    /// It is presumed from polls that fail.
+    pub presumed: bool,
     /// If the lag is a poller's, by how much it can be too high.
     pub lag_resolution: Option<Duration>,
 }
@@ -35,6 +39,8 @@ impl StatusEvidence {
                 && prefers_polled_lag(weighed, case.facts.snapshotting, case.reading, polled, *vantage);
             evidence.slot = *vantage == Vantage::Source && matches!(weighed, Judgement::Polled(_));
             evidence.consumer = polled.sees_consumer && polled.status != Status::Unknown;
+            evidence.runs = polled.weight == Weight::Decisive && polled.status != Status::Unknown;
+            evidence.presumed = polled.weight == Weight::Presumed && matches!(weighed, Judgement::Polled(_));
             evidence.lag_resolution = gives_lag.then_some(polled.resolution);
         }
         evidence.log = !matches!(weighed, Judgement::Polled(_) | Judgement::Unobserved);
@@ -82,10 +88,15 @@ mod tests {
             let theirs = Reading { lag: seconds(polled_lag), quality: Quality::Interpolated, reason: "" };
             let polled = PolledStatus {
                 sees_consumer: poller != "wal",
+                weight: match poller {
+                    "runs" => Weight::Decisive,
+                    "cut" => Weight::Presumed,
+                    _ => Weight::Ordinary,
+                },
                 resolution: seconds(within).unwrap_or_default(),
                 ..PolledStatus::new(named(says), String::new(), theirs)
             };
-            let vantage = if poller == "system" { Vantage::Pipeline } else { Vantage::Source };
+            let vantage = if matches!(poller, "slot" | "wal") { Vantage::Source } else { Vantage::Pipeline };
 
             let weighed = weigh_status(own, shows == "snapshot", &polled, vantage);
             let standing = if prefers_polled_lag(weighed, shows == "snapshot", reading, &polled, vantage) {

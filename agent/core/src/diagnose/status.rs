@@ -55,6 +55,7 @@ struct Testimony<'a> {
     judgement: Judgement<'a>,
     /// The lag that one of them sees now.
     reading: Reading,
+    is_polled_lag: bool,
     last_known: Option<KnownLag>,
     objective: Option<Duration>,
     polled_lag: Option<(KnownLag, bool)>,
@@ -84,6 +85,7 @@ impl Case<'_> {
         let alone = Testimony {
             judgement: own,
             reading: self.reading,
+            is_polled_lag: false,
             last_known: self.known_lag,
             objective: self.objective(own_streams),
             polled_lag: None,
@@ -102,6 +104,7 @@ impl Case<'_> {
         Testimony {
             judgement,
             reading: polled.lag,
+            is_polled_lag: true,
             last_known: latest.map(|(known, _)| known),
             objective: self.objective(latest.is_some_and(|(_, streams)| streams)),
             polled_lag,
@@ -190,6 +193,7 @@ impl Case<'_> {
             // What is in flight after a restart, or is not in flight at all, says nothing of what is owed.
             (Some(lag), Some(bound))
                 if reading.quality == Quality::Measured
+                    && !testimony.is_polled_lag
                     && is_in_trouble
                     && (facts.pending == 0 || is_failing && bound.lag > Some(lag + NORMAL_LAG)) =>
             {

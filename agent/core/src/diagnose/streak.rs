@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::types::error::{Cause, ErrorClass, ReportedError, Side};
+use crate::types::error::{Cause, ErrorClass, ReportedError, Side, cut_short};
 use crate::types::labelled;
 use crate::types::name::shortened;
 use crate::types::time::Time;
@@ -15,7 +15,6 @@ const CALM: Duration = Duration::from_secs(90);
 const RESTART_LOOP: Duration = Duration::from_secs(6 * 60);
 /// Fewer restarts than this, with no error, are what a deployment looks like.
 const MANY_RESTARTS: u64 = 3;
-const MAX_TEXT_BYTES: usize = 300;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -148,10 +147,4 @@ impl Streak {
         let count = self.counts().into_iter().find(|count| *count > 0).unwrap_or(0);
         Some(Cause { count, text: self.text.clone().filter(|_| shows_text), ..self.cause.clone()? })
     }
-}
-
-fn cut_short(text: &str) -> String {
-    let text = text.trim();
-    let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
-    if kept.len() < text.len() { format!("{kept}…") } else { kept.to_owned() }
 }

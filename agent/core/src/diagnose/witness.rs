@@ -1,6 +1,6 @@
 //! Weighs what a pipeline's own events say against what its pollers say. The recording rules do the same across agents.
 
-use super::assessment::{PolledStatus, Vantage};
+use super::assessment::{PolledStatus, Vantage, Weight};
 use super::judgement::Judgement;
 use crate::lag::{Quality, Reading};
 use crate::types::status::Status;
@@ -19,6 +19,8 @@ pub(crate) fn weigh_status<'a>(
         // A witness that cannot see says nothing about health.
         (_, _, Status::Unknown) => false,
         (_, Status::Unknown | Status::Standby, _) => true,
+        _ if polled.weight == Weight::Decisive => true,
+        (_, own, _) if polled.weight == Weight::Presumed && shows_health(own) => false,
         // WAL that is unconfirmed is not owed while the consumer proves that it is idle, or is still copying.
         (_, Status::Idle, _) if vantage == Vantage::Source => false,
         (_, Status::Ok, _) if vantage == Vantage::Source && is_snapshotting => false,
@@ -45,6 +47,8 @@ pub(crate) fn prefers_polled_lag(
         own => is_snapshotting && own.status() == Status::Ok,
     };
     match (own.lag, polled.lag.lag) {
+        _ if polled.weight == Weight::Decisive && polled.status != Status::Unknown => true,
+        _ if polled.weight == Weight::Presumed && shows_health(weighed.status()) => false,
         (_, Some(theirs)) if vantage == Vantage::Source && owes_no_wal && theirs > polled.resolution => false,
         (None, _) => true,
         (Some(_), None) => false,
@@ -52,4 +56,8 @@ pub(crate) fn prefers_polled_lag(
         (Some(_), Some(_)) if own.quality == Quality::Reported && polled.resolution.is_zero() => true,
         (Some(ours), Some(theirs)) => theirs > ours.saturating_add(polled.resolution),
     }
+}
+
+fn shows_health(status: Status) -> bool {
+    matches!(status, Status::Ok | Status::Idle | Status::CatchingUp | Status::FallingBehind)
 }

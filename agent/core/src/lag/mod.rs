@@ -213,7 +213,7 @@ impl Lag {
 }
 
 impl Reading {
-    pub(crate) fn at_most(lag: Duration, reason: &'static str) -> Reading {
+    pub fn at_most(lag: Duration, reason: &'static str) -> Reading {
         Reading { lag: Some(lag), quality: Quality::UpperBound, reason }
     }
 

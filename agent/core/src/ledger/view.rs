@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::types::name::joined;
+use crate::types::status::Outcome;
+use crate::types::time::Time;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Records {
@@ -50,4 +52,24 @@ pub struct Checkpoints {
     pub unknown: Option<u64>,
     pub ambiguous: Option<u64>,
     pub repeated: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Runs {
+    pub completed: u64,
+    pub failed: u64,
+    pub cancelled: u64,
+    pub current: Option<RunView>,
+    pub last: Option<RunView>,
+    pub last_success: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunView {
+    pub id: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    /// Committed by that run.
+    pub records: Option<u64>,
 }

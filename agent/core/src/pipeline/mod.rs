@@ -105,6 +105,9 @@ pub(crate) struct Pipeline {
     /// As of the last tick. The pollers' own states are kept with their inputs.
     #[serde(skip)]
     pub assessments: Assessments,
+    /// The streams that a poller holds for it, which count against the limit.
+    #[serde(skip)]
+    polled_streams: usize,
     dataflows: Option<Box<Dataflows>>,
     /// The container that spoke last, if it was one.
     pub workload: Option<Arc<Workload>>,
@@ -161,6 +164,13 @@ impl Pipeline {
         }
         self.ledger.hear(at);
         match &event.kind {
+            Kind::Records(records) if self.is_counted_elsewhere() => self.data_moved(records.count, now),
+            Kind::Totals(_)
+            | Kind::Dropped { .. }
+            | Kind::Checkpoint(_)
+            | Kind::Commit { .. }
+            | Kind::Written { .. }
+                if self.is_counted_elsewhere() => {}
             Kind::Records(records) => self.records(records, stated, at),
             Kind::Dropped { stream, count, reason } => {
                 self.ledger.drop_records(at, stream, *count, reason);
@@ -204,10 +214,17 @@ impl Pipeline {
 
     #[inline]
     pub fn usage(&self) -> Allowance {
+        let ledger = self.ledger.usage();
         Allowance {
+            streams: ledger.streams + self.polled_streams,
             operators: self.dataflows.as_ref().map_or(0, |dataflows| dataflows.entries()),
-            ..self.ledger.usage()
+            ..ledger
         }
+    }
+
+    #[inline]
+    fn is_counted_elsewhere(&self) -> bool {
+        self.workload.as_ref().is_some_and(|workload| workload.is_counted_elsewhere)
     }
 
     #[inline]

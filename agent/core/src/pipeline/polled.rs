@@ -78,6 +78,19 @@ impl Update<'_> {
         self.pipeline.dataflows.get_or_insert_default().take(report, intake(&self.context));
     }
 
+    /// How many streams the poller may keep apart for this pipeline.
+    pub fn stream_allowance(&self) -> usize {
+        self.context.allowance.streams
+    }
+
+    pub fn holds_streams(&mut self, count: usize) {
+        self.pipeline.polled_streams = count;
+    }
+
+    pub fn keeps_error_text(&self) -> bool {
+        self.context.settings.error_text
+    }
+
     /// No later poll could show this again, or a restart that forgot it would show a counter falling.
     pub fn must_save(&mut self) {
         self.must_save = true;

@@ -30,6 +30,10 @@ impl Pipeline {
     /// Judges the status at `now`.
     pub fn tick(&mut self, now: Time, replaying: bool) {
         self.clock = now;
+        if let Some(scheduled) = self.assessments.runs().and_then(|runs| runs.success_every) {
+            self.expectations.success_every.get_or_insert(scheduled);
+            self.expectations.expected = true;
+        }
         self.expected_since =
             if self.expectations.expected { self.expected_since.known().unwrap_or(now) } else { Time::UNKNOWN };
         self.give_up_waiting(Some(now));
@@ -235,9 +239,19 @@ impl Pipeline {
             phase_histograms,
             commit_latency: self.commit_latency.clone(),
         };
-        if let Some((records, bytes)) = self.assessments.counts().filter(|_| view.records.emitted.is_none()) {
+        let polled_runs = self.assessments.runs();
+        let is_polled_count = polled_runs.is_some() || view.records.emitted.is_none();
+        if let Some((records, bytes)) = self.assessments.counts().filter(|_| is_polled_count) {
             view.records = records;
             view.bytes = bytes;
+        }
+        if let Some(polled) = polled_runs {
+            view.runs = Some(polled.runs.clone());
+            view.streams.clone_from(&polled.streams);
+            view.errors.clone_from(&polled.errors);
+        } else if self.is_counted_elsewhere() {
+            view.runs = None;
+            view.errors.clear();
         }
         for records in view.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut view.records]) {
             // Sums stop there, and do not wrap round.
@@ -254,20 +268,22 @@ impl Pipeline {
         let streak =
             self.life.streak.as_deref().filter(|streak| status == Status::Failed || !streak.has_calmed(self.clock));
         let is_failing = streak.is_some_and(|streak| streak.is_failing() && streak.code().is_some());
+        let polled = self.assessments.cause().cloned();
+        let polled = polled.map(|cause| Cause { text: cause.text.filter(|_| settings.error_text), ..cause });
         if !(status.is_down() || is_failing && matches!(status, Status::Unknown | Status::FallingBehind)) {
-            return None;
+            return polled.filter(|_| status == Status::Unknown);
         }
         let own =
             streak.and_then(|streak| streak.cause(settings.error_text)).or_else(|| self.runs.earlier_cause.clone());
         let is_only_restarts = streak.is_some_and(|streak| streak.code().is_none());
-        match self.assessments.cause() {
+        match polled {
             // A poller sees a consumer go for whatever reason, so its word for the process does not replace an error.
             Some(polled)
                 if own.as_ref().is_none_or(|own| {
                     (own.side.is_none() || is_only_restarts) && polled.side.is_some_and(|side| side != Side::Process)
                 }) =>
             {
-                Some(polled.clone())
+                Some(polled)
             }
             _ => own,
         }
@@ -318,7 +334,10 @@ impl Pipeline {
     }
 
     fn all_findings(&self) -> Vec<Finding> {
-        let mut findings = [self.findings.all(), &self.ledger.findings()].concat();
+        let mut findings = self.findings.all().to_vec();
+        if !self.is_counted_elsewhere() && self.assessments.runs().is_none() {
+            findings.extend(self.ledger.findings());
+        }
         findings.extend(self.dataflows.iter().flat_map(|dataflows| dataflows.findings()).cloned());
         if self.nesting.overflowed {
             let message = "Many spans named a parent that did not come, so a parent's self time may include its children's. Report every parent, after its children.";
@@ -330,6 +349,6 @@ impl Pipeline {
 }
 
 fn with_totals(point: Point, ledger: &Ledger, polled: &Assessments, phases: &Phases) -> Point {
-    let committed = ledger.committed().or_else(|| polled.counts()?.0.committed);
+    let committed = ledger.committed().filter(|_| polled.runs().is_none()).or_else(|| polled.counts()?.0.committed);
     Point { committed, work_seconds: phases.work_seconds(), ..point }
 }

@@ -39,6 +39,9 @@ pub struct Workload {
     pub uid: String,
     pub container: String,
     pub node: String,
+    /// Another agent counts its records, runs and errors, so a sum over all agents has each of them once.
+    #[serde(default)]
+    pub is_counted_elsewhere: bool,
 }
 
 impl Naming {

@@ -4,7 +4,11 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::labelled;
+use super::name::shortened;
 use super::time::Time;
+
+const MAX_TEXT_BYTES: usize = 300;
 
 /// The part of a pipeline that an error points to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -140,6 +144,19 @@ impl<'a> ReportedError<'a> {
     pub fn of_process(code: impl Into<Cow<'a, str>>, class: ErrorClass) -> ReportedError<'a> {
         ReportedError { side: Some(Side::Process), class, ..ReportedError::new(code) }
     }
+
+    /// For an error that a poller has found, and that is in no log.
+    pub fn into_cause(self) -> Cause {
+        Cause {
+            side: self.side,
+            class: self.class,
+            code: Some(labelled::fit(&self.code).to_owned()),
+            subject: self.subject.as_deref().map(|subject| shortened(subject).into_owned()),
+            count: 1,
+            text: self.text.as_deref().map(cut_short),
+            ..Cause::default()
+        }
+    }
 }
 
 /// Why a pipeline is in trouble.
@@ -158,4 +175,10 @@ pub struct Cause {
     pub place: Option<String>,
     /// Only if the config asks for it. Whoever saves a cause must leave this out.
     pub text: Option<String>,
+}
+
+pub(crate) fn cut_short(text: &str) -> String {
+    let text = text.trim();
+    let kept = &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+    if kept.len() < text.len() { format!("{kept}…") } else { kept.to_owned() }
 }

@@ -40,13 +40,27 @@ labels:
 {{- $_ = set $config "otlp" (deepCopy (default dict $.Values.otlp)) }}
 {{- $pipelines := deepCopy (default dict $.Values.pipelines) }}
 {{- if eq $role "agent" }}
-  {{- $_ = set $config "inputs" (dict "kubernetes" (merge (dict "node" "${NODE_NAME}") (default dict $values.kubernetes))) }}
+  {{- $kubernetes := merge (dict "node" "${NODE_NAME}") (default dict $values.kubernetes) }}
+  {{- if and $.Values.central.enabled $.Values.central.airbyte }}
+    {{- $central := printf "http://%s.%s.svc:%d" (include "lagline.name" $) $.Release.Namespace (int $.Values.central.port) }}
+    {{- $kubernetes = merge $kubernetes (dict "airbyte_agent" $central "airbyte_agent_token_file" "/secrets/token") }}
+  {{- end }}
+  {{- $_ = set $config "inputs" (dict "kubernetes" $kubernetes) }}
   {{- /* Every node would otherwise list every expected pipeline. */}}
   {{- if $.Values.central.enabled }}
     {{- range $pipelines }}{{ $_ = set . "expect" false }}{{ end }}
   {{- end }}
 {{- else }}
   {{- $_ = set $config "inputs" (dict "postgres" $values.postgres) }}
+  {{- with $values.powersync }}{{ $_ = set $config.inputs "powersync" . }}{{ end }}
+  {{- with $values.airbyte }}
+    {{- /* Connections keep the names that the nodes were told to give them, and all are in one namespace. */}}
+    {{- $aliases := dig "aliases" dict (default dict $.Values.agent.kubernetes) }}
+    {{- $servers := list }}
+    {{- range . }}{{ $servers = append $servers (merge (deepCopy .) (dict "aliases" $aliases)) }}{{ end }}
+    {{- $_ = set $config.inputs "airbyte" $servers }}
+    {{- $_ = set $config "limits" (dict "pipelines" 2000 "pipelines_per_namespace" 1500) }}
+  {{- end }}
 {{- end }}
 {{- $_ = set $config "pipelines" $pipelines }}
 {{- mergeOverwrite $config (deepCopy (default dict $values.config)) | toYaml }}

@@ -29,14 +29,20 @@ spec:
   {{- .Files.Get "dashboards/alerts/prometheus.yaml" | required "the chart's link to dashboards/ is broken" | replace "runbook_url: " (print "runbook_url: " (default "" $monitoring.runbookBase)) | nindent 2 }}
 {{- end }}
 {{- if $monitoring.dashboards }}
+{{- /* Together they would pass the 256 KiB that `kubectl apply` allows, so the largest stands apart. */}}
+{{- $all := .Files.Glob "dashboards/*.json" }}
+{{- range $suffix := list "-dashboards" "-dashboards-pipeline" }}
 ---
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "lagline.metadata" (list . "-dashboards" $monitoring.dashboardLabels) | nindent 2 }}
+  {{- include "lagline.metadata" (list $ $suffix $monitoring.dashboardLabels) | nindent 2 }}
 data:
   {{- /* Grafana's sidecar puts every ConfigMap's files in one folder, so their names must be ours. */}}
-  {{- range $path, $_ := .Files.Glob "dashboards/*.json" }}
+  {{- range $path, $_ := $all }}
+  {{- if eq (eq (base $path) "pipeline.json") (hasSuffix "pipeline" $suffix) }}
   lagline-{{ base $path }}: {{ $.Files.Get $path | fromJson | toJson | quote }}
   {{- end }}
+  {{- end }}
+{{- end }}
 {{- end }}

@@ -8,7 +8,12 @@ spec:
     matchLabels:
       {{- include "lagline.selector" . | nindent 6 }}
   policyTypes: [Ingress]
-  {{- with .Values.networkPolicy.from }}
+  {{- $peers := default list .Values.networkPolicy.from }}
+  {{- /* The node agents ask the central one for the names of Airbyte's syncs. */}}
+  {{- if .Values.central.airbyte }}
+    {{- $peers = append $peers (dict "podSelector" (dict "matchLabels" (include "lagline.selector" . | fromYaml))) }}
+  {{- end }}
+  {{- with $peers }}
   ingress:
     - from: {{ toJson . }}
       ports: [{port: http}]

@@ -12,6 +12,8 @@ pub(crate) mod worker_log;
 use serde::{Deserialize, Serialize};
 
 use self::airbyte::PipeEnd;
+pub use self::airbyte::failure::airbyte_cause;
+pub use self::powersync::failure::powersync_cause;
 use crate::json::Object;
 use crate::read::frame::Line;
 use crate::types::event::Event;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Object, Raw};
-use crate::types::error::{ErrorClass, ReportedError, Side};
+use crate::types::error::{Cause, ErrorClass, ReportedError, Side};
 use crate::types::name::shortened;
 
 /// Most types say less than the texts do.
@@ -96,4 +96,9 @@ impl ListedFailure {
             ..ReportedError::new(self.origin.unwrap_or_else(|| "unknown".to_owned()))
         }
     }
+}
+
+/// One of the platform's failures, as the JSON of its API gives it.
+pub fn airbyte_cause(failure: &[u8]) -> Cause {
+    ListedFailure::of_object(&Object::parse(failure).unwrap_or_default()).into_error().into_cause()
 }

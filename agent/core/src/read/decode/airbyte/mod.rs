@@ -1,6 +1,6 @@
 //! The Airbyte protocol, as a source or a destination prints it.
 
-mod failure;
+pub(super) mod failure;
 pub(super) mod orchestrator;
 mod record;
 pub(super) mod state;

@@ -8,7 +8,7 @@ use super::blame::{self, Databases};
 use super::sentence::Prefix;
 use super::{Level, LogCall};
 use crate::json::Object;
-use crate::types::error::{ErrorClass, ReportedError, Side};
+use crate::types::error::{Cause, ErrorClass, ReportedError, Side};
 
 /// What a failure does to replication.
 #[derive(Clone, Copy, PartialEq)]
@@ -138,6 +138,17 @@ pub(super) fn read<'a>(
         effect,
         shows_replicator: name == JOB_REFRESH || operation.is_some() && prefix.is_ours(),
     })
+}
+
+/// The error that the service keeps in its storage. It could write it there, so a connection that it lost was to the source.
+pub fn powersync_cause(text: &str) -> Cause {
+    let own = own_code(text.as_bytes());
+    let (side, class) = own.map(blame::of_code).unwrap_or_default();
+    let class = class.unwrap_or_else(|| blame::class(text.as_bytes(), &[]));
+    let is_lost = matches!(class, ErrorClass::Unreachable | ErrorClass::Timeout);
+    let side = side.or(is_lost.then_some(Side::Source));
+    ReportedError { side, class, text: Some(text.into()), ..ReportedError::new(own.unwrap_or("fatal_error")) }
+        .into_cause()
 }
 
 /// A text line's message, and the fields that follow it.

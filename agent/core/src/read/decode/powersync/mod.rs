@@ -1,7 +1,7 @@
 //! The PowerSync service's log, as JSON or as text.
 
 mod blame;
-mod failure;
+pub(super) mod failure;
 mod sentence;
 mod snapshot;
 mod streams;

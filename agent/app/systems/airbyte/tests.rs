@@ -1,0 +1,82 @@
+use std::time::Duration;
+
+use lagline_core::{Expectations, Freshness, Limits, Settings, Time, Tracker};
+use serde_json::{Value, json};
+
+use super::Airbyte;
+use super::job::JobReport;
+use super::state::Connection;
+use crate::polling::{PollStamp, PolledSystem, SystemStates};
+
+/// A platform that runs jobs at random, and keeps the true totals.
+#[derive(Default)]
+struct Platform {
+    jobs: Vec<Value>,
+    emitted: u64,
+    committed: u64,
+    attempts_ended: u64,
+}
+
+impl Platform {
+    fn step(&mut self, random: &mut fastrand::Rng) {
+        if self.jobs.last().is_none_or(|it| it["job"]["status"] == "succeeded") {
+            let job = json!({"id": self.jobs.len() + 1, "status": "incomplete", "createdAt": 1, "updatedAt": 1});
+            self.jobs.push(json!({"job": job, "attempts": []}));
+        }
+        let report = self.jobs.last_mut().unwrap();
+        if report["job"]["status"] == "incomplete" {
+            let attempts = report["attempts"].as_array_mut().unwrap();
+            attempts.push(json!({"id": attempts.len(), "status": "running", "createdAt": 1, "streamStats": []}));
+        }
+        let attempt = report["attempts"].as_array_mut().unwrap().last_mut().unwrap();
+        let streams = attempt["streamStats"].as_array_mut().unwrap();
+        let name = random.u8(..6).to_string();
+        if streams.iter().all(|stream| stream["streamName"] != name) {
+            streams.push(json!({"streamName": name, "stats": {"recordsEmitted": 0, "recordsCommitted": 0}}));
+        }
+        let stats = &mut streams.iter_mut().find(|stream| stream["streamName"] == name).unwrap()["stats"];
+        let emitted = random.u64(..100);
+        let committed = random.u64(..=emitted);
+        for (key, more) in [("recordsEmitted", emitted), ("recordsCommitted", committed)] {
+            stats[key] = (stats[key].as_u64().unwrap() + more).into();
+        }
+        self.emitted += emitted;
+        self.committed += committed;
+        let (of_attempt, of_job) = [("succeeded", "succeeded"), ("failed", "incomplete")]
+            .get(random.usize(..8))
+            .copied()
+            .unwrap_or(("running", "running"));
+        self.attempts_ended += u64::from(of_attempt != "running");
+        attempt["status"] = of_attempt.into();
+        report["job"]["status"] = of_job.into();
+    }
+}
+
+#[test]
+fn the_totals_are_the_platforms_whenever_it_is_polled_and_whatever_the_stream_limit() {
+    for seed in 0..100 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut tracker, mut all) = (Tracker::default(), SystemStates::<Connection>::default());
+        let mut platform = Platform::default();
+        for second in 0..40 {
+            tracker.settings =
+                Settings { limits: Limits { streams: random.usize(1..8), ..Limits::default() }, ..Settings::default() };
+            let now = Time::UNKNOWN.plus(Duration::from_secs(1_790_000_000 + second));
+            let stamp = PollStamp { system: Airbyte::SYSTEM, now: Some(now), valid_for: Duration::from_secs(9) };
+            let jobs: Vec<JobReport> = serde_json::from_str(&Value::from(platform.jobs.clone()).to_string()).unwrap();
+            let observe = |state: &mut Connection, update: &mut lagline_core::Update<'_>| {
+                state.observe(&jobs, false, update);
+                state.assess(Freshness::Fresh(now), &Expectations::default())
+            };
+            let found = all.of_input("a", &mut tracker, stamp).update(&"p".parse().unwrap(), observe).unwrap();
+            let (records, runs) = (found.counts.unwrap().0, found.runs.unwrap().runs);
+            let [emitted, committed, rest @ ..] =
+                [records.emitted, records.committed, records.pending, records.dropped, records.abandoned]
+                    .map(Option::unwrap_or_default);
+            let expected = (platform.emitted, platform.committed, platform.attempts_ended);
+            assert_eq!((emitted, committed, runs.completed + runs.failed), expected, "seed {seed}");
+            assert_eq!(emitted, committed + rest.iter().sum::<u64>(), "seed {seed}");
+            (0..random.u8(..4)).for_each(|_| platform.step(&mut random));
+        }
+    }
+}

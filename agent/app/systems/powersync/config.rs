@@ -1,0 +1,60 @@
+//! An entry of `inputs.powersync`.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use lagline_core::PipelineId;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::mongo::MongoClient;
+use crate::net::postgres::Dsn;
+use crate::util::scalar::{Interval, Parsed, Secret};
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PowerSyncInput {
+    /// The pipeline's name. Give it the name that PowerSync's log has, so that both describe one pipeline.
+    pub pipeline: Parsed<PipelineId>,
+    pub storage: DatabaseUri,
+    pub source: DatabaseUri,
+    /// The time between polls.
+    #[serde(default = "five_seconds")]
+    #[schemars(extend("shortest" = "100ms"))]
+    pub interval: Parsed<Interval>,
+    /// The longest that a poll may wait for each of the two databases, connecting included.
+    #[serde(default = "five_seconds")]
+    #[schemars(extend("shortest" = "100ms"))]
+    pub timeout: Parsed<Interval>,
+}
+
+fn five_seconds() -> Parsed<Interval> {
+    Interval::seconds(5)
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("exactlyOne" = ["uri", "uri_file"]))]
+pub struct DatabaseUri {
+    /// A `mongodb://`, `mongodb+srv://` or `postgres://` URI that names the database.
+    pub uri: Option<Parsed<Secret>>,
+    /// A file that holds the URI.
+    #[schemars(extend("format" = "file"))]
+    pub uri_file: Option<PathBuf>,
+}
+
+pub enum Server {
+    Mongo(Box<MongoClient>),
+    Postgres(Box<Dsn>),
+}
+
+impl DatabaseUri {
+    pub fn server(&self, timeout: Interval) -> anyhow::Result<Server> {
+        let uri = Secret::stated(&self.uri, &self.uri_file)?.context("`uri` or `uri_file` is needed")?;
+        Ok(match uri.expose().split_once("://") {
+            Some(("mongodb" | "mongodb+srv", _)) => Server::Mongo(MongoClient::new(&uri, timeout.get())?.into()),
+            Some(("postgres" | "postgresql", _)) => Server::Postgres(Dsn::parse(uri.expose())?.into()),
+            _ => anyhow::bail!("expected a URI that starts with mongodb://, mongodb+srv:// or postgres://"),
+        })
+    }
+}

@@ -1,0 +1,86 @@
+//! PowerSync, asked from outside: its checkpoint from its storage, and then from its source what is owed after that.
+
+mod config;
+mod mongo;
+mod sample;
+mod show;
+mod source;
+mod state;
+mod storage;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System};
+
+pub use self::config::PowerSyncInput;
+use self::sample::StorageSample;
+pub use self::show::PowerSyncDetail;
+use self::source::SourceReader;
+pub use self::state::Instance;
+use self::storage::StorageReader;
+use crate::polling::{Outlet, PolledSystem, Schedule, failure_of, within};
+
+pub struct PowerSyncPoller {
+    pipeline: PipelineId,
+    /// For each of the two databases.
+    timeout: Duration,
+    storage: StorageReader,
+    source: SourceReader,
+    /// While the storage cannot be read, the source is still asked what has come after this.
+    last_stored: Option<StorageSample>,
+}
+
+impl PolledSystem for PowerSyncPoller {
+    const SYSTEM: System = System::POWERSYNC;
+    const SIDE: Side = Side::Storage;
+    const EXPLAINS_FAILURES: bool = true;
+
+    type Config = PowerSyncInput;
+    type State = Instance;
+    type Detail = PowerSyncDetail;
+
+    fn open(input: &PowerSyncInput) -> anyhow::Result<(PowerSyncPoller, Schedule)> {
+        let timeout = input.timeout.get();
+        let poller = PowerSyncPoller {
+            pipeline: input.pipeline.0.clone(),
+            timeout,
+            storage: input.storage.server(*input.timeout).and_then(StorageReader::new).context("storage")?,
+            source: SourceReader::new(input.source.server(*input.timeout).context("source")?),
+            last_stored: None,
+        };
+        let name = format!("powersync:{}", poller.pipeline);
+        let schedule = Schedule {
+            files: [&input.storage, &input.source].iter().filter_map(|it| it.uri_file.clone()).collect(),
+            ..Schedule::of_pipeline(name, &poller.pipeline, input.interval.get(), timeout * 2)
+        };
+        Ok((poller, schedule))
+    }
+
+    async fn poll(&mut self, out: &mut Outlet<'_, Instance>) -> anyhow::Result<()> {
+        let storage = within(self.timeout, self.storage.read()).await;
+        if let Ok(found) = &storage {
+            self.last_stored = Some(found.clone());
+        }
+        let source = match &self.last_stored {
+            Some(stored) => Some(within(self.timeout, self.source.read(stored)).await),
+            None => None,
+        };
+        let input = &out.schedule.input;
+        let stored = storage.as_ref().cloned().map_err(|error| failure_of(error, Side::Storage, input));
+        let owed = source
+            .as_ref()
+            .map(|source| source.as_ref().cloned().map_err(|error| failure_of(error, Side::Source, input)));
+        let input = input.clone();
+        out.update(&self.pipeline, move |state, update| state.observe(input, stored, owed, update)).await?;
+        storage.context("the storage")?;
+        source.transpose().context("the source").map(drop)
+    }
+
+    fn assess(state: &Instance, at: Freshness, expected: &Expectations, detail: &mut PowerSyncDetail) -> Assessment {
+        *detail = PowerSyncDetail::of(state);
+        state.assess(at.now().unwrap_or_default(), expected)
+    }
+}

@@ -1,0 +1,134 @@
+//! What is remembered of one PowerSync instance. Either of its two databases can be out of reach by itself.
+
+mod judge;
+mod lag;
+mod wal;
+
+use lagline_core::{PollFailure, Quality, Time, Trend, Update};
+use serde::{Deserialize, Serialize};
+
+use self::wal::WalHistory;
+use super::sample::{Lock, Lsn, SourceSample, StorageSample, SyncRules};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Instance {
+    /// The sync rules that all else here is about.
+    rules: Option<i64>,
+    resume: Option<Lsn>,
+    /// When PowerSync last got further in the source, with or without a checkpoint.
+    moved_at: Time,
+    /// When it last wrote a checkpoint or a keepalive.
+    written_at: Time,
+    operations: Option<u64>,
+    /// When a checkpoint last held new operations.
+    stored_at: Time,
+    unlocked_since: Time,
+    /// All that was written before this moment is known to be in a checkpoint.
+    clear_before: Time,
+    wal: WalHistory,
+    trend: Trend,
+    #[serde(skip)]
+    last: LastPoll,
+}
+
+/// It is not saved: after a restart nothing is known until the next poll.
+#[derive(Debug, Default)]
+struct LastPoll {
+    input: String,
+    at: Time,
+    /// The last that could be read, however old.
+    storage: Option<StorageSample>,
+    storage_failure: Option<PollFailure>,
+    source: Option<SourceSample>,
+    source_failure: Option<PollFailure>,
+}
+
+impl Instance {
+    /// `source` is `None` if it was not asked, because the storage has never given a checkpoint to ask about.
+    pub fn observe(
+        &mut self,
+        input: String,
+        storage: Result<StorageSample, PollFailure>,
+        source: Option<Result<SourceSample, PollFailure>>,
+        update: &mut Update<'_>,
+    ) {
+        let now = update.moment.now.unwrap_or_default();
+        let saw_source = self.last.source.is_some();
+        let checkpoint = self.last.storage.as_ref().and_then(|stored| stored.rules.checkpoint);
+        self.last.input = input;
+        self.last.at = now;
+        if let Some(mut stored) = note(&mut self.last.storage_failure, storage, now) {
+            // PowerSync keeps only its last error, and later ones are mostly consequences of the first.
+            if let Some(latest) = &mut stored.rules.fatal_error {
+                let first = self.last.storage.as_ref().and_then(|before| before.rules.fatal_error.clone());
+                *latest = first.filter(|first| first.side.is_some()).unwrap_or_else(|| latest.clone());
+            }
+            self.follow(&stored.rules, now, update);
+            self.last.storage = Some(stored);
+        }
+        self.last.source = source.and_then(|source| note(&mut self.last.source_failure, source, now));
+        let Some(stored) = &self.last.storage else { return };
+        if let Some(SourceSample::Wal(wal)) = &self.last.source {
+            self.wal.observe(wal, stored.rules.checkpoint, now, saw_source);
+        }
+        let has_committed = stored.rules.checkpoint != checkpoint;
+        if let Some(lag) = self.seen_lag().filter(|it| it.quality != Quality::LowerBound).and_then(|it| it.lag) {
+            self.clear_before = now.minus(lag);
+            if has_committed {
+                self.trend.sample(now, lag);
+            }
+        }
+    }
+
+    fn follow(&mut self, rules: &SyncRules, now: Time, update: &mut Update<'_>) {
+        let written_at = rules.quiet.map(|quiet| now.minus(quiet));
+        if self.rules != Some(rules.id) {
+            let last = std::mem::take(&mut self.last);
+            *self = Instance { rules: Some(rules.id), moved_at: written_at.unwrap_or(now), last, ..Self::default() };
+        } else if rules.resume != self.resume {
+            // The lag that a stall has left is no trend.
+            if now.elapsed(self.moved_at) > judge::KEEPALIVE_WITHIN {
+                self.trend.clear();
+            }
+            // After a gap, the move may be as old as PowerSync's last write.
+            let is_watched = self.last.storage.is_some() && !update.moment.after_gap;
+            self.moved_at = written_at.filter(|_| !is_watched).unwrap_or(now);
+        }
+        self.resume = rules.resume;
+        self.written_at = written_at.unwrap_or_default();
+        if self.operations.is_some() && rules.operations > self.operations {
+            self.stored_at = written_at.unwrap_or(now);
+            update.committed(self.stored_at);
+        }
+        self.operations = rules.operations;
+        match rules.lock {
+            Lock::Released if self.unlocked_since == Time::UNKNOWN => self.unlocked_since = now,
+            Lock::Released => {}
+            Lock::Held | Lock::Expired => self.unlocked_since = Time::UNKNOWN,
+        }
+    }
+
+    /// What the last poll found in the storage, if it could read it.
+    pub fn storage(&self) -> Option<&StorageSample> {
+        self.last.storage.as_ref().filter(|_| self.last.storage_failure.is_none())
+    }
+
+    pub fn source(&self) -> Option<&SourceSample> {
+        self.last.source.as_ref()
+    }
+}
+
+/// Keeps the first failure of a spell, and counts the rest.
+fn note<T>(spell: &mut Option<PollFailure>, outcome: Result<T, PollFailure>, now: Time) -> Option<T> {
+    match outcome {
+        Ok(found) => {
+            *spell = None;
+            Some(found)
+        }
+        Err(failure) => {
+            failure.join(spell, Some(now));
+            None
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Reads how far PowerSync has got from its storage.
+
+mod mongo;
+mod postgres;
+
+use std::time::Duration;
+
+use anyhow::Context;
+use lagline_core::{ErrorClass, powersync_cause};
+
+use self::mongo::MongoStorage;
+use self::postgres::PostgresStorage;
+use super::config::Server;
+use super::sample::{Lock, Lsn, RulesState, StorageSample, SyncRules};
+use crate::polling::Hindrance;
+
+/// With more watched tables than this, they count as unknown.
+const MAX_TABLES: usize = 10_000;
+
+pub enum StorageReader {
+    Mongo(MongoStorage),
+    Postgres(PostgresStorage),
+}
+
+impl StorageReader {
+    pub fn new(server: Server) -> anyhow::Result<StorageReader> {
+        Ok(match server {
+            Server::Mongo(client) => StorageReader::Mongo(MongoStorage::new(*client)?),
+            Server::Postgres(dsn) => StorageReader::Postgres(PostgresStorage::new(*dsn)),
+        })
+    }
+
+    pub async fn read(&mut self) -> anyhow::Result<StorageSample> {
+        let mut sample = match self {
+            StorageReader::Mongo(storage) => storage.read().await.map_err(super::mongo::explain)?,
+            StorageReader::Postgres(storage) => storage.read().await?,
+        };
+        sample.tables.take_if(|tables| tables.len() > MAX_TABLES);
+        if let Some(tables) = &mut sample.tables {
+            tables.sort();
+            tables.dedup();
+        }
+        Ok(sample)
+    }
+}
+
+/// A row of `sync_rules`, in the terms that both storages share.
+struct StoredRules {
+    id: i64,
+    state: RulesState,
+    slot_name: Option<String>,
+    checkpoint_lsn: Option<String>,
+    resume_lsn: Option<String>,
+    operations: Option<u64>,
+    quiet: Option<Duration>,
+    lock: Lock,
+    fatal_error: Option<String>,
+}
+
+impl StoredRules {
+    fn parse(self) -> anyhow::Result<SyncRules> {
+        let position = |text: Option<String>| -> anyhow::Result<Option<Lsn>> {
+            let unknown =
+                || Hindrance::new(ErrorClass::Config, "its checkpoint is not of a MongoDB or Postgres source");
+            Ok(text.map(|text| Lsn::parse(&text).with_context(unknown)).transpose()?.filter(|lsn| !lsn.is_zero()))
+        };
+        let checkpoint = position(self.checkpoint_lsn)?;
+        Ok(SyncRules {
+            id: self.id,
+            state: self.state,
+            slot: self.slot_name,
+            checkpoint,
+            resume: position(self.resume_lsn)?.max(checkpoint),
+            operations: self.operations,
+            quiet: self.quiet,
+            lock: self.lock,
+            fatal_error: self.fatal_error.as_deref().map(powersync_cause),
+        })
+    }
+}
+
+/// The rules that clients are served from, or else the first ones that are being deployed. It has no tables yet.
+fn choose(mut all: Vec<StoredRules>) -> anyhow::Result<StorageSample> {
+    all.sort_by_key(|rules| (rules.state, std::cmp::Reverse(rules.id)));
+    let mut all = all.into_iter();
+    let none = || Hindrance::new(ErrorClass::Missing, "it holds no sync rules; check the database's name in the URI");
+    let rules = all.next().with_context(none)?.parse()?;
+    let deploying = all.find(|other| other.state == RulesState::Processing && other.id > rules.id);
+    Ok(StorageSample { rules, deploying: deploying.map(|other| other.id), tables: None })
+}
+
+fn unknown_schema() -> Hindrance {
+    Hindrance::new(ErrorClass::Config, "its sync_rules have a schema that lagline does not know")
+}

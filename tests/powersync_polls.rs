@@ -1,0 +1,341 @@
+//! The PowerSync poller, against real MongoDB and PostgreSQL servers that give it only the documented grants. The tests
+//! play PowerSync, by writing to its storage what the real service was seen to write.
+
+use std::time::{Duration, Instant};
+
+use mongodb::bson::{DateTime, Document, doc};
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::generated;
+use crate::support::agent::Agent;
+use crate::support::mongo::Mongo;
+use crate::support::postgres::Postgres;
+use crate::support::*;
+
+const INTERVAL: Duration = Duration::from_millis(500);
+const PASSWORD: &str = "PLANTED-password";
+const USER: &str = "lagline:PLANTED-password@";
+
+/// The block of the docs that follows a heading.
+fn documented(heading: &str) -> String {
+    let docs = generated::read("docs/powersync-polling.md");
+    let block = docs.split_once(&format!("\n### {heading}\n")).unwrap().1.split("```").nth(1).unwrap();
+    block.split_once('\n').unwrap().1.replace("PASSWORD_HERE", PASSWORD)
+}
+
+/// A document of `sync_rules` in storage version 2, with a lock that is held.
+pub fn rules(id: i32, state: &str, lsn: Option<&str>) -> Document {
+    let now = DateTime::now();
+    doc! {
+        "_id": id, "storage_version": 2, "state": state, "slot_name": format!("powersync_{id}_5482"),
+        "snapshot_done": lsn.is_some(), "last_checkpoint": lsn.map(|_| 53_i64), "last_checkpoint_lsn": lsn,
+        "snapshot_lsn": null, "keepalive_op": null, "last_checkpoint_ts": now, "last_keepalive_ts": now,
+        "last_fatal_error": null, "content": "bucket_definitions: {}",
+        "lock": {"id": "c9a498f396543bf8", "expires_at": DateTime::from_millis(now.timestamp_millis() + 3_600_000)},
+    }
+}
+
+fn rules_v3(lsn: &str) -> Document {
+    let mut rules = rules(1, "ACTIVE", None);
+    for moved in ["last_checkpoint", "last_checkpoint_lsn", "snapshot_done"] {
+        rules.remove(moved);
+    }
+    let config = doc! {"state": "ACTIVE", "last_checkpoint": 58_i64, "last_checkpoint_lsn": lsn, "snapshot_done": true};
+    rules.extend(doc! {"storage_version": 3, "sync_configs": [config], "resume_lsn": lsn});
+    rules
+}
+
+fn with(mut document: Document, changes: Document) -> Document {
+    document.extend(changes);
+    document
+}
+
+fn mongo_storage(schema: &str) -> Mongo {
+    let storage = Mongo::start(&[]);
+    storage.run_documented(&documented("MongoDB storage"));
+    for id in [1, 2] {
+        storage.insert(
+            "powersync",
+            "source_tables",
+            doc! {"group_id": id, "schema_name": schema, "table_name": "items"},
+        );
+    }
+    storage
+}
+
+/// Its own clients are trusted, and lagline needs its password.
+fn postgres_with_password(settings: &[&str], grants: &str) -> Postgres {
+    let server = Postgres::start(settings);
+    server.sql(grants);
+    let rules = "host all postgres 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n";
+    std::fs::write(server.sql("SHOW hba_file"), rules).unwrap();
+    server.sql("SELECT pg_reload_conf()");
+    server
+}
+
+fn postgres_storage() -> Postgres {
+    let schema = "CREATE SCHEMA powersync;
+        CREATE TABLE powersync.sync_rules (id integer PRIMARY KEY, state text, snapshot_done boolean, last_checkpoint bigint,
+            last_checkpoint_lsn text, snapshot_lsn text, slot_name text, last_checkpoint_ts timestamptz,
+            last_keepalive_ts timestamptz, last_fatal_error text, content text);
+        CREATE TABLE powersync.locks (name text PRIMARY KEY, lock_id uuid, ts timestamptz);
+        CREATE TABLE powersync.source_tables (id text, group_id integer, schema_name text, table_name text);
+        INSERT INTO powersync.sync_rules (id, state, slot_name) VALUES (1, 'ACTIVE', 'powersync_1_bc64');
+        INSERT INTO powersync.locks VALUES ('sync_rules_1_powersync_1_bc64', NULL, now() + interval '1 hour');
+        INSERT INTO powersync.source_tables VALUES ('t', 1, 'app', 'items');";
+    postgres_with_password(&[], &format!("{schema}{}", documented("Postgres storage")))
+}
+
+fn uri_of(server: &Postgres) -> String {
+    server.dsn().replace("postgres@", USER)
+}
+
+/// Each pipeline is its name, its storage and its source.
+fn watch(pipelines: &[(&str, &str, &str)]) -> Agent {
+    let entry = |(name, storage, source): &(&str, &str, &str)| json!({"pipeline": name, "storage": {"uri": storage}, "source": {"uri": source}, "interval": "500ms", "timeout": "3s"});
+    let entries = Value::from_iter(pipelines.iter().map(entry));
+    Agent::start(&format!(
+        "state_dir: state\npipelines: {{'*': {{stall_after: 2s}}}}\ninputs: {{powersync: {entries}}}"
+    ))
+}
+
+/// The status, the lag's quality, `0` if there is no lag, and the cause.
+fn summary(agent: &Agent, name: &str) -> String {
+    let it = agent.pipeline(name);
+    let zero = if it["lag"]["seconds"] == 0.0 { " 0" } else { "" };
+    let cause = it["cause"].as_object().map(|cause| format!(" {} {} {}", cause["side"], cause["class"], cause["code"]));
+    format!("{} {}{zero}{}", it["status"], it["lag"]["quality"], cause.unwrap_or_default()).replace('"', "")
+}
+
+#[track_caller]
+fn expect(agent: &Agent, name: &str, expected: &str) {
+    eventually(expected.to_owned(), || summary(agent, name));
+}
+
+/// The lag must come within two polls of the truth after that has passed four, and may never be above it by one.
+#[track_caller]
+fn expect_true_lag(agent: &Agent, name: &str, written: Instant, mut write_more: impl FnMut()) {
+    eventually(true, || {
+        write_more();
+        let lag = Duration::from_secs_f64(agent.pipeline(name)["lag"]["seconds"].as_f64().unwrap_or(0.0));
+        let truth = written.elapsed();
+        assert!(lag <= truth + 2 * INTERVAL, "{name}: {lag:?} for {truth:?}");
+        truth > 4 * INTERVAL && lag + 2 * INTERVAL >= truth
+    });
+}
+
+fn await_polls(source: &Mongo, count: i64) {
+    let before = source.count_of("serverStatus");
+    let mut own = 0;
+    eventually(true, || {
+        own += 1;
+        source.count_of("serverStatus") - own >= before + count
+    });
+}
+
+fn mongo_source(arguments: &[&str]) -> Mongo {
+    let source = Mongo::start(arguments);
+    source.run_documented(&documented("MongoDB source"));
+    source.insert("app", "items", doc! {});
+    source
+}
+
+#[test]
+#[ignore = "needs MongoDB and PostgreSQL"]
+fn the_lag_is_the_age_of_the_first_watched_change_on_every_storage() {
+    let (source, storage, postgres) = (mongo_source(&[]), mongo_storage("app"), postgres_storage());
+    storage.insert("v3", "source_table_1", doc! {"schema_name": "app", "table_name": "items"});
+    storage.run("admin", doc! {"createUser": "v3", "pwd": "v3", "roles": [{"role": "read", "db": "v3"}]});
+    let items = doc! {"resource": {"db": "app", "collection": "items"}, "actions": ["find", "changeStream"]};
+    source.run("admin", doc! {"createRole": "items", "privileges": [items], "roles": []});
+    source.run("admin", doc! {"createUser": "items", "pwd": "items", "roles": ["items"]});
+    let commit = || {
+        let lsn = source.head();
+        storage.replace("powersync", "sync_rules", rules(1, "ACTIVE", Some(&lsn)));
+        storage.replace("v3", "sync_rules", rules_v3(&lsn));
+        postgres
+            .sql(&format!("UPDATE powersync.sync_rules SET last_checkpoint_lsn = '{lsn}', last_keepalive_ts = now()"));
+    };
+    commit();
+    let (v2, reader) = (storage.uri(USER, "powersync"), source.uri(USER, "app"));
+    let agent = watch(&[
+        ("v2", &v2, &reader),
+        ("v3", &storage.uri("v3:v3@", "v3"), &reader),
+        ("postgres", &uri_of(&postgres), &reader),
+        ("one collection", &v2, &source.uri("items:items@", "app")),
+        ("anonymous", &v2, &source.uri("", "app")),
+    ]);
+    let measured = ["v2", "v3", "postgres", "one collection"];
+    measured.iter().for_each(|name| expect(&agent, name, "idle measured 0"));
+    assert_eq!(agent.pipeline("v2")["findings"], json!([]));
+    assert!(agent.metric("oplog_headroom_seconds", "v2") <= agent.metric("oplog_window_seconds", "v2"));
+
+    for (database, collection) in [("app", "visits"), ("app", "_powersync_checkpoints"), ("other", "items")] {
+        source.insert(database, collection, doc! {});
+        await_polls(&source, 6);
+        measured.iter().for_each(|name| expect(&agent, name, "idle measured 0"));
+    }
+    expect(&agent, "anonymous", "idle upper_bound");
+    assert!(agent.pipeline("anonymous")["findings"][0]["message"].as_str().unwrap().contains("only an upper bound"));
+
+    let written = Instant::now();
+    source.run("app", doc! {"insert": "items", "documents": [{}, {}]});
+    for name in measured {
+        expect_true_lag(&agent, name, written, || source.insert("app", "items", doc! {}));
+        expect(&agent, name, "stalled measured");
+    }
+    // Those without the right to all changes ask again once a minute.
+    eventually(true, || {
+        let scans = source.count_of("aggregate");
+        await_polls(&source, 12);
+        source.count_of("aggregate") == scans
+    });
+    commit();
+    measured.iter().for_each(|name| expect(&agent, name, "idle measured 0"));
+
+    postgres.sql("UPDATE powersync.locks SET ts = now() - interval '2 minutes'");
+    expect(&agent, "postgres", "silent measured 0 process crashed lock_expired");
+}
+
+#[test]
+#[ignore = "needs MongoDB"]
+fn each_fault_gives_its_cause() {
+    let (source, storage) = (mongo_source(&["--oplogSize=1", "--syncdelay=1"]), mongo_storage("app"));
+    let store = |rules| storage.replace("powersync", "sync_rules", rules);
+    let caught_up = |id| rules(id, "ACTIVE", Some(&source.head()));
+    store(rules(1, "PROCESSING", None));
+    source.run("admin", doc! {"createUser": "rows", "pwd": "rows", "roles": [{"role": "read", "db": "app"}]});
+    let stored = storage.uri(USER, "powersync");
+    let mut agent = watch(&[("p", &stored, &source.uri(USER, "app"))]);
+    eventually(json!("it is taking its first snapshot"), || agent.pipeline("p")["status_reason"].clone());
+
+    let long_ago = DateTime::from_millis(DateTime::now().timestamp_millis() - 100_000);
+    let error = "[PSYNC_S1346] Error reading MongoDB ChangeStream\n  cause: connection timed out to PLANTED";
+    let expired = doc! {"lock": {"id": "x", "expires_at": long_ago}};
+    for (changes, expected) in [
+        (expired, "silent measured 0 process crashed lock_expired"),
+        (doc! {"last_fatal_error": error}, "unknown measured 0 source unreachable PSYNC_S1346"),
+        (
+            doc! {"state": "ERRORED", "last_fatal_error": "[PSYNC_S1344]"},
+            "stalled measured 0 source missing PSYNC_S1344",
+        ),
+        (doc! {"storage_version": 4}, "unknown unknown storage config null"),
+        (doc! {"last_checkpoint_lsn": 7}, "unknown unknown storage config null"),
+        (doc! {"last_checkpoint_lsn": "7fffffff00000001"}, "unknown unknown source config null"),
+        (doc! {"last_checkpoint_lsn": "00000000/0194A838"}, "unknown unknown source config null"),
+    ] {
+        store(caught_up(1));
+        expect(&agent, "p", "idle measured 0");
+        store(with(caught_up(1), changes));
+        expect(&agent, "p", expected);
+    }
+
+    store(caught_up(1));
+    store(rules(2, "PROCESSING", None));
+    source.insert("app", "items", doc! {});
+    expect(&agent, "p", "stalled measured");
+    assert_eq!(agent.pipeline("p")["sync_rules"]["deploying_id"], 2);
+    store(caught_up(2));
+    store(rules(1, "STOP", None));
+    expect(&agent, "p", "idle measured 0");
+
+    // Which class it has depends on whether the driver has noticed yet.
+    let blame = |agent: &Agent| summary(agent, "p").split(' ').take(3).collect::<Vec<_>>().join(" ");
+    source.process.signal(Signal::STOP);
+    eventually("unknown upper_bound source".to_owned(), || blame(&agent));
+    source.process.signal(Signal::CONT);
+    store(caught_up(2));
+    expect(&agent, "p", "idle measured 0");
+    storage.process.signal(Signal::STOP);
+    source.insert("app", "items", doc! {});
+    eventually("stalled upper_bound storage".to_owned(), || blame(&agent));
+    storage.process.signal(Signal::CONT);
+    expect(&agent, "p", "stalled measured");
+
+    let filler = doc! {"text": "x".repeat(200_000)};
+    eventually("failed measured source missing oplog_lost".to_owned(), || {
+        source.insert("other", "filler", filler.clone());
+        summary(&agent, "p")
+    });
+    assert_eq!([agent.metric("oplog_lost", ""), agent.metric("oplog_headroom_seconds", "")], [Some(1.0), Some(0.0)]);
+    let without_status = watch(&[("p", &stored, &source.uri("rows:rows@", "app"))]);
+    expect(&without_status, "p", "failed upper_bound source missing oplog_lost");
+
+    let mut said = format!("{}{}{}", agent.report(), agent.metrics(), agent.log());
+    agent.terminate();
+    said.extend(
+        std::fs::read_dir(agent.path("state")).unwrap().map(|file| text(&std::fs::read(file.unwrap().path()).unwrap())),
+    );
+    assert!(!said.contains("PLANTED"));
+}
+
+#[test]
+#[ignore = "needs MongoDB and PostgreSQL"]
+fn a_postgres_source_is_joined_with_its_slot() {
+    let source = postgres_with_password(&["wal_level=logical", "autovacuum=off"], &documented("Postgres source"));
+    source.sql("CREATE TABLE items (id int); CREATE TABLE visits (id int)");
+    source.sql("SELECT pg_create_logical_replication_slot('powersync_1_5482', 'pgoutput')");
+    let storage = mongo_storage("public");
+    let commit = || {
+        let head: u64 = source.sql("SELECT pg_current_wal_flush_lsn() - '0/0'").parse().unwrap();
+        let lsn = format!("{:08X}/{:08X}", head >> 32, head as u32);
+        storage.replace("powersync", "sync_rules", rules(1, "ACTIVE", Some(&lsn)));
+    };
+    let agent = watch(&[("p", &storage.uri(USER, "powersync"), &uri_of(&source))]);
+    let catch_up = || {
+        eventually("idle interpolated 0".to_owned(), || {
+            commit();
+            summary(&agent, "p")
+        })
+    };
+    catch_up();
+    let behind = || agent.metric("slot_lag_bytes", r#"slot="powersync_1_5482""#);
+    let before = behind();
+    source.sql("INSERT INTO visits VALUES (1)");
+    eventually(true, || behind() > before);
+    assert_eq!(summary(&agent, "p"), "idle interpolated 0");
+
+    catch_up();
+    let written = Instant::now();
+    expect_true_lag(&agent, "p", written, || drop(source.sql("INSERT INTO items VALUES (1)")));
+    expect(&agent, "p", "stalled interpolated");
+    catch_up();
+    source.sql("SELECT pg_drop_replication_slot('powersync_1_5482')");
+    expect(&agent, "p", "failed upper_bound source missing slot_missing");
+    assert_eq!(agent.metric("slot_status", r#"state="missing""#), Some(1.0));
+}
+
+#[test]
+#[ignore = "needs MongoDB and PostgreSQL"]
+fn a_poll_that_is_refused_says_why_and_gives_no_number() {
+    let folder = tempfile::tempdir().unwrap();
+    let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let [ca, key] = ["ca.pem", "key.pem"].map(|name| folder.path().join(name).display().to_string());
+    std::fs::write(&ca, identity.cert.pem()).unwrap();
+    std::fs::write(&key, identity.cert.pem() + &identity.signing_key.serialize_pem()).unwrap();
+    let tls = ["--tlsMode=allowTLS", "--tlsCAFile", &ca, "--tlsCertificateKeyFile", &key];
+    let source = mongo_source(&[&tls[..], &["--tlsAllowConnectionsWithoutCertificates"]].concat());
+    let (storage, postgres) = (mongo_storage("app"), postgres_storage());
+    storage.replace("powersync", "sync_rules", rules(1, "ACTIVE", Some(&source.head())));
+    postgres.sql("REVOKE ALL ON powersync.locks FROM lagline");
+    let (stored, reader) = (storage.uri(USER, "powersync"), source.uri(USER, "app"));
+    let wrong = |uri: &str| uri.replace(PASSWORD, "PLANTED-wrong");
+    let cases = [
+        (wrong(&stored), reader.clone(), "storage denied null", "refused lagline's user name or password"),
+        (stored.clone(), wrong(&reader), "source denied null", "refused lagline's user name or password"),
+        (storage.uri(USER, "other"), reader.clone(), "storage denied 13", "lacks a grant"),
+        (storage.uri("root:root@", "other"), reader.clone(), "storage missing null", "holds no sync rules"),
+        (wrong(&uri_of(&postgres)), reader.clone(), "storage denied 28P01", "refused lagline's credentials"),
+        (uri_of(&postgres), reader.clone(), "storage denied 42501", "lacks a grant"),
+        (format!("{stored}&tls=true"), reader.clone(), "storage unreachable null", "no primary can be reached"),
+    ];
+    expect(&watch(&[("p", &stored, &format!("{reader}&tls=true&tlsCAFile={ca}"))]), "p", "idle measured 0");
+    for (storage, source, cause, words) in cases {
+        let agent = watch(&[("p", &storage, &source)]);
+        expect(&agent, "p", &format!("unknown unknown {cause}"));
+        assert!(agent.pipeline("p")["status_reason"].as_str().unwrap().contains(words), "{}", agent.pipeline("p"));
+        agent.await_metric("input_up", "powersync:p", 0);
+        assert!(!format!("{}{}", agent.report(), agent.log()).contains("PLANTED"));
+    }
+}

@@ -1,0 +1,93 @@
+use std::os::unix::fs::PermissionsExt;
+
+use mongodb::Client;
+use mongodb::bson::{Document, doc};
+use tempfile::TempDir;
+use tokio::runtime::Runtime;
+
+use super::*;
+
+/// A real MongoDB replica set of one member, with authentication, on a loopback port of its own.
+pub struct Mongo {
+    pub process: Process,
+    port: u16,
+    client: Client,
+    runtime: Runtime,
+    _folder: TempDir,
+}
+
+impl Mongo {
+    pub fn start(arguments: &[&str]) -> Mongo {
+        let (folder, port) = (TempDir::new().unwrap(), free_port());
+        let key = folder.path().join("key");
+        std::fs::write(&key, "replicasetkey").unwrap();
+        std::fs::set_permissions(&key, std::fs::Permissions::from_mode(0o600)).unwrap();
+        let mut command = Command::new(required("LAGLINE_TEST_MONGOD"));
+        command.current_dir(&folder).args(["--dbpath=.", "--keyFile=key", "--replSet=rs", "--nounixsocket"]);
+        command.args(["--bind_ip=127.0.0.1", "--wiredTigerCacheSizeGB=0.25", &format!("--port={port}")]);
+        command.args(["--setParameter=diagnosticDataCollectionEnabled=false"]).args(arguments);
+        let process = Process::start(command.stdout(Stdio::null()));
+
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let connect = |user: &str| {
+            let uri =
+                format!("mongodb://{user}127.0.0.1:{port}/?directConnection=true&serverSelectionTimeoutMS=120000");
+            runtime.block_on(Client::with_uri_str(uri)).unwrap()
+        };
+        // The first user can be made without credentials.
+        let first = connect("");
+        let run = |command| runtime.block_on(async { first.database("admin").run_command(command).await });
+        run(doc! {"replSetInitiate": {"_id": "rs", "members": [{"_id": 0, "host": format!("127.0.0.1:{port}")}]}})
+            .unwrap();
+        eventually(true, || run(doc! {"createUser": "root", "pwd": "root", "roles": ["root"]}).is_ok());
+        let client = connect("root:root@");
+        runtime.block_on(async { first.shutdown().await });
+        Mongo { process, port, client, runtime, _folder: folder }
+    }
+
+    /// `user` is `NAME:PASSWORD@`, or empty.
+    pub fn uri(&self, user: &str, database: &str) -> String {
+        let source = if user.is_empty() { "" } else { "&authSource=admin" };
+        format!("mongodb://{user}127.0.0.1:{}/{database}?replicaSet=rs{source}", self.port)
+    }
+
+    #[track_caller]
+    pub fn run(&self, database: &str, command: Document) -> Document {
+        let reply = self.runtime.block_on(async { self.client.database(database).run_command(command).await }).unwrap();
+        assert!(!reply.contains_key("writeErrors"), "{reply}");
+        reply
+    }
+
+    pub fn insert(&self, database: &str, collection: &str, document: Document) {
+        self.run(database, doc! {"insert": collection, "documents": [document]});
+    }
+
+    pub fn replace(&self, database: &str, collection: &str, document: Document) {
+        let update = doc! {"q": {"_id": document.get("_id")}, "u": &document, "upsert": true};
+        self.run(database, doc! {"update": collection, "updates": [update]});
+    }
+
+    /// The end of the oplog, as PowerSync writes a position.
+    pub fn head(&self) -> String {
+        let hello = self.run("admin", doc! {"hello": 1});
+        let head =
+            hello.get_document("lastWrite").unwrap().get_document("opTime").unwrap().get_timestamp("ts").unwrap();
+        format!("{:08x}{:08x}|3wAAAANy", head.time, head.increment)
+    }
+
+    /// How often it has run a command.
+    pub fn count_of(&self, command: &str) -> i64 {
+        let status = self.run("admin", doc! {"serverStatus": 1});
+        let commands = status.get_document("metrics").unwrap().get_document("commands").unwrap();
+        commands.get_document(command).unwrap().get_i64("total").unwrap()
+    }
+
+    /// Runs the `db.adminCommand({...})` lines of a block of the docs.
+    pub fn run_documented(&self, block: &str) {
+        let commands: Vec<&str> = block.split("db.adminCommand(").skip(1).collect();
+        assert!(!commands.is_empty(), "{block}");
+        for command in commands {
+            self.run("admin", serde_json::from_str(command.trim_end().strip_suffix(')').unwrap()).unwrap());
+        }
+    }
+}
