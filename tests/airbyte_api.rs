@@ -155,7 +155,35 @@ fn a_schedule_makes_a_success_due_unless_the_connection_is_paused() {
     eventually(Some(false), is_missed);
 
     airbyte.platform().connections.clear();
-    eventually(json!([]), || agent.report()["pipelines"].clone());
+    expect(&agent, "shop", "unknown -/- 0/0/0 process missing -");
+    airbyte.connect(2, "other", "active", "");
+    eventually(Value::Null, || agent.pipeline("shop"));
+}
+
+#[test]
+fn an_old_attempt_is_healthy_once_it_is_seen_to_move_and_its_retry_is_no_missed_sync() {
+    let airbyte = Airbyte::start();
+    let begun = |mut attempt: Value, ago: u64| {
+        attempt["createdAt"] = (now() - ago).into();
+        attempt
+    };
+    airbyte.connect(1, "shop", "active", "1 HOURS");
+    let mut success = begun(attempt(0, "succeeded", &[("a", 1, 1, 0)]), 36_060);
+    success["endedAt"] = (now() - 36_000).into();
+    airbyte.job(1, 1, "succeeded", &[success]);
+    let retry = |records| {
+        let failed = failing(begun(attempt(0, "failed", &[]), 32_000), "source", "system_error", "");
+        let attempts = [failed, begun(attempt(1, "running", &[("a", records, records, 0)]), 30_000)];
+        airbyte.job(1, 2, "running", &attempts);
+        airbyte.platform().jobs.get_mut(&2).unwrap()["job"]["createdAt"] = (now() - 32_400).into();
+    };
+    retry(500);
+    let agent = watch(&airbyte, "");
+    expect(&agent, "shop", "unknown 500/500 0/1/0");
+    assert_eq!(agent.pipeline("shop")["lag"]["seconds"], Value::Null);
+    retry(501);
+    expect(&agent, "shop", "ok 501/501 0/1/0");
+    assert!(agent.metric("success_objective_seconds", "") > Some(36_000.0));
 }
 
 #[test]

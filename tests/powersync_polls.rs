@@ -194,6 +194,10 @@ fn the_lag_is_the_age_of_the_first_watched_change_on_every_storage() {
     commit();
     measured.iter().for_each(|name| expect(&agent, name, "idle measured 0"));
 
+    source.run("admin", doc! {"renameCollection": "app.visits", "to": "app.items", "dropTarget": true});
+    expect(&agent, "v2", "stalled measured");
+    commit();
+
     postgres.sql("UPDATE powersync.locks SET ts = now() - interval '2 minutes'");
     expect(&agent, "postgres", "silent measured 0 process crashed lock_expired");
 }
@@ -209,6 +213,11 @@ fn each_fault_gives_its_cause() {
     let stored = storage.uri(USER, "powersync");
     let mut agent = watch(&[("p", &stored, &source.uri(USER, "app"))]);
     eventually(json!("it is taking its first snapshot"), || agent.pipeline("p")["status_reason"].clone());
+
+    store(caught_up(1));
+    source.run("app", doc! {"drop": "items"});
+    expect(&agent, "p", "unknown unknown source config null");
+    source.insert("app", "items", doc! {});
 
     let long_ago = DateTime::from_millis(DateTime::now().timestamp_millis() - 100_000);
     let error = "[PSYNC_S1346] Error reading MongoDB ChangeStream\n  cause: connection timed out to PLANTED";

@@ -644,8 +644,8 @@ tests:
       - { series: 'lagline_oplog_lost{instance="central", pipeline="lost"}', values: 0x4 1x9 }
       - { series: 'lagline_oplog_headroom_seconds{instance="central", pipeline="tight"}', values: 900-100x9 }
       - { series: 'lagline_oplog_window_seconds{instance="central", pipeline="tight"}', values: 1000x9 }
-      # A new server's oplog is no longer than the time since an idle checkpoint.
-      - { series: 'lagline_oplog_headroom_seconds{instance="central", pipeline="new"}', values: 0+60x9 }
+      # A new server's oplog is still growing, during a first snapshot.
+      - { series: 'lagline_oplog_headroom_seconds{instance="central", pipeline="new"}', values: 1x9 }
       - { series: 'lagline_oplog_window_seconds{instance="central", pipeline="new"}', values: 60+60x9 }
     promql_expr_test:
       - expr: *firing

@@ -112,7 +112,7 @@ groups:
                   unless on (instance, pipeline, workload_namespace) (
                     last_over_time(lagline_lag_resolution_seconds[2m])
                     or last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
-                    or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m]) == 0
+                    or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]) == 0 unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1)
                   )
                 )
               )
@@ -120,7 +120,7 @@ groups:
               unless on (instance, pipeline, workload_namespace) (
                 last_over_time(lagline_lag_resolution_seconds[2m])
                 or last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
-                or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m]) == 0
+                or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]) == 0 unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1)
               )
             )
             unless on (instance, pipeline, workload_namespace) (
@@ -434,12 +434,13 @@ groups:
             needs to go on.
           runbook_url: docs/alerts.md#laglineoploglost
 
-      # The wait lets a new oplog grow past the minute by which an idle checkpoint trails it.
+      # An oplog that is not yet full discards nothing, so its headroom never falls.
       - alert: LaglineOplogHeadroomLow
         expr: |
           min by (pipeline, workload_namespace) (
             last_over_time(lagline_oplog_headroom_seconds[2m])
             / last_over_time(lagline_oplog_window_seconds[2m])
+            and last_over_time(lagline_oplog_headroom_seconds[2m]) < max_over_time(lagline_oplog_headroom_seconds[1d])
           ) < 0.25
         for: 2m
         labels:

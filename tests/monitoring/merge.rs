@@ -135,8 +135,9 @@ pub trait Witnesses {
             unless on ({WITNESS}) (
               {resolution}
               or {bound} == 1 and on ({PIPELINE}) {resolution}
-              or {reported} == 1 and on ({PIPELINE}) {resolution} == 0
+              or {reported} == 1 and on ({PIPELINE}) ({resolution} == 0 unless on ({WITNESS}) {presumed} == 1)
             )",
+            presumed = self.read(EVIDENCE, r#"evidence="presumed""#),
             bound = quality("upper_bound"),
             reported = quality("reported"),
         };

@@ -289,8 +289,11 @@ fn oplog_lost() -> Alert {
 
 fn oplog_headroom_low() -> Alert {
     let share = format!("{}\n/ {}", OPLOG_HEADROOM.all().last("2m"), OPLOG_WINDOW.all().last("2m"));
+    let shrinking =
+        format!("{} < {}", OPLOG_HEADROOM.all().last("2m"), OPLOG_HEADROOM.all().over("max_over_time", "1d"));
+    let share = format!("{share}\nand {shrinking}");
     Alert {
-        comment: "The wait lets a new oplog grow past the minute by which an idle checkpoint trails it.",
+        comment: "An oplog that is not yet full discards nothing, so its headroom never falls.",
         name: "LaglineOplogHeadroomLow",
         expr: format!("{} < 0.25", OPLOG_HEADROOM.derived(share).by(PIPELINE)),
         wait: Some("2m"),

@@ -86,6 +86,9 @@ impl AirbyteApi {
             let too_many = "it has over 10,000 connections; name the `workspaces` to watch";
             ensure!(all.len() <= MAX_CONNECTIONS, Hindrance::new(ErrorClass::Exhausted, too_many));
             if is_last {
+                // A wrong workspace or a lost role looks like this, and must not end every pipeline in silence.
+                let none = "it lists no connections; check `workspaces`, and the reader's role";
+                ensure!(!all.is_empty(), Hindrance::new(ErrorClass::Missing, none));
                 return Ok(all);
             }
         }

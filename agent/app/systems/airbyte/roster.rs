@@ -31,6 +31,8 @@ pub struct RosterEntry {
 #[derive(Default)]
 pub struct Roster {
     pub entries: BTreeMap<String, RosterEntry>,
+    /// Paging can skip a connection when another is deleted, so each outlasts one listing that misses it.
+    last_listing: Vec<ListedConnection>,
     /// Cron schedules are slow to work out, and many connections share one.
     gaps: BTreeMap<ConnectionSchedule, Option<Duration>>,
     /// The last list of changed jobs, and the server's time of the newest.
@@ -40,6 +42,9 @@ pub struct Roster {
 
 impl Roster {
     pub fn relist(&mut self, mut listed: Vec<ListedConnection>, input: &AirbyteInput, now: Time) {
+        let ids: BTreeSet<String> = listed.iter().map(|connection| connection.connection_id.clone()).collect();
+        let earlier = std::mem::replace(&mut self.last_listing, listed.clone());
+        listed.extend(earlier.into_iter().filter(|connection| !ids.contains(&connection.connection_id)));
         listed.retain(|connection| connection.status != "deprecated");
         // Of connections with one name, the oldest keeps it.
         listed.sort_by(|a, b| (a.created_at, &a.connection_id).cmp(&(b.created_at, &b.connection_id)));

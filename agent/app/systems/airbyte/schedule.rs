@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use chrono::DateTime;
+use chrono::{DateTime, Days, NaiveTime};
 use croner::parser::{CronParser, Seconds};
 use lagline_core::Time;
 use serde::Deserialize;
 
-/// Enough firings to cover a weekend for a schedule of every five minutes, and the months of several years.
+/// Enough firings to cover a day for a schedule of every minute, and the months of several years.
 const FIRINGS: usize = 2_500;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -51,7 +51,13 @@ fn longest_cron_gap(text: &str, now: Time) -> Option<Duration> {
     let start = DateTime::from_timestamp_nanos(now.nanos());
     let horizon = start + Duration::from_secs(3 * 366 * 86_400);
     let firings: Vec<_> = cron.iter_after(start).take(FIRINGS).take_while(|time| *time < horizon).collect();
-    let gap = firings.windows(2).filter_map(|pair| (pair[1] - pair[0]).to_std().ok()).max()?;
+    // A frequent schedule's firings end before the days that it leaves out, which each hold a midnight.
+    let around_midnight = |day: u64| {
+        let midnight = start.date_naive().checked_add_days(Days::new(day))?.and_time(NaiveTime::MIN).and_utc();
+        Some(cron.find_next_occurrence(&midnight, true).ok()? - cron.find_previous_occurrence(&midnight, false).ok()?)
+    };
+    let across_days = (1..=366).take_while(|_| firings.len() == FIRINGS).map_while(around_midnight);
+    let gap = firings.windows(2).map(|pair| pair[1] - pair[0]).chain(across_days).max()?.to_std().ok()?;
     let hour = Duration::from_secs(3600);
     Some(if zone == "UTC" || gap < hour { gap } else { gap + hour })
 }
@@ -68,6 +74,7 @@ fn a_schedule_gives_its_longest_gap() {
         ("cron", "0 0/15 * * * ? UTC", Some(0.25)),
         ("cron", "0 0 2 * * ? Europe/Berlin", Some(25.0)),
         ("cron", "0 0 9-17 ? * MON-FRI UTC", Some(64.0)),
+        ("cron", "0 * * ? * FRI,SAT,SUN,MON,TUE UTC", Some(2881.0 / 60.0)),
         ("cron", "0 0 12 ? * 2-6 *", Some(72.0)),
         ("cron", "0 0 0 L * ? UTC", Some(31.0 * 24.0)),
         ("cron", "0 0 0 1 1 ? 2020 UTC", None),

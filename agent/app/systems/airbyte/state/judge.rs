@@ -68,6 +68,8 @@ impl Connection {
             (Status::Stalled, format!("job {id} is {status}, and has moved no records for {}", duration(wait)))
         } else if total.emitted == 0 {
             (Status::Unknown, format!("job {id} is {status}, and has emitted nothing yet"))
+        } else if attempt.is_some_and(|attempt| attempt.is_unproven) {
+            (Status::Unknown, format!("job {id} is {status}, and has not been seen to move a record yet"))
         } else {
             (Status::Ok, format!("job {id} is running, with {} pending", counted(total.pending(), "record")))
         }
@@ -102,7 +104,7 @@ impl Connection {
                 known(Duration::ZERO, Quality::Interpolated, "nothing is pending")
             }
             _ => match self.last_success.and_then(|(start, _)| now.since(start)) {
-                Some(age) if status.is_down() => {
+                Some(age) if status.is_down() && (!self.listing.is_paused || self.job.is_some()) => {
                     Reading::at_most(age, "the time since the last run that completed began")
                 }
                 _ => Reading::unknown("no records are moving"),
@@ -115,13 +117,15 @@ impl Connection {
         let gap = self.listing.longest_gap.filter(|_| !self.listing.is_paused && self.ended_job.is_some())?;
         let Some((start, end)) = self.last_success else {
             // A first sync can take days, and nothing is known of how long it should.
-            let started = self.job.as_ref().filter(|_| status == Status::Ok && self.last_run.is_none());
+            let started = self.job.as_ref().filter(|job| status == Status::Ok && job.outcome_before.is_none());
             return Some(gap + LEAST_SLACK + started.map_or(Duration::ZERO, |job| now.elapsed(job.created)));
         };
         let slack = (end.elapsed(start) * 2).max(LEAST_SLACK);
         let usual = self.rescheduled_at.elapsed(end) + gap + slack;
-        let is_on_time = self.job.as_ref().is_some_and(|job| job.created.elapsed(end) <= usual)
-            && self.last_run.as_ref().is_some_and(|run| run.outcome == Outcome::Completed);
+        let is_on_time = self
+            .job
+            .as_ref()
+            .is_some_and(|job| job.created.elapsed(end) <= usual && job.outcome_before == Some(Outcome::Completed));
         Some(if is_on_time && status == Status::Ok { usual.max(now.elapsed(end) + slack) } else { usual })
     }
 

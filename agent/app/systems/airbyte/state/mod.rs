@@ -58,6 +58,8 @@ pub struct OpenJob {
     pub id: u64,
     pub status: JobStatus,
     created: Time,
+    /// How the run before it ended. Its own retries do not change that.
+    outcome_before: Option<Outcome>,
     /// Attempts with lower numbers have ended.
     next_attempt: u64,
     pub attempt: Option<OpenAttempt>,
@@ -70,6 +72,8 @@ pub struct OpenAttempt {
     started: Time,
     /// The last read that found a count risen.
     progress_at: Time,
+    /// It was old when it was first read, and no count has risen since. Its records may have moved long ago.
+    is_unproven: bool,
     counts: AttemptCounts,
     /// Records emitted, against those committed or rejected.
     positions: Positions,
@@ -140,7 +144,9 @@ impl Connection {
             self.abandon_job();
         }
         let created = time(header.created_at);
-        let new = OpenJob { id: header.id, status: header.status, created, next_attempt: 0, attempt: None };
+        let outcome_before = self.last_run.as_ref().map(|run| run.outcome);
+        let new =
+            OpenJob { id: header.id, status: header.status, created, outcome_before, next_attempt: 0, attempt: None };
         let mut job = self.job.take().unwrap_or(new);
         job.status = header.status;
         let mut attempts: Vec<&AttemptReport> = report.attempts.iter().filter(|it| it.id >= job.next_attempt).collect();
@@ -168,6 +174,7 @@ impl Connection {
         now: Time,
         update: &mut Update<'_>,
     ) {
+        let is_first_sight = job.attempt.is_none();
         let mut attempt = job.attempt.take().unwrap_or_else(|| self.open_attempt(report, now));
         let outcome = report.outcome(of);
         let before = attempt.counts.total();
@@ -177,9 +184,10 @@ impl Connection {
         if total != before {
             update.must_save();
             attempt.progress_at = now;
+            attempt.is_unproven &= is_first_sight;
             self.failure.take_if(|_| outcome.is_none());
         }
-        if total.committed > before.committed {
+        if total.committed > before.committed && (outcome.is_some() || !attempt.is_unproven) {
             update.committed(if outcome.is_some() { end.min(now) } else { now });
         }
         if update.moment.after_gap {
@@ -212,11 +220,12 @@ impl Connection {
     fn open_attempt(&self, report: &AttemptReport, now: Time) -> OpenAttempt {
         let started = time(report.created_at).min(now);
         let mut positions = Positions::default();
+        let is_new = now.elapsed(started) < Duration::from_secs(60);
         // Otherwise nothing shows when its first records were emitted.
-        if now.elapsed(started) < Duration::from_secs(60) {
+        if is_new {
             positions.observe(Some(0), Some(0), started);
         }
-        OpenAttempt { number: report.id, started, positions, ..OpenAttempt::default() }
+        OpenAttempt { number: report.id, started, positions, is_unproven: !is_new, ..OpenAttempt::default() }
     }
 
     fn end_run(&mut self, run: EndedRun, cause: Option<Cause>, update: &mut Update<'_>) {

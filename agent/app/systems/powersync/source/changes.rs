@@ -77,7 +77,8 @@ pub async fn first_change(client: &Client, scope: &StreamScope<'_>, from: u64, l
     let filter = if scope.watched.is_empty() {
         Document::new()
     } else {
-        doc! {"ns.coll": {"$in": &scope.watched}}
+        // A rename names the collection that it replaces under `to`.
+        doc! {"$or": [{"ns.coll": {"$in": &scope.watched}}, {"to.coll": {"$in": &scope.watched}}]}
     };
     let mut command = scope.collection.map_or(doc! {"aggregate": 1}, |collection| doc! {"aggregate": collection});
     command.extend(doc! {

@@ -75,11 +75,18 @@ struct Refusals {
     streams: StreamRight,
     oplog_start: bool,
     has_probed: bool,
+    has_found_data: bool,
 }
 
 impl Refusals {
     fn new() -> Refusals {
-        Refusals { since: Instant::now(), streams: StreamRight::default(), oplog_start: false, has_probed: false }
+        Refusals {
+            since: Instant::now(),
+            streams: StreamRight::default(),
+            oplog_start: false,
+            has_probed: false,
+            has_found_data: false,
+        }
     }
 }
 
@@ -158,6 +165,7 @@ impl OplogReader {
         }
         if let Some(checkpoint) = checkpoint {
             self.search.follow(checkpoint, storage.tables.as_deref().unwrap_or_default());
+            self.check_for_data(&client).await?;
             self.scan(&client, resume).await?;
         }
         let start = self.oplog_start(&client).await?;
@@ -176,6 +184,26 @@ impl OplogReader {
             is_lost: self.lost.is_some() && self.lost == resume,
             may_read_changes: self.refusals.streams != StreamRight::None,
         })
+    }
+
+    /// Any live cluster has passed the checkpoint's time, and one without the watched data would look caught up.
+    async fn check_for_data(&mut self, client: &Client) -> anyhow::Result<()> {
+        let tables = &self.search.tables;
+        let Some(first) = tables.first().filter(|_| !self.refusals.has_found_data) else { return Ok(()) };
+        let watched = tables.iter().map(|table| (&table.schema_name, table.table_name.as_str()));
+        for (database, collection) in [(&first.schema_name, CHECKPOINTS)].into_iter().chain(watched) {
+            let is_empty = match client.database(database).run_command(doc! {"count": collection, "limit": 1}).await {
+                Ok(reply) => reply.get_i32("n").is_ok_and(|count| count == 0),
+                Err(error) if code(&error) == Some(UNAUTHORIZED) => collection == CHECKPOINTS,
+                Err(error) => return Err(error.into()),
+            };
+            if !is_empty {
+                self.refusals.has_found_data = true;
+                return Ok(());
+            }
+        }
+        let message = "it holds none of the watched collections, so it is not the source that PowerSync read";
+        bail!(Hindrance::new(ErrorClass::Config, message))
     }
 
     async fn scan(&mut self, client: &Client, resume: Option<u64>) -> Result<()> {
