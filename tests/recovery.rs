@@ -191,7 +191,6 @@ fn keys_and_histograms_survive_in_the_journal_and_in_a_snapshot() {
     };
     post(&agent, "first", 1);
     agent.await_metric("phase_duration_seconds_count", "storage", 1);
-    assert!(agent.metric("journal_bytes", "") > Some(0.0));
     let before = of_pipeline(&agent);
     crash_and_restart(&mut agent);
     assert_eq!(of_pipeline(&agent), before);

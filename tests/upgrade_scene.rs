@@ -60,6 +60,7 @@ const MOVES: &[(&str, &str)] = &[
 /// Values that a migration drops on purpose, in the same notation. What lies below one of them must be kept.
 const DROPPED: &[&str] = &[
     "tracker > pipelines > $pipeline > life > unresolved_error",
+    "tracker > pipelines > $pipeline > last_input",
     // No slots, and no subject or one that has never been seen.
     "tracker > pipelines > $pipeline > slots",
     "tracker > pipelines > $pipeline > polled > subject",

@@ -8,10 +8,32 @@ use rusqlite::Connection;
 
 pub fn read(state_dir: &Path) -> Value {
     let db = Connection::open(state_dir.join("state.db")).unwrap();
-    let mut query = db.prepare("SELECT data FROM snapshot ORDER BY part").unwrap();
-    let parts = query.query_map([], |row| row.get::<_, Vec<u8>>(0)).unwrap();
-    let bytes: Vec<u8> = parts.flat_map(Result::unwrap).collect();
-    rmpv::decode::read_value(&mut bytes.as_slice()).unwrap()
+    let mut query = db.prepare("SELECT part, data FROM snapshot").unwrap();
+    let parts: BTreeMap<i64, Vec<u8>> =
+        query.query_map([], |row| row.try_into()).unwrap().map(Result::unwrap).collect();
+    let decode = |rows: Vec<i64>| {
+        let bytes: Vec<u8> = rows.iter().flat_map(|row| parts[row].clone()).collect();
+        rmpv::decode::read_value(&mut bytes.as_slice()).unwrap()
+    };
+    let Ok(mut query) = db.prepare("SELECT path, parts FROM sections") else {
+        return decode(parts.keys().copied().collect());
+    };
+    let mut root = Value::Map(Vec::new());
+    for section in query.query_map([], |row| <(Vec<u8>, Vec<u8>)>::try_from(row)).unwrap() {
+        let (path, rows) = section.unwrap();
+        let keys: KeyPath = rmp_serde::from_slice(&path).unwrap();
+        *keys.iter().fold(&mut root, |map, key| member(map, key)) = decode(rmp_serde::from_slice(&rows).unwrap());
+    }
+    root
+}
+
+fn member<'v>(map: &'v mut Value, key: &str) -> &'v mut Value {
+    let Value::Map(members) = map else { panic!("{key} is in no map") };
+    let index = members.iter().position(|(known, _)| known.as_str() == Some(key)).unwrap_or_else(|| {
+        members.push((key.into(), Value::Map(Vec::new())));
+        members.len() - 1
+    });
+    &mut members[index].1
 }
 
 pub fn write(state_dir: &Path, snapshot: &Value) {
@@ -19,7 +41,7 @@ pub fn write(state_dir: &Path, snapshot: &Value) {
     rmpv::encode::write_value(&mut bytes, snapshot).unwrap();
     let checksum = xxhash_rust::xxh3::xxh3_64(&bytes).cast_signed();
     let db = Connection::open(state_dir.join("state.db")).unwrap();
-    db.execute("DELETE FROM snapshot", []).unwrap();
+    db.execute_batch("DROP TABLE IF EXISTS sections; DELETE FROM snapshot").unwrap();
     db.execute("INSERT INTO snapshot VALUES (0, ?, ?)", (checksum, bytes)).unwrap();
 }
 

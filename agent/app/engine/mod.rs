@@ -2,7 +2,10 @@
 
 mod handle;
 mod posting;
+#[cfg(test)]
+mod simulation;
 mod snapshotter;
+mod state;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,51 +13,40 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use lagline_core::view::LineCounts;
-use lagline_core::{Expectations, PipelineId, Settings, System, Tracing, Tracker};
-use serde::{Deserialize, Serialize};
+use lagline_core::words::{counted, duration};
+use lagline_core::{Expectations, PipelineId, Settings, System, Time, Tracing};
 use tokio::sync::watch;
 
 pub use self::handle::{Command, Handle};
 pub use self::posting::{Answer, Request};
 use self::snapshotter::Snapshotter;
+use self::state::State;
 use crate::config::Config;
 use crate::export::View;
-use crate::export::metrics::Continuity;
 use crate::export::otlp::SpanQueue;
 use crate::export::report::Report;
-use crate::input::files::{Selection, Tailer};
-use crate::input::kubernetes::{self, Decision, Pods};
-use crate::input::posts::Posts;
+use crate::input::files::Selection;
+use crate::input::kubernetes::{self, Decision};
 use crate::input::{Discovery, InputHealth};
 use crate::polling::Schedule;
 use crate::show::Show;
 use crate::store::Store;
-use crate::systems::PolledStates;
 use crate::util::clock;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);
 /// Kubernetes allows 30 seconds in all, and the spans need some of them.
 const DRAIN_TIME: Duration = Duration::from_secs(10);
+/// Scans for a pod that has just changed may take one part in this many of the engine's time.
+const SCAN_SHARE: u32 = 20;
+/// After a start or a step of the clock, every pipeline has this long to be heard of before it can retire.
+const RETIREMENT_GRACE: Duration = Duration::from_secs(15 * 60);
 const QUEUED_COMMANDS: usize = 256;
 
 pub struct Setup {
     pub config: Config,
     pub exports_spans: bool,
     pub polled: Vec<(System, Schedule)>,
-}
-
-/// All that a snapshot holds. Counts and input positions are saved together, so each line counts once.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct State {
-    epoch: u64,
-    tracker: Tracker,
-    tailer: Tailer,
-    polled: PolledStates,
-    posts: Posts,
-    pods: Pods,
-    continuity: Continuity,
 }
 
 pub struct Engine {
@@ -66,6 +58,7 @@ pub struct Engine {
     /// Scrapes may have seen more than the snapshot holds.
     after_crash: bool,
     caught_up: bool,
+    has_unscanned_pods: bool,
     config_rejected: bool,
     spans: Arc<SpanQueue>,
     commands: Receiver<Command>,
@@ -104,6 +97,9 @@ impl Engine {
         let opened = setup.config.state_dir.as_deref().map(|folder| {
             Store::open(folder, |state: &mut State, entry| {
                 state.tracker.settings = setup.settings();
+                // It was answered, so it had room then.
+                state.tracker.settings.limits.pipelines = usize::MAX;
+                state.tracker.settings.limits.pipelines_per_namespace = usize::MAX;
                 state.posts.apply(&mut state.tracker, &entry);
             })
         });
@@ -122,29 +118,40 @@ impl Engine {
             polled_up: BTreeMap::new(),
             after_crash,
             caught_up: false,
+            has_unscanned_pods: false,
             config_rejected: false,
             spans,
             commands,
             view,
         };
         engine.forget_removed_inputs();
+        engine.follow_clock();
+        engine.account_for_lost_writes();
         Ok((engine, Handle { commands: command_sender, view: view_receiver }))
     }
 
     /// Runs until told to stop, then reads what is left.
     pub fn run(mut self) {
         let [mut scan, mut poll, mut epoch] = [Instant::now(); 3].map(Timer);
+        let mut rested = Instant::now();
         loop {
             let epoch_interval = self.setup.config.epoch_interval.get();
+            if self.has_unscanned_pods {
+                // A short-lived pod's log can be gone before the next scan.
+                scan.0 = scan.0.min(rested);
+            }
             let is_scan_due = scan.due(SCAN_INTERVAL);
             if is_scan_due {
+                let started = Instant::now();
                 self.scan();
+                rested = started + started.elapsed() * SCAN_SHARE;
             }
             if poll.due(POLL_INTERVAL.min(epoch_interval)) || is_scan_due {
                 self.state.tailer.wake();
             }
             let busy = self.turn();
-            if epoch.due(epoch_interval) || !self.caught_up && self.has_read_all() {
+            let is_epoch_due = epoch.due(epoch_interval) && !self.snapshotter.iter().any(Snapshotter::is_resting);
+            if is_epoch_due || !self.caught_up && self.has_read_all() {
                 self.close_epoch();
             }
             let next = scan.0.min(poll.0).min(epoch.0);
@@ -155,6 +162,39 @@ impl Engine {
         self.drain();
     }
 
+    fn account_for_lost_writes(&mut self) {
+        let Some(lost) = self.snapshotter.as_ref().and_then(|snapshotter| snapshotter.store.lost) else { return };
+        tracing::warn!(
+            "the state directory is damaged, and has lost its last {} and {}. Counters start again from zero{}",
+            counted(lost.snapshots, "snapshot"),
+            counted(lost.posts, "answered post"),
+            if lost.posts > 0 { ", and counts are no longer exact" } else { "" }
+        );
+        self.state.note_lost_writes(lost);
+        // The next write moves the mark that showed the loss.
+        self.snapshot();
+    }
+
+    /// Returns the time.
+    fn follow_clock(&mut self) -> Time {
+        let now = clock::now();
+        // A clock from before 2000 has yet to be set.
+        let Some(set) = now.wall() else { return now };
+        let step = std::mem::replace(&mut self.state.clock, set).elapsed(set);
+        if step > clock::STEP {
+            tracing::warn!("the clock has gone back by {}, so later times are brought back with it", duration(step));
+            if let Err(error) = self.state.rewind(set) {
+                tracing::error!("cannot follow the clock: {error:#}");
+            }
+            self.state.tracker.settings = self.setup.settings();
+            for snapshotter in self.snapshotter.iter_mut() {
+                snapshotter.store.compare_all();
+                snapshotter.is_wanted = true;
+            }
+        }
+        now
+    }
+
     fn forget_removed_inputs(&mut self) {
         let inputs = &self.setup.polled;
         self.state.polled.retain(|system, key, _| inputs.iter().any(|input| input.0 == system && input.1.key == key));
@@ -163,18 +203,19 @@ impl Engine {
 
     fn has_read_all(&self) -> bool {
         self.state.tailer.has_caught_up()
+            && !self.has_unscanned_pods
             && (self.setup.config.inputs.kubernetes.is_none() || self.state.pods.api_is_up.is_some())
     }
 
     fn take_pods(&mut self, listed: Option<Vec<Decision>>) {
         if let Some(node) = &self.setup.config.inputs.kubernetes {
             self.state.pods.update(listed, node, clock::now());
-            // A short-lived pod's log can be gone before the next scan.
-            self.scan();
+            self.has_unscanned_pods = true;
         }
     }
 
     fn scan(&mut self) {
+        self.has_unscanned_pods = false;
         let config = &self.setup.config;
         let mut selections =
             config.inputs.kubernetes.as_ref().map(|node| self.state.pods.selections(node)).unwrap_or_default();
@@ -234,20 +275,18 @@ impl Engine {
     }
 
     fn snapshot(&mut self) -> bool {
-        self.snapshotter.as_mut().is_some_and(|snapshotter| snapshotter.snapshot(&self.state, self.state.epoch))
+        self.snapshotter.as_mut().is_some_and(|snapshotter| snapshotter.snapshot(&mut self.state))
     }
 
-    /// Judges, saves if that is due, and only then publishes. A replay publishes nothing: its counters are lower than
-    /// those that were scraped before it.
+    /// Judges, saves what has changed, and only then publishes, so a restart begins from all that was shown. Only a
+    /// disk that cannot be written breaks that, since silence would be worse.
     fn close_epoch(&mut self) {
         self.state.epoch += 1;
         self.caught_up |= self.has_read_all();
-        let view = self.caught_up.then(|| self.judge());
-        let unreplayable = self.state.tailer.take_moved()
-            | self.state.tracker.take_unreplayable()
-            | self.state.continuity.take_changed();
+        let now = self.follow_clock();
+        let view = self.caught_up.then(|| self.judge(now));
         if let Some(snapshotter) = &mut self.snapshotter {
-            snapshotter.wanted_early |= unreplayable;
+            snapshotter.is_wanted |= self.state.take_must_save();
             view.as_ref()
                 .and_then(|view| view.spans)
                 .into_iter()
@@ -265,10 +304,9 @@ impl Engine {
         }
     }
 
-    fn judge(&mut self) -> View {
+    fn judge(&mut self, now: Time) -> View {
         let State { tracker, tailer, polled, pods, .. } = &mut self.state;
         let config = &self.setup.config;
-        let now = clock::now();
         config.expected().for_each(|pipeline| tracker.expect(&pipeline));
         config.inputs.kubernetes.iter().for_each(|node| pods.settle(node, tailer, tracker, now));
         let expectations = |pipeline: &PipelineId| {
@@ -277,7 +315,9 @@ impl Engine {
         };
         let details = polled.assess(tracker, Some(now), &expectations);
         tracker.tick(now, expectations);
-        if tracker.retire(now, config.metrics.retention.get()) {
+        let retention = config.metrics.retention.get();
+        let may_retire = clock::steady_for() >= retention.min(RETIREMENT_GRACE);
+        if tracker.retire(now, if may_retire { retention } else { Duration::MAX }) {
             tailer.forget_retired(tracker);
             polled.retain(|_, _, pipeline| tracker.contains(pipeline));
         }
@@ -307,7 +347,8 @@ impl Engine {
         let mut inputs = self.state.tailer.health();
         inputs.extend(api.map(|up| without_lines("kubernetes-api", up)));
         inputs.extend(self.polled_up.iter().map(|(name, up)| without_lines(name, *up)));
-        inputs.push(InputHealth { lines: self.state.posts.lines, ..without_lines("http", true) });
+        let posts = &self.state.posts;
+        inputs.push(InputHealth { lines: posts.lines, gaps: posts.gaps, ..without_lines("http", true) });
         inputs
     }
 }

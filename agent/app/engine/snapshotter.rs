@@ -2,15 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use serde::Serialize;
-
+use super::state::State;
 use crate::export::otlp::SpanCounts;
 use crate::store::{Entry, Store, StoreHealth};
+use crate::util::clock;
 
 /// Past this a snapshot empties the journal, whatever the interval. It also bounds the time that a replay takes.
 const MAX_JOURNAL_BYTES: u64 = 32 << 20;
-/// Early snapshots may take one part in this many of the engine's time.
-const EARLY_SHARE: u32 = 10;
+/// Snapshots may take one part in this many of the engine's time, as long as the views stay this fresh.
+const TIME_SHARE: u32 = 5;
+const LONGEST_REST: Duration = Duration::from_secs(10);
 const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const SPAN_COUNTS: &str = "span_counts";
 
@@ -18,8 +19,8 @@ pub(super) struct Snapshotter {
     pub store: Store,
     health: StoreHealth,
     attempted: Instant,
-    /// Something has happened that a replay might not repeat.
-    pub wanted_early: bool,
+    /// Something has changed that must be saved before it is shown.
+    pub is_wanted: bool,
     saved_spans: SpanCounts,
 }
 
@@ -27,17 +28,25 @@ impl Snapshotter {
     pub fn new(store: Store, resumable_epoch: u64) -> Snapshotter {
         let health = StoreHealth { writable: true, resumable_epoch, ..StoreHealth::default() };
         let saved_spans = store.note(SPAN_COUNTS).unwrap_or_default();
-        Snapshotter { store, health, attempted: Instant::now(), wanted_early: true, saved_spans }
+        Snapshotter { store, health, attempted: clock::instant(), is_wanted: true, saved_spans }
+    }
+
+    fn since_attempt(&self) -> Duration {
+        clock::instant().saturating_duration_since(self.attempted)
+    }
+
+    /// Whether the last snapshot took so long that the next must wait.
+    pub fn is_resting(&self) -> bool {
+        let cost = self.health.snapshot.map_or(Duration::ZERO, |(time, _)| time);
+        self.since_attempt() < cost + (cost * (TIME_SHARE - 1)).min(LONGEST_REST)
     }
 
     pub fn is_due(&self, interval: Duration) -> bool {
-        let cost = self.health.snapshot.map_or(Duration::ZERO, |(time, _)| time);
-        let early = if self.health.writable {
-            self.wanted_early.then_some(cost * EARLY_SHARE)
+        if self.health.writable {
+            self.is_wanted || self.since_attempt() >= interval
         } else {
-            Some(RETRY_AFTER_FAILURE)
-        };
-        self.attempted.elapsed() >= early.unwrap_or(interval).min(interval)
+            self.since_attempt() >= RETRY_AFTER_FAILURE.min(interval)
+        }
     }
 
     pub fn is_journal_full(&self) -> bool {
@@ -46,17 +55,17 @@ impl Snapshotter {
 
     /// Whether only a snapshot can make room, and it is time to try one.
     pub fn needs_room(&self) -> bool {
-        self.is_journal_full() && (self.health.writable || self.attempted.elapsed() >= RETRY_AFTER_FAILURE)
+        self.is_journal_full() && (self.health.writable || self.since_attempt() >= RETRY_AFTER_FAILURE)
     }
 
     /// Returns whether it was written.
-    pub fn snapshot(&mut self, state: &impl Serialize, epoch: u64) -> bool {
-        self.attempted = Instant::now();
-        let written = self.store.snapshot(state);
+    pub fn snapshot(&mut self, state: &mut State) -> bool {
+        self.attempted = clock::instant();
+        let written = self.store.snapshot(|sections| state.save(sections));
         let Some(bytes) = self.note(written) else { return false };
-        self.health.snapshot = Some((self.attempted.elapsed(), bytes));
-        self.health.resumable_epoch = epoch;
-        self.wanted_early = false;
+        self.health.snapshot = Some((self.since_attempt(), bytes));
+        self.health.resumable_epoch = state.epoch;
+        self.is_wanted = false;
         if !std::mem::replace(&mut self.health.writable, true) {
             tracing::info!("the state directory can be written again");
         }

@@ -19,6 +19,11 @@ pub struct Posts {
     #[serde(skip)]
     index: HashSet<u64>,
     pub lines: LineCounts,
+    /// How often posts that had been answered were lost.
+    pub gaps: u64,
+    /// Since it was last saved.
+    #[serde(skip)]
+    pub has_changed: bool,
 }
 
 impl Posts {
@@ -44,5 +49,6 @@ impl Posts {
         let mut source = Source::posted(id);
         tracker.read(&mut source, Input::Bytes(events), Clock::Live { now: arrival, written: arrival });
         self.lines.add(source.take_counts());
+        self.has_changed = true;
     }
 }

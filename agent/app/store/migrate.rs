@@ -37,6 +37,8 @@ fn from_version_1(root: &mut Node<'_>) -> anyhow::Result<()> {
     let mut replicas = Vec::new();
     let mut objects = Vec::new();
     for (name, pipeline) in root.at(&["tracker", "pipelines"])?.members()? {
+        // It told when an early snapshot was needed.
+        pipeline.take("last_input")?;
         error_to_streak(pipeline.at(&["life"])?)?;
         if let Some(mut servers) = pipeline.take("slots")? {
             for (server, mut slots) in std::mem::take(servers.members()?) {

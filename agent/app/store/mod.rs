@@ -1,30 +1,34 @@
 //! The state directory: one SQLite file with the last snapshot, and a journal of what was posted since.
 
+mod high_water;
 mod migrate;
 mod parts;
+mod sections;
 mod snapshot;
 mod tree;
 
 use std::fs::{File, TryLockError};
-use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use lagline_core::Time;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use self::high_water::WriteCounts;
 use self::migrate::FORMAT_VERSION;
-use self::parts::PartWriter;
+use self::sections::Contents;
+pub use self::sections::SectionWriter;
 use self::snapshot::Untouchable;
 use crate::util::clock;
 
 const DATABASE: &str = "state.db";
 /// Exists only between a final snapshot and the next start. It is a file because removing one works on a full disk.
 const CLEAN_MARK: &str = "stopped-cleanly";
+const WRITES: &str = "writes";
 const SCHEMA: &str = "
     CREATE TABLE snapshot (part INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
     CREATE TABLE journal (seq INTEGER PRIMARY KEY, arrival INTEGER NOT NULL, key INTEGER, checksum INTEGER NOT NULL, events BLOB NOT NULL);
@@ -50,6 +54,11 @@ pub struct Store {
     folder: PathBuf,
     /// `None` while a full disk has kept the file from being created.
     db: Option<Connection>,
+    /// What the last snapshot left, unless that failed or was another process's.
+    contents: Option<Contents>,
+    writes: WriteCounts,
+    /// Writes that had been made durable, and are gone all the same.
+    pub lost: Option<WriteCounts>,
     pub journal_bytes: u64,
     pub stopped_cleanly: bool,
     _lock: File,
@@ -70,8 +79,16 @@ impl Store {
         }
         rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)
             .with_context(|| format!("cannot write to {}", folder.display()))?;
-        let mut store =
-            Store { folder: folder.to_owned(), db: None, journal_bytes: 0, stopped_cleanly: false, _lock: lock };
+        let mut store = Store {
+            folder: folder.to_owned(),
+            db: None,
+            contents: None,
+            writes: WriteCounts::default(),
+            lost: None,
+            journal_bytes: 0,
+            stopped_cleanly: false,
+            _lock: lock,
+        };
         let path = folder.join(DATABASE);
         let state = match path.exists().then(|| store.load(&path, replay)) {
             None => S::default(),
@@ -86,6 +103,10 @@ impl Store {
             }
             Some(Err(error)) => return Err(error.context(format!("cannot open {}", path.display()))),
         };
+        if store.db.is_none() {
+            store.writes.mark(folder);
+        }
+        store.lost = store.writes.lost(folder);
         store.stopped_cleanly = std::fs::remove_file(folder.join(CLEAN_MARK)).is_ok();
         Ok((store, state))
     }
@@ -110,6 +131,7 @@ impl Store {
         ensure!(verdict == "ok", "it fails SQLite's check");
         let mut state = snapshot::read(&db, version)?;
         let mut journal_bytes = 0;
+        let mut writes: WriteCounts = read_note(&db, WRITES).unwrap_or_default();
         {
             let mut query = db.prepare("SELECT arrival, key, checksum, events FROM journal ORDER BY seq")?;
             let mut rows = query.query([])?;
@@ -119,11 +141,13 @@ impl Store {
                 let key = row.get::<_, Option<i64>>(1)?.map(i64::cast_unsigned);
                 replay(&mut state, Entry { arrival: Time::from_nanos(row.get(0)?), key, events });
                 journal_bytes += events.len() as u64;
+                writes.posts += 1;
             }
         }
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
         self.db = Some(db);
         self.journal_bytes = journal_bytes;
+        self.writes = writes;
         Ok(state)
     }
 
@@ -166,52 +190,80 @@ impl Store {
 
     /// Makes a group of requests durable, with one sync for all of them.
     pub fn append<'a>(&mut self, entries: impl Iterator<Item = Entry<'a>>) -> anyhow::Result<()> {
+        let mut writes = self.writes;
         let transaction = self.db()?.transaction()?;
         let mut bytes = 0;
         for Entry { arrival, key, events } in entries {
             let mut insert = transaction.prepare_cached("INSERT INTO journal VALUES (NULL, ?, ?, ?, ?)")?;
             insert.execute((arrival.nanos(), key.map(u64::cast_signed), checksum(events), events))?;
             bytes += events.len() as u64;
+            writes.posts += 1;
         }
         transaction.commit()?;
+        self.note_writes(writes);
         self.journal_bytes += bytes;
         Ok(())
     }
 
-    /// Replaces the snapshot, states its format and empties the journal, in one transaction. Returns the snapshot's size.
-    pub fn snapshot(&mut self, state: &impl Serialize) -> anyhow::Result<u64> {
+    /// Brings the snapshot up to date, states its format and empties the journal, in one transaction. Returns the
+    /// snapshot's size.
+    pub fn snapshot(&mut self, save: impl FnOnce(&mut SectionWriter<'_>) -> anyhow::Result<()>) -> anyhow::Result<u64> {
+        let own = self.contents.take();
+        let writes = WriteCounts { snapshots: self.writes.snapshots + 1, ..self.writes };
+        let has_journal = self.journal_bytes > 0;
         let transaction = self.db()?.transaction()?;
-        transaction.execute_batch("DELETE FROM snapshot; DELETE FROM journal")?;
-        transaction.pragma_update(None, "user_version", u32::try_from(FORMAT_VERSION)?)?;
-        let mut parts = PartWriter::new(&transaction);
-        rmp_serde::encode::write_named(&mut parts, state)?;
-        parts.flush()?;
-        let bytes = parts.bytes;
+        if own.is_none() {
+            transaction.pragma_update(None, "user_version", u32::try_from(FORMAT_VERSION)?)?;
+        }
+        if own.is_none() || has_journal {
+            transaction.execute("DELETE FROM journal", [])?;
+        }
+        let mut sections = SectionWriter::new(&transaction, own)?;
+        save(&mut sections)?;
+        let contents = sections.finish()?;
+        write_note(&transaction, WRITES, &writes)?;
         transaction.commit()?;
+        self.note_writes(writes);
         self.journal_bytes = 0;
-        Ok(bytes)
+        Ok(self.contents.insert(contents).bytes())
+    }
+
+    /// Makes the next snapshot look at every section, whatever its owner says.
+    pub fn compare_all(&mut self) {
+        self.contents = None;
+    }
+
+    fn note_writes(&mut self, writes: WriteCounts) {
+        self.writes = writes;
+        writes.mark(&self.folder);
     }
 
     /// Saves a small value that no replay could rebuild. It outlives the process, but is not synced.
     pub fn save_note(&mut self, name: &str, value: &impl Serialize) -> anyhow::Result<()> {
         let db = self.db()?;
         db.pragma_update(None, "synchronous", "NORMAL")?;
-        db.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (name, rmp_serde::to_vec_named(value)?))?;
-        Ok(())
+        write_note(db, name, value)
     }
 
     pub fn note<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
-        let data = self
-            .db
-            .as_ref()?
-            .query_row("SELECT data FROM notes WHERE name = ?", [name], |row| row.get::<_, Vec<u8>>(0));
-        rmp_serde::from_slice(&data.optional().ok()??).ok()
+        read_note(self.db.as_ref()?, name)
     }
 
     /// Call after the last snapshot, when nothing more will be shown.
     pub fn mark_clean(&self) {
         let _ = File::create(self.folder.join(CLEAN_MARK));
     }
+}
+
+fn write_note(db: &Connection, name: &str, value: &impl Serialize) -> anyhow::Result<()> {
+    let mut insert = db.prepare_cached("INSERT INTO notes VALUES (?1, ?2) ON CONFLICT DO UPDATE SET data = ?2")?;
+    insert.execute((name, rmp_serde::to_vec_named(value)?))?;
+    Ok(())
+}
+
+fn read_note<T: DeserializeOwned>(db: &Connection, name: &str) -> Option<T> {
+    let data: Vec<u8> = db.query_row("SELECT data FROM notes WHERE name = ?", [name], |row| row.get(0)).ok()?;
+    rmp_serde::from_slice(&data).ok()
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {

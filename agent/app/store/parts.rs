@@ -1,72 +1,124 @@
-//! A snapshot as a stream of rows, so that neither writing nor reading it needs a second copy in memory.
+//! The bytes of a snapshot as rows, so that neither writing nor reading it needs a second copy in memory.
 
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read, Write};
 
-use rusqlite::{Connection, OptionalExtension};
+use fastcdc::v2020::FastCDC;
+use rusqlite::Connection;
 
 use super::checksum;
 
-const PART_BYTES: usize = 256 << 10;
+/// The least, the usual and the greatest size of a part.
+const PART_BYTES: [usize; 3] = [2 << 10, 8 << 10, 32 << 10];
+const BUFFER_BYTES: usize = 256 << 10;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Part {
+    pub row: i64,
+    pub checksum: i64,
+    pub bytes: u32,
+}
+
+/// Cuts where the content says, so that a change in a large value leaves its other parts as they are.
 pub(super) struct PartWriter<'c> {
     db: &'c Connection,
     buffer: Vec<u8>,
-    parts: i64,
-    pub bytes: u64,
+    /// The value's stored parts that have yet to turn up again, by checksum.
+    unused: HashMap<i64, Vec<Part>>,
+    parts: Vec<Part>,
 }
 
 impl<'c> PartWriter<'c> {
-    pub fn new(db: &'c Connection) -> PartWriter<'c> {
-        PartWriter { db, buffer: Vec::new(), parts: 0, bytes: 0 }
+    pub fn replacing(db: &'c Connection, stored: &[Part]) -> PartWriter<'c> {
+        let mut unused: HashMap<i64, Vec<Part>> = HashMap::new();
+        stored.iter().rev().for_each(|part| unused.entry(part.checksum).or_default().push(*part));
+        PartWriter { db, buffer: Vec::new(), unused, parts: Vec::new() }
+    }
+
+    /// Returns the value's parts, and deletes those that it no longer has.
+    pub fn finish(mut self) -> rusqlite::Result<Vec<Part>> {
+        self.cut(0)?;
+        for part in self.unused.values().flatten() {
+            self.db.prepare_cached("DELETE FROM snapshot WHERE part = ?")?.execute([part.row])?;
+        }
+        Ok(self.parts)
+    }
+
+    /// Stores parts until no more than `keep` bytes are left.
+    fn cut(&mut self, keep: usize) -> rusqlite::Result<()> {
+        let [least, usual, most] = PART_BYTES;
+        let mut end = 0;
+        for chunk in FastCDC::new(&self.buffer, least, usual, most) {
+            if self.buffer.len() - end <= keep {
+                break;
+            }
+            end = chunk.offset + chunk.length;
+            let data = &self.buffer[chunk.offset..end];
+            let checksum = checksum(data);
+            self.parts.push(match self.unused.get_mut(&checksum).and_then(Vec::pop) {
+                Some(stored) => stored,
+                None => {
+                    let mut insert = self.db.prepare_cached("INSERT INTO snapshot VALUES (NULL, ?, ?)")?;
+                    Part { row: insert.insert((checksum, data))?, checksum, bytes: data.len() as u32 }
+                }
+            });
+        }
+        self.buffer.drain(..end);
+        Ok(())
     }
 }
 
 impl Write for PartWriter<'_> {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.buffer.extend_from_slice(bytes);
-        if self.buffer.len() >= PART_BYTES {
-            self.flush()?;
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.cut(PART_BYTES[2]).map_err(io::Error::other)?;
         }
         Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let row = (self.parts, checksum(&self.buffer), &self.buffer);
-        self.db.execute("INSERT INTO snapshot VALUES (?, ?, ?)", row).map_err(io::Error::other)?;
-        self.parts += 1;
-        self.bytes += self.buffer.len() as u64;
-        self.buffer.clear();
         Ok(())
     }
 }
 
+/// What comes next in a snapshot.
+#[derive(Clone)]
+pub(super) enum TreePiece {
+    Stored(Part),
+    /// The start of a map, or a key in it.
+    Framing(Vec<u8>),
+}
+
 pub(super) struct PartReader<'c> {
     db: &'c Connection,
-    part: io::Cursor<Vec<u8>>,
-    next: i64,
+    pieces: VecDeque<TreePiece>,
+    current: io::Cursor<Vec<u8>>,
 }
 
 impl<'c> PartReader<'c> {
-    pub fn new(db: &'c Connection) -> PartReader<'c> {
-        PartReader { db, part: io::Cursor::default(), next: 0 }
+    pub fn new(db: &'c Connection, pieces: Vec<TreePiece>) -> PartReader<'c> {
+        PartReader { db, pieces: pieces.into(), current: io::Cursor::default() }
+    }
+
+    fn load(&self, part: Part) -> anyhow::Result<Vec<u8>> {
+        let mut query = self.db.prepare_cached("SELECT data FROM snapshot WHERE part = ?")?;
+        let data: Vec<u8> = query.query_row([part.row], |row| row.get(0))?;
+        anyhow::ensure!(part.checksum == checksum(&data), "the snapshot fails its checksum");
+        Ok(data)
     }
 }
 
 impl Read for PartReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.part.position() == self.part.get_ref().len() as u64 {
-            let row = self
-                .db
-                .query_row("SELECT checksum, data FROM snapshot WHERE part = ?", [self.next], |row| row.try_into());
-            let Some((stated, data)): Option<(i64, Vec<u8>)> = row.optional().map_err(io::Error::other)? else {
-                return Ok(0);
-            };
-            if stated != checksum(&data) {
-                return Err(io::Error::other("the snapshot fails its checksum"));
-            }
-            self.part = io::Cursor::new(data);
-            self.next += 1;
+        while self.current.position() == self.current.get_ref().len() as u64 {
+            self.current = io::Cursor::new(match self.pieces.pop_front() {
+                Some(TreePiece::Stored(part)) => self.load(part).map_err(io::Error::other)?,
+                Some(TreePiece::Framing(bytes)) => bytes,
+                None => return Ok(0),
+            });
         }
-        self.part.read(buffer)
+        self.current.read(buffer)
     }
 }

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::migrate::{self, FORMAT_VERSION};
 use super::parts::PartReader;
+use super::sections::Contents;
 use crate::util::terminal::plain;
 
 /// A state file that must be left as it is, and the agent not started.
@@ -25,10 +26,11 @@ impl std::error::Error for Untouchable {}
 
 pub fn read<S: DeserializeOwned + Default>(db: &Connection, version: usize) -> anyhow::Result<S> {
     // The checksums come first, so that any failure after them is known not to be damage.
-    if io::copy(&mut PartReader::new(db), &mut io::sink())? == 0 {
+    let pieces = Contents::read(db)?.pieces()?;
+    if io::copy(&mut PartReader::new(db, pieces.clone()), &mut io::sink())? == 0 {
         return Ok(S::default());
     }
-    migrate_and_decode(PartReader::new(db), version).map_err(|error| {
+    migrate_and_decode(PartReader::new(db, pieces), version).map_err(|error| {
         let message = format!(
             "it is intact, but this lagline cannot read it: {}. It has not been changed. Start the release that wrote \
             it, or a later one; or move the directory away to start counting afresh",

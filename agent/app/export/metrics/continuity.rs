@@ -20,8 +20,9 @@ pub struct Continuity {
     published_cold: bool,
     baselines: Arc<HashMap<u64, f64>>,
     to_restart: Option<BTreeSet<PipelineId>>,
+    /// Since it was last saved.
     #[serde(skip)]
-    changed: bool,
+    pub has_changed: bool,
 }
 
 impl Continuity {
@@ -30,18 +31,15 @@ impl Continuity {
     pub fn restart_counters(&mut self, damaged: Option<BTreeSet<PipelineId>>) {
         if let Some(pipelines) = damaged {
             self.to_restart.get_or_insert_default().extend(pipelines);
+            self.has_changed = true;
         }
-    }
-
-    /// Whether it has changed in a way that must be saved before it is shown.
-    pub fn take_changed(&mut self) -> bool {
-        std::mem::take(&mut self.changed)
     }
 
     pub fn adjust(&mut self, view: &View, now: Time, warmup: Duration) -> Adjustments {
         let mut warming = BTreeSet::new();
         let restart = self.to_restart.take();
         let was_cold = std::mem::replace(&mut self.published_cold, warmup.is_zero());
+        self.has_changed |= was_cold != self.published_cold;
         if warmup.is_zero() && restart.is_none() && self.baselines.is_empty() {
             self.born.clear();
             return Adjustments::default();
@@ -67,7 +65,7 @@ impl Continuity {
                 }
             });
         });
-        self.changed |= restart.is_some() || born != self.born;
+        self.has_changed |= restart.is_some() || born != self.born || baselines.len() != self.baselines.len();
         self.born = born;
         self.baselines = Arc::new(baselines);
         Adjustments { baselines: self.baselines.clone(), warming }

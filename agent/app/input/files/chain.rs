@@ -8,14 +8,17 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
+use super::listing::Listings;
 use super::reader::{Likeness, Reader, Signature};
-use super::rotation;
+use crate::util::clock;
 
 /// A writer goes on with a renamed file until it reopens, so that file is left only once it has been quiet.
 const QUIET: Duration = Duration::from_millis(500);
 const DORMANT_AFTER: Duration = Duration::from_secs(3);
 /// A listing can miss a file that is being renamed, so a file is gone only when several in a row have.
 const MISSES: u8 = 3;
+/// Files that keep changing are listed this often, and then taken as they are.
+const LISTINGS: usize = 4;
 /// Even after that, it is watched for late lines for this long.
 const LINGER: Duration = Duration::from_secs(60);
 /// The file being read is given up as lost only after a scan for new names has had time to find it.
@@ -100,8 +103,19 @@ pub struct Chain {
     /// The file before this one, and when it was left.
     #[serde(skip)]
     lingering: Option<(Reader, Instant)>,
+    /// The live file's inode and time when it was empty, and no rotated file held anything more.
+    #[serde(skip)]
+    emptied: Option<(u64, SystemTime)>,
     #[serde(skip)]
     missing_since: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Kinship {
+    /// One of the log's files, under another name.
+    Rotated,
+    /// So far it holds only what one of the log's files still does. It may yet become a rotation, or a log of its own.
+    Copy,
 }
 
 /// A file that might be next, and how much of it was read before.
@@ -114,15 +128,26 @@ struct Candidate {
 
 impl Chain {
     /// Does one piece of work on the log whose live file is at `live`.
-    pub fn step<'b>(&mut self, live: &Path, buffer: &'b mut [u8]) -> io::Result<ChainStep<'b>> {
+    pub fn step<'b>(
+        &mut self,
+        live: &Path,
+        listings: &mut Listings,
+        buffer: &'b mut [u8],
+    ) -> io::Result<ChainStep<'b>> {
+        self.emptied = None;
         let Some(reader) = &mut self.reader else {
-            return if self.current.is_some() { self.find_current(live) } else { self.move_on(live, false) };
+            self.lingering.take_if(|(_, left)| since(*left) > LINGER);
+            return if self.current.is_some() {
+                self.find_current(live, listings)
+            } else {
+                self.move_on(live, listings, false)
+            };
         };
         let mut late_lines = false;
         self.lingering.take_if(|(old, left)| {
             let Ok(metadata) = old.metadata() else { return true };
             late_lines = metadata.len() > old.offset && reader.is_between_lines();
-            late_lines || metadata.nlink() == 0 || left.elapsed() > LINGER
+            late_lines || metadata.nlink() == 0 || since(*left) > LINGER
         });
         let at_live = std::fs::metadata(live).ok().filter(|metadata| metadata.ino() == reader.inode);
         let is_live = at_live.is_some();
@@ -133,14 +158,14 @@ impl Chain {
         }
         self.settled = None;
         if late_lines {
-            return self.move_on(live, true);
+            return self.move_on(live, listings, true);
         }
         match reader.read(buffer) {
             Ok(Some([])) if is_live => {
                 self.settled = Some(state);
                 Ok(ChainStep::Idle)
             }
-            Ok(Some([])) => self.move_on(live, false),
+            Ok(Some([])) => self.move_on(live, listings, false),
             Ok(Some(bytes)) => {
                 self.stream_len += bytes.len() as u64;
                 self.current = Some(Segment::new(reader, self.stream_len));
@@ -163,19 +188,25 @@ impl Chain {
     }
 
     /// The log's files, oldest first.
-    fn candidates(&self, live: &Path) -> io::Result<Vec<Candidate>> {
+    fn candidates(&self, live: &Path, listings: &mut Listings) -> io::Result<Vec<Candidate>> {
+        let candidate = |reader, is_live| Candidate { reader, is_live, read_before: None, has_grown: false };
         // The live file is opened first, so that a rotation in between shows it twice and not never.
         let newest = Reader::open(live)?;
         let mut found: Vec<Candidate> = Vec::new();
-        for path in self.aliases.iter().cloned().chain(rotation::siblings(live)?) {
-            found.extend(Reader::open(&path)?.map(|reader| Candidate {
-                reader,
-                is_live: false,
-                read_before: None,
-                has_grown: false,
-            }));
+        let mut listed = listings.rotations(live)?;
+        // A file that is compressed or renamed between the listing and the open would be skipped.
+        for _ in 0..LISTINGS {
+            #[cfg(test)]
+            super::race::run();
+            found.clear();
+            for path in self.aliases.iter().chain(listed.iter().map(|(path, _)| path)) {
+                found.extend(Reader::open(path)?.map(|reader| candidate(reader, false)));
+            }
+            if listed.is_empty() || std::mem::replace(&mut listed, listings.rotations(live)?) == listed {
+                break;
+            }
         }
-        found.extend(newest.map(|reader| Candidate { reader, is_live: true, read_before: None, has_grown: false }));
+        found.extend(newest.map(|reader| candidate(reader, true)));
         let mut inodes = std::collections::HashSet::new();
         found.retain(|candidate| inodes.insert(candidate.reader.inode));
         found.retain(|candidate| candidate.reader.metadata().is_ok_and(|metadata| metadata.len() > 0));
@@ -201,8 +232,8 @@ impl Chain {
     }
 
     /// Finds the file that was being read before a restart or a truncation, wherever rotation has put it.
-    fn find_current(&mut self, live: &Path) -> io::Result<ChainStep<'static>> {
-        let mut candidates = self.candidates(live)?;
+    fn find_current(&mut self, live: &Path, listings: &mut Listings) -> io::Result<ChainStep<'static>> {
+        let mut candidates = self.candidates(live, listings)?;
         Chain::claim(&mut self.done, &mut candidates);
         for Candidate { mut reader, read_before, .. } in
             candidates.extract_if(.., |candidate| candidate.read_before.is_some())
@@ -210,7 +241,7 @@ impl Chain {
             // The watch for late lines goes on through a restart.
             if let Some(index) = read_before.filter(|_| !reader.is_gzip()) {
                 reader.seek(self.done[index].signature.len)?;
-                self.lingering = Some((reader, Instant::now()));
+                self.lingering = Some((reader, clock::instant()));
             }
         }
         let Some(current) = &mut self.current else { return Ok(ChainStep::Again) };
@@ -236,7 +267,7 @@ impl Chain {
             self.retire_current();
             return Ok(ChainStep::Again);
         }
-        if self.missing_since.get_or_insert_with(Instant::now).elapsed() < SEARCH {
+        if since(*self.missing_since.get_or_insert_with(clock::instant)) < SEARCH {
             return Ok(ChainStep::Idle);
         }
         self.retire_current();
@@ -245,8 +276,9 @@ impl Chain {
 
     /// At the end of a file that is no longer the live one, or before the first: opens the oldest with unread bytes.
     /// With `looking_back`, an earlier file has grown, and the live one can wait.
-    fn move_on(&mut self, live: &Path, looking_back: bool) -> io::Result<ChainStep<'static>> {
-        let mut candidates = self.candidates(live)?;
+    fn move_on(&mut self, live: &Path, listings: &mut Listings, looking_back: bool) -> io::Result<ChainStep<'static>> {
+        let empty = live.metadata().ok().filter(|live| live.len() == 0);
+        let mut candidates = self.candidates(live, listings)?;
         let mut known: Vec<Segment> = self.done.iter().chain(&self.current).cloned().collect();
         Chain::claim(&mut known, &mut candidates);
         let is_listed = |index| candidates.iter().any(|candidate| candidate.read_before == Some(index));
@@ -256,6 +288,7 @@ impl Chain {
             segment.misses = if is_listed(index) { 0 } else { segment.misses.saturating_add(1) };
         }
         let next = self.first_unread(candidates, &known)?;
+        self.emptied = empty.filter(|_| next.is_none()).and_then(|live| Some((live.ino(), live.modified().ok()?)));
         let mut overtaken = false;
         if let Some(reader) = &mut self.reader {
             let metadata = reader.metadata()?;
@@ -313,7 +346,7 @@ impl Chain {
 
     fn retire_current(&mut self) {
         self.missing_since = None;
-        self.lingering = self.reader.take().filter(|reader| !reader.is_gzip()).map(|reader| (reader, Instant::now()));
+        self.lingering = self.reader.take().filter(|reader| !reader.is_gzip()).map(|reader| (reader, clock::instant()));
         self.done.extend(self.current.take());
     }
 
@@ -327,14 +360,37 @@ impl Chain {
         self.reader.as_ref().filter(|reader| reader.offset > 0).map(Reader::head)
     }
 
-    /// Whether `file` is one of this log's, under another name.
-    /// Content alone decides only for a file that is `named_alike`, since two programs can write the same log.
-    pub fn owns(&self, file: &mut Reader, named_alike: bool) -> bool {
-        self.done.iter().chain(&self.current).any(|Segment { signature, .. }| {
+    /// The inodes of the files that it has read.
+    pub fn inodes(&self) -> impl Iterator<Item = u64> {
+        self.done.iter().chain(&self.current).filter_map(|segment| segment.signature.inode)
+    }
+
+    /// What `file` is to this log. Content alone decides only for a file that is `named_alike`, since two programs can
+    /// write the same log.
+    pub fn kinship(
+        &self,
+        live: &Path,
+        listings: &mut Listings,
+        file: &mut Reader,
+        named_alike: bool,
+    ) -> Option<Kinship> {
+        let signature = self.done.iter().chain(&self.current).map(|segment| segment.signature).find(|signature| {
             let related = signature.inode == Some(file.inode)
                 || named_alike && (file.is_gzip() || signature.len >= DISTINCTIVE_BYTES);
-            related && matches!(file.compare(signature), Ok(Likeness::Same | Likeness::Longer))
-        })
+            related && file.starts_with(signature)
+        })?;
+        if signature.inode == Some(file.inode) || file.is_gzip() {
+            return Some(Kinship::Rotated);
+        }
+        let mut readers = self.candidates(live, listings).ok()?.into_iter().map(|candidate| candidate.reader);
+        let mut original = readers.find(|reader| signature.inode == Some(reader.inode));
+        match original.take_if(|original| original.starts_with(&signature)) {
+            None => Some(Kinship::Rotated),
+            Some(mut original) => {
+                file.seek(u64::MAX).ok()?;
+                original.starts_with(&file.signature()).then_some(Kinship::Copy)
+            }
+        }
     }
 
     /// The file and the offset in it of a place in the stream. An earlier file's line is placed at this one's start.
@@ -362,11 +418,14 @@ impl Chain {
     /// Whether the live file has been quiet for a while, and it and all before it have been read.
     pub fn is_dormant(&self, live: &Metadata) -> bool {
         let Ok(modified) = live.modified() else { return false };
+        let is_empty = live.len() == 0 && self.emptied == Some((live.ino(), modified));
         let is_read = match &self.reader {
-            Some(reader) => reader.inode == live.ino() && self.settled == Some((live.len(), modified)),
-            None => live.len() == 0 && self.current.is_none() && self.done.is_empty(),
+            Some(reader) if reader.inode == live.ino() => self.settled == Some((live.len(), modified)),
+            Some(rotated) => is_empty && rotated.is_spent(),
+            None => is_empty,
         };
-        is_read && self.lingering.is_none() && modified.elapsed().is_ok_and(|age| age > DORMANT_AFTER)
+        let is_quiet = |(old, left): &(Reader, Instant)| since(*left) <= LINGER && old.is_spent();
+        is_read && self.lingering.iter().all(is_quiet) && modified.elapsed().is_ok_and(|age| age > DORMANT_AFTER)
     }
 
     pub fn is_at_end_of_live_file(&self) -> bool {
@@ -390,14 +449,14 @@ impl Chain {
     }
 
     /// The last `len` bytes of the stream, from whichever files hold them now. `None` if they are gone.
-    pub fn reread(&self, live: &Path, len: u64) -> io::Result<Option<Vec<u8>>> {
+    pub fn reread(&self, live: &Path, listings: &mut Listings, len: u64) -> io::Result<Option<Vec<u8>>> {
         if len > MAX_REREAD_BYTES {
             return Ok(None);
         }
         let current = self.current.iter().map(|current| Segment { is_open: true, ..current.clone() });
         let mut known: Vec<Segment> = self.done.iter().cloned().chain(current).collect();
         known.sort_by_key(|segment| segment.stream_end);
-        let mut candidates = self.candidates(live)?;
+        let mut candidates = self.candidates(live, listings)?;
         Chain::claim(&mut known, &mut candidates);
         let mut bytes = Vec::new();
         let mut from = self.stream_len.saturating_sub(len);
@@ -420,4 +479,8 @@ fn is_copy_of(sibling: &mut Reader, live: &mut Reader) -> io::Result<bool> {
     }
     sibling.seek(u64::MAX)?;
     Ok(matches!(live.compare(&sibling.signature())?, Likeness::Same | Likeness::Longer))
+}
+
+fn since(then: Instant) -> Duration {
+    clock::instant().saturating_duration_since(then)
 }

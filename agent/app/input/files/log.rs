@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
-use lagline_core::{Input, Source, Tracker};
+use lagline_core::{Input, Naming, Source, Tracker};
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ChainStep};
-use super::{InputTotals, ReadNews, live_clock};
+use super::{InputTotals, Listings, ReadNews, Selection, live_clock};
 use crate::util::clock;
 
 /// Each busy log gets so many steps before the next has its turn.
@@ -40,6 +40,9 @@ pub(super) struct Log {
     pub left_behind: bool,
     #[serde(skip)]
     pub failure: Option<String>,
+    /// Since it was last saved.
+    #[serde(skip)]
+    pub has_changed: bool,
 }
 
 impl Log {
@@ -48,14 +51,51 @@ impl Log {
         self.unmatched > 1 && self.caught_up && (self.left_behind || self.chain.is_between_files())
     }
 
-    /// Reads again the lines that were unfinished at the snapshot.
-    fn restore(&mut self, path: &Path, tracker: &Tracker) -> io::Result<()> {
+    pub fn select(&mut self, selection: &Selection) {
+        let stem = std::mem::take(&mut self.source.naming.stem);
+        if self.input != selection.input || self.source.naming != selection.naming {
+            self.input.clone_from(&selection.input);
+            self.source.naming = Naming { stem: String::new(), ..selection.naming.clone() };
+            self.has_changed = true;
+        }
+        self.source.naming.stem = stem;
+    }
+
+    /// Leaves the file just switched to unread, until the next look at it.
+    pub fn put_off(&mut self) {
+        self.chain.close();
+        self.caught_up = true;
+        self.busy = false;
+    }
+
+    /// Reads again the lines that were unfinished at the snapshot. Returns false if they are gone.
+    fn restore(&mut self, path: &Path, listings: &mut Listings, tracker: &Tracker) -> io::Result<bool> {
+        let mut is_whole = true;
         if let Some(from) = self.source.missing_from().filter(|_| !self.restored) {
-            let bytes = self.chain.reread(path, self.source.fed() - from)?;
+            let bytes = self.chain.reread(path, listings, self.source.fed() - from)?;
+            is_whole = bytes.is_some();
             self.source.restore(&bytes.unwrap_or_default(), &tracker.settings.limits);
         }
         self.restored = true;
-        Ok(())
+        Ok(is_whole)
+    }
+
+    fn step<'b>(
+        &mut self,
+        path: &Path,
+        buffer: &'b mut [u8],
+        listings: &mut Listings,
+        tracker: &Tracker,
+    ) -> io::Result<ChainStep<'b>> {
+        // The file that holds them may have been renamed, so it must be found first.
+        if !self.chain.is_searching() && !self.restore(path, listings, tracker)? {
+            return Ok(ChainStep::Lost("the start of an unfinished line is gone"));
+        }
+        let step = self.chain.step(path, listings, buffer)?;
+        if matches!(step, ChainStep::Lost(_)) {
+            self.restore(path, listings, tracker)?;
+        }
+        Ok(step)
     }
 
     /// Returns whether it stopped at the start of another file.
@@ -63,15 +103,14 @@ impl Log {
         &mut self,
         path: &Path,
         buffer: &mut [u8],
+        listings: &mut Listings,
         tracker: &mut Tracker,
         totals: &mut BTreeMap<String, InputTotals>,
         news: &mut ReadNews,
     ) -> bool {
+        self.has_changed = true;
         for _ in 0..STEPS_PER_TURN {
-            let was_between_files = self.chain.is_between_files();
-            let step = self.restore(path, tracker).and_then(|()| self.chain.step(path, buffer));
-            news.moved |= was_between_files != self.chain.is_between_files()
-                || matches!(step, Ok(ChainStep::Switched | ChainStep::Again));
+            let step = self.step(path, buffer, listings, tracker);
             let failure = step.as_ref().err().map(io::Error::to_string);
             if let Some(failure) = failure.as_ref().filter(|_| failure != self.failure) {
                 news.bad_files.warn(|| format!("cannot read {}: {failure}", path.display()));
@@ -98,6 +137,7 @@ impl Log {
                     news.damaged.get_or_insert_default().extend(self.source.pipelines().cloned());
                     self.account(path, totals, news);
                     totals.entry(self.input.clone()).or_default().gaps += 1;
+                    news.must_save = true;
                 }
                 Ok(ChainStep::Again) => {}
                 Ok(ChainStep::Idle) | Err(_) => {
@@ -123,8 +163,11 @@ impl Log {
     }
 
     pub fn account(&mut self, path: &Path, totals: &mut BTreeMap<String, InputTotals>, news: &mut ReadNews) {
+        self.has_changed = true;
         if let Some(totals) = totals.get_mut(&self.input) {
-            totals.lines.add(self.source.take_counts());
+            let counts = self.source.take_counts();
+            news.must_save |= counts.lines > 0;
+            totals.lines.add(counts);
         }
         for (offset, problem) in self.source.take_problems() {
             let (file, offset) = self.chain.locate(offset).unwrap_or((path, offset));

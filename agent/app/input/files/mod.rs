@@ -1,10 +1,14 @@
 //! Follows the files that globs match. It polls, which works on every file system and uses up no inotify instances.
 
 mod chain;
+mod listing;
 mod log;
 #[cfg(test)]
 mod model;
+#[cfg(test)]
+pub mod race;
 mod reader;
+mod renames;
 pub mod rotation;
 mod selection;
 
@@ -19,9 +23,11 @@ use lagline_core::view::LineCounts;
 use lagline_core::{Clock, Input, Naming, PipelineId, Source, Tracker};
 use serde::{Deserialize, Serialize};
 
+pub use self::listing::Listings;
 use self::log::Log;
 pub use self::selection::Selection;
 use super::{Discovery, InputHealth};
+use crate::store::SectionWriter;
 use crate::util::clock;
 use crate::util::terminal::{Throttle, plain_path};
 
@@ -50,6 +56,8 @@ pub struct Tailer {
     #[serde(skip)]
     resolved: Resolved,
     #[serde(skip)]
+    listings: Listings,
+    #[serde(skip)]
     buffer: Vec<u8>,
     /// What the last scan could not follow.
     #[serde(skip)]
@@ -73,8 +81,8 @@ struct Found {
 struct ReadNews {
     bad_lines: Throttle,
     bad_files: Throttle,
-    /// Reading has moved to another file. Rotation will remove the last, and a replay must know of this one.
-    moved: bool,
+    /// Lines have been counted, or found to be lost.
+    must_save: bool,
     /// The pipelines of logs that have lost input.
     damaged: Option<BTreeSet<PipelineId>>,
 }
@@ -90,6 +98,7 @@ impl Tailer {
         let mut known = std::mem::take(&mut self.resolved);
         let mut failures: BTreeMap<&str, Option<String>> = inputs.iter().map(|input| (*input, None)).collect();
         self.passed_over.clear();
+        self.listings = Listings::default();
         for selection in selections {
             let failure = failures.entry(&selection.input).or_default();
             let glob = selection.glob.as_str();
@@ -145,8 +154,15 @@ impl Tailer {
         self.logs.values().all(|log| log.caught_up || !self.totals.contains_key(&log.input))
     }
 
-    pub fn take_moved(&mut self) -> bool {
-        std::mem::take(&mut self.news.moved)
+    pub fn take_must_save(&mut self) -> bool {
+        std::mem::take(&mut self.news.must_save)
+    }
+
+    pub fn save(&mut self, key: &str, out: &mut SectionWriter<'_>) -> anyhow::Result<()> {
+        for (path, log) in &mut self.logs {
+            out.put_if(std::mem::take(&mut log.has_changed), &[key, "logs", &path.to_string_lossy()], log)?;
+        }
+        out.put(&[key, "totals"], &self.totals)
     }
 
     pub fn take_damaged(&mut self) -> Option<BTreeSet<PipelineId>> {
@@ -154,7 +170,10 @@ impl Tailer {
     }
 
     pub fn forget_retired(&mut self, tracker: &Tracker) {
-        self.logs.values_mut().for_each(|log| tracker.forget_retired(&mut log.source));
+        for log in self.logs.values_mut() {
+            log.has_changed |= log.source.pipelines().any(|pipeline| !tracker.contains(pipeline));
+            tracker.forget_retired(&mut log.source);
+        }
     }
 
     /// Follows links once per file, so that a log is read once however many names it has.
@@ -163,7 +182,7 @@ impl Tailer {
             Ok(metadata) if metadata.is_file() => Some(metadata),
             Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
             // Between a rotation and the next write, a log has only its rotated files.
-            Err(_) if rotation::siblings(&path).is_ok_and(|siblings| !siblings.is_empty()) => None,
+            Err(_) if self.listings.rotations(&path).is_ok_and(|rotations| !rotations.is_empty()) => None,
             _ => return Ok(None),
         };
         let inode = metadata.as_ref().map_or(0, Metadata::ino);
@@ -189,9 +208,7 @@ impl Tailer {
             }
         });
         if std::mem::take(&mut log.unmatched) > 0 {
-            log.input.clone_from(&selection.input);
-            log.source.naming =
-                Naming { stem: std::mem::take(&mut log.source.naming.stem), ..selection.naming.clone() };
+            log.select(selection);
         }
         log.dormant =
             log.caught_up && log.failure.is_none() && metadata.is_some_and(|live| log.chain.is_dormant(&live));
@@ -234,7 +251,7 @@ impl Tailer {
         let mut held = self.shed_unfinished_lines(tracker);
         for (path, log) in self.logs.iter_mut().filter(|(_, log)| log.busy) {
             held -= log.source.held_bytes();
-            if log.turn(path, &mut self.buffer, tracker, &mut self.totals, &mut self.news) {
+            if log.turn(path, &mut self.buffer, &mut self.listings, tracker, &mut self.totals, &mut self.news) {
                 switched.push(path.clone());
             }
             held += log.source.held_bytes();
@@ -242,7 +259,7 @@ impl Tailer {
                 break;
             }
         }
-        switched.iter().for_each(|path| self.merge_if_renamed(path));
+        self.merge_renamed(&switched);
         self.logs.values().any(|log| log.busy)
     }
 
@@ -257,36 +274,6 @@ impl Tailer {
             log.account(path, &mut self.totals, &mut self.news);
         }
         held
-    }
-
-    /// A file that turns up under a new name still belongs to the log that was reading it.
-    fn merge_if_renamed(&mut self, path: &Path) {
-        let Some(mut log) = self.logs.remove(path) else { return };
-        let mut owner = None;
-        if let Some(file) = log.chain.fresh_file() {
-            let name = file.path.clone();
-            let found =
-                self.logs.iter().find(|(live, other)| other.chain.owns(file, rotation::named_after(&name, live)));
-            owner = found.map(|(live, _)| (live.clone(), name == path));
-            if let Err(error) = file.rewind() {
-                self.news.bad_files.warn(|| format!("cannot read {}: {error}", path.display()));
-            }
-        }
-        match owner {
-            // Its whole folder was moved.
-            Some((live, _)) if live.parent() != path.parent() && !live.exists() => {
-                log = self.logs.remove(&live).unwrap_or(log)
-            }
-            Some((live, true)) => {
-                if let Some(owner) = self.logs.get_mut(&live) {
-                    owner.chain.absorb(log.chain, path);
-                }
-                return;
-            }
-            Some((_, false)) => log.chain.skip_fresh_file(),
-            None => {}
-        }
-        self.logs.insert(path.to_owned(), log);
     }
 
     pub fn health(&self) -> Vec<InputHealth> {

@@ -177,6 +177,16 @@ impl Reader {
         Signature { len: self.offset, head: hash(&self.head), tail: hash(&self.tail), inode: Some(self.inode) }
     }
 
+    /// Whether it is still in its folder, and has not grown past what was read.
+    pub fn is_spent(&self) -> bool {
+        self.metadata().is_ok_and(|file| file.nlink() > 0 && (self.is_gzip() || file.len() == self.offset))
+    }
+
+    /// It is left at an arbitrary offset.
+    pub fn starts_with(&mut self, other: &Signature) -> bool {
+        matches!(self.compare(other), Ok(Likeness::Same | Likeness::Longer))
+    }
+
     /// Compares the file with a signature. It is left at an arbitrary offset.
     pub fn compare(&mut self, other: &Signature) -> io::Result<Likeness> {
         self.seek(other.len.min(HEAD_BYTES as u64))?;

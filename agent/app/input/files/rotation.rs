@@ -1,7 +1,8 @@
 //! The names that rotation gives to a log's older files.
 
 use std::cmp::Reverse;
-use std::io;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 /// Sorts oldest first.
@@ -33,26 +34,6 @@ fn age(suffix: &str) -> Option<Age> {
     }
 }
 
-/// A log's rotated files, oldest first. While one is being compressed, only its plain form is listed.
-pub fn siblings(live: &Path) -> io::Result<Vec<PathBuf>> {
-    let entries = match std::fs::read_dir(live.parent().unwrap_or(Path::new("."))) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
-        entries => entries?,
-    };
-    let prefix = live.file_name().unwrap_or_default().as_encoded_bytes();
-    let mut found = Vec::new();
-    for entry in entries {
-        let entry = entry?;
-        if entry.file_name().as_encoded_bytes().starts_with(prefix) {
-            let (base, age) = split(&entry.path());
-            found.extend((base == live && age != Age::Live).then(|| (age, entry.path())));
-        }
-    }
-    found.sort();
-    found.dedup_by(|later, earlier| later.1.with_extension("") == earlier.1);
-    Ok(found.into_iter().map(|(_, path)| path).collect())
-}
-
 /// The part of a file's name that names its pipeline. The kubelet's `0.log` is named by its folder.
 pub fn stem(path: &Path) -> String {
     let live = split(path).0;
@@ -65,25 +46,16 @@ pub fn stem(path: &Path) -> String {
     stem[..stem.floor_char_boundary(160)].to_owned()
 }
 
-/// Whether `path` is beside `live` and named as a rotation of it might be, such as `app.1.log` for `app.log`.
-pub fn named_after(path: &Path, live: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
-    let rest = name.strip_prefix(live.file_stem().unwrap_or_default().as_encoded_bytes());
-    path.parent() == live.parent() && matches!(rest, Some([b'.' | b'-' | b'_', ..]))
+/// The paths, without their endings, of the logs that `path` may be a rotation of, such as `app` for `app.1.log`.
+pub fn namesakes(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let ends = (1..name.len()).filter(|at| matches!(name[*at], b'.' | b'-' | b'_'));
+    ends.map(|end| path.with_file_name(OsStr::from_bytes(&name[..end])))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn rotations_are_listed_oldest_first() {
-        let folder = tempfile::tempdir().unwrap();
-        let rotated = ["a.log-20261224.gz", "a.log.20261225-051448", "a.log.10.gz", "a.log.2", "a.log.1"];
-        let others = ["a.log", "a.log.2.gz", "a.log.20261225-051448.tmp", "a.log-1", "a.logger.1", "a.log.bak"];
-        rotated.iter().chain(&others).for_each(|name| std::fs::write(folder.path().join(name), "").unwrap());
-        assert_eq!(siblings(&folder.path().join("a.log")).unwrap(), rotated.map(|name| folder.path().join(name)));
-    }
 
     #[test]
     fn stems_leave_out_endings_and_rotations() {

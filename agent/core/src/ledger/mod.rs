@@ -302,6 +302,11 @@ impl Ledger {
         self.held.report_overdue(now);
     }
 
+    /// It changes whenever a run or a commit is no longer waited for.
+    pub fn given_up(&self) -> (usize, u64) {
+        (self.runs.len(), self.held.unknown)
+    }
+
     pub fn note_uncounted(&mut self, at: Posting<'_>) {
         *self.find_run(at).map_or(&mut self.uncounted, |run| &mut self.runs[run].uncounted) = true;
     }

@@ -119,9 +119,11 @@ pub(crate) struct Pipeline {
     history: History,
     /// The moment that the status was last judged at.
     clock: Time,
-    /// When an event last arrived, by the agent's clock, and through which input.
+    /// When an event last arrived, by the agent's clock.
     pub heard: Time,
-    pub last_input: u64,
+    /// Since it was last saved. What a tick works out anew each time is no change.
+    #[serde(skip)]
+    pub has_changed: bool,
     #[serde(skip)]
     pub expectations: Expectations,
     #[serde(skip)]

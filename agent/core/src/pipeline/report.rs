@@ -63,6 +63,12 @@ impl Pipeline {
         }
     }
 
+    /// What time alone can decide, and a restart must not decide again.
+    pub fn verdicts(&self) -> impl PartialEq + use<> {
+        let status = self.transitions.0.back().map(|last| (last.status, last.time));
+        (status, self.last_ruling.status, self.expected_since, self.ledger.given_up())
+    }
+
     /// Whether anything but the config says that it exists.
     pub fn is_observed(&self) -> bool {
         self.life.seen || self.is_polled()

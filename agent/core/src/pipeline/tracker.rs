@@ -51,8 +51,9 @@ pub struct Tracker {
     expectations: Option<ExpectationsOf>,
     #[serde(skip)]
     pub outbox: Outbox,
+    /// Something has changed that a restart must not undo.
     #[serde(skip)]
-    unreplayable: bool,
+    must_save: bool,
 }
 
 struct ExpectationsOf(Box<dyn Fn(&PipelineId) -> Expectations + Send>);
@@ -167,7 +168,7 @@ impl Tracker {
     fn turn_to(&mut self, event: &Event<'_, '_>, naming: &Naming, feed: &mut Feed) -> Result<(), Problem> {
         let name = naming.resolve(event, &mut feed.scratch)?;
         if let Some(other) = feed.current.take_if(|current| current.id.as_str() != name) {
-            self.put_back(other, feed.order, feed.clock);
+            self.put_back(other, feed.clock);
         }
         if feed.current.is_none() {
             if !self.pipelines.contains_key(name) {
@@ -185,17 +186,17 @@ impl Tracker {
         Ok(())
     }
 
-    fn put_back(&mut self, Current { id, mut pipeline, used, .. }: Current, order: u64, clock: Clock) {
+    fn put_back(&mut self, Current { id, mut pipeline, used, .. }: Current, clock: Clock) {
         self.budget.iter_mut().for_each(|budget| budget.record(&id, used, pipeline.usage()));
         pipeline.heard = if let Clock::Live { now, .. } = clock { now } else { Time::UNKNOWN };
-        let before = std::mem::replace(&mut pipeline.last_input, order);
-        self.unreplayable |= before != order && pipeline.ledger.sees_emissions;
+        pipeline.has_changed = true;
+        self.must_save = true;
         self.pipelines.insert(id, pipeline);
     }
 
     fn finish(&mut self, feed: Feed, source: &mut Source) {
         if let Some(current) = feed.current {
-            self.put_back(current, feed.order, feed.clock);
+            self.put_back(current, feed.clock);
         }
         source.pipelines = feed.pipelines;
     }
@@ -215,7 +216,10 @@ impl Tracker {
 
     fn each_of(&mut self, source: &Source, mut change: impl FnMut(&mut Pipeline)) {
         for id in &source.pipelines {
-            self.pipelines.get_mut(id).into_iter().for_each(|pipeline| change(pipeline));
+            let Some(pipeline) = self.pipelines.get_mut(id) else { continue };
+            change(pipeline);
+            pipeline.has_changed = true;
+            self.must_save = true;
         }
     }
 
@@ -225,9 +229,20 @@ impl Tracker {
         self.each_of(source, |pipeline| pipeline.ledger.note_lost_input());
     }
 
+    /// Input is gone for good, and nothing says whose it was.
+    pub fn note_lost_input_of_all(&mut self) {
+        for pipeline in self.pipelines.values_mut() {
+            pipeline.ledger.note_lost_input();
+            pipeline.has_changed = true;
+        }
+        self.must_save = true;
+    }
+
     /// The program behind this source has ended, so any run that it left open has failed.
     pub fn fail_runs_of(&mut self, source: &Source, now: Time) {
         for (id, pipeline) in self.pipelines.iter_mut().filter(|(id, _)| source.pipelines.contains(*id)) {
+            pipeline.has_changed = true;
+            self.must_save = true;
             pipeline.fail_runs_of(&mut Context {
                 id,
                 workload: source.naming.workload.as_ref(),
@@ -247,7 +262,10 @@ impl Tracker {
 
     /// Says which pipelines have a pod on this node. It matters only to those that were last heard from a pod.
     pub fn note_presence(&mut self, is_present: impl Fn(&PipelineId) -> bool) {
-        self.pipelines.iter_mut().for_each(|(id, pipeline)| pipeline.departed = !is_present(id));
+        for (id, pipeline) in &mut self.pipelines {
+            let departed = !is_present(id);
+            pipeline.has_changed |= std::mem::replace(&mut pipeline.departed, departed) != departed;
+        }
     }
 
     /// Lists a pipeline that the config expects, even if it is never seen.
@@ -284,10 +302,11 @@ impl Tracker {
         };
         let mut update = Update { moment, pipeline, context, must_save: false, is_heard: true };
         let result = tell(&mut update);
-        self.unreplayable |= update.must_save;
+        self.must_save |= update.must_save;
         if update.is_heard {
             pipeline.heard = now;
         }
+        pipeline.has_changed = true;
         budget.record(id, used, pipeline.usage());
         Ok(result)
     }
@@ -304,7 +323,12 @@ impl Tracker {
         self.budget = None;
         for (id, pipeline) in &mut self.pipelines {
             pipeline.expectations = expectations(id);
+            let before = pipeline.verdicts();
             pipeline.tick(now, false);
+            if pipeline.verdicts() != before {
+                pipeline.has_changed = true;
+                self.must_save = true;
+            }
         }
     }
 
@@ -316,10 +340,21 @@ impl Tracker {
         }
     }
 
-    /// Whether anything has happened since the last call that a replay might not repeat: a poller has counted
-    /// something, or a ledger has been fed by several inputs in turn.
-    pub fn take_unreplayable(&mut self) -> bool {
-        std::mem::take(&mut self.unreplayable)
+    /// Whether anything has changed since the last call that must be saved before it is shown.
+    pub fn take_must_save(&mut self) -> bool {
+        std::mem::take(&mut self.must_save)
+    }
+
+    /// Each pipeline's saved form, and whether that has changed since the last call.
+    pub fn take_changes(&mut self) -> impl Iterator<Item = (&PipelineId, &impl Serialize, bool)> {
+        self.pipelines.iter_mut().map(|(id, pipeline)| {
+            let has_changed = std::mem::take(&mut pipeline.has_changed);
+            (id, &*pipeline, has_changed)
+        })
+    }
+
+    pub fn pipelines(&self) -> impl Iterator<Item = &PipelineId> {
+        self.pipelines.keys()
     }
 
     /// Forgets pipelines that have not been heard of for `retention`, unless they are expected. Returns whether there were any.
@@ -329,6 +364,7 @@ impl Tracker {
             !pipeline.expectations.expected && (!pipeline.is_observed() || now.elapsed(pipeline.heard) > retention)
         };
         self.pipelines.retain(|_, pipeline| !is_over(pipeline));
+        self.must_save |= self.pipelines.len() < before;
         self.pipelines.len() < before
     }
 
@@ -353,8 +389,6 @@ fn budget_of(pipelines: &BTreeMap<PipelineId, Box<Pipeline>>) -> Budget {
 /// What stays the same through one chunk of one source.
 struct Feed {
     input: u64,
-    /// Inputs with the same value are replayed in the order in which they were read.
-    order: u64,
     /// The same for all the logs of one container, and for all posts.
     witness: u64,
     file: Arc<CurrentFile>,
@@ -377,14 +411,13 @@ struct Current {
 
 impl Feed {
     fn new(source: &mut Source, clock: Clock) -> Feed {
-        let order = if source.posted { 0 } else { source.id };
+        let log = if source.posted { 0 } else { source.id };
         let container = |workload: &Arc<Workload>| {
             xxh3_64_with_seed(workload.container.as_bytes(), xxh3_64(workload.uid.as_bytes()))
         };
         Feed {
             input: source.id,
-            order,
-            witness: source.naming.workload.as_ref().map_or(order, container),
+            witness: source.naming.workload.as_ref().map_or(log, container),
             file: source.file.clone(),
             clock,
             pipelines: std::mem::take(&mut source.pipelines),

@@ -115,7 +115,7 @@ pub enum Input<'a> {
 pub struct Source {
     /// Tells this input from others, also in span ids.
     pub(crate) id: u64,
-    /// It is one posted request. The journal keeps those in order among themselves.
+    /// It is one posted request. Nothing tells the senders of those apart.
     pub(crate) posted: bool,
     pub naming: Naming,
     framer: Framer,

@@ -1,11 +1,14 @@
 //! Instants as the input states them.
 
+use std::cell::Cell;
 use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 const NANOS: i64 = 1_000_000_000;
+
+thread_local!(static LATEST_LOADED: Cell<i64> = const { Cell::new(i64::MAX) });
 
 /// Nanoseconds since the Unix epoch. The default, [`Time::UNKNOWN`], stands for input with no timestamps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,6 +69,15 @@ impl Time {
         Time::from_nanos(self.0 - i64::try_from(span.as_nanos()).unwrap_or(i64::MAX))
     }
 
+    /// Runs `load`, in which any later time in a snapshot reads as this one. That reaches every time that is saved,
+    /// where a list of fields would miss the next one to be added.
+    pub fn as_latest_in<R>(self, load: impl FnOnce() -> R) -> R {
+        let outer = LATEST_LOADED.replace(self.0);
+        let loaded = load();
+        LATEST_LOADED.set(outer);
+        loaded
+    }
+
     fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()
     }
@@ -121,7 +133,7 @@ impl Serialize for Time {
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Time, D::Error> {
         if !input.is_human_readable() {
-            return i64::deserialize(input).map(Time::from_nanos);
+            return i64::deserialize(input).map(|nanos| Time::from_nanos(nanos.min(LATEST_LOADED.get())));
         }
         let text = String::deserialize(input)?;
         Time::parse(text.as_bytes()).ok_or_else(|| serde::de::Error::custom("not an RFC 3339 time"))

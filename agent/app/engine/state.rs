@@ -1,0 +1,80 @@
+//! All that a snapshot holds. Counts and input positions are saved together, so each line counts once.
+
+use lagline_core::{Time, Tracker};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::export::metrics::Continuity;
+use crate::input::files::Tailer;
+use crate::input::kubernetes::Pods;
+use crate::input::posts::Posts;
+use crate::store::{SectionWriter, WriteCounts};
+use crate::systems::PolledStates;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct State {
+    pub epoch: u64,
+    /// When the last epoch closed.
+    pub clock: Time,
+    pub tracker: Tracker,
+    pub tailer: Tailer,
+    pub polled: PolledStates,
+    pub posts: Posts,
+    pub pods: Pods,
+    pub continuity: Continuity,
+}
+
+impl State {
+    /// Whether a restart from the last snapshot could show less than a view of this state does.
+    pub fn take_must_save(&mut self) -> bool {
+        self.tracker.take_must_save()
+            | self.tailer.take_must_save()
+            | self.posts.has_changed
+            | self.continuity.has_changed
+    }
+
+    pub fn save(&mut self, out: &mut SectionWriter<'_>) -> anyhow::Result<()> {
+        let State { epoch, clock, tracker, tailer, polled, posts, pods, continuity } = self;
+        out.put(&["epoch"], epoch)?;
+        out.put(&["clock"], clock)?;
+        for (id, pipeline, has_changed) in tracker.take_changes() {
+            out.put_if(has_changed, &["tracker", "pipelines", id.as_str()], pipeline)?;
+        }
+        tailer.save("tailer", out)?;
+        out.put(&["polled"], polled)?;
+        out.put_if(std::mem::take(&mut posts.has_changed), &["posts"], posts)?;
+        out.put(&["pods"], pods)?;
+        out.put_if(std::mem::take(&mut continuity.has_changed), &["continuity"], continuity)
+    }
+
+    /// Brings every time that lies after `now` back to it. Otherwise no timeout would run until the clock got there.
+    pub fn rewind(&mut self, now: Time) -> anyhow::Result<()> {
+        let api_is_up = self.pods.api_is_up;
+        now.as_latest_in(|| {
+            reload(&mut self.tracker)?;
+            reload(&mut self.polled)?;
+            reload(&mut self.pods)?;
+            reload(&mut self.continuity)
+        })?;
+        self.pods.api_is_up = api_is_up;
+        Ok(())
+    }
+
+    /// Files are read again, and pollers ask again. Only posts are gone for good.
+    pub fn note_lost_writes(&mut self, lost: WriteCounts) {
+        self.continuity.restart_counters(Some(self.tracker.pipelines().cloned().collect()));
+        if lost.posts > 0 {
+            self.tracker.note_lost_input_of_all();
+            self.posts.gaps += 1;
+        }
+    }
+}
+
+fn reload<T: Serialize + DeserializeOwned + Default>(value: &mut T) -> anyhow::Result<()> {
+    let saved = rmp_serde::to_vec_named(value)?;
+    // There may be no room for two.
+    *value = T::default();
+    *value = rmp_serde::from_slice(&saved)?;
+    Ok(())
+}
