@@ -54,6 +54,8 @@ fn a_token_can_be_confined_to_a_namespace() {
     agent.await_metric("records_committed_total", "workload_namespace=\"data\"", 2);
     let visible = |token| json(&agent.get("/api/v1/report", token).1)["pipelines"].as_array().unwrap().len();
     assert_eq!([visible(&all), visible(&team)], [2, 1]);
+    let lines = |token| json(&agent.get("/api/v1/report", token).1)["input"]["lines"].clone();
+    assert_eq!([lines(&all), lines(&team)], [2, 1]);
 }
 
 #[test]

@@ -131,6 +131,22 @@ fn an_agent_that_comes_late_gets_exact_counts_even_past_the_queues_limit() {
 }
 
 #[test]
+fn a_request_that_is_too_large_is_split_and_an_event_that_is_makes_the_count_inexact() {
+    let agent = Agent::start("limits: {request_bytes: 1024}");
+    let sync: String = (0..200).map(|n| RECORD.to_owned() + &state(n)).collect();
+    assert!(run_with_input(reporting_to(&agent.url(""), "wrap").args(ECHO), sync.as_bytes()).status.success());
+    agent.await_metric("last_run_records", "", 200);
+    assert_eq!(agent.metric("ledger_exact", ""), Some(1.0));
+
+    // Each of these characters takes six bytes in an event.
+    let refused = serde_json::json!({"type": "RECORD", "stream": "\u{1}".repeat(200), "record": {}});
+    let sync = format!("{refused}\n{}", state(0));
+    assert!(run_with_input(reporting_to(&agent.url(""), "wrap").args(ECHO), sync.as_bytes()).status.success());
+    agent.await_metric("runs_total", "completed", 2);
+    assert_eq!(agent.metric("ledger_exact", ""), Some(0.0));
+}
+
+#[test]
 fn an_absent_agent_does_not_fail_the_sync() {
     let output = run_with_input(
         reporting_to(&format!("http://127.0.0.1:{}", free_port()), "wrap").arg("cat"),

@@ -266,6 +266,34 @@ fn a_damaged_state_file_is_set_aside() {
     }
 }
 
+#[test]
+fn answered_posts_that_a_damaged_write_ahead_log_drops_are_reported() {
+    let mut agent = stopped_agent();
+    agent.launch();
+    (0..50).for_each(|_| assert_eq!(agent.post(written("p", 10), &[]).0, 200));
+    agent.await_metric("records_committed_total", "", 600);
+    agent.process = None;
+    let mut bytes = fs::read(agent.path("state/state.db-wal")).unwrap();
+    let middle = bytes.len() / 2;
+    bytes[middle] ^= 1;
+    fs::write(agent.path("state/state.db-wal"), bytes).unwrap();
+    for _ in 0..2 {
+        crash_and_restart(&mut agent);
+        let shown = ["records_committed_total", "ledger_exact", "input_gaps_total"].map(|name| agent.metric(name, ""));
+        assert_eq!(shown, [0.0, 0.0, 1.0].map(Some));
+    }
+}
+
+#[test]
+fn an_idle_agent_writes_no_snapshot_between_its_intervals() {
+    let agent = Agent::start(&config("24h"));
+    append(&agent.path("a.log"), format!("{}\n", r#"{"lagline":"end","pipeline":"p","status":"completed"}"#));
+    agent.await_metric("pipeline_status", "finished", 1);
+    let saved = agent.metric("resumable_epoch", "");
+    await_epochs(&agent, 10);
+    assert_eq!(agent.metric("resumable_epoch", ""), saved);
+}
+
 #[track_caller]
 fn assert_refused(command: &mut std::process::Command, why: &str) {
     let mut process = Process::start(command.stderr(Stdio::piped()));

@@ -107,6 +107,8 @@ impl Agent {
         let fixed = [
             ("listen", old.listen != config.listen),
             ("sql.listen", old.sql.listen != config.sql.listen),
+            // SQLite's own limit, which stands behind it, can only be lowered.
+            ("sql.memory_bytes", old.sql.memory_bytes < config.sql.memory_bytes),
             ("state_dir", old.state_dir != config.state_dir),
             ("limits.request_bytes", old.limits.request_bytes != config.limits.request_bytes),
         ];

@@ -227,6 +227,12 @@ pub struct LimitsConfig {
     /// The same limit, for each namespace.
     #[schemars(range(min = 1))]
     pub operators_per_namespace: usize,
+    /// The memory for all pipelines, scrapes included. Past it they stop growing, with a finding. Keep it to half of the agent's memory limit.
+    #[schemars(range(min = 1))]
+    pub state_bytes: usize,
+    /// The same limit, for each namespace.
+    #[schemars(range(min = 1))]
+    pub state_bytes_per_namespace: usize,
 }
 
 impl Default for LimitsConfig {
@@ -244,6 +250,8 @@ impl Default for LimitsConfig {
             pending_checkpoints_per_namespace: core.pending_checkpoints_per_namespace,
             operators: core.operators,
             operators_per_namespace: core.operators_per_namespace,
+            state_bytes: core.state_bytes,
+            state_bytes_per_namespace: core.state_bytes_per_namespace,
         }
     }
 }
@@ -260,6 +268,8 @@ impl From<LimitsConfig> for lagline_core::Limits {
             pending_checkpoints_per_namespace: limits.pending_checkpoints_per_namespace,
             operators: limits.operators,
             operators_per_namespace: limits.operators_per_namespace,
+            state_bytes: limits.state_bytes,
+            state_bytes_per_namespace: limits.state_bytes_per_namespace,
         }
     }
 }

@@ -100,6 +100,7 @@ impl Engine {
                 // It was answered, so it had room then.
                 state.tracker.settings.limits.pipelines = usize::MAX;
                 state.tracker.settings.limits.pipelines_per_namespace = usize::MAX;
+                state.clock = state.clock.max(entry.arrival);
                 state.posts.apply(&mut state.tracker, &entry);
             })
         });
@@ -225,6 +226,7 @@ impl Engine {
     }
 
     fn turn(&mut self) -> bool {
+        self.follow_clock();
         let busy = self.state.tailer.turn(&mut self.state.tracker);
         self.spans.offer(std::mem::take(&mut self.state.tracker.outbox));
         if !self.caught_up && self.after_crash {
@@ -239,6 +241,7 @@ impl Engine {
             Ok(command) => command,
             Err(error) => return error == RecvTimeoutError::Timeout,
         };
+        self.follow_clock();
         let mut running = true;
         let mut requests = Vec::new();
         for command in std::iter::once(first).chain(self.commands.try_iter().take(QUEUED_COMMANDS)).collect::<Vec<_>>()

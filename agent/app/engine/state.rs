@@ -15,7 +15,7 @@ use crate::systems::PolledStates;
 #[serde(default, deny_unknown_fields)]
 pub(super) struct State {
     pub epoch: u64,
-    /// When the last epoch closed.
+    /// When the engine last did anything. No time in the state is much later.
     pub clock: Time,
     pub tracker: Tracker,
     pub tailer: Tailer,

@@ -12,11 +12,12 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use http_body_util::BodyExt;
 use lagline_core::{Post, Problem};
-use tokio::sync::{SemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 
 use super::{App, Refusal, json, off_thread};
 use crate::engine::{Answer, Command, Request};
 use crate::net::access::Caller;
+use crate::net::quota::Lease;
 use crate::util::codec::GZIP_MAGIC;
 
 pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -43,10 +44,11 @@ pub(super) async fn post(
         crate::util::codec::hash(&[namespace.as_deref().unwrap_or_default().as_bytes(), b"/", key.as_bytes()].concat())
     });
     let timed_out = |_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 30 seconds".to_owned());
-    let (body, held) = tokio::time::timeout(BODY_TIMEOUT, receive(&app, body)).await.map_err(timed_out)??;
+    let [mut held, mut parsed] = [(); 2].map(|()| app.request_memory.lease(namespace.clone()));
+    let body = tokio::time::timeout(BODY_TIMEOUT, receive(body, limit, &mut held)).await.map_err(timed_out)??;
     let post = off_thread(move || parse(body, limit, namespace.as_deref())).await??;
     drop(held);
-    let _held = reserve(&app, post.lines().len().min(limit))?;
+    reserve(&mut parsed, post.lines().len().min(limit))?;
     let events = post.events();
     let (answer, answered) = oneshot::channel();
     app.engine.commands.try_send(Command::Post(Request { post, key, answer })).map_err(|_| busy())?;
@@ -69,23 +71,22 @@ pub(super) async fn post(
 }
 
 /// Reads the body, paying for each piece out of the memory that all requests share.
-async fn receive(app: &App, mut body: Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
+async fn receive(mut body: Body, limit: usize, held: &mut Lease) -> Result<Vec<u8>, Refusal> {
     let mut bytes = Vec::new();
-    let mut held = reserve(app, 0)?;
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| Refusal(StatusCode::BAD_REQUEST, "the body broke off".to_owned()))?;
         let piece = frame.into_data().unwrap_or_default();
-        if bytes.len() + piece.len() > app.request_bytes {
-            return Err(too_large(app.request_bytes));
+        if bytes.len() + piece.len() > limit {
+            return Err(too_large(limit));
         }
-        held.merge(reserve(app, piece.len())?);
+        reserve(held, piece.len())?;
         bytes.extend_from_slice(&piece);
     }
-    Ok((bytes, held))
+    Ok(bytes)
 }
 
-fn reserve(app: &App, bytes: usize) -> Result<SemaphorePermit<'_>, Refusal> {
-    app.request_memory.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX)).map_err(|_| busy())
+fn reserve(held: &mut Lease, bytes: usize) -> Result<(), Refusal> {
+    held.grow(bytes).then_some(()).ok_or_else(busy)
 }
 
 fn parse(mut body: Vec<u8>, limit: usize, namespace: Option<&str>) -> Result<Post, Refusal> {

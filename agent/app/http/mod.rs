@@ -17,7 +17,8 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router};
-use tokio::sync::{Semaphore, watch};
+use lagline_core::view::LineCounts;
+use tokio::sync::watch;
 
 pub use self::server::serve;
 use crate::engine::Handle;
@@ -25,6 +26,7 @@ use crate::export::metrics::encode;
 use crate::export::report::Report;
 use crate::export::{View, page};
 use crate::net::access::{Caller, Guard};
+use crate::net::quota::Quota;
 use crate::sql;
 
 /// Posts in flight may hold this many times the largest request between them.
@@ -36,7 +38,7 @@ struct App {
     on_loopback: bool,
     sql: Arc<sql::Service>,
     request_bytes: usize,
-    request_memory: Semaphore,
+    request_memory: Quota,
 }
 
 impl App {
@@ -63,7 +65,7 @@ pub fn router(
     sql: Arc<sql::Service>,
     request_bytes: usize,
 ) -> Router {
-    let request_memory = Semaphore::new(request_bytes.saturating_mul(REQUESTS_IN_MEMORY));
+    let request_memory = Quota::new(request_bytes.saturating_mul(REQUESTS_IN_MEMORY));
     let app = Arc::new(App { engine, guard, on_loopback, sql, request_bytes, request_memory });
     Router::new()
         .route("/", get(page))
@@ -138,7 +140,12 @@ async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
 fn visible<T>(view: &View, caller: &Caller, show: impl FnOnce(&Report) -> T) -> T {
     let Caller(namespace @ Some(_)) = caller else { return show(&view.report) };
     let theirs = view.report.pipelines.iter().filter(|pipeline| pipeline.workload_namespace == *namespace);
-    show(&Report { input: view.report.input, pipelines: theirs.cloned().collect() })
+    // The agent's own counts would tell of other namespaces.
+    let lines = theirs.clone().map(|pipeline| pipeline.lines).sum();
+    show(&Report {
+        input: LineCounts { lines, recognized: lines, ..LineCounts::default() },
+        pipelines: theirs.cloned().collect(),
+    })
 }
 
 async fn discovery(

@@ -43,8 +43,9 @@ pub async fn run(job: Job, pipeline: PipelineId, command: &[OsString], outlets: 
         let _ = io::stderr().write_all(format!("{WRAP_NOTICE}\n").as_bytes());
     }
     let run = format!("{}-{:06x}", clock::now().format("%Y%m%dT%H%M%SZ"), fastrand::u32(..1 << 24));
-    let shared = Arc::new(Shared::new(JobObserver::start(job, pipeline, run.clone(), clock::now())));
-    let mut sender = EventSender::new(run, outlets.client, outlets.events);
+    let observer = JobObserver::start(job, pipeline, run.clone(), clock::now());
+    let mut sender = EventSender::new(run, observer.uncounted_event(), outlets.client, outlets.events);
+    let shared = Arc::new(Shared::new(observer));
     let mut signals = signals::catch()?;
     let (exit, code) = match spawn(job, command, &shared) {
         Ok((child, pumps)) => {

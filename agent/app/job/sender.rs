@@ -54,6 +54,15 @@ impl SharedQueue {
         }
         self.added.notify_one();
     }
+
+    /// These go first, each as a request of its own.
+    fn put_back(&self, requests: &[&[u8]]) {
+        let mut queue = self.queue();
+        for request in requests.iter().rev().filter(|request| !request.is_empty()) {
+            queue.bytes += request.len();
+            queue.waiting.push_front(request.to_vec());
+        }
+    }
 }
 
 pub struct EventSender {
@@ -65,10 +74,11 @@ pub struct EventSender {
 }
 
 impl EventSender {
-    pub fn new(run: String, client: Option<Client>, events: Option<PathBuf>) -> EventSender {
+    /// `uncounted` is the event that stands in for one which the agent refuses.
+    pub fn new(run: String, uncounted: Vec<u8>, client: Option<Client>, events: Option<PathBuf>) -> EventSender {
         let shared = client.map(|client| {
             let shared = Arc::new(SharedQueue::default());
-            tokio::spawn(deliver(client, run, shared.clone()));
+            tokio::spawn(deliver(client, run, uncounted, shared.clone()));
             shared
         });
         let file =
@@ -149,7 +159,7 @@ impl EventSender {
 }
 
 /// A request is sent again unchanged, under its key, until it has an answer.
-async fn deliver(client: Client, run: String, shared: Arc<SharedQueue>) {
+async fn deliver(client: Client, run: String, uncounted: Vec<u8>, shared: Arc<SharedQueue>) {
     let mut warnings = Throttle::default();
     let mut failing = false;
     loop {
@@ -169,12 +179,22 @@ async fn deliver(client: Client, run: String, shared: Arc<SharedQueue>) {
             if !std::mem::replace(&mut failing, true) {
                 warnings.warn(|| format!("{}; the job goes on", call.error));
             }
-            // Sending these again would change nothing. Anything else may be mended while the job runs.
-            if matches!(call.status, Some(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE)) {
+            // Sending these again would change nothing. Anything else may be mended while the job runs, and so may
+            // whatever keeps even the stand-in out.
+            if matches!(call.status, Some(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE)) && body != uncounted
+            {
+                shared.put_back(&halves(&body).unwrap_or([&uncounted, &[]]));
                 break;
             }
             tokio::time::sleep(RETRY_INTERVAL).await;
         }
         failing = false;
     }
+}
+
+/// `None` for a single line.
+fn halves(lines: &[u8]) -> Option<[&[u8]; 2]> {
+    let ends: Vec<usize> = memchr::memchr_iter(b'\n', lines).collect();
+    let middle = ends.get((ends.len() / 2).checked_sub(1)?)?;
+    Some(lines.split_at(middle + 1).into())
 }

@@ -3,6 +3,7 @@
 pub mod access;
 pub mod client;
 pub mod postgres;
+pub mod quota;
 pub mod tls;
 
 use std::net::SocketAddr;

@@ -23,6 +23,7 @@ use tokio::time::timeout;
 
 use super::{Failure, FailureKind, MAX_QUERY_BYTES, Service, StatementResult};
 use crate::net::access::Guard;
+use crate::net::quota::{Lease, Quota};
 
 const MAX_CONNECTIONS: usize = 16;
 /// For logging in, and for taking an answer.
@@ -41,6 +42,7 @@ const PARAMETERS: [(&str, &str); 6] = [
 pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::Receiver<Guard>) {
     let on_loopback = listener.local_addr().is_ok_and(crate::net::is_loopback);
     let mut connections = JoinSet::new();
+    let quota = Quota::new(MAX_CONNECTIONS);
     loop {
         let stream = crate::net::accept(&listener).await;
         while connections.try_join_next().is_some() {}
@@ -53,9 +55,9 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::R
         let mut client =
             WireConnection { stream, heard, said, context, guard: guard.clone(), on_loopback, password: Vec::new() };
         let service = service.clone();
-        let has_room = connections.len() < MAX_CONNECTIONS;
+        let quota = quota.clone();
         connections.spawn(async move {
-            if let Err(error) = client.converse(&service, has_room).await {
+            if let Err(error) = client.converse(&service, &quota).await {
                 let _ = client.complain("FATAL", "08004", &error.to_string());
                 let _ = client.flush().await;
             }
@@ -74,8 +76,8 @@ struct WireConnection {
 }
 
 impl WireConnection {
-    async fn converse(&mut self, service: &Service, has_room: bool) -> anyhow::Result<()> {
-        timeout(PATIENCE, self.greet(has_room)).await??;
+    async fn converse(&mut self, service: &Service, quota: &Quota) -> anyhow::Result<()> {
+        let _place = timeout(PATIENCE, self.greet(quota)).await??;
         let mut session = None;
         let mut has_refused = false;
         loop {
@@ -101,7 +103,7 @@ impl WireConnection {
         }
     }
 
-    async fn greet(&mut self, has_room: bool) -> anyhow::Result<()> {
+    async fn greet(&mut self, quota: &Quota) -> anyhow::Result<Lease> {
         let startup = loop {
             match self.hear().await? {
                 Heard::SslNegotiation(Encryption::PostgresSsl(_)) => self.say(SslResponse::Refuse)?,
@@ -112,7 +114,6 @@ impl WireConnection {
             }
         };
         self.context.awaiting_frontend_startup = false;
-        ensure!(has_room, "there are {MAX_CONNECTIONS} connections already");
         if startup.protocol_number_minor > 0 {
             self.say(NegotiateProtocolVersion::new(3 << 16, Vec::new()))?;
         }
@@ -121,13 +122,15 @@ impl WireConnection {
             if let Heard::PasswordMessageFamily(message) = self.hear().await? {
                 self.password = message.into_password()?.password.into_bytes();
             }
-            self.namespace()?;
         }
+        let mut place = quota.lease(self.namespace()?);
+        ensure!(place.grow(1), "there are {MAX_CONNECTIONS} connections already, or this namespace's share of them");
         self.say(Authentication::Ok)?;
         PARAMETERS
             .iter()
             .try_for_each(|(name, value)| self.say(ParameterStatus::new((*name).into(), (*value).into())))?;
-        self.say(ReadyForQuery::new(TransactionStatus::Idle))
+        self.say(ReadyForQuery::new(TransactionStatus::Idle))?;
+        Ok(place)
     }
 
     /// Asked for each query, so that a token which is taken out of the config stops working at once.

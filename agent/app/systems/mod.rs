@@ -12,6 +12,8 @@ mod registry;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[cfg(test)]
+pub use self::airbyte::tests::Platform;
 pub use self::poller::Poller;
 pub use self::registry::saved_kinds;
 use self::registry::{AnySystem, Registration};

@@ -154,6 +154,15 @@ impl JobObserver {
         events
     }
 
+    /// The event that says that some of the run's records were not counted.
+    pub fn uncounted_event(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        let pipeline = Some(self.writer.pipeline.as_str().into());
+        let run = Some(self.writer.run.as_str().into());
+        Event { pipeline, run, ..Event::new(System::NATIVE, None, Kind::Uncounted) }.encode(&mut out);
+        out
+    }
+
     /// The run's totals as of the last [`JobObserver::take_events`]. They make up for any events that never arrived.
     pub fn totals(&mut self, now: Time) -> Vec<u8> {
         let later = std::mem::take(&mut self.writer.out);

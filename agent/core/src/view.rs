@@ -57,6 +57,9 @@ pub struct PipelineView {
     pub success_objective_seconds: Option<f64>,
     #[serde(flatten)]
     pub dataflow: Option<Arc<DataflowView>>,
+    /// The lines that gave it events.
+    #[serde(skip)]
+    pub lines: u64,
     /// Oldest first.
     #[serde(skip)]
     pub history: Arc<Vec<Point>>,

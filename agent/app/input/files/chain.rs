@@ -197,7 +197,9 @@ impl Chain {
         // A file that is compressed or renamed between the listing and the open would be skipped.
         for _ in 0..LISTINGS {
             #[cfg(test)]
-            super::race::run();
+            if !listed.is_empty() {
+                super::testing::has_listed();
+            }
             found.clear();
             for path in self.aliases.iter().chain(listed.iter().map(|(path, _)| path)) {
                 found.extend(Reader::open(path)?.map(|reader| candidate(reader, false)));

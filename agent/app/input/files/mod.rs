@@ -5,12 +5,12 @@ mod listing;
 mod log;
 #[cfg(test)]
 mod model;
-#[cfg(test)]
-pub mod race;
 mod reader;
 mod renames;
 pub mod rotation;
 mod selection;
+#[cfg(test)]
+pub mod testing;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
@@ -91,7 +91,7 @@ impl Tailer {
     /// Looks for new files, and forgets logs that are gone.
     /// `inputs` names those that exist even while they select nothing.
     pub fn scan(&mut self, selections: &[Selection], inputs: &[&str], max_logs: usize, tracker: &mut Tracker) {
-        self.logs.values_mut().for_each(|log| (log.unmatched, log.dormant) = (log.unmatched + 1, false));
+        self.logs.values_mut().for_each(|log| (log.unmatched, log.dormant) = (log.unmatched.saturating_add(1), false));
         let aliases: BTreeSet<PathBuf> = self.logs.values().flat_map(|log| log.chain.aliases.iter().cloned()).collect();
         let mut followed =
             self.logs.values().filter(|log| self.totals.contains_key(&log.input) && !log.is_finished()).count();
@@ -133,11 +133,17 @@ impl Tailer {
             }
             totals.failure = failure;
         }
+        self.let_go_of_unmatched(tracker);
+    }
+
+    /// A log with only rotated files is between a rotation and its next write, which may continue its last line.
+    fn let_go_of_unmatched(&mut self, tracker: &mut Tracker) {
+        let mut has_rotations = |path: &Path| self.listings.rotations(path).is_ok_and(|found| !found.is_empty());
         for (path, log) in self.logs.iter_mut().filter(|(_, log)| log.unmatched > 0) {
             if !self.totals.contains_key(&log.input) {
                 // Its place is kept, so that nothing counts twice should the input be configured again.
                 log.chain.close();
-            } else if log.is_finished() {
+            } else if log.is_finished() && (log.unmatched >= SCANS_REMEMBERED || !has_rotations(path)) {
                 log.chain.close();
                 tracker.read(&mut log.source, Input::End, live_clock(clock::now()));
                 log.account(path, &mut self.totals, &mut self.news);
@@ -145,7 +151,10 @@ impl Tailer {
         }
         let configured = |log: &Log| self.totals.contains_key(&log.input);
         self.logs.retain(|path, log| {
-            log.unmatched < SCANS_REMEMBERED || configured(log) && !log.is_finished() || path.exists()
+            log.unmatched < SCANS_REMEMBERED
+                || configured(log) && !log.is_finished()
+                || path.exists()
+                || has_rotations(path)
         });
     }
 

@@ -1,11 +1,8 @@
 //! Random writes, rotations, truncations and crashes must give what an uninterrupted reading does.
 
-use std::fs::{self, File};
-use std::io::Write;
-use std::time::{Duration, SystemTime};
-
 use lagline_core::{Clock, Input, Naming, Source, Tracker};
 
+use super::testing::RotatingWriter;
 use super::*;
 use crate::config::FileInput;
 use crate::util::scalar::Parsed;
@@ -34,51 +31,6 @@ fn log(random: &mut fastrand::Rng) -> Vec<u8> {
     text.into_bytes()
 }
 
-struct RotatingWriter {
-    folder: PathBuf,
-    rotations: usize,
-    writes: u64,
-}
-
-impl RotatingWriter {
-    fn path(&self, ending: &str) -> PathBuf {
-        self.folder.join(format!("a.log{ending}"))
-    }
-
-    /// Times in the past spare the test the wait for a renamed file to fall quiet.
-    fn write(&mut self, path: &Path, bytes: &[u8]) {
-        let mut file = File::options().create(true).append(true).open(path).unwrap();
-        file.write_all(bytes).unwrap();
-        self.writes += 1;
-        file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000 + self.writes)).unwrap();
-    }
-
-    fn rotate(&mut self, by_copy: bool) {
-        if self.path("").metadata().map_or(0, |metadata| metadata.len()) == 0 {
-            return;
-        }
-        for (number, ending) in (1..=self.rotations).rev().flat_map(|number| [(number, ""), (number, ".gz")]) {
-            let _ =
-                fs::rename(self.path(&format!(".{number}{ending}")), self.path(&format!(".{}{ending}", number + 1)));
-        }
-        self.rotations += 1;
-        if by_copy {
-            self.write(&self.path(".1"), &fs::read(self.path("")).unwrap());
-            File::create(self.path("")).unwrap();
-        } else {
-            fs::rename(self.path(""), self.path(".1")).unwrap();
-        }
-    }
-
-    fn compress(&mut self, number: usize) {
-        let plain = self.path(&format!(".{number}"));
-        if let Ok(bytes) = fs::read(&plain) {
-            self.write(&self.path(&format!(".{number}.gz")), &crate::util::codec::gzip(&bytes));
-            fs::remove_file(plain).unwrap();
-        }
-    }
-}
-
 fn outcome(tracker: &Tracker) -> String {
     let view = tracker.views().remove(0);
     format!("{:?} {:?} {:?} {:?}", view.streams, view.checkpoints, view.errors, view.findings)
@@ -88,7 +40,7 @@ fn check(seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
     let folder = tempfile::tempdir().unwrap();
     let log = log(&mut random);
-    let mut writer = RotatingWriter { folder: folder.path().to_owned(), rotations: 0, writes: 0 };
+    let mut writer = RotatingWriter::new(folder.path().join("a.log"));
     let pattern = writer.path(if random.bool() { "" } else { "*" });
     let inputs = [FileInput {
         paths: vec![pattern.to_str().unwrap().parse().unwrap()],

@@ -9,7 +9,7 @@ mod schedule;
 mod show;
 mod state;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

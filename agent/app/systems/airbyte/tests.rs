@@ -1,24 +1,38 @@
 use std::time::Duration;
 
-use lagline_core::{Expectations, Freshness, Limits, Settings, Time, Tracker};
+use lagline_core::{Expectations, Freshness, Limits, Settings, System, Time, Tracker};
 use serde_json::{Value, json};
 
 use super::Airbyte;
 use super::job::JobReport;
 use super::state::Connection;
 use crate::polling::{PollStamp, PolledSystem, SystemStates};
+use crate::systems::PolledStates;
 
 /// A platform that runs jobs at random, and keeps the true totals.
 #[derive(Default)]
-struct Platform {
+pub struct Platform {
     jobs: Vec<Value>,
     emitted: u64,
-    committed: u64,
+    pub committed: u64,
     attempts_ended: u64,
 }
 
 impl Platform {
-    fn step(&mut self, random: &mut fastrand::Rng) {
+    pub const SYSTEM: System = Airbyte::SYSTEM;
+
+    /// As a poll of the entry `key` would, for the pipeline of that name.
+    pub fn report_to(&self, key: &str, all: &mut PolledStates, tracker: &mut Tracker, now: Time) {
+        let stamp = PollStamp { system: Airbyte::SYSTEM, now: Some(now), valid_for: Duration::from_secs(9) };
+        let mut states = all.airbyte.of_input(key, tracker, stamp);
+        states.update(&key.parse().unwrap(), |state, update| state.observe(&self.reports(), false, update)).unwrap();
+    }
+
+    fn reports(&self) -> Vec<JobReport> {
+        serde_json::from_str(&Value::from(self.jobs.clone()).to_string()).unwrap()
+    }
+
+    pub fn step(&mut self, random: &mut fastrand::Rng) {
         if self.jobs.last().is_none_or(|it| it["job"]["status"] == "succeeded") {
             let job = json!({"id": self.jobs.len() + 1, "status": "incomplete", "createdAt": 1, "updatedAt": 1});
             self.jobs.push(json!({"job": job, "attempts": []}));
@@ -63,7 +77,7 @@ fn the_totals_are_the_platforms_whenever_it_is_polled_and_whatever_the_stream_li
                 Settings { limits: Limits { streams: random.usize(1..8), ..Limits::default() }, ..Settings::default() };
             let now = Time::UNKNOWN.plus(Duration::from_secs(1_790_000_000 + second));
             let stamp = PollStamp { system: Airbyte::SYSTEM, now: Some(now), valid_for: Duration::from_secs(9) };
-            let jobs: Vec<JobReport> = serde_json::from_str(&Value::from(platform.jobs.clone()).to_string()).unwrap();
+            let jobs = platform.reports();
             let observe = |state: &mut Connection, update: &mut lagline_core::Update<'_>| {
                 state.observe(&jobs, false, update);
                 state.assess(Freshness::Fresh(now), &Expectations::default())

@@ -11,6 +11,8 @@ use crate::types::status::Outcome;
 use crate::types::time::Time;
 
 const MAX_OPEN_RUNS: usize = 64;
+/// While memory is short, a ledger opens no more runs than this, and keeps about two lanes for each stream.
+const FEW_OPEN_RUNS: usize = 4;
 /// A repeated `end` of one of this many latest runs is not another run.
 const REMEMBERED_RUNS: usize = 16;
 /// A serial run that has said nothing for this long, and has a successor, died without a word.
@@ -43,10 +45,11 @@ impl Ledger {
         self.find_run(at).and_then(|run| self.enclosing(run)).is_some()
     }
 
-    /// Raises a run's counts to what the system says that they are. Counts never fall.
-    pub fn state_totals(&mut self, at: Posting<'_>, totals: &Totals<'_>) {
+    /// Raises a run's counts to what the system says that they are. Counts never fall. Returns how many more records are
+    /// committed.
+    pub fn state_totals(&mut self, at: Posting<'_>, totals: &Totals<'_>) -> u64 {
         if self.has_ended(at.run) {
-            return;
+            return 0;
         }
         let run = self.open_run(at);
         let stream = self.streams.resolve(&totals.stream, at.allowance.streams);
@@ -66,7 +69,7 @@ impl Ledger {
         account.dropped.add("filtered", lane.drop_records(filtered));
         let Some(committed) = totals.committed else {
             lane.commits_hidden = true;
-            return;
+            return 0;
         };
         let bytes = totals.bytes_committed.unwrap_or(0).saturating_sub(lane.bytes_committed);
         let records = lane.commit_oldest(committed.saturating_sub(lane.committed), bytes);
@@ -74,6 +77,7 @@ impl Ledger {
         account.commits_shown = true;
         account.bytes_unknown |= totals.bytes_committed.is_none() && committed > 0;
         account.unbounded |= lane.committed != committed;
+        records
     }
 
     /// `None` if that run had already ended, or is a part of another.
@@ -189,16 +193,26 @@ impl Ledger {
     }
 
     pub(super) fn add_run(&mut self, at: Posting<'_>) -> usize {
-        if self.runs.len() == MAX_OPEN_RUNS {
+        if self.runs.len() >= if at.allowance.is_full { FEW_OPEN_RUNS } else { MAX_OPEN_RUNS } {
             self.abandon(0, true);
         }
         self.runs.push(Run::new(at.run.map(|id| shortened(id).into_owned()), at.origin.time));
         self.runs.len() - 1
     }
 
+    #[cold]
+    fn shed_a_run(&mut self, at: Posting<'_>) {
+        if self.lane_count() > 2 * self.streams.accounts().len() + FEW_OPEN_RUNS {
+            self.abandon(usize::from(self.find_run(at) == Some(0)), true);
+        }
+    }
+
     /// Notes that a run is alive, if the event names it or comes from its writer.
     #[inline]
     pub fn hear(&mut self, at: Posting<'_>) {
+        if at.allowance.is_full {
+            self.shed_a_run(at);
+        }
         let Some(run) = self.find_run(at).map(|run| &mut self.runs[run]) else { return };
         if at.run.is_some() || run.writer == Some(at.witness) {
             run.heard = run.heard.max(at.origin.time);

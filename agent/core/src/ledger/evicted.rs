@@ -19,12 +19,15 @@ const PROBES: u64 = 10;
 pub(super) struct EvictedKeys {
     layers: Vec<Vec<u64>>,
     room: usize,
+    /// Memory is short, so the last layer takes all further keys.
+    #[serde(skip)]
+    pub may_not_grow: bool,
 }
 
 impl EvictedKeys {
     pub fn insert(&mut self, hash: NonZeroU64) {
         let size = self.layers.last().map_or(0, Vec::len);
-        if self.room == 0 && size < LAST_LAYER_WORDS {
+        if self.room == 0 && size < LAST_LAYER_WORDS && (size == 0 || !self.may_not_grow) {
             let words = (size * 4).max(FIRST_LAYER_WORDS);
             self.layers.push(vec![0; words]);
             self.room = words * KEYS_PER_WORD;
@@ -33,6 +36,10 @@ impl EvictedKeys {
         if let Some(layer) = self.layers.last_mut() {
             bits(hash, layer.len()).for_each(|(word, bit)| layer[word] |= bit);
         }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.layers.iter().map(|layer| size_of_val(&layer[..])).sum()
     }
 
     pub fn may_hold(&self, hash: NonZeroU64) -> bool {

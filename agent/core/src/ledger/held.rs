@@ -11,6 +11,8 @@ use crate::types::time::Time;
 
 const HOLD: Duration = Duration::from_secs(60);
 const MAX_HELD: usize = 1024;
+/// While memory is short, no more than this are added.
+const FEW_HELD: usize = 16;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,8 +31,12 @@ pub(super) struct HeldCommits {
 }
 
 impl HeldCommits {
-    pub fn hold(&mut self, commit: PendingCommit) {
-        if self.held.len() == MAX_HELD {
+    pub fn len(&self) -> usize {
+        self.held.len()
+    }
+
+    pub fn hold(&mut self, commit: PendingCommit, is_full: bool) {
+        if self.held.len() >= if is_full { FEW_HELD } else { MAX_HELD } {
             self.unknown += self.held.pop_front().map_or(0, |oldest| u64::from(!oldest.reported));
         }
         self.held.push_back(Held { commit, reported: false });

@@ -8,6 +8,7 @@ mod evicted;
 mod flushes;
 mod held;
 mod lane;
+mod lanes;
 mod queue;
 mod report;
 mod restart;
@@ -47,6 +48,23 @@ pub(crate) struct Allowance {
     pub checkpoints: usize,
     /// A dataflow's operators and channels.
     pub operators: usize,
+    /// The memory budget is used up, so nothing may grow that can do without.
+    pub is_full: bool,
+}
+
+/// How many of each thing a ledger holds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct LedgerSize {
+    pub named_streams: usize,
+    pub streams: usize,
+    pub drop_reasons: usize,
+    /// The length of the streams' names, with a quarter of that for each drop reason, which makes only one series.
+    pub label_bytes: usize,
+    pub runs: usize,
+    pub lanes: usize,
+    pub checkpoints: usize,
+    pub held_commits: usize,
+    pub evicted_bytes: usize,
 }
 
 /// One event's circumstances.
@@ -181,7 +199,7 @@ impl Ledger {
     pub fn drop_records(&mut self, at: Posting<'_>, stream: &StreamName<'_>, count: u64, reason: &str) {
         let stream = self.streams.resolve(stream, at.allowance.streams);
         let found = self.find_run(at).map_or(0, |run| self.runs[run].touch(stream).drop_records(count));
-        self.streams[stream].dropped.add(reason, found);
+        self.streams.drop_records(stream, reason, found, at.allowance.is_full);
         self.excess_drops = self.excess_drops.saturating_add(count - found);
     }
 
@@ -209,7 +227,7 @@ impl Ledger {
         let closed = self.runs[run].checkpoint(&reach, label, at.origin.time);
         let waiting = self.held.claim(self.runs[run].id.as_deref(), stream_hash(&marker.scope), label, at.origin);
         let committed = waiting.and_then(|commit| self.settle(run, &reach, &commit).1);
-        self.evict_down_to(at.allowance.checkpoints);
+        self.evict_down_to(at.allowance);
         (closed, committed)
     }
 
@@ -242,7 +260,7 @@ impl Ledger {
             self.held.unknown += 1;
         } else {
             commit.run = at.run.map(|id| shortened(id).into_owned());
-            self.held.hold(commit);
+            self.held.hold(commit, at.allowance.is_full);
         }
         None
     }
@@ -257,7 +275,7 @@ impl Ledger {
         let mut tally = release.total();
         let at = commit.origin.time;
         // A counter's line is written neither when its records were read nor when they were stored.
-        let is_timed = !self.runs[run].lanes.values().any(|lane| lane.commits_hidden);
+        let is_timed = !self.runs[run].lanes.hides_commits();
         let lag = tally.age(at).filter(|_| is_timed);
         let latency = release.latency(at).filter(|_| is_timed);
         let rejected = commit.rejected.min(tally.records);
@@ -282,7 +300,7 @@ impl Ledger {
             account.commits_shown = true;
             account.dropped.add("rejected", refused);
             account.unbounded |= guessed && tally.records > 0;
-            if let Some(lane) = self.runs[run].lanes.get_mut(stream) {
+            if let Some(lane) = self.runs[run].lanes.get_mut(*stream) {
                 lane.committed = lane.committed.saturating_add(tally.records - refused);
                 lane.bytes_committed = lane.bytes_committed.saturating_add(tally.bytes);
                 lane.dropped = lane.dropped.saturating_add(refused);
@@ -290,9 +308,10 @@ impl Ledger {
         }
     }
 
-    fn evict_down_to(&mut self, allowance: usize) {
-        while self.weight() > allowance {
-            let Some(evicted) = self.runs.iter_mut().max_by_key(|run| run.weight).and_then(Run::evict) else { break };
+    fn evict_down_to(&mut self, allowance: Allowance) {
+        while self.weight() > allowance.checkpoints {
+            let heaviest = self.runs.iter_mut().max_by_key(|run| run.weight);
+            let Some(evicted) = heaviest.and_then(|run| run.evict(allowance.is_full)) else { break };
             self.checkpoints.evicted += evicted;
         }
     }
@@ -326,8 +345,22 @@ impl Ledger {
     }
 
     #[inline]
-    pub fn usage(&self) -> Allowance {
-        Allowance { streams: self.streams.named(), checkpoints: self.weight(), operators: 0 }
+    pub fn size(&self) -> LedgerSize {
+        LedgerSize {
+            named_streams: self.streams.named(),
+            streams: self.streams.accounts().len(),
+            drop_reasons: self.streams.drop_reasons,
+            label_bytes: self.streams.label_bytes,
+            runs: self.runs.len(),
+            lanes: self.lane_count(),
+            checkpoints: self.weight(),
+            held_commits: self.held.len(),
+            evicted_bytes: self.runs.iter().map(|run| run.evicted_keys.bytes()).sum(),
+        }
+    }
+
+    fn lane_count(&self) -> usize {
+        self.runs.iter().map(|run| run.lanes.len()).sum()
     }
 
     /// The id and start of the newest open run.
@@ -351,12 +384,13 @@ impl Ledger {
 
     /// The records that wait for a commit. Bytes are left out.
     pub fn pending(&self) -> Tally {
-        self.lanes().map(|(_, lane)| Tally { records: lane.pending, bytes: 0, oldest: lane.oldest() }).sum()
+        self.runs.iter().map(|run| run.lanes.pending()).sum()
     }
 
     /// When the first record that waits in the most backward stream was emitted.
     pub fn oldest_emitted(&self) -> Option<Time> {
-        let waiting = self.lanes().map(|(_, lane)| lane).filter(|lane| lane.pending > 0);
+        let lanes = self.runs.iter().flat_map(|run| run.lanes.values());
+        let waiting = lanes.filter(|lane| lane.pending > 0 && !lane.commits_hidden);
         waiting.min_by_key(|lane| lane.oldest())?.first_emitted().known()
     }
 
@@ -366,12 +400,7 @@ impl Ledger {
     }
 
     pub fn has_pending(&self) -> bool {
-        self.lanes().any(|(_, lane)| lane.pending > 0)
-    }
-
-    /// Those whose pending records are known to be pending.
-    fn lanes(&self) -> impl Iterator<Item = (&StreamIndex, &lane::Lane)> {
-        self.runs.iter().flat_map(|run| &run.lanes).filter(|(_, lane)| !lane.commits_hidden)
+        self.runs.iter().any(|run| run.lanes.is_known_to_wait())
     }
 }
 

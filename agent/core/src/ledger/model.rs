@@ -98,7 +98,7 @@ fn check(steps: Vec<ModelStep>, cap: usize, equal_states: bool) {
         run: None,
         origin: Origin::default(),
         witness: 0,
-        allowance: Allowance { streams: 10, checkpoints: cap, operators: 0 },
+        allowance: Allowance { streams: 10, checkpoints: cap, ..Allowance::default() },
     };
     let mut furthest = 0;
     let mut serial = 100;

@@ -5,7 +5,6 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use super::evicted::EvictedKeys;
 use crate::types::key::Key;
@@ -13,6 +12,9 @@ use crate::types::time::Time;
 
 /// A longer queue gets an index, so that a commit need not read all of it to rule out a tie.
 const SCAN_LIMIT: usize = if cfg!(test) { 6 } else { 512 };
+
+/// With more equal marks than this, the last is sought from the end.
+const FEW_EQUAL: usize = if cfg!(test) { 2 } else { 64 };
 
 /// What a checkpoint is known by.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -135,49 +137,66 @@ impl<T> Queue<T> {
     }
 
     pub fn find(&mut self, commit: Label, evicted_keys: &EvictedKeys) -> Match {
-        let mut found = self.matching(commit.key);
-        if found.iter().any(|(_, label)| !label.contradicts(commit)) {
-            found.retain(|(_, label)| !label.contradicts(commit));
-        }
-        let count_differs = found.first().is_some_and(|(_, label)| label.contradicts(commit));
+        self.index_if_long();
+        let found = self.matching(commit);
+        let count_differs = found.is_some_and(|(first, _)| first.label().contradicts(commit));
         let just_committed =
             self.last_committed.key.matches(commit.key) && (count_differs || !self.last_committed.contradicts(commit));
-        let by_id = commit.key.id.filter(|_| found.first().is_some_and(|(_, label)| label.key.id.is_some()));
+        let by_id = commit.key.id.filter(|_| found.is_some_and(|(first, _)| first.key.id.is_some()));
         let may_be_evicted = self.evicted > 0
             && by_id.map_or_else(
                 || commit.key.hashes().any(|hash| evicted_keys.may_hold(hash)),
                 |id| evicted_keys.may_hold(id),
             );
-        match found[..] {
-            [] if may_be_evicted => Match::Ambiguous { surely: None, perhaps: self.evicted_through },
-            [] if just_committed => Match::Repeat,
+        match found.map(|(first, last)| (first.seq, last.seq)) {
+            None if may_be_evicted => Match::Ambiguous { surely: None, perhaps: self.evicted_through },
+            None if just_committed => Match::Repeat,
             _ if count_differs && just_committed && !self.last_committed.contradicts(commit) => Match::Repeat,
-            [] => Match::Unknown,
-            [.., (last, _)] if just_committed || may_be_evicted => Match::Ambiguous { surely: None, perhaps: last },
-            [(only, _)] => Match::Through(only),
-            [(first, _), .., (last, _)] => Match::Ambiguous { surely: Some(first), perhaps: last },
+            None => Match::Unknown,
+            Some((_, last)) if just_committed || may_be_evicted => Match::Ambiguous { surely: None, perhaps: last },
+            Some((first, last)) if first == last => Match::Through(first),
+            Some((first, last)) => Match::Ambiguous { surely: Some(first), perhaps: last },
         }
     }
 
-    fn matching(&mut self, key: Key) -> SmallVec<[(u64, Label); 2]> {
+    fn index_if_long(&mut self) {
         if self.marks.len() > SCAN_LIMIT && self.index.is_none() {
-            let index = self.index.insert(HashMap::new());
+            // Growing it step by step would need half as much memory again.
+            let index = self.index.insert(HashMap::with_capacity(self.marks.len()));
             let hashes = self.marks.iter().flat_map(|mark| mark.key.hashes());
             hashes.for_each(|hash| *index.entry(hash.get() as u32).or_default() += 1);
         }
-        let sharing = |hash: Option<NonZeroU64>| {
-            let low = hash.map(|hash| hash.get() as u32);
-            let expected = match (&self.index, low) {
-                (_, None) => 0,
-                (None, _) => usize::MAX,
-                (Some(index), Some(low)) => index.get(&low).map_or(0, |count| *count as usize),
-            };
-            let near =
-                self.marks.iter().filter(move |mark| mark.key.hashes().any(|hash| Some(hash.get() as u32) == low));
-            near.take(expected).filter(move |mark| mark.key.matches(key)).map(|mark| (mark.seq, mark.label()))
+    }
+
+    /// The first and the last mark that a commit may mean. An id comes before a state, and then a count that agrees.
+    fn matching(&self, commit: Label) -> Option<(&Mark<T>, &Mark<T>)> {
+        let by = |hash: Option<NonZeroU64>, needs_id: bool| {
+            let fits = |mark: &Mark<T>| mark.key.matches(commit.key) && (mark.key.id.is_some() || !needs_id);
+            let all = self.ends(hash?, fits)?;
+            if [all.0, all.1].iter().all(|mark| !mark.label().contradicts(commit)) {
+                return Some(all);
+            }
+            self.ends(hash?, |mark| fits(mark) && !mark.label().contradicts(commit)).or(Some(all))
         };
-        let by_id: SmallVec<_> = sharing(key.id).filter(|(_, label)| label.key.id.is_some()).collect();
-        if by_id.is_empty() { sharing(key.state).collect() } else { by_id }
+        by(commit.key.id, true).or_else(|| by(commit.key.state, false))
+    }
+
+    /// The first and the last mark that has this hash and is wanted.
+    fn ends(&self, hash: NonZeroU64, is_wanted: impl Fn(&Mark<T>) -> bool) -> Option<(&Mark<T>, &Mark<T>)> {
+        let low = hash.get() as u32;
+        let expected = self.index.as_ref().map(|index| index.get(&low).map_or(0, |count| *count as usize));
+        let near = self.marks.iter().filter(|mark| mark.key.hashes().any(|hash| hash.get() as u32 == low));
+        match expected {
+            // Reading can stop once they have all been seen.
+            Some(few @ ..=FEW_EQUAL) => {
+                let mut wanted = near.take(few).filter(|mark| is_wanted(mark));
+                wanted.next().map(|first| (first, wanted.last().unwrap_or(first)))
+            }
+            _ => {
+                let mut wanted = near.filter(|mark| is_wanted(mark));
+                wanted.next().map(|first| (first, wanted.next_back().unwrap_or(first)))
+            }
+        }
     }
 
     /// Removes every mark up to `seq`.

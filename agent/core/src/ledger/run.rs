@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use super::evicted::EvictedKeys;
 use super::lane::Lane;
+use super::lanes::Lanes;
 use super::queue::{Label, Mark, Match, Queue, Removed};
 use super::streams::StreamIndex;
 use super::tally::{Tally, earliest};
@@ -46,7 +47,7 @@ pub(super) struct Run {
     /// The witness that last gave it records or a checkpoint.
     pub writer: Option<u64>,
     pub standing: Standing,
-    pub lanes: BTreeMap<StreamIndex, Lane>,
+    pub lanes: Lanes,
     touched: Vec<StreamIndex>,
     /// Checkpoints over several streams. Their records stay in the lanes, under marks without keys.
     wide: Queue<Closed>,
@@ -58,7 +59,7 @@ pub(super) struct Run {
     /// Pending checkpoints, evicted ones included.
     pub checkpoints: u64,
     evicted: u64,
-    evicted_keys: EvictedKeys,
+    pub evicted_keys: EvictedKeys,
 }
 
 /// What suggests that a run's writer has died. Any word from it withdraws the suspicion.
@@ -89,7 +90,7 @@ impl Run {
 
     #[inline]
     pub fn touch(&mut self, stream: StreamIndex) -> &mut Lane {
-        let lane = self.lanes.entry(stream).or_default();
+        let lane = self.lanes.open(stream);
         if !std::mem::replace(&mut lane.touched, true) {
             self.touched.push(stream);
         }
@@ -97,7 +98,7 @@ impl Run {
     }
 
     pub fn has_pending(&self) -> bool {
-        self.lanes.values().any(|lane| lane.pending > 0)
+        self.lanes.may_wait()
     }
 
     /// Returns the number of records that the checkpoint closed.
@@ -116,7 +117,7 @@ impl Run {
         let mut records = 0_u64;
         let mut opened = Time::UNKNOWN;
         for stream in &streams {
-            let lane = self.lanes.entry(*stream).or_default();
+            let lane = self.lanes.open(*stream);
             lane.touched = false;
             let (lane_records, lane_opened) = lane.close(seq, Label::default(), now);
             records = records.saturating_add(lane_records);
@@ -130,7 +131,7 @@ impl Run {
     /// Matches a commit, and releases as much as it surely covers.
     pub fn commit(&mut self, reach: &Reach, label: Label) -> (Match, Release) {
         let (found, perhaps_through) = match reach {
-            Reach::Stream(stream) => match self.lanes.get_mut(stream) {
+            Reach::Stream(stream) => match self.lanes.get_mut(*stream) {
                 Some(lane) => (lane.queue.find(label, &self.evicted_keys), &mut lane.queue.perhaps_through),
                 None => return (Match::Unknown, Release::default()),
             },
@@ -168,7 +169,7 @@ impl Run {
             closed.dedup_by_key(|(stream, _)| *stream);
         }
         for (stream, through) in closed {
-            let Some(lane) = self.lanes.get_mut(&stream) else { continue };
+            let Some(lane) = self.lanes.get_mut(stream) else { continue };
             let (tally, removed) = lane.release(through, |mark| {
                 freed += usize::from(mark.seq > horizon);
                 release.opened = earliest(release.opened, mark.opened());
@@ -198,7 +199,8 @@ impl Run {
     }
 
     /// Evicts about the oldest eighth of the checkpoints, never the newest. Returns how many, or `None` if it cannot.
-    pub fn evict(&mut self) -> Option<u64> {
+    pub fn evict(&mut self, is_full: bool) -> Option<u64> {
+        self.evicted_keys.may_not_grow = is_full;
         let oldest = self.live_marks().min()?;
         let horizon = (oldest + (self.last_seq - oldest) / 8).min(self.last_seq - 1);
         if horizon < oldest {
@@ -214,11 +216,11 @@ impl Run {
             boundaries.extend(merged.drain(..));
             *merged = boundaries.iter().map(|(stream, seq)| (*stream, *seq)).collect();
         }
-        for (stream, lane) in &mut self.lanes {
+        self.lanes.change_each(|stream, lane| {
             // A lane's own later checkpoints must not be released with the merged wide one.
-            let boundary = boundaries.get(stream).copied().unwrap_or(0);
+            let boundary = boundaries.get(&stream).copied().unwrap_or(0);
             evicted += lane.queue.evict(horizon, boundary, &mut self.evicted_keys, Tally::add);
-        }
+        });
         self.evicted += evicted;
         self.weight = self.live_marks().count();
         Some(evicted)

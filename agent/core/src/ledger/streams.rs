@@ -43,6 +43,11 @@ pub(super) struct Streams {
     accounts: Vec<Account>,
     #[serde(default)]
     nameless: usize,
+    /// Those that events gave, over all streams.
+    #[serde(default)]
+    pub drop_reasons: usize,
+    #[serde(default)]
+    pub label_bytes: usize,
 }
 
 impl Streams {
@@ -58,11 +63,23 @@ impl Streams {
         let known = self.accounts.len();
         *self.index.entry(if known < limit.saturating_mul(NAMELESS_FACTOR) { hash } else { CROWD }).or_insert_with(
             || {
-                self.accounts.push(Account { name: (known < limit).then(|| name.kept()), ..Account::default() });
+                let account = Account { name: (known < limit).then(|| name.kept()), ..Account::default() };
+                self.label_bytes += account.name_bytes();
+                self.accounts.push(account);
                 self.nameless += usize::from(known >= limit);
                 known as StreamIndex
             },
         )
+    }
+
+    pub fn drop_records(&mut self, stream: StreamIndex, reason: &str, count: u64, is_full: bool) {
+        let account = &mut self.accounts[stream as usize];
+        let known = account.dropped.0.len();
+        account.dropped.add_within(is_full, reason, count);
+        if account.dropped.0.len() > known {
+            self.drop_reasons += 1;
+            self.label_bytes += account.name_bytes() / 4;
+        }
     }
 
     pub fn find(&self, name: &StreamName<'_>) -> Option<StreamIndex> {
@@ -107,6 +124,10 @@ impl std::ops::IndexMut<StreamIndex> for Streams {
 }
 
 impl Account {
+    fn name_bytes(&self) -> usize {
+        self.name.as_ref().map_or(0, |it| it.name.len() + it.namespace.as_deref().map_or(0, str::len))
+    }
+
     #[inline]
     pub fn emit(&mut self, tally: Tally, bytes_known: bool) {
         self.emitted.add(tally);

@@ -1,4 +1,4 @@
-//! How the limits on streams, pending checkpoints and operators are shared between pipelines.
+//! How the limits on streams, pending checkpoints, operators and memory are shared between pipelines.
 
 use std::collections::BTreeMap;
 
@@ -7,31 +7,45 @@ use crate::types::name::PipelineId;
 use crate::types::settings::Limits;
 
 /// However much the others use, a pipeline may have this much.
-const GUARANTEED: Allowance = Allowance { streams: 16, checkpoints: 256, operators: 64 };
+const GUARANTEED: Usage = Usage { streams: 16, checkpoints: 256, operators: 64, bytes: 0 };
+/// The same once memory is short, when a thousand such guarantees would not fit.
+const LAST_RESORT: Usage = Usage { streams: 2, checkpoints: 32, operators: 0, bytes: 0 };
+
+/// What counts against the limits.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Usage {
+    pub streams: usize,
+    pub checkpoints: usize,
+    pub operators: usize,
+    pub bytes: usize,
+}
 
 /// What all pipelines use, and each namespace's.
 #[derive(Debug, Default)]
 pub(crate) struct Budget {
-    all: Allowance,
-    by_namespace: BTreeMap<String, Allowance>,
+    all: Usage,
+    by_namespace: BTreeMap<String, Usage>,
 }
 
 impl Budget {
-    pub fn of<'p>(usage: impl Iterator<Item = (&'p PipelineId, Allowance)>) -> Budget {
+    pub fn of<'p>(usage: impl Iterator<Item = (&'p PipelineId, Usage)>) -> Budget {
         let mut budget = Budget::default();
-        usage.for_each(|(id, used)| budget.record(id, Allowance::default(), used));
+        usage.for_each(|(id, used)| budget.record(id, Usage::default(), used));
         budget
     }
 
     /// The most that a pipeline which now uses `own` may grow to.
     #[inline]
-    pub fn allowance(&self, id: &PipelineId, own: Allowance, limits: &Limits) -> Allowance {
+    pub fn allowance(&self, id: &PipelineId, own: Usage, limits: &Limits) -> Allowance {
         let namespace = id.namespace().map(|namespace| self.by_namespace.get(namespace).copied().unwrap_or_default());
-        let share = |part: fn(Allowance) -> usize, overall: usize, per_namespace: usize| {
-            let left = |limit: usize, used: Allowance| {
+        let is_full = self.all.bytes >= limits.state_bytes
+            || namespace.is_some_and(|used| used.bytes >= limits.state_bytes_per_namespace);
+        let share = |part: fn(Usage) -> usize, overall: usize, per_namespace: usize| {
+            let left = |limit: usize, used: Usage| {
                 limit.saturating_sub(part(used).saturating_sub(part(own))).max(part(GUARANTEED).min(limit))
             };
-            left(overall, self.all).min(namespace.map_or(usize::MAX, |used| left(per_namespace, used)))
+            let share = left(overall, self.all).min(namespace.map_or(usize::MAX, |used| left(per_namespace, used)));
+            if is_full { share.min(part(own).max(part(LAST_RESORT))) } else { share }
         };
         Allowance {
             streams: share(|usage| usage.streams, limits.streams, limits.streams_per_namespace),
@@ -41,11 +55,12 @@ impl Budget {
                 limits.pending_checkpoints_per_namespace,
             ),
             operators: share(|usage| usage.operators, limits.operators, limits.operators_per_namespace),
+            is_full,
         }
     }
 
     #[inline]
-    pub fn record(&mut self, id: &PipelineId, before: Allowance, after: Allowance) {
+    pub fn record(&mut self, id: &PipelineId, before: Usage, after: Usage) {
         if before == after {
             return;
         }
@@ -54,6 +69,7 @@ impl Budget {
             used.streams = (used.streams + after.streams).saturating_sub(before.streams);
             used.checkpoints = (used.checkpoints + after.checkpoints).saturating_sub(before.checkpoints);
             used.operators = (used.operators + after.operators).saturating_sub(before.operators);
+            used.bytes = (used.bytes + after.bytes).saturating_sub(before.bytes);
         }
     }
 }

@@ -44,12 +44,11 @@ impl Pipeline {
     pub(super) fn state_totals(&mut self, totals: &Totals<'_>, at: Posting<'_>) {
         let now = at.origin.time;
         let emitted = self.ledger.emitted_in_run(Some(&totals.stream));
-        let committed = self.ledger.committed();
-        self.ledger.state_totals(at, totals);
+        let committed = self.ledger.state_totals(at, totals);
         if self.ledger.emitted_in_run(Some(&totals.stream)) > emitted.or(Some(0)) {
             self.life.last_data = self.life.last_data.max(now);
         }
-        if self.ledger.committed() > committed.or(Some(0)) {
+        if committed > 0 {
             self.life.last_progress = self.life.last_progress.max(now);
         }
     }

@@ -12,6 +12,7 @@ mod runs;
 mod signs;
 mod timing;
 pub(crate) mod tracker;
+mod usage;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -121,6 +122,11 @@ pub(crate) struct Pipeline {
     clock: Time,
     /// When an event last arrived, by the agent's clock.
     pub heard: Time,
+    /// The lines that gave it events.
+    lines: u64,
+    /// As of the last tick, the memory budget was used up.
+    #[serde(skip)]
+    pub is_full: bool,
     /// Since it was last saved. What a tick works out anew each time is no change.
     #[serde(skip)]
     pub has_changed: bool,
@@ -164,6 +170,7 @@ impl Pipeline {
         if !matches!(event.kind, Kind::Error(_) | Kind::Service(ServiceState::Standby | ServiceState::Stopped)) {
             self.life.last_sign = self.life.last_sign.max(now);
         }
+        self.lines += u64::from(cx.ordinal == 1);
         self.ledger.hear(at);
         match &event.kind {
             Kind::Records(records) if self.is_counted_elsewhere() => self.data_moved(records.count, now),
@@ -211,16 +218,6 @@ impl Pipeline {
                 self.ledger.miscounted |= miss.spoils_count();
             }
             Kind::Dataflow(report) => self.worker_report(report, at, cx),
-        }
-    }
-
-    #[inline]
-    pub fn usage(&self) -> Allowance {
-        let ledger = self.ledger.usage();
-        Allowance {
-            streams: ledger.streams + self.polled_streams,
-            operators: self.dataflows.as_ref().map_or(0, |dataflows| dataflows.entries()),
-            ..ledger
         }
     }
 

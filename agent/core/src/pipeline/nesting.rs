@@ -13,6 +13,8 @@ use crate::types::work::{Effort, Work, phase_of};
 
 /// Parents that children have named, and that have not yet come.
 const MAX_AWAITED: usize = 4096;
+/// The same, while memory is short.
+const FEW_AWAITED: usize = 32;
 /// Spans kept for export until their root comes. Self times do not depend on it.
 const MAX_KEPT: usize = 8192;
 
@@ -61,15 +63,20 @@ impl Nesting {
         siblings.children = siblings.children.saturating_add(span.duration);
         siblings.effort.add(&tree.effort);
         siblings.spans.append(&mut tree.spans);
-        if self.awaited.len() > MAX_AWAITED {
-            self.forget_oldest();
-        }
         (own, None)
     }
 
-    fn forget_oldest(&mut self) {
+    pub fn len(&self) -> usize {
+        self.awaited.len() + self.kept
+    }
+
+    /// Forgets the oldest quarter, if there are too many.
+    pub fn keep_within(&mut self, is_full: bool) {
+        if self.awaited.len() <= if is_full { FEW_AWAITED } else { MAX_AWAITED } {
+            return;
+        }
         let mut arrivals: Vec<u64> = self.awaited.values().map(|tree| tree.arrival).collect();
-        let cutoff = *arrivals.select_nth_unstable(MAX_AWAITED / 4).1;
+        let cutoff = *arrivals.select_nth_unstable(self.awaited.len() / 4).1;
         self.awaited.retain(|_, tree| tree.arrival > cutoff);
         self.kept = self.awaited.values().map(|tree| tree.spans.len()).sum();
         self.overflowed = true;

@@ -16,8 +16,8 @@ pub(crate) struct Phases(Vec<(String, Histogram)>);
 
 impl Phases {
     #[inline]
-    pub fn observe(&mut self, phase: &str, time: Duration) {
-        let index = self.position(phase).unwrap_or_else(|| self.add(phase));
+    pub fn observe(&mut self, phase: &str, time: Duration, is_full: bool) {
+        let index = self.position(phase).unwrap_or_else(|| self.add(phase, is_full));
         self.0[index].1.observe(time);
     }
 
@@ -27,13 +27,17 @@ impl Phases {
     }
 
     #[cold]
-    fn add(&mut self, phase: &str) -> usize {
-        let has_room = self.0.len() < MAX_PHASES || Work::of(phase) != Work::Other;
+    fn add(&mut self, phase: &str, is_full: bool) -> usize {
+        let has_room = self.0.len() < MAX_PHASES && !is_full || Work::of(phase) != Work::Other;
         let phase = if has_room { labelled::fit(phase) } else { OTHER };
         self.position(phase).unwrap_or_else(|| {
             self.0.push((phase.to_owned(), Histogram::default()));
             self.0.len() - 1
         })
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     /// Total seconds by `Work as usize`.

@@ -71,7 +71,7 @@ impl Update<'_> {
 
     /// Time that was spent at no single moment, and so makes no span.
     pub fn phase(&mut self, phase: &str, time: Duration) {
-        self.pipeline.phases.observe(phase, time);
+        self.pipeline.phases.observe(phase, time, self.context.allowance.is_full);
     }
 
     pub fn workers(&mut self, report: &WorkerReport) {

@@ -240,6 +240,7 @@ impl Pipeline {
             expected_since: self.expected_since.wall(),
             success_objective_seconds: seconds(self.expectations.success_every),
             dataflow: self.dataflows.as_ref().and_then(|dataflows| dataflows.view()),
+            lines: self.lines,
             history: self.history.points(),
             evidence: StatusEvidence::of(&case),
             phase_histograms,
@@ -348,6 +349,11 @@ impl Pipeline {
         if self.nesting.overflowed {
             let message = "Many spans named a parent that did not come, so a parent's self time may include its children's. Report every parent, after its children.";
             findings.push(Finding::new(FindingCode::IncompleteTimings, "spans", message));
+        }
+        if self.is_full {
+            let message = "The agent's memory budget is used up, so this pipeline gets no more streams, labels or \
+                pending checkpoints than it has. Raise limits.state_bytes, or its share for a namespace.";
+            findings.push(Finding::new(FindingCode::StateLimit, "agent", message));
         }
         findings.extend(self.assessments.findings().cloned());
         findings

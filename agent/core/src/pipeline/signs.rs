@@ -47,7 +47,7 @@ impl Pipeline {
     pub(super) fn error(&mut self, error: &ReportedError<'_>, run: Option<&str>, cx: &mut Context<'_>) {
         let now = cx.origin.time;
         let code = labelled::fit(&error.code);
-        self.errors.add(code, 1);
+        self.errors.add_within(cx.allowance.is_full, code, 1);
         if !error.harmless {
             let setback = Setback::Error { error, keeps_text: cx.settings.error_text };
             self.life.set_back(setback, now, || cx.describe_place());

@@ -25,7 +25,7 @@ impl Pipeline {
         }
         let mut effort = Effort::default();
         for (phase, time) in &batch.phases {
-            self.phases.observe(phase, *time);
+            self.phases.observe(phase, *time, cx.allowance.is_full);
             effort.spend(Work::of(phase), *time);
         }
         let lag = match batch.backlog {
@@ -48,8 +48,9 @@ impl Pipeline {
 
     pub(super) fn span(&mut self, timing: &Timing<'_>, cx: &mut Context<'_>) {
         let now = cx.origin.time;
-        let (own, tree) = self.nesting.add(timing, now, cx.settings.tracing != Tracing::Off);
-        self.phases.observe(phase_of(&timing.name), own);
+        let (own, tree) = self.nesting.add(timing, now, cx.settings.tracing != Tracing::Off && !cx.allowance.is_full);
+        self.nesting.keep_within(cx.allowance.is_full);
+        self.phases.observe(phase_of(&timing.name), own, cx.allowance.is_full);
         let Some(tree) = tree else { return };
         let effort = tree.effort;
         let lag = self.lag_of_work(now, &effort);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::budget::Budget;
+use super::budget::{Budget, Usage};
 use super::polled::{PollMoment, Update};
 use super::{Context, LinePlace, Pipeline};
 use crate::diagnose::assessment::{Assessment, Assessments};
@@ -20,7 +20,7 @@ use crate::types::event::Event;
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::name::PipelineId;
 use crate::types::problem::Problem;
-use crate::types::settings::{Expectations, Settings};
+use crate::types::settings::{Expectations, Limits, Settings};
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::view::PipelineView;
@@ -141,6 +141,12 @@ impl Tracker {
         }
         let current = feed.current.as_mut().ok_or(Problem::TooManyPipelines)?;
         current.unnamed = unnamed;
+        current.events = current.events.wrapping_add(1);
+        if current.events == 0
+            && let Some(budget) = &mut self.budget
+        {
+            current.recharge(budget, &self.settings.limits);
+        }
         let (arrival, fallback) = match clock {
             Clock::Replay => (None, place.clock),
             Clock::Live { now, written } => (Some(now), written),
@@ -179,15 +185,15 @@ impl Tracker {
             if !feed.pipelines.contains(&id) {
                 feed.pipelines.insert(id.clone());
             }
-            let used = pipeline.usage();
+            let used = pipeline.usage(&id);
             let allowance = budget.allowance(&id, used, &self.settings.limits);
-            feed.current = Some(Current { id, pipeline, used, allowance, unnamed: None });
+            feed.current = Some(Current { id, pipeline, used, allowance, unnamed: None, events: 0 });
         }
         Ok(())
     }
 
     fn put_back(&mut self, Current { id, mut pipeline, used, .. }: Current, clock: Clock) {
-        self.budget.iter_mut().for_each(|budget| budget.record(&id, used, pipeline.usage()));
+        self.budget.iter_mut().for_each(|budget| budget.record(&id, used, pipeline.usage(&id)));
         pipeline.heard = if let Clock::Live { now, .. } = clock { now } else { Time::UNKNOWN };
         pipeline.has_changed = true;
         self.must_save = true;
@@ -284,7 +290,7 @@ impl Tracker {
         self.open(id.as_str())?;
         let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines));
         let pipeline = self.pipelines.get_mut(id).ok_or(Problem::TooManyPipelines)?;
-        let used = pipeline.usage();
+        let used = pipeline.usage(id);
         let now = moment.now.unwrap_or_default();
         let context = Context {
             id,
@@ -307,7 +313,7 @@ impl Tracker {
             pipeline.heard = now;
         }
         pipeline.has_changed = true;
-        budget.record(id, used, pipeline.usage());
+        budget.record(id, used, pipeline.usage(id));
         Ok(result)
     }
 
@@ -321,6 +327,7 @@ impl Tracker {
     /// Judges every pipeline at `now`.
     pub fn tick(&mut self, now: Time, expectations: impl Fn(&PipelineId) -> Expectations) {
         self.budget = None;
+        self.note_fullness();
         for (id, pipeline) in &mut self.pipelines {
             pipeline.expectations = expectations(id);
             let before = pipeline.verdicts();
@@ -332,8 +339,16 @@ impl Tracker {
         }
     }
 
+    fn note_fullness(&mut self) {
+        let budget = budget_of(&self.pipelines);
+        for (id, pipeline) in &mut self.pipelines {
+            pipeline.is_full = budget.allowance(id, Usage::default(), &self.settings.limits).is_full;
+        }
+    }
+
     /// Judges each pipeline at `settings.until`, or else at the end of the saved input that spoke for it.
     pub fn finish_replay<'s>(&mut self, sources: impl Iterator<Item = &'s Source> + Clone) {
+        self.note_fullness();
         for (id, pipeline) in &mut self.pipelines {
             let ends = sources.clone().filter(|source| source.pipelines.contains(id)).map(|source| source.clock);
             pipeline.finish_replay(self.settings.until.or(ends.max()).unwrap_or_default());
@@ -383,7 +398,7 @@ impl Tracker {
 }
 
 fn budget_of(pipelines: &BTreeMap<PipelineId, Box<Pipeline>>) -> Budget {
-    Budget::of(pipelines.iter().map(|(id, pipeline)| (id, pipeline.usage())))
+    Budget::of(pipelines.iter().map(|(id, pipeline)| (id, pipeline.usage(id))))
 }
 
 /// What stays the same through one chunk of one source.
@@ -398,15 +413,25 @@ struct Feed {
     scratch: String,
 }
 
-/// Neighbouring events nearly always share their pipeline, so it is kept at hand. No other changes meanwhile, which
-/// keeps its allowance the same.
+/// Neighbouring events nearly always share their pipeline, so it is kept at hand.
 struct Current {
     id: PipelineId,
     pipeline: Box<Pipeline>,
-    used: Allowance,
+    used: Usage,
     allowance: Allowance,
     /// The system of the last event, if that named no pipeline. Another such event is this pipeline's too.
     unnamed: Option<System>,
+    /// It is charged anew whenever this wraps, so that one large post cannot run far past the memory budget.
+    events: u8,
+}
+
+impl Current {
+    #[cold]
+    fn recharge(&mut self, budget: &mut Budget, limits: &Limits) {
+        let used = self.pipeline.usage(&self.id);
+        budget.record(&self.id, std::mem::replace(&mut self.used, used), used);
+        self.allowance = budget.allowance(&self.id, used, limits);
+    }
 }
 
 impl Feed {

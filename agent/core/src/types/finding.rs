@@ -16,6 +16,7 @@ pub enum FindingCode {
     NearMiss,
     RetriesUnseen,
     SizesUnknown,
+    StateLimit,
     StreamLimit,
     UnannouncedRestart,
     Uncompacted,

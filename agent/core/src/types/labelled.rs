@@ -19,11 +19,17 @@ pub(crate) struct Labelled(pub BTreeMap<String, u64>);
 
 impl Labelled {
     pub fn add(&mut self, label: &str, count: u64) {
+        self.add_within(false, label, count);
+    }
+
+    /// With `is_full`, memory is short, and a label is added only if it is the first.
+    pub fn add_within(&mut self, is_full: bool, label: &str, count: u64) {
         if count == 0 {
             return;
         }
         let label = fit(label);
-        let label = if self.0.len() < MAX_LABELS || self.0.contains_key(label) { label } else { OTHER };
+        let most = if is_full { 1 } else { MAX_LABELS };
+        let label = if self.0.len() < most || self.0.contains_key(label) { label } else { OTHER };
         match self.0.get_mut(label) {
             Some(total) => *total = total.saturating_add(count),
             None => drop(self.0.insert(label.to_owned(), count)),

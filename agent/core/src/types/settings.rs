@@ -17,6 +17,9 @@ pub struct Limits {
     /// Operators and channels of dataflows, each counted once for each worker.
     pub operators: usize,
     pub operators_per_namespace: usize,
+    /// The memory of all pipelines, with their views and their series in a scrape.
+    pub state_bytes: usize,
+    pub state_bytes_per_namespace: usize,
 }
 
 impl Default for Limits {
@@ -31,6 +34,8 @@ impl Default for Limits {
             pending_checkpoints_per_namespace: 1 << 20,
             operators: 100_000,
             operators_per_namespace: 50_000,
+            state_bytes: 128 << 20,
+            state_bytes_per_namespace: 96 << 20,
         }
     }
 }

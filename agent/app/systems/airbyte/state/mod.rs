@@ -119,6 +119,10 @@ impl Connection {
         let now = update.moment.now.unwrap_or_default();
         let is_first_read = self.ended_job.is_none();
         let known = *self.ended_job.get_or_insert(0);
+        if is_first_read {
+            // Counting starts here, also after a crash.
+            update.must_save();
+        }
         self.interval = now.elapsed(self.read_at);
         self.streams.is_inexact |= has_gap;
         for report in jobs.iter().filter(|report| report.job.id > known) {

@@ -1,0 +1,40 @@
+//! What a pipeline is charged. Each price is in bytes, and covers the thing itself, its copies in two views, and its
+//! series in a scrape. The benchmark `memory` checks the prices against the agent's true size.
+
+use super::Pipeline;
+use super::budget::Usage;
+use crate::types::name::PipelineId;
+
+impl Pipeline {
+    #[inline]
+    pub fn usage(&self, id: &PipelineId) -> Usage {
+        let ledger = self.ledger.size();
+        let streams = ledger.named_streams + self.polled_streams;
+        let operators = self.dataflows.as_ref().map_or(0, |dataflows| dataflows.entries());
+        let series = 200 + 2 * id.as_str().len();
+        let charges = [
+            (1, 10_000 + 70 * series),
+            (streams, 800 + 7 * series),
+            (ledger.label_bytes, 18),
+            (ledger.streams, 450),
+            (ledger.drop_reasons + self.errors.0.len(), 600 + series),
+            (ledger.runs, 700),
+            (ledger.lanes, 500),
+            (ledger.checkpoints, 84),
+            (ledger.held_commits, 400),
+            (ledger.evicted_bytes, 1),
+            (self.reads.len(), 2500 + 2 * series),
+            (self.phases.len(), 800 + 18 * series),
+            (self.nesting.len(), 300),
+            (self.findings.all().len(), 1500),
+            (operators, 500),
+        ];
+        Usage {
+            // The streams that report progress are nearly always those that are counted.
+            streams: streams.max(self.reads.len()),
+            checkpoints: ledger.checkpoints,
+            operators,
+            bytes: charges.iter().map(|(count, price)| count * price).sum(),
+        }
+    }
+}
