@@ -132,3 +132,31 @@ fn files_that_change_names_or_folders_count_once() {
         assert_eq!(agent.metric("records_committed_total", "\"p\""), Some(111.0), "{globs}");
     }
 }
+
+#[test]
+fn among_many_quiet_logs_a_line_a_rotation_and_a_new_folder_are_noticed() {
+    let mut agent = Agent::prepare("inputs: {files: [{paths: ['logs/*/*.log']}]}");
+    let path = |name: &str| agent.path(&format!("logs/{name}"));
+    let [first, second, rotated, new] = ["a/0.log", "a/1.log", "a/1.log.1", "b/new.log"].map(path);
+    std::fs::create_dir_all(path("a")).unwrap();
+    (0..500).for_each(|nth| append(&path(&format!("a/{nth}.log")), written("p", 1)));
+    agent.launch();
+    let changes: [&dyn Fn(); 3] = [
+        &|| append(&first, written("p", 1000)),
+        &|| {
+            std::fs::rename(&second, &rotated).unwrap();
+            append(&second, written("p", 1000));
+        },
+        &|| {
+            std::fs::create_dir(new.parent().unwrap()).unwrap();
+            append(&new, written("p", 1000));
+        },
+    ];
+    for (nth, change) in (1..).zip(changes) {
+        // Long enough for the logs to be dormant, and for a scan to have found the folders unchanged.
+        let quiet_from = std::time::Instant::now();
+        eventually(true, || quiet_from.elapsed().as_secs() >= 4);
+        change();
+        agent.await_metric("records_committed_total", "", 500 + 1000 * nth);
+    }
+}

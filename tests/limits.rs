@@ -7,6 +7,7 @@ use rustix::process::{Pid, Resource, Rlimit};
 use serde_json::json;
 
 use crate::support::agent::{Agent, written};
+use crate::support::floods::{self, FLOODS};
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
@@ -36,6 +37,29 @@ fn endless_lines_and_pieces_share_one_allowance() {
     (0..30).for_each(|nth| append(&agent.path(&format!("nearly{nth}.log")), "x".repeat(3_900_000)));
     eventually(true, || agent.metric("input_lines_total", "malformed") >= Some(30.0));
     assert_it_still_counts(&agent, "line.log");
+}
+
+#[test]
+fn every_kind_of_state_stops_at_its_namespaces_share_of_the_budget() {
+    for flood in FLOODS {
+        let agent = capped(96, "limits: {state_bytes_per_namespace: 500000}");
+        let lines = floods::lines(flood, flood.1 / 20_000);
+        let streams = (0..20).map(|nth| {
+            format!("{}\n", json!({"lagline": "written", "pipeline": "other/p", "stream": nth.to_string()}))
+        });
+        append(&agent.path("a.log"), lines + &streams.collect::<String>());
+        agent.await_metric("records_committed_total", "other", 20);
+        let page = agent.metrics();
+        // Spans are forgotten to make room, which gives a finding of its own.
+        let is_limited = |namespace: &str| {
+            ["state_limit", "incomplete_timings"]
+                .iter()
+                .any(|code| page.contains(&format!(r#"{namespace}",code="{code}""#)))
+        };
+        assert_eq!(["n0", "other"].map(is_limited), [true, false], "{}", flood.0);
+        assert_eq!(page.matches(r#"committed_total{pipeline="p",workload_namespace="other""#).count(), 20);
+        assert!(page.len() < 3 * MIB, "{}: {} bytes", flood.0, page.len());
+    }
 }
 
 #[test]

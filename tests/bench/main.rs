@@ -2,7 +2,9 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark")]
 
 mod corpus;
+mod growth;
 mod ingest;
+mod memory;
 mod others;
 mod probe;
 mod scaling;
@@ -15,7 +17,11 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("otlp", ingest::otlp),
     ("scrape", ingest::scrape),
     ("posts", ingest::posts),
-    ("idle", others::idle),
+    ("idle", growth::idle),
+    ("states", growth::equal_states),
+    ("wide", growth::wide),
+    ("snapshots", growth::snapshots),
+    ("memory", memory::floods),
     ("wrap", others::wrap),
     ("hudi", others::hudi),
     ("scaling", scaling::tenfold),

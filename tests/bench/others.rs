@@ -1,4 +1,4 @@
-//! Doing nothing, passing a sync through, and holding a large table.
+//! Passing a sync through, and holding a large table.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -11,19 +11,6 @@ use crate::ingest::LINES;
 use crate::probe::{Cost, agent, median, wait};
 use crate::support::timeline::{Timeline, commit, stat};
 use crate::support::*;
-
-pub fn idle() {
-    const WATCHED: Duration = Duration::from_secs(30);
-    let mut agent = agent("");
-    (0..200).for_each(|nth| _ = Corpus::PowerSync.save(&agent.path(&format!("f{nth}.log")), 100));
-    agent.launch();
-    std::thread::sleep(Duration::from_secs(5));
-    let before = Cost::of_agent(&agent);
-    std::thread::sleep(WATCHED);
-    let Cost { cpu_seconds, peak_mib } = Cost::of_agent(&agent);
-    let share = 100.0 * (cpu_seconds - before.cpu_seconds) / WATCHED.as_secs_f64();
-    println!("  200 quiet files, each a pipeline: {share:.2}% of a core, {peak_mib:.0} MiB");
-}
 
 pub fn wrap() {
     let sync = NamedTempFile::new().unwrap();

@@ -1,6 +1,7 @@
 pub mod agent;
 pub mod airbyte;
 pub mod collector;
+pub mod floods;
 pub mod mongo;
 pub mod postgres;
 pub mod prometheus;

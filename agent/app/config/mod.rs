@@ -34,7 +34,7 @@ pub struct Config {
     /// How often the report and the metrics are brought up to date, and the status is judged.
     #[schemars(extend("shortest" = "10ms"))]
     pub epoch_interval: Parsed<Interval>,
-    /// How often all state is saved. A longer time means more to replay after a crash, and loses no count.
+    /// The longest time between two snapshots. Counts and statuses are always saved before they are shown.
     #[schemars(extend("shortest" = "10ms"))]
     pub snapshot_interval: Parsed<Interval>,
     /// How far back the bottleneck verdict looks.

@@ -58,7 +58,8 @@ pub struct Engine {
     /// Scrapes may have seen more than the snapshot holds.
     after_crash: bool,
     caught_up: bool,
-    has_unscanned_pods: bool,
+    /// The pods or the config have changed since the last scan.
+    has_new_selections: bool,
     config_rejected: bool,
     spans: Arc<SpanQueue>,
     commands: Receiver<Command>,
@@ -119,7 +120,7 @@ impl Engine {
             polled_up: BTreeMap::new(),
             after_crash,
             caught_up: false,
-            has_unscanned_pods: false,
+            has_new_selections: false,
             config_rejected: false,
             spans,
             commands,
@@ -137,7 +138,7 @@ impl Engine {
         let mut rested = Instant::now();
         loop {
             let epoch_interval = self.setup.config.epoch_interval.get();
-            if self.has_unscanned_pods {
+            if self.has_new_selections {
                 // A short-lived pod's log can be gone before the next scan.
                 scan.0 = scan.0.min(rested);
             }
@@ -204,19 +205,21 @@ impl Engine {
 
     fn has_read_all(&self) -> bool {
         self.state.tailer.has_caught_up()
-            && !self.has_unscanned_pods
+            && !self.has_new_selections
             && (self.setup.config.inputs.kubernetes.is_none() || self.state.pods.api_is_up.is_some())
     }
 
     fn take_pods(&mut self, listed: Option<Vec<Decision>>) {
         if let Some(node) = &self.setup.config.inputs.kubernetes {
             self.state.pods.update(listed, node, clock::now());
-            self.has_unscanned_pods = true;
+            self.has_new_selections = true;
         }
     }
 
     fn scan(&mut self) {
-        self.has_unscanned_pods = false;
+        if !std::mem::take(&mut self.has_new_selections) && self.state.tailer.glance() {
+            return;
+        }
         let config = &self.setup.config;
         let mut selections =
             config.inputs.kubernetes.as_ref().map(|node| self.state.pods.selections(node)).unwrap_or_default();
@@ -255,6 +258,7 @@ impl Engine {
                     self.state.tracker.settings = setup.settings();
                     self.setup = *setup;
                     self.config_rejected = false;
+                    self.has_new_selections = true;
                     self.forget_removed_inputs();
                 }
                 Command::ConfigRejected => self.config_rejected = true,
@@ -327,7 +331,7 @@ impl Engine {
         let views = tracker.views();
         let of_pollers =
             details.iter().filter_map(|(pipeline, found)| Some(Discovery::polled(found.source_id()?, pipeline)));
-        let discoveries = pods.discoveries().chain(tailer.discoveries()).chain(of_pollers).collect();
+        let discoveries = [pods.discoveries().collect(), tailer.discoveries(), of_pollers.collect()];
         let inputs = self.input_health();
         let mut lines = LineCounts::default();
         inputs.iter().for_each(|input| lines.add(input.lines));

@@ -1,6 +1,6 @@
 //! What the engine publishes, and every output reads.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
@@ -15,7 +15,8 @@ use crate::store::StoreHealth;
 pub struct View {
     pub report: Report,
     pub inputs: Vec<InputHealth>,
-    pub discoveries: Vec<Discovery>,
+    /// Of pods, of files and of pollers.
+    pub discoveries: [Arc<[Discovery]>; 3],
     pub spans: Option<SpanCounts>,
     pub store: Option<StoreHealth>,
     pub adjustments: Adjustments,

@@ -153,7 +153,11 @@ async fn discovery(
     Extension(Caller(namespace)): Extension<Caller>,
 ) -> Result<Response, Refusal> {
     let view = app.current_view()?;
-    let theirs = view.discoveries.iter().filter(|found| namespace.is_none() || found.namespace == namespace);
+    let theirs = view
+        .discoveries
+        .iter()
+        .flat_map(|found| found.iter())
+        .filter(|found| namespace.is_none() || found.namespace == namespace);
     Ok(json(&theirs.collect::<Vec<_>>()))
 }
 

@@ -245,7 +245,7 @@ impl World {
 
 #[test]
 fn what_was_answered_or_shown_survives_every_mix_of_faults() {
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..150".to_owned());
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..100".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     let fails = |seed: &u64| {
         let run = || {

@@ -417,6 +417,12 @@ impl Chain {
         }
     }
 
+    /// For when no file has been renamed since the last look. Asking an open file costs half as much as a path.
+    pub fn live_metadata(&self, live: &Path) -> Option<Metadata> {
+        let open = self.reader.as_ref().filter(|_| self.settled.is_some());
+        open.map_or_else(|| live.metadata(), Reader::metadata).ok()
+    }
+
     /// Whether the live file has been quiet for a while, and it and all before it have been read.
     pub fn is_dormant(&self, live: &Metadata) -> bool {
         let Ok(modified) = live.modified() else { return false };

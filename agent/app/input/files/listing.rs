@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::os::unix::fs::DirEntryExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
+use super::folders::{FolderStamp, folder_of};
 use super::rotation::{self, Age};
 
 /// A path, and the inode that it had.
@@ -15,15 +15,14 @@ pub type Listed = (PathBuf, u64);
 pub struct Listings(HashMap<PathBuf, FolderListing>);
 
 struct FolderListing {
-    /// The folder's inode and time, unless it was so fresh that another change could have left them the same.
-    stamp: Option<(u64, SystemTime)>,
+    stamp: Option<FolderStamp>,
     by_live: HashMap<PathBuf, Vec<(Age, Listed)>>,
 }
 
 impl Listings {
     /// A log's rotated files, oldest first. While one is being compressed, only its plain form is listed.
     pub fn rotations(&mut self, live: &Path) -> io::Result<Vec<Listed>> {
-        let folder = live.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(live);
         let listing = match self.of(folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
             listing => listing?,
@@ -36,12 +35,8 @@ impl Listings {
     }
 
     fn of(&mut self, folder: &Path) -> io::Result<&FolderListing> {
-        let metadata = folder.metadata()?;
-        let stamp = (metadata.ino(), metadata.modified()?);
-        if self.0.get(folder).is_none_or(|listing| listing.stamp != Some(stamp)) {
-            // Some file systems keep whole seconds, and the others the kernel's last tick.
-            let grain = Duration::from_millis(if metadata.mtime_nsec() == 0 { 2000 } else { 50 });
-            let stamp = stamp.1.elapsed().is_ok_and(|age| age > grain).then_some(stamp);
+        let stamp = FolderStamp::of(folder);
+        if stamp.is_none() || self.0.get(folder).is_none_or(|listing| listing.stamp != stamp) {
             let mut by_live: HashMap<PathBuf, Vec<(Age, Listed)>> = HashMap::new();
             for entry in std::fs::read_dir(folder)? {
                 let listed = entry.map(|entry| (entry.path(), entry.ino()))?;

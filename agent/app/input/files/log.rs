@@ -1,6 +1,7 @@
 //! One followed log: its files, and the source that decodes them.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::io;
 use std::path::Path;
 
@@ -59,6 +60,11 @@ impl Log {
             self.has_changed = true;
         }
         self.source.naming.stem = stem;
+    }
+
+    pub fn note_live_file(&mut self, live: Option<Metadata>) {
+        self.dormant =
+            self.caught_up && self.failure.is_none() && live.is_some_and(|live| self.chain.is_dormant(&live));
     }
 
     /// Leaves the file just switched to unread, until the next look at it.

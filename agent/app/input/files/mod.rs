@@ -1,6 +1,7 @@
 //! Follows the files that globs match. It polls, which works on every file system and uses up no inotify instances.
 
 mod chain;
+mod folders;
 mod listing;
 mod log;
 #[cfg(test)]
@@ -18,12 +19,14 @@ use std::fs::Metadata;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use lagline_core::view::LineCounts;
 use lagline_core::{Clock, Input, Naming, PipelineId, Source, Tracker};
 use serde::{Deserialize, Serialize};
 
-pub use self::listing::Listings;
+use self::folders::{ScannedFolders, folder_of};
+use self::listing::Listings;
 use self::log::Log;
 pub use self::selection::Selection;
 use super::{Discovery, InputHealth};
@@ -55,6 +58,11 @@ pub struct Tailer {
     /// The real path of each path that a glob matched, and the inode that it had then.
     #[serde(skip)]
     resolved: Resolved,
+    #[serde(skip)]
+    scanned: Option<ScannedFolders>,
+    /// Until a scan or a turn may have changed them.
+    #[serde(skip)]
+    discoveries: Option<Arc<[Discovery]>>,
     #[serde(skip)]
     listings: Listings,
     #[serde(skip)]
@@ -88,9 +96,25 @@ struct ReadNews {
 }
 
 impl Tailer {
+    /// Stands in for a scan with the same selections, if no folder has changed. Returns whether it could.
+    pub fn glance(&mut self) -> bool {
+        let is_same = self.scanned.as_ref().is_some_and(ScannedFolders::are_unchanged);
+        for (path, log) in self.logs.iter_mut().filter(|(_, log)| is_same && log.unmatched == 0) {
+            log.note_live_file(log.chain.live_metadata(path));
+        }
+        is_same
+    }
+
     /// Looks for new files, and forgets logs that are gone.
     /// `inputs` names those that exist even while they select nothing.
     pub fn scan(&mut self, selections: &[Selection], inputs: &[&str], max_logs: usize, tracker: &mut Tracker) {
+        // A link's folder is not that of its file.
+        let mut homes: Vec<&Path> = self.logs.keys().map(|live| folder_of(live)).collect();
+        homes.dedup_by_key(|folder| folder.as_os_str());
+        let folders = homes.into_iter().map(Path::to_owned).chain(selections.iter().flat_map(Selection::folders));
+        let folders = ScannedFolders::before_scan(folders.collect());
+        let known_logs = self.logs.len();
+        self.discoveries = None;
         self.logs.values_mut().for_each(|log| (log.unmatched, log.dormant) = (log.unmatched.saturating_add(1), false));
         let aliases: BTreeSet<PathBuf> = self.logs.values().flat_map(|log| log.chain.aliases.iter().cloned()).collect();
         let mut followed =
@@ -133,7 +157,11 @@ impl Tailer {
             }
             totals.failure = failure;
         }
+        let is_settled =
+            self.logs.len() == known_logs && self.logs.values().all(|log| !(1..=2).contains(&log.unmatched));
         self.let_go_of_unmatched(tracker);
+        let is_whole = self.totals.values().all(|totals| totals.failure.is_none());
+        self.scanned = folders.filter(|_| is_settled && is_whole).map(ScannedFolders::after_scan);
     }
 
     /// A log with only rotated files is between a rotation and its next write, which may continue its last line.
@@ -179,6 +207,7 @@ impl Tailer {
     }
 
     pub fn forget_retired(&mut self, tracker: &Tracker) {
+        self.discoveries = None;
         for log in self.logs.values_mut() {
             log.has_changed |= log.source.pipelines().any(|pipeline| !tracker.contains(pipeline));
             tracker.forget_retired(&mut log.source);
@@ -219,8 +248,7 @@ impl Tailer {
         if std::mem::take(&mut log.unmatched) > 0 {
             log.select(selection);
         }
-        log.dormant =
-            log.caught_up && log.failure.is_none() && metadata.is_some_and(|live| log.chain.is_dormant(&live));
+        log.note_live_file(metadata);
         self.logs.len() > known
     }
 
@@ -230,7 +258,7 @@ impl Tailer {
         self.logs.values().filter(is_its).map(|log| (log.caught_up && !log.busy).then_some(&log.source)).collect()
     }
 
-    pub fn discoveries(&self) -> impl Iterator<Item = Discovery> {
+    pub fn discoveries(&mut self) -> Arc<[Discovery]> {
         let followed = self.logs.iter().filter(|(_, log)| log.unmatched == 0).map(|(path, log)| Discovery {
             kind: "file".to_owned(),
             name: path.to_string_lossy().into_owned(),
@@ -243,7 +271,7 @@ impl Tailer {
                 (_, None) => format!("the input {} selects it, but nothing in it has been recognised", log.input),
             },
         });
-        followed.chain(self.passed_over.iter().cloned())
+        self.discoveries.get_or_insert_with(|| followed.chain(self.passed_over.iter().cloned()).collect()).clone()
     }
 
     /// Makes the next turn look at every log that may have changed, not only the busy ones.
@@ -255,6 +283,10 @@ impl Tailer {
 
     /// Gives each busy log one turn. Returns whether any has more to read.
     pub fn turn(&mut self, tracker: &mut Tracker) -> bool {
+        if !self.logs.values().any(|log| log.busy) {
+            return false;
+        }
+        self.discoveries = None;
         self.buffer.resize(CHUNK_BYTES, 0);
         let mut switched = Vec::new();
         let mut held = self.shed_unfinished_lines(tracker);

@@ -1,10 +1,11 @@
 //! Which files an input asks for.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lagline_core::Naming;
 
+use super::folders::folder_of;
 use super::rotation;
 use crate::config::FileInput;
 use crate::input::Discovery;
@@ -38,6 +39,18 @@ impl Selection {
             pipelines: Vec::new(),
             reason: reason.to_owned(),
         }
+    }
+
+    /// The folders whose entries decide what it matches.
+    pub(super) fn folders(&self) -> Vec<PathBuf> {
+        let mut folders = Vec::new();
+        let mut pattern = folder_of(Path::new(self.glob.as_str()));
+        while pattern.to_string_lossy().contains(['*', '?', '[']) {
+            folders.extend(glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten());
+            pattern = folder_of(pattern);
+        }
+        folders.push(pattern.to_owned());
+        folders
     }
 
     /// The live files that it matches. A rotated file stands for its log, if any of `all` would match that too.

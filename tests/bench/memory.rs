@@ -1,0 +1,41 @@
+//! The largest states that the default limits allow, under the chart's cap, through scrapes, snapshots and a restart.
+
+use std::time::Duration;
+
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+use crate::probe::{Cost, agent};
+use crate::support::agent::Agent;
+use crate::support::floods::{self, FLOODS};
+use crate::support::*;
+
+const CHART_LIMIT: u64 = 256 << 20;
+
+pub fn floods() {
+    for flood in FLOODS {
+        let mut agent = agent("metrics: {warmup: 60s}");
+        let first = peak_mib(&mut agent, &floods::lines(flood, 1));
+        let second = peak_mib(&mut agent, "");
+        println!("  {}: {first:.0} MiB, and {second:.0} MiB after a kill", flood.0);
+    }
+}
+
+fn peak_mib(agent: &mut Agent, lines: &str) -> f64 {
+    agent.launch();
+    let limit = Rlimit { current: Some(CHART_LIMIT), maximum: Some(CHART_LIMIT) };
+    prlimit(Some(Pid::from_child(&agent.process.as_ref().unwrap().0)), Resource::Data, limit).unwrap();
+    let before = agent.report()["input"]["lines"].as_f64().unwrap();
+    append(&agent.path("a.log"), lines);
+    let total = before + lines.lines().count() as f64;
+    eventually(Some(total), || {
+        std::thread::sleep(Duration::from_secs(1));
+        agent.report()["input"]["lines"].as_f64()
+    });
+    for _ in 0..3 {
+        agent.metrics();
+        std::thread::sleep(Duration::from_secs(1));
+    }
+    let peak = Cost::of_agent(agent).peak_mib;
+    agent.process = None;
+    peak
+}
