@@ -70,9 +70,11 @@ impl PolledSystem for PowerSyncPoller {
         };
         let input = &out.schedule.input;
         let stored = storage.as_ref().cloned().map_err(|error| failure_of(error, Side::Storage, input));
-        let owed = source
-            .as_ref()
-            .map(|source| source.as_ref().cloned().map_err(|error| failure_of(error, Side::Source, input)));
+        let owed = match &source {
+            Some(Ok(sample)) => Some(Ok(sample.clone())),
+            Some(Err(error)) => Some(Err(failure_of(error, Side::Source, input))),
+            None => None,
+        };
         let input = input.clone();
         out.update(&self.pipeline, move |state, update| state.observe(input, stored, owed, update)).await?;
         storage.context("the storage")?;

@@ -18,15 +18,15 @@ use crate::polling::Hindrance;
 const MAX_TABLES: usize = 10_000;
 
 pub enum StorageReader {
-    Mongo(MongoStorage),
-    Postgres(PostgresStorage),
+    Mongo(Box<MongoStorage>),
+    Postgres(Box<PostgresStorage>),
 }
 
 impl StorageReader {
     pub fn new(server: Server) -> anyhow::Result<StorageReader> {
         Ok(match server {
-            Server::Mongo(client) => StorageReader::Mongo(MongoStorage::new(*client)?),
-            Server::Postgres(dsn) => StorageReader::Postgres(PostgresStorage::new(*dsn)),
+            Server::Mongo(client) => StorageReader::Mongo(Box::new(MongoStorage::new(*client)?)),
+            Server::Postgres(dsn) => StorageReader::Postgres(Box::new(PostgresStorage::new(*dsn))),
         })
     }
 
