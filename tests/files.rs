@@ -160,3 +160,19 @@ fn among_many_quiet_logs_a_line_a_rotation_and_a_new_folder_are_noticed() {
         agent.await_metric("records_committed_total", "", 500 + 1000 * nth);
     }
 }
+
+#[test]
+fn a_copy_counts_once_while_its_original_grows_and_after_that_is_truncated() {
+    let agent = Agent::start(FOLLOW);
+    let live = agent.path("app.log");
+    append(&live, crate::rotation::rows(0..100));
+    agent.await_metric("records_committed_total", "", 100);
+    std::fs::copy(&live, agent.path("app-20261225.log")).unwrap();
+    append(&live, crate::rotation::numbered(101, 1));
+    await_scans(&agent, 2, "marker#.log");
+    agent.await_metric("records_committed_total", r#"pipeline="p""#, 101);
+    std::fs::write(&live, "").unwrap();
+    append(&live, crate::rotation::numbered(102, 1));
+    agent.await_metric("records_committed_total", r#"pipeline="p""#, 102);
+    assert_eq!(agent.metric("input_gaps_total", ""), Some(0.0));
+}

@@ -44,7 +44,8 @@ impl Engine {
             return;
         }
         if self.snapshotter.as_ref().is_some_and(|snapshotter| snapshotter.needs_room()) {
-            self.snapshot();
+            // With a view, since the epochs wait after each snapshot and could wait for ever.
+            self.close_epoch();
         }
         let arrival = clock::now();
         let entries = || {

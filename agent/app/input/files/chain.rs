@@ -368,31 +368,37 @@ impl Chain {
     }
 
     /// What `file` is to this log. Content alone decides only for a file that is `named_alike`, since two programs can
-    /// write the same log.
+    /// write the same log. `was_copy` says that it was a [`Kinship::Copy`], and has not changed since.
     pub fn kinship(
         &self,
         live: &Path,
         listings: &mut Listings,
         file: &mut Reader,
         named_alike: bool,
+        was_copy: bool,
     ) -> Option<Kinship> {
-        let signature = self.done.iter().chain(&self.current).map(|segment| segment.signature).find(|signature| {
-            let related = signature.inode == Some(file.inode)
-                || named_alike && (file.is_gzip() || signature.len >= DISTINCTIVE_BYTES);
-            related && file.starts_with(signature)
-        })?;
-        if signature.inode == Some(file.inode) || file.is_gzip() {
-            return Some(Kinship::Rotated);
-        }
-        let mut readers = self.candidates(live, listings).ok()?.into_iter().map(|candidate| candidate.reader);
-        let mut original = readers.find(|reader| signature.inode == Some(reader.inode));
-        match original.take_if(|original| original.starts_with(&signature)) {
-            None => Some(Kinship::Rotated),
-            Some(mut original) => {
-                file.seek(u64::MAX).ok()?;
-                original.starts_with(&file.signature()).then_some(Kinship::Copy)
+        let mut begins_alike = Vec::new();
+        for Segment { signature, .. } in self.done.iter().chain(&self.current) {
+            let is_certain = signature.inode == Some(file.inode) || named_alike && file.is_gzip();
+            if is_certain && file.starts_with(signature) {
+                return Some(Kinship::Rotated);
+            }
+            if !is_certain && named_alike && signature.len >= DISTINCTIVE_BYTES {
+                begins_alike.extend(
+                    file.compare(signature).ok().filter(|it| *it != Likeness::Different).map(|it| (signature, it)),
+                );
             }
         }
+        begins_alike.into_iter().find_map(|(signature, likeness)| {
+            let mut readers = self.candidates(live, listings).ok()?.into_iter().map(|candidate| candidate.reader);
+            let mut original = readers.find(|reader| signature.inode == Some(reader.inode));
+            let Some(mut original) = original.take_if(|original| original.starts_with(signature)) else {
+                // Without the original, only the first bytes of a shorter file can be compared.
+                return (likeness != Likeness::Shorter || was_copy).then_some(Kinship::Rotated);
+            };
+            file.seek(u64::MAX).ok()?;
+            original.starts_with(&file.signature()).then_some(Kinship::Copy)
+        })
     }
 
     /// The file and the offset in it of a place in the stream. An earlier file's line is placed at this one's start.

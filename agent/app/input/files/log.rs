@@ -41,6 +41,9 @@ pub(super) struct Log {
     pub left_behind: bool,
     #[serde(skip)]
     pub failure: Option<String>,
+    /// The length of its file, while that is only a copy of another log's.
+    #[serde(skip)]
+    pub copied: Option<u64>,
     /// Since it was last saved.
     #[serde(skip)]
     pub has_changed: bool,
@@ -67,8 +70,9 @@ impl Log {
             self.caught_up && self.failure.is_none() && live.is_some_and(|live| self.chain.is_dormant(&live));
     }
 
-    /// Leaves the file just switched to unread, until the next look at it.
-    pub fn put_off(&mut self) {
+    /// Leaves the file just switched to, which is a copy of this length, unread until the next look at it.
+    pub fn put_off(&mut self, length: Option<u64>) {
+        self.copied = length;
         self.chain.close();
         self.caught_up = true;
         self.busy = false;

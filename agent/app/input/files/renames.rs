@@ -31,14 +31,17 @@ impl Tailer {
     fn merge_if_renamed(&mut self, path: &Path, owners: &Owners) {
         let Some(mut log) = self.logs.remove(path) else { return };
         let mut owner = None;
+        let mut length = None;
         if let Some(file) = log.chain.fresh_file() {
-            owner = self.owner_of(file, owners).map(|(live, kinship)| (live, kinship, file.path == path));
+            length = file.metadata().ok().map(|metadata| metadata.len());
+            let was_copy = log.copied.take().is_some_and(|copied| Some(copied) == length);
+            owner = self.owner_of(file, was_copy, owners).map(|(live, kinship)| (live, kinship, file.path == path));
             if let Err(error) = file.rewind() {
                 self.news.bad_files.warn(|| format!("cannot read {}: {error}", path.display()));
             }
         }
         match owner {
-            Some((_, Kinship::Copy, _)) => log.put_off(),
+            Some((_, Kinship::Copy, _)) => log.put_off(length),
             // Its whole folder was moved.
             Some((live, ..)) if live.parent() != path.parent() && !live.exists() => {
                 log = self.logs.remove(live).unwrap_or(log)
@@ -56,12 +59,12 @@ impl Tailer {
         self.logs.insert(path.to_owned(), log);
     }
 
-    fn owner_of<'o>(&mut self, file: &mut Reader, owners: &'o Owners) -> Option<(&'o Path, Kinship)> {
+    fn owner_of<'o>(&mut self, file: &mut Reader, was_copy: bool, owners: &'o Owners) -> Option<(&'o Path, Kinship)> {
         let namesakes: Vec<_> = rotation::namesakes(&file.path).filter_map(|stem| owners.by_stem.get(&stem)).collect();
         let by_inode = owners.by_inode.get(&file.inode).into_iter().flatten().map(|live| (live, false));
         let by_name = namesakes.into_iter().flatten().map(|live| (live, true));
         by_inode.chain(by_name).find_map(|(live, named_alike)| {
-            let kinship = self.logs.get(live)?.chain.kinship(live, &mut self.listings, file, named_alike)?;
+            let kinship = self.logs.get(live)?.chain.kinship(live, &mut self.listings, file, named_alike, was_copy)?;
             Some((live.as_path(), kinship))
         })
     }

@@ -12,7 +12,7 @@ use crate::types::time::Time;
 
 const MAX_OPEN_RUNS: usize = 64;
 /// While memory is short, a ledger opens no more runs than this, and keeps about two lanes for each stream.
-const FEW_OPEN_RUNS: usize = 4;
+const FEW_OPEN_RUNS: usize = 8;
 /// A repeated `end` of one of this many latest runs is not another run.
 const REMEMBERED_RUNS: usize = 16;
 /// A serial run that has said nothing for this long, and has a successor, died without a word.

@@ -8,8 +8,10 @@ use crate::types::settings::Limits;
 
 /// However much the others use, a pipeline may have this much.
 const GUARANTEED: Usage = Usage { streams: 16, checkpoints: 256, operators: 64, bytes: 0 };
-/// The same once memory is short, when a thousand such guarantees would not fit.
-const LAST_RESORT: Usage = Usage { streams: 2, checkpoints: 32, operators: 0, bytes: 0 };
+/// A pipeline that is held back for memory may still have this much.
+const LAST_RESORT: Usage = Usage { streams: 1, operators: 0, ..GUARANTEED };
+/// A pipeline of less than this is never held back for memory.
+const SMALL_BYTES: usize = 64 << 10;
 
 /// What counts against the limits.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,8 +40,8 @@ impl Budget {
     #[inline]
     pub fn allowance(&self, id: &PipelineId, own: Usage, limits: &Limits) -> Allowance {
         let namespace = id.namespace().map(|namespace| self.by_namespace.get(namespace).copied().unwrap_or_default());
-        let is_full = self.all.bytes >= limits.state_bytes
-            || namespace.is_some_and(|used| used.bytes >= limits.state_bytes_per_namespace);
+        let is_full = is_held_back(own, self.all, limits.state_bytes)
+            || namespace.is_some_and(|used| is_held_back(own, used, limits.state_bytes_per_namespace));
         let share = |part: fn(Usage) -> usize, overall: usize, per_namespace: usize| {
             let left = |limit: usize, used: Usage| {
                 limit.saturating_sub(part(used).saturating_sub(part(own))).max(part(GUARANTEED).min(limit))
@@ -59,6 +61,15 @@ impl Budget {
         }
     }
 
+    /// For how many events an allowance holds, so that one large post cannot run far past the limit on memory.
+    #[inline]
+    pub fn events_per_charge(&self, id: &PipelineId, limits: &Limits) -> u32 {
+        let namespace = id.namespace().and_then(|namespace| self.by_namespace.get(namespace));
+        let is_tight = self.all.bytes >= limits.state_bytes
+            || namespace.is_some_and(|used| used.bytes >= limits.state_bytes_per_namespace);
+        if is_tight { 1 } else { 256 }
+    }
+
     #[inline]
     pub fn record(&mut self, id: &PipelineId, before: Usage, after: Usage) {
         if before == after {
@@ -72,4 +83,17 @@ impl Budget {
             used.bytes = (used.bytes + after.bytes).saturating_sub(before.bytes);
         }
     }
+}
+
+/// The large pipelines stop at the limit. The others have an eighth more, so that one flood does not harm them.
+fn is_held_back(own: Usage, all: Usage, limit: usize) -> bool {
+    let reserve = if own.bytes >= limit / 16 { 0 } else { limit / 8 };
+    own.bytes >= SMALL_BYTES && all.bytes >= limit.saturating_add(reserve)
+}
+
+#[test]
+fn large_pipelines_are_held_back_first_and_small_ones_never() {
+    let of = |kib: usize| Usage { bytes: kib << 10, ..Usage::default() };
+    let held = |all| [30, 500, 9000].map(|own| is_held_back(of(own), of(all), 16_000 << 10));
+    assert_eq!([15_999, 16_000, 18_000].map(held), [[false; 3], [false, false, true], [false, true, true]]);
 }

@@ -124,7 +124,7 @@ pub(crate) struct Pipeline {
     pub heard: Time,
     /// The lines that gave it events.
     lines: u64,
-    /// As of the last tick, the memory budget was used up.
+    /// As of the last tick, it was held back for memory.
     #[serde(skip)]
     pub is_full: bool,
     /// Since it was last saved. What a tick works out anew each time is no change.

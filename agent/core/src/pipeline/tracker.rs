@@ -141,12 +141,12 @@ impl Tracker {
         }
         let current = feed.current.as_mut().ok_or(Problem::TooManyPipelines)?;
         current.unnamed = unnamed;
-        current.events = current.events.wrapping_add(1);
-        if current.events == 0
+        if current.events_left == 0
             && let Some(budget) = &mut self.budget
         {
             current.recharge(budget, &self.settings.limits);
         }
+        current.events_left = current.events_left.saturating_sub(1);
         let (arrival, fallback) = match clock {
             Clock::Replay => (None, place.clock),
             Clock::Live { now, written } => (Some(now), written),
@@ -187,7 +187,8 @@ impl Tracker {
             }
             let used = pipeline.usage(&id);
             let allowance = budget.allowance(&id, used, &self.settings.limits);
-            feed.current = Some(Current { id, pipeline, used, allowance, unnamed: None, events: 0 });
+            let events_left = budget.events_per_charge(&id, &self.settings.limits);
+            feed.current = Some(Current { id, pipeline, used, allowance, unnamed: None, events_left });
         }
         Ok(())
     }
@@ -342,7 +343,7 @@ impl Tracker {
     fn note_fullness(&mut self) {
         let budget = budget_of(&self.pipelines);
         for (id, pipeline) in &mut self.pipelines {
-            pipeline.is_full = budget.allowance(id, Usage::default(), &self.settings.limits).is_full;
+            pipeline.is_full = budget.allowance(id, pipeline.usage(id), &self.settings.limits).is_full;
         }
     }
 
@@ -421,8 +422,8 @@ struct Current {
     allowance: Allowance,
     /// The system of the last event, if that named no pipeline. Another such event is this pipeline's too.
     unnamed: Option<System>,
-    /// It is charged anew whenever this wraps, so that one large post cannot run far past the memory budget.
-    events: u8,
+    /// Until it is charged anew.
+    events_left: u32,
 }
 
 impl Current {
@@ -431,6 +432,7 @@ impl Current {
         let used = self.pipeline.usage(&self.id);
         budget.record(&self.id, std::mem::replace(&mut self.used, used), used);
         self.allowance = budget.allowance(&self.id, used, limits);
+        self.events_left = budget.events_per_charge(&self.id, limits);
     }
 }
 

@@ -9,9 +9,10 @@ use crate::types::event::NearMiss;
 /// A field, and other names that people give it, in small letters and without separators.
 type Aliases = (&'static str, &'static [&'static str]);
 
+/// `n` is left out, because it numbers the events as often as it counts records.
 const COUNT: Aliases = (
     "count",
-    &["rows", "records", "n", "num", "cnt", "rowcount", "recordcount", "numrows", "numrecords", "nrows", "batchsize"],
+    &["rows", "records", "num", "cnt", "rowcount", "recordcount", "numrows", "numrecords", "nrows", "batchsize"],
 );
 const BYTES: Aliases = ("bytes", &["nbytes", "numbytes", "sizebytes", "bytecount"]);
 const SOURCE_TIME: Aliases = ("source_time", &["sourcets", "sourcetsms", "sourcetimestamp", "committime", "eventtime"]);
