@@ -20,7 +20,7 @@ use crate::support::*;
 
 /// Folders of `fixtures/state`. To record a new format version, add its folder here and run, with the variables of
 /// `.ci/run`: `UPDATE=1 cargo test --test main a_state_is_recorded -- --ignored`.
-const VERSIONS: [&str; 1] = ["v1-scene"];
+const VERSIONS: [&str; 2] = ["v1-scene", "v2-scene"];
 
 /// Subtrees that a migration has moved, from the old path to the new. Keys are parted by ` > `. A key such as `$name`
 /// matches any, and stands for it in the new path. The first entry that matches holds.
@@ -69,6 +69,7 @@ const DROPPED: &[&str] = &[
 /// Values that rightly differ once the agent has run. Their keys must still be saved.
 const CHANGING: &[&str] = &[
     "epoch",
+    "clock",
     "tracker > pipelines > $pipeline > heard",
     "tailer > logs > $path > chain > current > signature > inode",
 ];

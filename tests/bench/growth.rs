@@ -44,8 +44,13 @@ pub fn wide() {
         let round =
             |id| ["records", "checkpoint", "batch", "commit"].map(|kind| event(kind, id % streams, id)).concat();
         append(&agent.path("a.log"), (0..ROUNDS).map(round).collect::<String>());
-        // A scrape of so many streams would cost more than the work.
-        std::thread::sleep(Duration::from_secs(3));
+        // A scrape of so many streams would cost more than the work, so it is over when the agent rests.
+        let mut last = f64::MIN;
+        wait(|| {
+            std::thread::sleep(Duration::from_millis(500));
+            std::mem::replace(&mut last, Cost::of_agent(&agent).cpu_seconds) + 0.15 > last
+        });
+        std::thread::sleep(Duration::from_secs(1));
         let seconds = Cost::of_agent(&agent).cpu_seconds - before;
         assert_eq!(agent.metric("records_committed_total", ""), Some((ROUNDS + streams) as f64));
         println!("  {ROUNDS} batches and commits over {streams} streams: {seconds:.2} CPU s");
