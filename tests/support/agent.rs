@@ -80,7 +80,7 @@ impl Agent {
         let request =
             headers.iter().fold(http().get(self.url(route)), |request, (name, value)| request.header(*name, *value));
         let mut answer = request.call().unwrap();
-        (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
+        (answer.status().as_u16(), answer.body_mut().with_config().limit(u64::MAX).read_to_string().unwrap())
     }
 
     pub fn post(&self, body: impl AsRef<[u8]>, headers: &[(&str, &str)]) -> (u16, String) {
