@@ -242,7 +242,7 @@ fn a_thousand_connections_cost_a_bounded_number_of_requests() {
     eventually(true, || airbyte.platform().requests.iter().filter(|path| *path == "list").count() >= 1000);
     eventually(Some(1000.0), || agent.metric("pipeline_status", r#"status="finished""#));
     let settled = airbyte.platform().requests.len();
-    await_polls(&airbyte, 12);
+    await_polls(&airbyte, 30);
 
     // Each poll starts by asking which jobs have changed.
     let most = |requests: &[String]| requests.split(|path| path == "jobs").map(<[_]>::len).max();
