@@ -13,7 +13,7 @@
     - await_blocked
   status: [stalled]
   lag: [measured]
-  alerts: [{name: LaglinePipelineStalled, within: 4m}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 160}]
   lift: &unlock
     - destination: COMMIT
   count: exact
@@ -25,7 +25,7 @@
   fault: *hang
   status: [stalled]
   lag: [upper_bound]
-  alerts: [{name: LaglinePipelineStalled, within: 4m}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 156}]
   lift: *unlock
   count: exact
 
@@ -42,7 +42,7 @@
   status: [failed]
   lag: [upper_bound]
   cause: {side: process, class: killed}
-  alerts: [{name: LaglineSyncCancelled, within: 4m}]
+  alerts: [{name: LaglineSyncCancelled, within: 4m, took: 63}]
   lift: &unlock_and_rerun
     - destination: COMMIT
     - start
@@ -55,7 +55,7 @@
   status: [failed]
   lag: [upper_bound]
   cause: {side: process, class: killed}
-  alerts: [{name: LaglineSyncCancelled, within: 4m}]
+  alerts: [{name: LaglineSyncCancelled, within: 4m, took: 65}]
   lift: *unlock_and_rerun
   count: acknowledged
 
@@ -70,7 +70,7 @@
   status: [failed]
   lag: [upper_bound]
   cause: {side: storage, class: rejected}
-  alerts: [{name: LaglineSyncFailed, within: 4m}]
+  alerts: [{name: LaglineSyncFailed, within: 4m, took: 64}]
   lift: &accept_and_rerun
     - destination: ALTER TABLE orders DROP CONSTRAINT small
     - start
@@ -83,7 +83,7 @@
   status: [failed]
   lag: [upper_bound]
   cause: {side: storage, class: rejected}
-  alerts: [{name: LaglineSyncFailed, within: 4m}]
+  alerts: [{name: LaglineSyncFailed, within: 4m, took: 68}]
   lift: *accept_and_rerun
   count: acknowledged
 
@@ -98,7 +98,7 @@
   status: [failed]
   lag: [upper_bound]
   cause: {side: process, class: crashed}
-  alerts: [{name: LaglineSyncFailed, within: 4m}]
+  alerts: [{name: LaglineSyncFailed, within: 4m, took: 66}]
   lift:
     - destination: ALTER VIEW gone RENAME TO report
     - start
@@ -125,7 +125,7 @@
   fault: &freeze [signal: STOP]
   status: [silent]
   lag: [upper_bound]
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 198}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 195}]
   lift: &thaw [signal: CONT]
   count: exact
 
@@ -135,7 +135,7 @@
   fault: &kill [signal: KILL, await_exit]
   status: [silent]
   lag: [upper_bound]
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 196}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 192}]
   lift: [start]
   count: exact
 
@@ -150,7 +150,7 @@
     - destination: COMMIT
   status: [stalled]
   lag: [measured]
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 100}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 99}]
   lift: [start]
   count: exact
 
@@ -163,7 +163,7 @@
   status: [stalled]
   lag: [measured]
   cause: {side: storage, class: rejected}
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 109}, {name: LaglineLagOverObjective, within: 2m, took: 76}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 107}, {name: LaglineLagOverObjective, within: 2m, took: 77}]
   lift:
     - destination: DROP TRIGGER refuse
   count: exact
@@ -177,7 +177,7 @@
   status: [stalled]
   lag: [upper_bound]
   cause: {side: source, class: missing}
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 110}, {name: LaglineLagOverObjective, within: 2m, took: 76}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 106}, {name: LaglineLagOverObjective, within: 2m, took: 75}]
   lift:
     - source: ALTER TABLE orders RENAME placed_at TO written_at
   count: exact
@@ -205,7 +205,7 @@
   fault: *freeze
   status: [stalled]
   lag: [interpolated]
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 93}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 73}]
   lift: *thaw
 
 - name: subscriber_refused
@@ -216,7 +216,7 @@
   status: [stalled]
   lag: [interpolated]
   cause: {side: process, class: crashed}
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 89}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 73}]
   lift:
     - destination: ALTER TABLE orders DROP CONSTRAINT never
 
@@ -241,7 +241,7 @@
   fault: *freeze
   status: [stalled]
   lag: [interpolated]
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 76}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 74}]
   # The server has dropped its connection by then.
   lift: [signal: KILL, await_exit, start]
 
@@ -252,7 +252,7 @@
   status: [stalled]
   lag: [interpolated]
   cause: {side: process, class: crashed}
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 70}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 74}]
   lift: [start]
 
 - name: pgjdbc_slow
@@ -265,7 +265,7 @@
         CREATE TRIGGER delay BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION delay()
   status: [falling_behind]
   lag: [interpolated]
-  alerts: [{name: LaglineLagOverObjective, within: 2m}]
+  alerts: [{name: LaglineLagOverObjective, within: 2m, took: 85}]
   lift:
     - destination: DROP TRIGGER delay ON orders
 

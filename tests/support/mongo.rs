@@ -30,8 +30,9 @@ impl Mongo {
 
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let connect = |user: &str| {
-            let uri =
-                format!("mongodb://{user}127.0.0.1:{port}/?directConnection=true&serverSelectionTimeoutMS=120000");
+            // The runtime stands still between calls, which the driver's monitor must not take for a timeout.
+            let patience = "serverSelectionTimeoutMS=120000&connectTimeoutMS=600000";
+            let uri = format!("mongodb://{user}127.0.0.1:{port}/?directConnection=true&{patience}");
             runtime.block_on(Client::with_uri_str(uri)).unwrap()
         };
         // The first user can be made without credentials.
