@@ -42,6 +42,14 @@ fn life_is_not_progress() {
 }
 
 #[test]
+fn a_boot_after_a_short_shutdown_is_no_stall_and_one_after_a_long_one_is() {
+    for (boot, is_stall) in [(20, false), (200, true)] {
+        let script = format!("0 written; 5 service status=stopped; {boot} service status=booted; {} wait", boot + 10);
+        assert_eq!(statuses(&replay(&events(&script))).contains(&"stalled"), is_stall, "{script}");
+    }
+}
+
+#[test]
 fn an_idle_pipeline_survives_a_restart_or_a_blip() {
     for script in [
         "0 written; 900 service status=booted; 905 service status=reading",

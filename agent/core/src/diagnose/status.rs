@@ -34,6 +34,15 @@ pub(crate) struct LastRuling {
     polled_lag: Option<(KnownLag, bool)>,
 }
 
+impl LastRuling {
+    /// A service that shuts down and soon boots again is being deployed, so its restart continues no trouble.
+    pub fn excuse_short_silence(&mut self, now: Time) {
+        if self.status == Status::Silent && now.elapsed(self.since) < Duration::from_secs(60) {
+            self.status = Status::Unknown;
+        }
+    }
+}
+
 /// Everything that the status and the lag depend on.
 pub(crate) struct Case<'a> {
     pub facts: Facts<'a>,

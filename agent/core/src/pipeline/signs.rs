@@ -59,6 +59,12 @@ impl Pipeline {
     #[inline]
     pub(super) fn service(&mut self, state: ServiceState, first_event: bool, at: Posting<'_>, cx: &Context<'_>) {
         let now = at.origin.time;
+        if state == ServiceState::Booted
+            && self.life.service == Some(ServiceState::Stopped)
+            && self.life.streak.is_none()
+        {
+            self.last_ruling.excuse_short_silence(now);
+        }
         self.life.serve(state, now);
         match state {
             ServiceState::Blocked => {
