@@ -31,21 +31,17 @@ impl Snapshotter {
         Snapshotter { store, health, attempted: clock::instant(), is_wanted: true, saved_spans }
     }
 
-    fn since_attempt(&self) -> Duration {
-        clock::instant().saturating_duration_since(self.attempted)
-    }
-
     /// Whether the last snapshot took so long that the next must wait.
     pub fn is_resting(&self) -> bool {
         let cost = self.health.snapshot.map_or(Duration::ZERO, |(time, _)| time);
-        self.since_attempt() < cost + (cost * (TIME_SHARE - 1)).min(LONGEST_REST)
+        clock::since(self.attempted) < cost + (cost * (TIME_SHARE - 1)).min(LONGEST_REST)
     }
 
     pub fn is_due(&self, interval: Duration) -> bool {
         if self.health.writable {
-            self.is_wanted || self.since_attempt() >= interval
+            self.is_wanted || clock::since(self.attempted) >= interval
         } else {
-            self.since_attempt() >= RETRY_AFTER_FAILURE.min(interval)
+            clock::since(self.attempted) >= RETRY_AFTER_FAILURE.min(interval)
         }
     }
 
@@ -55,7 +51,7 @@ impl Snapshotter {
 
     /// Whether only a snapshot can make room, and it is time to try one.
     pub fn needs_room(&self) -> bool {
-        self.is_journal_full() && (self.health.writable || self.since_attempt() >= RETRY_AFTER_FAILURE)
+        self.is_journal_full() && (self.health.writable || clock::since(self.attempted) >= RETRY_AFTER_FAILURE)
     }
 
     /// Returns whether it was written.
@@ -63,7 +59,7 @@ impl Snapshotter {
         self.attempted = clock::instant();
         let written = self.store.snapshot(|sections| state.save(sections));
         let Some(bytes) = self.note(written) else { return false };
-        self.health.snapshot = Some((self.since_attempt(), bytes));
+        self.health.snapshot = Some((clock::since(self.attempted), bytes));
         self.health.resumable_epoch = state.epoch;
         self.is_wanted = false;
         if !std::mem::replace(&mut self.health.writable, true) {

@@ -59,6 +59,11 @@ pub fn instant() -> Instant {
     with_clock(|_, (instant, _)| instant)
 }
 
+/// The time since an earlier [`instant`].
+pub fn since(then: Instant) -> Duration {
+    instant().saturating_duration_since(then)
+}
+
 /// The time since the agent started, or since its clock last stepped forward.
 pub fn steady_for() -> Duration {
     with_clock(|clock, (instant, _)| instant - clock.steady_since)

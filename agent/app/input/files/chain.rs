@@ -136,7 +136,7 @@ impl Chain {
     ) -> io::Result<ChainStep<'b>> {
         self.emptied = None;
         let Some(reader) = &mut self.reader else {
-            self.lingering.take_if(|(_, left)| since(*left) > LINGER);
+            self.lingering.take_if(|(_, left)| clock::since(*left) > LINGER);
             return if self.current.is_some() {
                 self.find_current(live, listings)
             } else {
@@ -147,7 +147,7 @@ impl Chain {
         self.lingering.take_if(|(old, left)| {
             let Ok(metadata) = old.metadata() else { return true };
             late_lines = metadata.len() > old.offset && reader.is_between_lines();
-            late_lines || metadata.nlink() == 0 || since(*left) > LINGER
+            late_lines || metadata.nlink() == 0 || clock::since(*left) > LINGER
         });
         let at_live = std::fs::metadata(live).ok().filter(|metadata| metadata.ino() == reader.inode);
         let is_live = at_live.is_some();
@@ -269,7 +269,7 @@ impl Chain {
             self.retire_current();
             return Ok(ChainStep::Again);
         }
-        if since(*self.missing_since.get_or_insert_with(clock::instant)) < SEARCH {
+        if clock::since(*self.missing_since.get_or_insert_with(clock::instant)) < SEARCH {
             return Ok(ChainStep::Idle);
         }
         self.retire_current();
@@ -438,7 +438,7 @@ impl Chain {
             Some(rotated) => is_empty && rotated.is_spent(),
             None => is_empty,
         };
-        let is_quiet = |(old, left): &(Reader, Instant)| since(*left) <= LINGER && old.is_spent();
+        let is_quiet = |(old, left): &(Reader, Instant)| clock::since(*left) <= LINGER && old.is_spent();
         is_read && self.lingering.iter().all(is_quiet) && modified.elapsed().is_ok_and(|age| age > DORMANT_AFTER)
     }
 
@@ -493,8 +493,4 @@ fn is_copy_of(sibling: &mut Reader, live: &mut Reader) -> io::Result<bool> {
     }
     sibling.seek(u64::MAX)?;
     Ok(matches!(live.compare(&sibling.signature())?, Likeness::Same | Likeness::Longer))
-}
-
-fn since(then: Instant) -> Duration {
-    clock::instant().saturating_duration_since(then)
 }

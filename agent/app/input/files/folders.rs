@@ -50,12 +50,12 @@ impl ScannedFolders {
     }
 
     pub fn after_scan(self) -> ScannedFolders {
-        let cost = clock::instant().saturating_duration_since(self.began);
+        let cost = clock::since(self.began);
         ScannedFolders { trusted_for: (cost * FULL_SCAN_SHARE).min(LONGEST_TRUST), ..self }
     }
 
     pub fn are_unchanged(&self) -> bool {
-        clock::instant() < self.began + self.trusted_for
+        clock::since(self.began) < self.trusted_for
             && self.stamps.iter().all(|(folder, stamp)| FolderStamp::of(folder) == Some(*stamp))
     }
 }
