@@ -249,6 +249,11 @@ impl Store {
         read_note(self.db.as_ref()?, name)
     }
 
+    #[cfg(test)]
+    pub fn fail_writes(&mut self, fails: bool) {
+        self.db.as_ref().unwrap().pragma_update(None, "query_only", fails).unwrap();
+    }
+
     /// Call after the last snapshot, when nothing more will be shown.
     pub fn mark_clean(&self) {
         let _ = File::create(self.folder.join(CLEAN_MARK));

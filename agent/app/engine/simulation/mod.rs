@@ -181,11 +181,31 @@ impl World {
         }
     }
 
+    fn fail_writes(&mut self, fails: bool) {
+        self.engine().snapshotter.as_mut().unwrap().store.fail_writes(fails);
+    }
+
+    /// Posts are refused meanwhile, and views go on.
+    fn fill_disk_for_a_while(&mut self) {
+        self.fail_writes(true);
+        self.post();
+        self.settle();
+        self.fail_writes(false);
+        self.settle();
+    }
+
+    /// The epoch is judged, but neither its snapshot nor its view comes about.
+    fn crash_within_an_epoch(&mut self) {
+        self.fail_writes(true);
+        self.engine().close_epoch();
+        self.crash();
+    }
+
     fn step(&mut self) {
         let log = self.random.usize(..3);
         // The last log is rotated by its renames alone.
         let rotated = self.random.usize(..2);
-        match self.random.u8(..32) {
+        match self.random.u8(..34) {
             0..5 => self.logs[log].write(&mut self.random),
             5 | 6 => self.logs[rotated].writer.rotate(self.random.bool()),
             7 => self.logs[rotated].writer.compress(self.random.usize(1..4)),
@@ -215,6 +235,8 @@ impl World {
             23 | 24 => _ = self.engine().turn(),
             25..29 => self.publish(),
             29 => self.settle(),
+            30 => self.fill_disk_for_a_while(),
+            31 => self.crash_within_an_epoch(),
             _ => self.crash(),
         }
     }
