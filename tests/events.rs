@@ -1,4 +1,5 @@
-use std::io::Read;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 
 use crate::support::agent::{Agent, written};
 use crate::support::*;
@@ -56,6 +57,39 @@ fn a_token_can_be_confined_to_a_namespace() {
     assert_eq!([visible(&all), visible(&team)], [2, 1]);
     let lines = |token| json(&agent.get("/api/v1/report", token).1)["input"]["lines"].clone();
     assert_eq!([lines(&all), lines(&team)], [2, 1]);
+}
+
+#[test]
+fn one_namespace_cannot_take_all_uploads_or_sql_connections() {
+    let sql = format!("127.0.0.1:{}", free_port());
+    let agent = Agent::start(&format!(
+        "auth: {{tokens: [{{token: a, namespace: a}}, {{token: b, namespace: b}}]}}
+limits: {{request_bytes: 1024}}\nsql: {{enabled: true, listen: '{sql}'}}"
+    ));
+    let mut held = Vec::new();
+    let mut connect = |address: &str, said: &[u8]| {
+        let mut stream = TcpStream::connect(address).unwrap();
+        stream.write_all(said).unwrap();
+        held.push_mut(stream).try_clone().unwrap()
+    };
+    let unfinished = "POST /api/v1/events HTTP/1.1\r\nAuthorization: Bearer a\r\nContent-Length: 1024\r\n\r\n";
+    for _ in 0..4 {
+        connect(&agent.address, (unfinished.to_owned() + &"\n".repeat(1000)).as_bytes());
+    }
+    let post = |token: &str| agent.post(written("p", 1), &[("Authorization", &format!("Bearer {token}"))]).0;
+    eventually(429, || post("a"));
+    assert_eq!(post("b"), 200);
+
+    let mut logs_in = |token: u8| {
+        let mut stream = connect(&sql, b"\0\0\0\x10\0\x03\0\0user\0x\0\0");
+        let mut answer = [0; 9];
+        stream.read_exact(&mut answer).unwrap();
+        stream.write_all(&[b'p', 0, 0, 0, 6, token, 0]).unwrap();
+        stream.read_exact(&mut answer).unwrap();
+        answer[0] == b'R'
+    };
+    assert_eq!((0..16).filter(|_| logs_in(b'a')).count(), 8);
+    assert!(logs_in(b'b'));
 }
 
 #[test]

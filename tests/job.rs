@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::agent::Agent;
+use crate::support::agent::{Agent, written};
 use crate::support::collector::Collector;
 use crate::support::*;
 
@@ -144,6 +144,21 @@ fn a_request_that_is_too_large_is_split_and_an_event_that_is_makes_the_count_ine
     assert!(run_with_input(reporting_to(&agent.url(""), "wrap").args(ECHO), sync.as_bytes()).status.success());
     agent.await_metric("runs_total", "completed", 2);
     assert_eq!(agent.metric("ledger_exact", ""), Some(0.0));
+}
+
+#[test]
+fn a_run_that_waits_for_room_among_the_pipelines_loses_nothing() {
+    let agent = Agent::start("limits: {pipelines: 1}");
+    agent.post(written("first", 1), &[]);
+    let mut command = reporting_to(&agent.url(""), "wrap");
+    let mut job = Process::start(command.args(ECHO).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()));
+    let mut input = job.0.stdin.take().unwrap();
+    write!(input, "{RECORD}{RECORD}{}", state(0)).unwrap();
+    let mut warnings = BufReader::new(job.0.stderr.take().unwrap()).lines();
+    assert!(warnings.any(|line| line.unwrap().contains("413")));
+    agent.configure("limits: {pipelines: 2}");
+    agent.await_metric("records_committed_total", "data", 2);
+    assert_eq!(agent.metric("ledger_exact", "data"), Some(1.0));
 }
 
 #[test]

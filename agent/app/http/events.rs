@@ -9,7 +9,7 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use http_body_util::BodyExt;
 use lagline_core::{Post, Problem};
 use tokio::sync::oneshot;
@@ -17,6 +17,7 @@ use tokio::sync::oneshot;
 use super::{App, Refusal, json, off_thread};
 use crate::engine::{Answer, Command, Request};
 use crate::net::access::Caller;
+use crate::net::client::TOO_MANY_PIPELINES;
 use crate::net::quota::Lease;
 use crate::util::codec::GZIP_MAGIC;
 
@@ -56,7 +57,9 @@ pub(super) async fn post(
         Ok(Answer::Applied) => Ok(json(&serde_json::json!({"accepted": events, "repeated": false}))),
         Ok(Answer::Repeated) => Ok(json(&serde_json::json!({"accepted": 0, "repeated": true}))),
         Ok(Answer::TooManyPipelines) => {
-            Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, Problem::TooManyPipelines.to_string()))
+            let answer =
+                serde_json::json!({"error": Problem::TooManyPipelines.to_string(), "code": TOO_MANY_PIPELINES});
+            Ok((StatusCode::PAYLOAD_TOO_LARGE, json(&answer)).into_response())
         }
         Ok(Answer::JournalFull) => Err(Refusal(
             StatusCode::TOO_MANY_REQUESTS,

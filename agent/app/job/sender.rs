@@ -8,8 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
-use lagline_core::{JobObserver, Problem};
-use reqwest::StatusCode;
+use lagline_core::JobObserver;
 use tokio::sync::Notify;
 
 use crate::net::client::Client;
@@ -179,10 +178,7 @@ async fn deliver(client: Client, run: String, uncounted: Vec<u8>, shared: Arc<Sh
             if !std::mem::replace(&mut failing, true) {
                 warnings.warn(|| format!("{}; the job goes on", call.error));
             }
-            // Sending these again would change nothing. Anything else may be mended while the job runs.
-            let is_final = matches!(call.status, Some(StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE))
-                && !call.error.to_string().contains(&Problem::TooManyPipelines.to_string());
-            if is_final && body != uncounted {
+            if call.is_final && body != uncounted {
                 shared.put_back(&halves(&body).unwrap_or([&uncounted, &[]]));
                 break;
             }

@@ -13,6 +13,9 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 /// The agent cuts a query off by itself, at a time that its config sets.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
 
+/// The code of a 413 that a smaller request would not mend.
+pub const TOO_MANY_PIPELINES: &str = "too_many_pipelines";
+
 pub struct Client {
     agent: Endpoint,
     http: reqwest::Client,
@@ -21,8 +24,8 @@ pub struct Client {
 
 #[derive(Debug)]
 pub struct CallError {
-    /// `None` if there was no answer.
-    pub status: Option<StatusCode>,
+    /// The fault is in what was sent, so sending it again would change nothing.
+    pub is_final: bool,
     pub error: anyhow::Error,
 }
 
@@ -63,7 +66,7 @@ impl Client {
     async fn call(&self, request: RequestBuilder) -> Result<String, CallError> {
         let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
         let unreachable = |error| CallError {
-            status: None,
+            is_final: false,
             error: anyhow!("cannot reach the agent at {}: {}", self.agent, net::cause(error)),
         };
         let response = request.send().await.map_err(unreachable)?;
@@ -75,6 +78,8 @@ impl Client {
         let answer = serde_json::from_str::<serde_json::Value>(&body).unwrap_or_default();
         let cause = crate::util::terminal::plain(answer["error"].as_str().unwrap_or("it may not be a lagline agent"));
         let hint = if status == StatusCode::UNAUTHORIZED { " (clients read it from LAGLINE_TOKEN)" } else { "" };
-        Err(CallError { status: Some(status), error: anyhow!("{} answered {status}: {cause}{hint}", self.agent) })
+        let is_final = matches!(status, StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE)
+            && answer["code"] != TOO_MANY_PIPELINES;
+        Err(CallError { is_final, error: anyhow!("{} answered {status}: {cause}{hint}", self.agent) })
     }
 }
