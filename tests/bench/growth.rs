@@ -1,5 +1,6 @@
 //! Work whose cost could grow faster than the work does, each at one and at ten times its size.
 
+use std::io::Write;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::probe::{Cost, agent, wait};
 use crate::support::agent::{Agent, written};
+use crate::support::kube::{api_server, pod};
 use crate::support::*;
 
 const WATCHED: Duration = Duration::from_secs(30);
@@ -54,6 +56,26 @@ pub fn wide() {
         let seconds = Cost::of_agent(&agent).cpu_seconds - before;
         assert_eq!(agent.metric("records_committed_total", ""), Some((ROUNDS + streams) as f64));
         println!("  {ROUNDS} batches and commits over {streams} streams: {seconds:.2} CPU s");
+    }
+}
+
+pub fn pod_burst() {
+    for pods in [300, 3000] {
+        let mut agent = agent("inputs: {kubernetes: {node: n1, logs: pods, pods_per_namespace: 3000}}");
+        let watching = api_server(&mut agent);
+        agent.launch();
+        let mut watch = watching.recv().unwrap();
+        let (start, before) = (Instant::now(), Cost::of_agent(&agent).cpu_seconds);
+        for nth in 0..pods {
+            let folder = agent.path(&format!("pods/ns_p{nth}_up{nth}/main"));
+            std::fs::create_dir_all(&folder).unwrap();
+            append(&folder.join("0.log"), written("p", 1));
+            let added = pod(&format!("p{nth}"), json!({"lagline/pipeline": format!("p{}", nth % 100)}));
+            watch.write_all(format!("{}\n", json!({"type": "ADDED", "object": added})).as_bytes()).unwrap();
+        }
+        wait(|| agent.metric("records_committed_total", "") == Some(pods.into()));
+        let seconds = Cost::of_agent(&agent).cpu_seconds - before;
+        println!("  {pods} pods at once: read in {:.1} s, {seconds:.2} CPU s", start.elapsed().as_secs_f64());
     }
 }
 

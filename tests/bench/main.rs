@@ -18,6 +18,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("scrape", ingest::scrape),
     ("posts", ingest::posts),
     ("idle", growth::idle),
+    ("pods", growth::pod_burst),
     ("states", growth::equal_states),
     ("wide", growth::wide),
     ("snapshots", growth::snapshots),

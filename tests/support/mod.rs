@@ -2,6 +2,7 @@ pub mod agent;
 pub mod airbyte;
 pub mod collector;
 pub mod floods;
+pub mod kube;
 pub mod mongo;
 pub mod postgres;
 pub mod prometheus;

@@ -67,7 +67,7 @@ impl Agent {
         let (stop_serving, stop) = watch::channel(());
         let (guard, guarding) = watch::channel(guard);
         let (sql, sql_limits) = watch::channel(config.sql);
-        let queries = Arc::new(sql::Service::new(handle.view.clone(), sql_limits));
+        let queries = Arc::new(sql::Service::new(handle.clone(), sql_limits));
         let sql_server =
             sql_listener.map(|listener| tokio::spawn(sql::wire::serve(listener, queries.clone(), guarding.clone())));
         let router = http::router(handle.clone(), guarding, is_loopback(address), queries, config.limits.request_bytes);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, TrySendError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use tokio::sync::watch;
@@ -13,6 +13,9 @@ use crate::input::kubernetes::Decision;
 use crate::polling::{StateJob, StateOwner};
 use crate::systems::PolledStates;
 
+/// An engine that takes longer is not idle but busy, and its last view must do.
+const WAKING_TIME: Duration = Duration::from_millis(250);
+
 pub enum Command {
     Post(Request),
     Poll(StateJob<PolledStates>),
@@ -22,6 +25,8 @@ pub enum Command {
     Pods(Option<Vec<Decision>>),
     Configure(Box<Setup>),
     ConfigRejected,
+    /// Someone waits for a view.
+    Wake,
     Stop,
 }
 
@@ -32,6 +37,16 @@ pub struct Handle {
 }
 
 impl Handle {
+    /// The latest view. If that is overdue, an idle engine is woken to make another.
+    pub async fn current(&self) -> Arc<View> {
+        let mut views = self.view.clone();
+        if views.borrow_and_update().next_due.is_some_and(|due| due < Instant::now()) {
+            let _ = self.commands.try_send(Command::Wake);
+            let _ = tokio::time::timeout(WAKING_TIME, views.changed()).await;
+        }
+        views.borrow().clone()
+    }
+
     /// Waits for room in the queue. If the engine has gone, `Agent::failure` says so.
     pub async fn send(&self, mut command: Command) {
         while let Err(TrySendError::Full(returned)) = self.commands.try_send(command) {

@@ -41,6 +41,8 @@ const DRAIN_TIME: Duration = Duration::from_secs(10);
 const SCAN_SHARE: u32 = 20;
 /// After a start or a step of the clock, every pipeline has this long to be heard of before it can retire.
 const RETIREMENT_GRACE: Duration = Duration::from_secs(15 * 60);
+/// While nothing happens and nobody looks, only one epoch in this many is closed.
+const IDLE_EPOCHS: u32 = 5;
 const QUEUED_COMMANDS: usize = 256;
 
 pub struct Setup {
@@ -60,6 +62,8 @@ pub struct Engine {
     caught_up: bool,
     /// The pods or the config have changed since the last scan.
     has_new_selections: bool,
+    /// A command has come since the last epoch.
+    was_called: bool,
     config_rejected: bool,
     spans: Arc<SpanQueue>,
     commands: Receiver<Command>,
@@ -121,6 +125,7 @@ impl Engine {
             after_crash,
             caught_up: false,
             has_new_selections: false,
+            was_called: false,
             config_rejected: false,
             spans,
             commands,
@@ -135,7 +140,7 @@ impl Engine {
     /// Runs until told to stop, then reads what is left.
     pub fn run(mut self) {
         let [mut scan, mut poll, mut epoch] = [Instant::now(); 3].map(Timer);
-        let mut rested = Instant::now();
+        let [mut rested, mut closed] = [Instant::now(); 2];
         loop {
             let epoch_interval = self.setup.config.epoch_interval.get();
             if self.has_new_selections {
@@ -152,11 +157,15 @@ impl Engine {
                 self.state.tailer.wake();
             }
             let busy = self.turn();
-            let is_epoch_due = epoch.due(epoch_interval) && !self.snapshotter.iter().any(Snapshotter::is_resting);
+            let is_idle =
+                !self.was_called && !self.state.tailer.has_news() && closed.elapsed() < epoch_interval * IDLE_EPOCHS;
+            let is_epoch_due =
+                !is_idle && epoch.due(epoch_interval) && !self.snapshotter.iter().any(Snapshotter::is_resting);
             if is_epoch_due || !self.caught_up && self.has_read_all() {
                 self.close_epoch();
+                closed = Instant::now();
             }
-            let next = scan.0.min(poll.0).min(epoch.0);
+            let next = scan.0.min(if is_idle { poll.0 } else { poll.0.min(epoch.0) });
             if !self.take_commands(if busy { Duration::ZERO } else { next.saturating_duration_since(Instant::now()) }) {
                 break;
             }
@@ -245,6 +254,7 @@ impl Engine {
             Err(error) => return error == RecvTimeoutError::Timeout,
         };
         self.follow_clock();
+        self.was_called = true;
         let mut running = true;
         let mut requests = Vec::new();
         for command in std::iter::once(first).chain(self.commands.try_iter().take(QUEUED_COMMANDS)).collect::<Vec<_>>()
@@ -262,6 +272,7 @@ impl Engine {
                     self.forget_removed_inputs();
                 }
                 Command::ConfigRejected => self.config_rejected = true,
+                Command::Wake => {}
                 Command::Stop => running = false,
             }
         }
@@ -292,8 +303,10 @@ impl Engine {
         self.caught_up |= self.has_read_all();
         let now = self.follow_clock();
         let view = self.caught_up.then(|| self.judge(now));
+        let must_save = self.state.take_must_save();
+        self.was_called = false;
         if let Some(snapshotter) = &mut self.snapshotter {
-            snapshotter.is_wanted |= self.state.take_must_save();
+            snapshotter.is_wanted |= must_save;
             view.as_ref()
                 .and_then(|view| view.spans)
                 .into_iter()
@@ -306,8 +319,9 @@ impl Engine {
             }
         }
         if let Some(view) = view {
-            self.view
-                .send_replace(Arc::new(View { store: self.snapshotter.as_ref().map(Snapshotter::health), ..view }));
+            let store = self.snapshotter.as_ref().map(Snapshotter::health);
+            let next_due = Some(Instant::now() + self.setup.config.epoch_interval.get());
+            self.view.send_replace(Arc::new(View { store, next_due, ..view }));
         }
     }
 

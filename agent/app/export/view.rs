@@ -1,6 +1,7 @@
 //! What the engine publishes, and every output reads.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use bytes::Bytes;
 
@@ -22,6 +23,8 @@ pub struct View {
     pub adjustments: Adjustments,
     pub config_rejected: bool,
     pub epoch: u64,
+    /// When the next view comes, unless the engine is idle.
+    pub next_due: Option<Instant>,
     /// False, with all else empty, until the input that was waiting at the start has been read.
     pub ready: bool,
     /// Its metrics, plain and gzipped, so that any number of scrapes cost one encoding.

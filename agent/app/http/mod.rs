@@ -42,19 +42,15 @@ struct App {
 }
 
 impl App {
-    fn view(&self) -> Arc<View> {
-        self.engine.view.borrow().clone()
-    }
-
     /// An empty report would read as there being no pipelines.
-    fn current_view(&self) -> Result<Arc<View>, Refusal> {
+    async fn current_view(&self) -> Result<Arc<View>, Refusal> {
         let replaying = || {
             Refusal(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "the agent is still reading the input that waited at its start".to_owned(),
             )
         };
-        Some(self.view()).filter(|view| view.ready).ok_or_else(replaying)
+        Some(self.engine.current().await).filter(|view| view.ready).ok_or_else(replaying)
     }
 }
 
@@ -107,7 +103,7 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
 }
 
 async fn metrics(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<Response, Refusal> {
-    let view = app.view();
+    let view = app.engine.current().await;
     let kind = [(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8"), (VARY, "Accept-Encoding")];
     off_thread(move || {
         let [plain, gzipped] = &view.exposition;
@@ -133,7 +129,7 @@ fn accepts_gzip(headers: &HeaderMap) -> bool {
 }
 
 async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
-    app.current_view().map(|_| "ready\n")
+    app.current_view().await.map(|_| "ready\n")
 }
 
 /// Runs `show` on the part of the report that a caller may see.
@@ -152,7 +148,7 @@ async fn discovery(
     State(app): State<Arc<App>>,
     Extension(Caller(namespace)): Extension<Caller>,
 ) -> Result<Response, Refusal> {
-    let view = app.current_view()?;
+    let view = app.current_view().await?;
     let theirs = view
         .discoveries
         .iter()
@@ -162,7 +158,7 @@ async fn discovery(
 }
 
 async fn report(State(app): State<Arc<App>>, Extension(caller): Extension<Caller>) -> Result<Response, Refusal> {
-    let view = app.current_view()?;
+    let view = app.current_view().await?;
     off_thread(move || visible(&view, &caller, json)).await
 }
 
@@ -171,7 +167,7 @@ async fn page(
     Extension(caller): Extension<Caller>,
     Query(wanted): Query<page::Wanted>,
 ) -> Result<Response, Refusal> {
-    let view = app.view();
+    let view = app.engine.current().await;
     let headers = [
         (CONTENT_TYPE, "text/html; charset=utf-8"),
         (CONTENT_SECURITY_POLICY, page::POLICY.as_str()),

@@ -13,7 +13,7 @@ use tokio::sync::{Semaphore, watch};
 
 pub use self::session::SqlSession;
 use crate::config::Sql;
-use crate::export::View;
+use crate::engine::Handle;
 
 pub const MAX_QUERY_BYTES: usize = 64 << 10;
 
@@ -55,14 +55,14 @@ impl Failure {
 
 /// Runs queries one at a time, so that together they take one core and one query's memory at most.
 pub struct Service {
-    view: watch::Receiver<Arc<View>>,
+    engine: Handle,
     limits: watch::Receiver<Sql>,
     turn: Arc<Semaphore>,
 }
 
 impl Service {
-    pub fn new(view: watch::Receiver<Arc<View>>, limits: watch::Receiver<Sql>) -> Service {
-        Service { view, limits, turn: Arc::new(Semaphore::new(1)) }
+    pub fn new(engine: Handle, limits: watch::Receiver<Sql>) -> Service {
+        Service { engine, limits, turn: Arc::new(Semaphore::new(1)) }
     }
 
     /// `session` holds the caller's views. With a `namespace`, only its pipelines are seen.
@@ -91,7 +91,7 @@ impl Service {
         }
         let waited = tokio::time::timeout(limits.timeout.get() * 2, self.turn.clone().acquire_owned()).await;
         let turn = waited.map_err(|_| busy("other queries are running; ask again"))?;
-        let view = self.view.borrow().clone();
+        let view = self.engine.current().await;
         if !view.ready {
             return Err(busy("the agent is still reading the input that waited at its start"));
         }

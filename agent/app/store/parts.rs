@@ -45,6 +45,7 @@ impl<'c> PartWriter<'c> {
     }
 
     /// Stores parts until no more than `keep` bytes are left.
+    #[cold]
     fn cut(&mut self, keep: usize) -> rusqlite::Result<()> {
         let [least, usual, most] = PART_BYTES;
         let mut end = 0;
@@ -69,13 +70,18 @@ impl<'c> PartWriter<'c> {
 }
 
 impl Write for PartWriter<'_> {
-    #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    /// The encoder writes a few bytes at a time.
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.buffer.extend_from_slice(bytes);
         if self.buffer.len() >= BUFFER_BYTES {
             self.cut(PART_BYTES[2]).map_err(io::Error::other)?;
         }
-        Ok(bytes.len())
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -150,6 +150,8 @@ impl Scalar for Interval {
 pub struct Glob(glob::Pattern);
 
 impl Glob {
+    pub const WILDCARDS: [char; 3] = ['*', '?', '['];
+
     /// The list that matches all names.
     pub fn everything() -> Vec<Parsed<Glob>> {
         "*".parse().into_iter().collect()
@@ -176,7 +178,7 @@ impl Glob {
     }
 
     pub fn is_literal(&self) -> bool {
-        !self.as_str().contains(['*', '?', '['])
+        !self.as_str().contains(Glob::WILDCARDS)
     }
 
     /// Higher for a key that says more exactly what it means.

@@ -389,10 +389,14 @@ impl Chain {
                 );
             }
         }
+        if begins_alike.is_empty() {
+            return None;
+        }
+        let mut candidates = self.candidates(live, listings).ok()?;
         begins_alike.into_iter().find_map(|(signature, likeness)| {
-            let mut readers = self.candidates(live, listings).ok()?.into_iter().map(|candidate| candidate.reader);
+            let mut readers = candidates.iter_mut().map(|candidate| &mut candidate.reader);
             let mut original = readers.find(|reader| signature.inode == Some(reader.inode));
-            let Some(mut original) = original.take_if(|original| original.starts_with(signature)) else {
+            let Some(original) = original.take_if(|original| original.starts_with(signature)) else {
                 // Without the original, only the first bytes of a shorter file can be compared.
                 return (likeness != Likeness::Shorter || was_copy).then_some(Kinship::Rotated);
             };

@@ -20,6 +20,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use lagline_core::view::LineCounts;
 use lagline_core::{Clock, Input, Naming, PipelineId, Source, Tracker};
@@ -38,6 +39,9 @@ use crate::util::terminal::{Throttle, plain_path};
 pub const CHUNK_BYTES: usize = 128 << 10;
 /// A log is remembered for this many scans after its files have gone, in case they were only out of reach.
 const SCANS_REMEMBERED: u32 = 600;
+/// Looking at quiet logs may take one part in this many of the time, which slows it only with thousands of them.
+const GLANCE_SHARE: u32 = 250;
+const LONGEST_BETWEEN_GLANCES: Duration = Duration::from_millis(2500);
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -60,6 +64,8 @@ pub struct Tailer {
     resolved: Resolved,
     #[serde(skip)]
     scanned: Option<ScannedFolders>,
+    #[serde(skip)]
+    next_glance: Option<Instant>,
     /// Until a scan or a turn may have changed them.
     #[serde(skip)]
     discoveries: Option<Arc<[Discovery]>>,
@@ -99,8 +105,12 @@ impl Tailer {
     /// Stands in for a scan with the same selections, if no folder has changed. Returns whether it could.
     pub fn glance(&mut self) -> bool {
         let is_same = self.scanned.as_ref().is_some_and(ScannedFolders::are_unchanged);
-        for (path, log) in self.logs.iter_mut().filter(|(_, log)| is_same && log.unmatched == 0) {
-            log.note_live_file(log.chain.live_metadata(path));
+        let began = clock::instant();
+        if is_same && self.next_glance.is_none_or(|next| began >= next) {
+            for (path, log) in self.logs.iter_mut().filter(|(_, log)| log.unmatched == 0) {
+                log.note_live_file(log.chain.live_metadata(path));
+            }
+            self.next_glance = Some(began + (clock::since(began) * GLANCE_SHARE).min(LONGEST_BETWEEN_GLANCES));
         }
         is_same
     }
@@ -189,6 +199,11 @@ impl Tailer {
     /// Whether every log has been read to its end at least once.
     pub fn has_caught_up(&self) -> bool {
         self.logs.values().all(|log| log.caught_up || !self.totals.contains_key(&log.input))
+    }
+
+    /// Whether lines have been counted or lost since the last [`Tailer::take_must_save`].
+    pub fn has_news(&self) -> bool {
+        self.news.must_save
     }
 
     pub fn take_must_save(&mut self) -> bool {

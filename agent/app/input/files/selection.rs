@@ -45,7 +45,7 @@ impl Selection {
     pub(super) fn folders(&self) -> Vec<PathBuf> {
         let mut folders = Vec::new();
         let mut pattern = folder_of(Path::new(self.glob.as_str()));
-        while pattern.to_string_lossy().contains(['*', '?', '[']) {
+        while pattern.to_string_lossy().contains(Glob::WILDCARDS) {
             folders.extend(glob::glob(&pattern.to_string_lossy()).into_iter().flatten().flatten());
             pattern = folder_of(pattern);
         }

@@ -42,7 +42,7 @@ pub enum Clock {
 #[serde(default, deny_unknown_fields)]
 pub struct Tracker {
     pipelines: BTreeMap<PipelineId, Box<Pipeline>>,
-    /// Worked out when first needed, and again after anything but an event has changed a ledger.
+    /// Worked out when first needed, and again at each tick.
     #[serde(skip)]
     budget: Option<Budget>,
     #[serde(skip)]
@@ -327,8 +327,6 @@ impl Tracker {
 
     /// Judges every pipeline at `now`.
     pub fn tick(&mut self, now: Time, expectations: impl Fn(&PipelineId) -> Expectations) {
-        self.budget = None;
-        self.note_fullness();
         for (id, pipeline) in &mut self.pipelines {
             pipeline.expectations = expectations(id);
             let before = pipeline.verdicts();
@@ -338,18 +336,20 @@ impl Tracker {
                 self.must_save = true;
             }
         }
+        self.recharge_all();
     }
 
-    fn note_fullness(&mut self) {
-        let budget = budget_of(&self.pipelines);
-        for (id, pipeline) in &mut self.pipelines {
-            pipeline.is_full = budget.allowance(id, pipeline.usage(id), &self.settings.limits).is_full;
+    fn recharge_all(&mut self) {
+        let usage: Vec<Usage> = self.pipelines.iter().map(|(id, pipeline)| pipeline.usage(id)).collect();
+        let budget = self.budget.insert(Budget::of(self.pipelines.keys().zip(usage.iter().copied())));
+        for ((id, pipeline), used) in self.pipelines.iter_mut().zip(usage) {
+            pipeline.is_full = budget.allowance(id, used, &self.settings.limits).is_full;
         }
     }
 
     /// Judges each pipeline at `settings.until`, or else at the end of the saved input that spoke for it.
     pub fn finish_replay<'s>(&mut self, sources: impl Iterator<Item = &'s Source> + Clone) {
-        self.note_fullness();
+        self.recharge_all();
         for (id, pipeline) in &mut self.pipelines {
             let ends = sources.clone().filter(|source| source.pipelines.contains(id)).map(|source| source.clock);
             pipeline.finish_replay(self.settings.until.or(ends.max()).unwrap_or_default());
@@ -380,8 +380,10 @@ impl Tracker {
             !pipeline.expectations.expected && (!pipeline.is_observed() || now.elapsed(pipeline.heard) > retention)
         };
         self.pipelines.retain(|_, pipeline| !is_over(pipeline));
-        self.must_save |= self.pipelines.len() < before;
-        self.pipelines.len() < before
+        let has_retired = self.pipelines.len() < before;
+        self.must_save |= has_retired;
+        self.budget.take_if(|_| has_retired);
+        has_retired
     }
 
     pub fn contains(&self, id: &PipelineId) -> bool {
