@@ -25,7 +25,7 @@ use_tools() {
   LAGLINE_TEST_POSTGRES_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
   export LAGLINE_TEST_ROTEL LAGLINE_TEST_POSTGRES_BIN
   export LAGLINE_TEST_WEED=$tools/seaweedfs/bin/weed LAGLINE_TEST_BYTEWAX_PYTHON=$tools/bytewax/bin/python
-  export LAGLINE_TEST_MONGOD=$tools/mongodb/bin/mongod
+  export LAGLINE_TEST_MONGOD=$tools/mongodb/bin/mongod LAGLINE_TEST_NODE_MODULES=$tools/page/node_modules
   export LAGLINE_TEST_SOURCE_FAKER=$tools/source-faker/bin/source-faker
   export LAGLINE_TEST_AIRBYTE_PYTHON=$tools/airbyte-cdk/bin/python
   export LAGLINE_TEST_TAP_POSTGRES=$tools/tap-postgres/bin/tap-postgres

@@ -55,7 +55,10 @@ fn saved_page(log: &str) -> String {
 fn the_worst_comes_first_and_all_text_is_escaped() {
     let agent = tagged_fleet();
     let page = agent.get("/", &[]).1;
-    assert_has(&page, &["<title>1 failed", "1,234", "5 abandoned", ESCAPED, "http-equiv=\"refresh\""]);
+    assert_has(
+        &page,
+        &["<title>1 failed", "1,234", "5 abandoned", "Latest incidents", ESCAPED, "http-equiv=\"refresh\""],
+    );
     assert!(page.find(ESCAPED) < page.find(">fine<") && !page.contains("<img") && !page.contains(" style="));
 
     let (status, own) = agent.get(&format!("/{}", link(&page, "?pipeline=")), &[]);
@@ -95,7 +98,9 @@ fn a_large_fleet_makes_small_pages() {
     let [last, wide] = ["/?skip=900", "/?pipeline=p000"].map(|route| agent.get(route, &[]).1);
     assert_eq!(link(&first, "?skip="), "?skip=100");
     assert_has(&last, &["901 to 1,000 of 1,000", "p999"]);
-    assert_has(&wide, &["and 4,900 more"]);
+    assert_has(&wide, &["1 to 100 of 5,000"]);
+    assert_has(&agent.get("/?pipeline=p000&skip=4900", &[]).1, &["4,901 to 5,000 of 5,000"]);
+    assert_eq!(link(&agent.get("/?q=S4999", &[]).1, "?pipeline="), "?pipeline=p000&amp;q=S4999");
     assert_has(&agent.get(&format!("/?skip={}", usize::MAX), &[]).1, &["1 to 100 of"]);
     assert!([first, last, wide].iter().all(|page| page.len() < 150_000));
 }
@@ -120,20 +125,39 @@ fn the_page_is_not_written_over_an_input() {
 }
 
 #[test]
-#[ignore = "needs Chromium"]
-fn a_browser_shows_a_tag_as_text_and_has_nothing_to_refuse() {
-    let (agent, profile) = (tagged_fleet(), TempDir::new().unwrap());
-    let mut chromium = Command::new("chromium");
-    chromium
-        .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"])
-        .args(["--disable-component-update", "--disable-sync", "--enable-logging=stderr", "--dump-dom"])
-        .args(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-        .arg(format!("--user-data-dir={}", profile.path().display()));
-    let output = chromium.arg(agent.url("/")).output().unwrap();
-    let (dom, log) = (text(&output.stdout), text(&output.stderr));
-    assert!(output.status.success(), "{log}");
-    assert_has(&dom, &["<title>1 failed", &format!(">{}</a></h2>", TAG.replace('<', "&lt;").replace('>', "&gt;"))]);
-    assert!(!dom.contains("<img") && !dom.contains("<script"));
-    // The console is where a stylesheet that the policy refused, or a bad drawing, is reported.
-    assert!(!log.contains(":CONSOLE"), "{log}");
+fn filters_and_names_find_pipelines_and_a_bad_address_gets_help() {
+    let agent = Agent::start("");
+    let failure = json!({"lagline": "end", "pipeline": "shop/users", "status": "failed"}).to_string();
+    agent.post(["shop/orders", "lab/orders", "plain"].map(|name| written(name, 1)).concat() + &failure, &[]);
+    await_page(&agent, &[], "4 pipelines");
+    for (route, status, parts) in [
+        ("/?status=trouble", 200, &["1 of 4 pipelines", ">shop/users<"][..]),
+        ("/?status=ok&namespace=shop", 200, &["1 of 4 pipelines", ">shop/orders<"]),
+        ("/?namespace=/", 200, &["1 of 4 pipelines", ">plain<"]),
+        ("/?q=nothing", 200, &["No pipeline matches"]),
+        ("/?view=incidents&q=users", 200, &["<h1>1 incident<"]),
+        (
+            "/?pipeline=users",
+            200,
+            &["<title>failed · shop/users", "Recent runs", "Last success", "First things to check"],
+        ),
+        ("/?pipeline=orders", 200, &["Several namespaces", "?pipeline=lab/orders", "?pipeline=shop/orders"]),
+        ("/?pipeline=usres", 404, &["Did you mean", "?pipeline=shop/users"]),
+        ("/?skip=x&status=bad&utm=1", 400, &["“skip” must be a whole number", "falling_behind", "4 pipelines"]),
+        ("/pipelines/users", 404, &["No such page", "./../?pipeline=users"]),
+    ] {
+        let (answered, page) = agent.get(route, &[("Accept", "text/html")]);
+        assert_eq!(answered, status, "{route}");
+        assert_has(&page, parts);
+    }
+    assert_eq!(json(&agent.get("/nothing", &[]).1)["error"], "there is no such route");
+}
+
+#[test]
+#[ignore = "needs Chromium, Node.js and playwright-core"]
+fn it_works_in_a_browser() {
+    let mut node = Command::new("node");
+    node.arg(project_file("tests/browser/page.cjs")).env("NODE_PATH", required("LAGLINE_TEST_NODE_MODULES"));
+    node.env("LAGLINE", lagline().get_program()).env("LAGLINE_PORT", free_port().to_string());
+    println!("{}", stdout_of(&mut node));
 }

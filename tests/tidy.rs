@@ -144,7 +144,8 @@ fn the_state_of_a_polled_system_reads_no_clock_and_does_no_io() {
 #[test]
 fn saved_structs_deny_unknown_fields() {
     // These are read from other programs, or from a later agent, which may say more.
-    const LENIENT: [&str; 6] = ["view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
+    const LENIENT: [&str; 8] =
+        ["statement.rs", "evidence.rs", "view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
     const ALSO_LENIENT: [&str; 7] =
         ["Bottleneck", "Cause", "Transition", "Details", "Discovery", "SlotView", "StatementResult"];
     let mut faults = Vec::new();
@@ -154,7 +155,9 @@ fn saved_structs_deny_unknown_fields() {
             let name = rest.split(|c: char| !c.is_alphanumeric()).next().unwrap();
             let has_fields = rest.lines().next().is_some_and(|line| line.ends_with('{'));
             let is_this_item = !attributes.contains([';', '{']);
-            let is_strict = attributes.contains("deny_unknown_fields") || attributes.contains("transparent");
+            let is_strict = attributes.contains("deny_unknown_fields")
+                || attributes.contains("transparent")
+                || attributes.contains("from =");
             let may_be_lenient = LENIENT.iter().any(|name| file.ends_with(name)) || ALSO_LENIENT.contains(&name);
             if is_this_item && has_fields && !is_strict && !may_be_lenient {
                 faults.push(name.to_owned());

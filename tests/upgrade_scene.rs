@@ -185,7 +185,9 @@ fn assert_recorded_counts(scene: &Scene, version: &str) {
         scene.agent.await_metric("input_up", input, 0);
     }
     let recorded = json(&std::fs::read_to_string(fixture("state").join(version).join("counts.json")).unwrap());
-    let shown = counts(scene);
+    let mut shown = counts(scene);
+    // The list of runs is newer than these states.
+    shown.values_mut().filter_map(Value::as_object_mut).for_each(|runs| drop(runs.shift_remove("recent")));
     let wrong: Vec<String> = (recorded.as_object().unwrap().iter())
         .filter(|(key, value)| shown.get(*key) != Some(value))
         .map(|(key, value)| format!("{key} was {value}, and is {}", json!(shown.get(key))))

@@ -1,6 +1,7 @@
 //! What lagline costs: `cargo bench`, or `cargo bench --bench cost -- NAME...` for some of it. Linux only.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark")]
 
+mod cluster;
 mod corpus;
 mod growth;
 mod ingest;
@@ -23,6 +24,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("wide", growth::wide),
     ("snapshots", growth::snapshots),
     ("memory", memory::floods),
+    ("cluster", cluster::merge),
     ("wrap", others::wrap),
     ("hudi", others::hudi),
     ("scaling", scaling::tenfold),

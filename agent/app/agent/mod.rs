@@ -13,6 +13,7 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use self::plan::Plan;
+use crate::cluster::Cluster;
 use crate::config::{Config, KubernetesInput, Sql};
 use crate::engine::{Command, Engine, Handle};
 use crate::export::otlp::{Sender, SpanQueue};
@@ -30,6 +31,7 @@ pub struct Agent {
     pub sql_address: Option<SocketAddr>,
     started_with: Config,
     engine: Handle,
+    cluster: Cluster,
     /// Closes when the engine's thread ends, for whatever reason.
     engine_ended: oneshot::Receiver<()>,
     guard: watch::Sender<Guard>,
@@ -45,7 +47,7 @@ pub struct Agent {
 impl Agent {
     pub async fn start(plan: Plan) -> anyhow::Result<Agent> {
         let setup = plan.setup();
-        let Plan { config, guard, sender, pollers } = plan;
+        let Plan { config, guard, sender, pollers, membership } = plan;
         raise_open_file_limit();
         // A file that may grow no further is a full disk by another name, and no reason to die.
         drop(signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?);
@@ -67,10 +69,18 @@ impl Agent {
         let (stop_serving, stop) = watch::channel(());
         let (guard, guarding) = watch::channel(guard);
         let (sql, sql_limits) = watch::channel(config.sql);
-        let queries = Arc::new(sql::Service::new(handle.clone(), sql_limits));
+        let cluster = Cluster::new(handle.clone());
+        let queries = Arc::new(sql::Service::new(cluster.clone(), sql_limits));
         let sql_server =
             sql_listener.map(|listener| tokio::spawn(sql::wire::serve(listener, queries.clone(), guarding.clone())));
-        let router = http::router(handle.clone(), guarding, is_loopback(address), queries, config.limits.request_bytes);
+        let router = http::router(
+            handle.clone(),
+            cluster.clone(),
+            guarding,
+            is_loopback(address),
+            queries,
+            config.limits.request_bytes,
+        );
         let server = tokio::spawn(http::serve(listener, router, stop));
         let kubernetes = config.inputs.kubernetes.clone();
         let mut agent = Agent {
@@ -78,6 +88,7 @@ impl Agent {
             sql_address,
             started_with: config,
             engine: handle,
+            cluster,
             engine_ended,
             guard,
             sql,
@@ -88,6 +99,7 @@ impl Agent {
             sender: None,
             pollers: JoinSet::new(),
         };
+        agent.pollers.spawn(agent.cluster.join(membership));
         agent.send_spans_with(sender).await;
         agent.poll_with(pollers, kubernetes);
         Ok(agent)
@@ -95,7 +107,7 @@ impl Agent {
 
     /// Applies a new config, or reports a bad one and keeps the old.
     pub async fn reload(&mut self, plan: anyhow::Result<Plan>) {
-        let (setup, Plan { config, guard, sender, pollers }) = match plan {
+        let (setup, Plan { config, guard, sender, pollers, membership }) = match plan {
             Ok(plan) => (plan.setup(), plan),
             Err(error) => {
                 format!("{error:#}").lines().for_each(|line| tracing::error!("{line}"));
@@ -120,6 +132,7 @@ impl Agent {
         self.sql.send_replace(config.sql);
         self.spans.resize(config.otlp.queue_spans);
         self.pollers.shutdown().await;
+        self.pollers.spawn(self.cluster.join(membership));
         self.engine.send(Command::Configure(Box::new(setup))).await;
         self.poll_with(pollers, config.inputs.kubernetes);
         self.send_spans_with(sender).await;

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 
+use crate::cluster::Membership;
 use crate::config::Config;
 use crate::engine::Setup;
 use crate::export::otlp::{Sender, Target};
@@ -16,6 +17,7 @@ pub struct Plan {
     pub(super) guard: Guard,
     pub(super) sender: Option<Sender>,
     pub(super) pollers: Vec<Poller>,
+    pub(super) membership: Membership,
 }
 
 impl Plan {
@@ -23,7 +25,7 @@ impl Plan {
         ensure!(config.sql.enabled || config.sql.listen.is_none(), "sql.listen needs `sql.enabled: true`");
         let guard = Guard::new(&config.auth)?;
         let sender = Target::resolve(otlp_flag, &config.otlp)?.map(Sender::new).transpose()?;
-        Ok(Plan { pollers: config.inputs.polled.open()?, config, guard, sender })
+        Ok(Plan { pollers: config.inputs.polled.open()?, membership: Membership::new(&config)?, config, guard, sender })
     }
 
     /// The files that it was made from, besides the config file.

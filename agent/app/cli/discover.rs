@@ -26,8 +26,9 @@ impl Discover {
             let verb = if found.read { console::style("read   ").green() } else { console::style("skipped").yellow() };
             let pipelines =
                 if found.pipelines.is_empty() { String::new() } else { format!(" as {}", found.pipelines.join(", ")) };
+            let node = found.node.as_deref().map_or(String::new(), |node| format!(" on {}", plain(node)));
             format!(
-                "{verb} {} {}{}\n        {}\n",
+                "{verb} {} {}{node}{}\n        {}\n",
                 plain(&found.kind),
                 plain(&found.name),
                 plain(&pipelines),

@@ -9,6 +9,8 @@ use crate::export::report::Report;
 use crate::export::text;
 use crate::util::scalar::Parsed;
 
+const NEWEST_INCIDENTS: usize = 10;
+
 #[derive(clap::Args)]
 pub struct StatusArgs {
     #[command(flatten)]
@@ -38,7 +40,8 @@ impl StatusArgs {
             return Ok(print(&format!("{report:#}\n"))?);
         }
         let report: Report = serde_json::from_value(report).context(NOT_A_REPORT)?;
+        let incidents = if self.pipeline.is_some() { usize::MAX } else { NEWEST_INCIDENTS };
         let none = if report.pipelines.is_empty() { "No pipelines have been seen yet.\n" } else { "" };
-        Ok(print(&format!("{none}{}", text::render(&report)))?)
+        Ok(print(&format!("{none}{}", text::render(&report, incidents)))?)
     }
 }

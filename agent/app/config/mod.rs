@@ -1,5 +1,6 @@
 //! The config file. Its doc comments are the reference in `docs/config.md`.
 
+mod cluster;
 mod inputs;
 mod locate;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use lagline_core::{Expectations, PipelineId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::cluster::ClusterConfig;
 pub use self::inputs::{FileInput, Inputs, KubernetesInput, PodRule};
 pub use self::validate::load;
 pub use self::watch::Watch;
@@ -47,6 +49,7 @@ pub struct Config {
     pub errors: Errors,
     pub metrics: Metrics,
     pub auth: Auth,
+    pub cluster: ClusterConfig,
     pub otlp: Otlp,
     pub sql: Sql,
     pub limits: LimitsConfig,
@@ -65,6 +68,7 @@ impl Default for Config {
             inputs: Inputs::default(),
             pipelines: BTreeMap::new(),
             auth: Auth::default(),
+            cluster: ClusterConfig::default(),
             otlp: Otlp::default(),
             sql: Sql::default(),
             limits: LimitsConfig::default(),
@@ -279,7 +283,7 @@ impl Config {
     pub fn files(&self) -> Vec<PathBuf> {
         let tokens = self.auth.tokens.iter().filter_map(|token| token.token_file.as_ref());
         let tls = [&self.otlp.ca_file, &self.otlp.cert_file, &self.otlp.key_file].into_iter().flatten();
-        tokens.chain(tls).chain(self.otlp.header_files.values()).cloned().collect()
+        tokens.chain(&self.cluster.token_file).chain(tls).chain(self.otlp.header_files.values()).cloned().collect()
     }
 
     /// The pipelines that are named outright, and expected.

@@ -112,6 +112,7 @@ impl Engine {
         let (store, state) = opened.transpose()?.unzip();
         let mut state = state.unwrap_or_default();
         state.tracker.settings = setup.settings();
+        state.tracker.swap_histories(std::mem::take(&mut state.histories));
         let after_crash = store.as_ref().is_some_and(|store| !store.stopped_cleanly);
         let snapshotter = store.map(|store| Snapshotter::new(store, state.epoch));
         spans.resume_counts(snapshotter.as_ref().map(Snapshotter::span_counts).unwrap_or_default());
@@ -287,6 +288,7 @@ impl Engine {
         self.state.tailer.wake();
         while self.turn() && Instant::now() < deadline {}
         self.close_epoch();
+        self.state.is_stopping = true;
         if self.snapshot() && (self.caught_up || !self.after_crash) {
             self.snapshotter.iter().for_each(|snapshotter| snapshotter.store.mark_clean());
         }
@@ -336,6 +338,7 @@ impl Engine {
         };
         let details = polled.assess(tracker, Some(now), &expectations);
         tracker.tick(now, expectations);
+        self.spans.offer(std::mem::take(&mut tracker.outbox));
         let retention = config.metrics.retention.get();
         let may_retire = clock::steady_for() >= retention.min(RETIREMENT_GRACE);
         if tracker.retire(now, if may_retire { retention } else { Duration::MAX }) {

@@ -1,6 +1,9 @@
 //! All that a snapshot holds. Counts and input positions are saved together, so each line counts once.
 
-use lagline_core::{Time, Tracker};
+use std::collections::BTreeMap;
+
+use lagline_core::history::History;
+use lagline_core::{PipelineId, Time, Tracker};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +26,11 @@ pub(super) struct State {
     pub posts: Posts,
     pub pods: Pods,
     pub continuity: Continuity,
+    /// As they were loaded, until the tracker takes them.
+    pub histories: BTreeMap<PipelineId, History>,
+    /// The next snapshot is the last.
+    #[serde(skip)]
+    pub is_stopping: bool,
 }
 
 impl State {
@@ -35,11 +43,14 @@ impl State {
     }
 
     pub fn save(&mut self, out: &mut SectionWriter<'_>) -> anyhow::Result<()> {
-        let State { epoch, clock, tracker, tailer, polled, posts, pods, continuity } = self;
+        let State { epoch, clock, tracker, tailer, polled, posts, pods, continuity, histories: _, is_stopping } = self;
         out.put(&["epoch"], epoch)?;
         out.put(&["clock"], clock)?;
         for (id, pipeline, has_changed) in tracker.take_changes() {
             out.put_if(has_changed, &["tracker", "pipelines", id.as_str()], pipeline)?;
+        }
+        for (id, history, is_due) in tracker.take_due_histories(*clock, *is_stopping) {
+            out.put_if(is_due, &["histories", id.as_str()], history)?;
         }
         tailer.save("tailer", out)?;
         out.put(&["polled"], polled)?;
@@ -51,6 +62,7 @@ impl State {
     /// Brings every time that lies after `now` back to it. Otherwise no timeout would run until the clock got there.
     pub fn rewind(&mut self, now: Time) -> anyhow::Result<()> {
         let api_is_up = self.pods.api_is_up;
+        let histories = self.tracker.swap_histories(BTreeMap::new());
         now.as_latest_in(|| {
             reload(&mut self.tracker)?;
             reload(&mut self.polled)?;
@@ -58,6 +70,7 @@ impl State {
             reload(&mut self.continuity)
         })?;
         self.pods.api_is_up = api_is_up;
+        self.tracker.swap_histories(histories);
         Ok(())
     }
 

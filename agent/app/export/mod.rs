@@ -1,6 +1,7 @@
 //! The forms in which views and spans leave the agent.
 
 mod adjustments;
+mod advice;
 pub mod metrics;
 pub mod otlp;
 pub mod page;

@@ -1,7 +1,7 @@
 //! What the engine publishes, and every output reads.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 
@@ -29,4 +29,16 @@ pub struct View {
     pub ready: bool,
     /// Its metrics, plain and gzipped, so that any number of scrapes cost one encoding.
     pub exposition: [OnceLock<Bytes>; 2],
+}
+
+impl View {
+    /// Those that a caller may see who is confined to a namespace, or to none.
+    pub fn discoveries(&self, namespace: Option<&str>) -> impl Iterator<Item = &Discovery> {
+        self.discoveries.iter().flat_map(|found| found.iter()).filter(move |found| found.is_within(namespace))
+    }
+
+    /// For how long the engine has owed a newer one, if that is too long to be a pause.
+    pub fn overdue(&self) -> Option<Duration> {
+        self.next_due.map(|due| due.elapsed()).filter(|late| *late > Duration::from_secs(20))
+    }
 }

@@ -19,7 +19,7 @@ pub struct InputHealth {
 }
 
 /// A file, a pod or a polled object that the agent found, and what it did about it.
-#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Discovery {
     pub kind: String,
     pub name: String,
@@ -27,9 +27,16 @@ pub struct Discovery {
     pub read: bool,
     pub pipelines: Vec<String>,
     pub reason: String,
+    /// In a cluster, the agent that found it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
 }
 
 impl Discovery {
+    pub fn is_within(&self, namespace: Option<&str>) -> bool {
+        namespace.is_none() || self.namespace.as_deref() == namespace
+    }
+
     pub fn polled((kind, id): (&str, &str), pipeline: &PipelineId) -> Discovery {
         Discovery {
             kind: kind.to_owned(),
@@ -38,6 +45,7 @@ impl Discovery {
             read: true,
             pipelines: vec![pipeline.to_string()],
             reason: "its server lists it".to_owned(),
+            node: None,
         }
     }
 }

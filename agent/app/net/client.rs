@@ -50,6 +50,13 @@ impl Client {
         self.get("/api/v1/report").await
     }
 
+    /// Without those of its peers.
+    pub async fn own_discoveries(&self) -> Result<String, CallError> {
+        let mut url = self.agent.with_path("/api/v1/discovery").0;
+        url.query_pairs_mut().append_pair("local", "true");
+        self.call(self.http.get(url)).await
+    }
+
     pub async fn get(&self, route: &str) -> Result<String, CallError> {
         self.call(self.http.get(self.agent.with_path(route).0)).await
     }

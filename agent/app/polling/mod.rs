@@ -40,7 +40,7 @@ pub trait PolledSystem: Sized + Send + 'static {
     /// What it remembers of one pipeline. This is saved, and only the engine's thread touches it.
     type State: Default + Serialize + DeserializeOwned + 'static;
     /// Its part of a pipeline's report.
-    type Detail: Show;
+    type Detail: Show + Clone;
 
     /// Checks an entry, and reads the files that it names. It connects to nothing.
     fn open(config: &Self::Config) -> anyhow::Result<(Self, Schedule)>;

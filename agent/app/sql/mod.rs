@@ -12,8 +12,8 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 
 pub use self::session::SqlSession;
+use crate::cluster::Cluster;
 use crate::config::Sql;
-use crate::engine::Handle;
 
 pub const MAX_QUERY_BYTES: usize = 64 << 10;
 
@@ -55,14 +55,14 @@ impl Failure {
 
 /// Runs queries one at a time, so that together they take one core and one query's memory at most.
 pub struct Service {
-    engine: Handle,
+    cluster: Cluster,
     limits: watch::Receiver<Sql>,
     turn: Arc<Semaphore>,
 }
 
 impl Service {
-    pub fn new(engine: Handle, limits: watch::Receiver<Sql>) -> Service {
-        Service { engine, limits, turn: Arc::new(Semaphore::new(1)) }
+    pub fn new(cluster: Cluster, limits: watch::Receiver<Sql>) -> Service {
+        Service { cluster, limits, turn: Arc::new(Semaphore::new(1)) }
     }
 
     /// `session` holds the caller's views. With a `namespace`, only its pipelines are seen.
@@ -91,15 +91,13 @@ impl Service {
         }
         let waited = tokio::time::timeout(limits.timeout.get() * 2, self.turn.clone().acquire_owned()).await;
         let turn = waited.map_err(|_| busy("other queries are running; ask again"))?;
-        let view = self.engine.current().await;
-        if !view.ready {
+        let outlook = self.cluster.current(None).await;
+        if !outlook.agent.ready {
             return Err(busy("the agent is still reading the input that waited at its start"));
         }
         let mut session = kept.take().map_or_else(SqlSession::open, Ok).map_err(|error| busy(&error.to_string()))?;
         let work = tokio::task::spawn_blocking(move || {
-            let visible =
-                view.report.pipelines.iter().filter(|p| namespace.is_none() || p.workload_namespace == namespace);
-            let answers = session.run(&sql, &visible.collect::<Vec<_>>(), limits);
+            let answers = session.run(&sql, &outlook.report().confined(namespace.as_deref()), limits);
             // The turn goes with the work, which carries on if the caller leaves.
             drop(turn);
             (session, answers)

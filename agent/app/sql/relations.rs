@@ -3,22 +3,55 @@
 use std::sync::LazyLock;
 
 use lagline_core::view::PipelineView;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::export::report::PipelineReport;
+use crate::export::report::{PipelineReport, Report};
 use crate::show::{Relation, Show, relation};
 use crate::systems::Details;
 
-/// Those of the core, and then those of the polled systems.
-pub static RELATIONS: LazyLock<Vec<Relation<PipelineReport>>> = LazyLock::new(|| {
+/// Those of the core, of the polled systems, and of a cluster.
+pub static RELATIONS: LazyLock<Vec<Relation<Report>>> = LazyLock::new(|| {
     let core = of_every_system().into_iter().map(|relation| relation.within(|report: &PipelineReport| &report.view));
     let polled =
         Details::relations().into_iter().map(|relation| relation.within(|report: &PipelineReport| &report.details));
-    core.chain(polled).collect()
+    core.chain(polled).chain([nodes()]).map(of_each_pipeline).chain([peers()]).collect()
 });
 
-/// The columns that every relation begins with.
-pub const KEY: &str = "pipeline TEXT, workload_namespace TEXT";
+/// The columns that a pipeline's relation begins with.
+const KEY: &str = "pipeline TEXT, workload_namespace TEXT, ";
+
+fn of_each_pipeline(Relation { name, row, columns, rows }: Relation<PipelineReport>) -> Relation<Report> {
+    let keyed_rows = move |report: &Report, take: &mut dyn FnMut(Value)| {
+        for pipeline in &report.pipelines {
+            rows(pipeline, &mut |mut row| {
+                let key = [json!(pipeline.name), json!(pipeline.workload_namespace)];
+                if let Value::Array(cells) = &mut row {
+                    cells.splice(..0, key);
+                }
+                take(row);
+            });
+        }
+    };
+    Relation { name, row, columns: format!("{KEY}{columns}"), rows: Box::new(keyed_rows) }
+}
+
+#[rustfmt::skip]
+fn nodes() -> Relation<PipelineReport> {
+    relation("nodes", "what one agent of a cluster says of a pipeline",
+        "node TEXT, answered INT, departed INT, status TEXT, lag_seconds REAL, lag_quality TEXT, committed INT, last_event TEXT, gives_status INT, gives_lag INT",
+        |p, row| for n in &p.nodes {
+            row(json!([n.node, n.answered, n.departed, n.status, n.lag_seconds, n.lag_quality, n.committed, n.last_event, n.gives_status, n.gives_lag]));
+        })
+}
+
+#[rustfmt::skip]
+fn peers() -> Relation<Report> {
+    relation("peers", "a peer, which belongs to no pipeline",
+        "node TEXT, address TEXT, answered INT, last_answer TEXT, error TEXT, brief INT, inputs_down INT",
+        |report, row| for p in &report.peers {
+            row(json!([p.node, p.address, p.answered, p.last_answer, p.error, p.brief, p.inputs_down]));
+        })
+}
 
 #[rustfmt::skip]
 fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
@@ -32,6 +65,14 @@ fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
     relation("causes", "the cause of a pipeline that is in trouble",
         "side TEXT, class TEXT, code TEXT, subject TEXT, count INT, since TEXT, place TEXT",
         |p, row| p.cause.iter().for_each(|c| row(json!([c.side, c.class, c.code, c.subject, c.count, c.since, c.place])))),
+    relation("incidents", "an incident",
+        "start TEXT, end TEXT, recovered TEXT, status TEXT, down_seconds REAL, peak_lag_seconds REAL, peak_lag_quality TEXT, held_up_by TEXT, side TEXT, class TEXT, code TEXT, subject TEXT, place TEXT, restarts INT, records_caught_up INT, catch_up_seconds REAL, summary TEXT",
+        |p, row| for i in &p.incidents {
+            let c = i.cause.as_ref();
+            row(json!([i.start, i.end, i.recovered, i.status, i.down_seconds, i.peak_lag_seconds, i.peak_lag_quality, i.held_up_by,
+                c.map(|c| c.side), c.map(|c| c.class), c.map(|c| &c.code), c.map(|c| &c.subject), c.map(|c| &c.place),
+                i.restarts, i.records_caught_up, i.catch_up_seconds, i.summary]));
+        }),
     relation("streams", "a stream",
         "stream TEXT, stream_namespace TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, bytes_emitted INT, bytes_committed INT",
         |p, row| for s in &p.streams {
@@ -73,8 +114,9 @@ fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
 
 #[test]
 fn the_docs_list_every_relation() {
-    let row = |relation: &Relation<PipelineReport>| {
-        let columns = relation.columns.split(", ").filter_map(|column| column.split(' ').next());
+    let row = |relation: &Relation<Report>| {
+        let columns =
+            relation.columns.trim_start_matches(KEY).split(", ").filter_map(|column| column.split(' ').next());
         let columns: Vec<String> = columns.map(|column| format!("`{column}`")).collect();
         format!("| `{}` | {} | {} |\n", relation.name, relation.row, columns.join(", "))
     };

@@ -10,10 +10,10 @@ use rusqlite::{Batch, Connection, ErrorCode, Statement};
 use serde_json::Value;
 
 use super::guard::{QueryBudget, QueryGuard};
-use super::relations::{KEY, RELATIONS};
+use super::relations::RELATIONS;
 use super::{Failure, FailureKind, StatementResult};
 use crate::config::Sql;
-use crate::export::report::PipelineReport;
+use crate::export::report::Report;
 use crate::show::Relation;
 
 /// One function call cannot be interrupted, and some take time in the square of this.
@@ -39,7 +39,7 @@ impl SqlSession {
         // A sort must not spill into a file, and emptied tables give their pages back.
         db.execute_batch("PRAGMA temp_store = MEMORY; PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = OFF")?;
         for Relation { name, columns, .. } in RELATIONS.iter() {
-            db.execute_batch(&format!("CREATE TABLE {name} ({KEY}, {columns})"))?;
+            db.execute_batch(&format!("CREATE TABLE {name} ({columns})"))?;
         }
         db.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0)?;
         db.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
@@ -52,18 +52,13 @@ impl SqlSession {
     }
 
     /// Runs each statement in turn, up to the first that fails. One deadline and one cap on rows cover them all.
-    pub fn run(
-        &mut self,
-        sql: &str,
-        pipelines: &[&PipelineReport],
-        limits: Sql,
-    ) -> Vec<Result<StatementResult, Failure>> {
+    pub fn run(&mut self, sql: &str, report: &Report, limits: Sql) -> Vec<Result<StatementResult, Failure>> {
         let backstop = limits.memory_bytes.saturating_mul(2).saturating_add(OTHER_SQLITE_MEMORY);
         let _ = self.as_ours(|db| db.pragma_update(None, "hard_heap_limit", backstop as i64));
         *lock(&self.guard) = QueryGuard { budget: Some(QueryBudget::start(limits)), ..QueryGuard::default() };
         let mut run = Execution {
             session: self,
-            pipelines,
+            report,
             limits,
             lowercase: sql.to_ascii_lowercase(),
             filled: Vec::new(),
@@ -120,7 +115,7 @@ impl SqlSession {
 /// One call's statements.
 struct Execution<'a> {
     session: &'a SqlSession,
-    pipelines: &'a [&'a PipelineReport],
+    report: &'a Report,
     limits: Sql,
     lowercase: String,
     filled: Vec<&'static str>,
@@ -140,9 +135,8 @@ impl Execution<'_> {
         lock(&self.session.guard).views = views.len();
         let Some(mut statement) = statements.next()? else { return Ok(None) };
         // The authorizer would say more exactly what is read, but is not told of a table that is only joined by USING.
-        let is_named = |relation: &&Relation<PipelineReport>| {
-            views.iter().chain([&self.lowercase]).any(|sql| sql.contains(relation.name))
-        };
+        let is_named =
+            |relation: &&Relation<Report>| views.iter().chain([&self.lowercase]).any(|sql| sql.contains(relation.name));
         for relation in RELATIONS.iter().filter(is_named).collect::<Vec<_>>() {
             if !self.filled.contains(&relation.name) {
                 self.filled.push(relation.name);
@@ -156,18 +150,15 @@ impl Execution<'_> {
         Ok(Some(StatementResult { command, columns, rows }))
     }
 
-    fn fill(&self, db: &Connection, relation: &Relation<PipelineReport>) -> rusqlite::Result<()> {
-        let places = ", ?".repeat(relation.columns.split(',').count());
-        let mut insert = db.prepare(&format!("INSERT INTO {} VALUES (?, ?{places})", relation.name))?;
+    fn fill(&self, db: &Connection, relation: &Relation<Report>) -> rusqlite::Result<()> {
+        let places = ", ?".repeat(relation.columns.matches(',').count());
+        let mut insert = db.prepare(&format!("INSERT INTO {} VALUES (?{places})", relation.name))?;
         let mut outcome = Ok(0);
-        for pipeline in self.pipelines {
-            (relation.rows)(pipeline, &mut |row| {
-                if let (Ok(_), Value::Array(row)) = (&outcome, row) {
-                    let key = [pipeline.name.clone().into(), pipeline.workload_namespace.clone().into()];
-                    outcome = insert.execute(rusqlite::params_from_iter(key.into_iter().chain(row).map(cell)));
-                }
-            });
-        }
+        (relation.rows)(self.report, &mut |row| {
+            if let (Ok(_), Value::Array(row)) = (&outcome, row) {
+                outcome = insert.execute(rusqlite::params_from_iter(row.into_iter().map(cell)));
+            }
+        });
         outcome.map(drop)
     }
 

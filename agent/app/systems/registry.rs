@@ -39,6 +39,7 @@ pub(super) trait AnySystem {
     ) -> Option<anyhow::Result<Poller>>;
     fn retain(&self, states: &mut PolledStates, keep: &dyn Fn(System, &str, &PipelineId) -> bool);
     fn assess(&self, states: &mut PolledStates, round: &mut Round<'_>);
+    fn fill(&self, details: &mut Details, from: &Details);
     fn metrics(&self) -> Vec<Metric<Details>>;
     fn relations(&self) -> Vec<Relation<Details>>;
     fn facts(&self, details: &Details) -> Vec<Fact>;
@@ -90,6 +91,13 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
                 assessment.status.reason = format!("{}: {}", assessment.status.reason, failure.message);
             }
             round.assessments.entry(id.clone()).or_default().push((S::SYSTEM, assessment));
+        }
+    }
+
+    fn fill(&self, details: &mut Details, from: &Details) {
+        let own = (self.detail_mut)(details);
+        if own.facts().is_empty() && own.tables().iter().all(|table| table.rows.is_empty()) {
+            own.clone_from((self.detail)(from));
         }
     }
 
@@ -156,6 +164,13 @@ impl PolledStates {
         tracker.take_assessments(round.assessments);
         round.details.values_mut().for_each(Details::join);
         round.details
+    }
+}
+
+impl Details {
+    /// Takes from another agent's details those of the systems that these lack.
+    pub fn fill(&mut self, from: &Details) {
+        SYSTEMS.iter().for_each(|system| system.fill(self, from));
     }
 }
 

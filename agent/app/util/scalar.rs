@@ -74,6 +74,7 @@ pub fn check(format: &str, text: &str) -> Result<(), String> {
         Interval::FORMAT => Interval::parse(text).map(drop),
         Glob::FORMAT => Glob::parse(text).map(drop),
         Endpoint::FORMAT => Endpoint::parse(text).map(drop),
+        PeerAddress::FORMAT => PeerAddress::parse(text).map(drop),
         Secret::FORMAT => Secret::parse(text).map(drop),
         Protocol::FORMAT => Protocol::parse(text).map(drop),
         Zone::FORMAT => Zone::parse(text).map(drop),
@@ -229,6 +230,28 @@ impl Scalar for Endpoint {
     }
 }
 
+/// One agent's URL, or with `dns+` before it, all the agents whose addresses its host has.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PeerAddress {
+    pub endpoint: Endpoint,
+    pub is_dns: bool,
+}
+
+impl Scalar for PeerAddress {
+    const FORMAT: &str = "peer";
+
+    fn parse(text: &str) -> Result<PeerAddress, String> {
+        let url = text.strip_prefix("dns+");
+        // A certificate is for a name, and these peers are called by address.
+        if url.is_some_and(|url| url.starts_with("https:")) {
+            return Err("dns+ works only with http://; list the agents behind https:// one by one".to_owned());
+        }
+        let endpoint = Endpoint::parse(url.unwrap_or(text))
+            .map_err(|_| "expected a URL that starts with http://, https:// or dns+http://".to_owned())?;
+        Ok(PeerAddress { endpoint, is_dns: url.is_some() })
+    }
+}
+
 /// Text that is never shown.
 #[derive(Clone, PartialEq)]
 pub struct Secret(String);
@@ -327,6 +350,7 @@ shown_as! {
     Interval: |interval| lagline_core::words::duration(interval.0);
     Glob: |glob| glob.as_str();
     Endpoint: |Endpoint(url)| format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/'));
+    PeerAddress: |peer| format!("{}{}", if peer.is_dns { "dns+" } else { "" }, peer.endpoint);
     Zone: |zone| zone.0.iana_name().unwrap_or("a fixed offset");
     Secret: |_| "<secret>";
     Protocol: |protocol| Protocol::WORDS[*protocol as usize];

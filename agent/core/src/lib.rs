@@ -6,10 +6,13 @@
 
 pub mod dataflow;
 mod diagnose;
+pub mod history;
+mod incident;
 mod job;
 mod json;
 mod lag;
 mod ledger;
+pub mod merge;
 mod pipeline;
 mod read;
 #[cfg(test)]
@@ -21,6 +24,7 @@ pub mod view;
 pub use diagnose::assessment::{Assessment, Freshness, PollFailure, PolledRuns, PolledStatus, Vantage, Weight};
 pub use diagnose::bottleneck::Verdict;
 pub use diagnose::life::Rhythm;
+pub use incident::view::{Blame, Incident};
 pub use job::{Channel, Exit, Job, JobObserver};
 pub use lag::positions::{Behind, Positions};
 pub use lag::trend::Trend;
@@ -45,4 +49,3 @@ pub use types::system::System;
 pub use types::time::Time;
 pub use types::words;
 pub use types::work::{Effort, Work};
-pub use view::Point;

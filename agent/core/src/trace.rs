@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
+use crate::incident::view::Incident;
 use crate::ledger::{Committed, Ended};
 use crate::read::source::Workload;
 use crate::types::event::Batch;
@@ -172,6 +173,24 @@ impl Builder {
             .set("lagline.abandoned", (run.abandoned > 0).then_some(Attribute::Count(run.abandoned)))
             .text("lagline.run", run.id.as_deref())
             .failed = run.outcome == Outcome::Failed;
+    }
+
+    /// One that has not recovered ends at `now`.
+    pub fn incident(&mut self, incident: &Incident, now: Time) {
+        let cause = incident.cause.as_ref();
+        self.push("incident".into(), incident.recovered.unwrap_or(now), incident.length(now))
+            .set("lagline.summary", Some(Attribute::Text(incident.summary.clone())))
+            .text("lagline.status", Some(incident.status.as_str()))
+            .text("lagline.held_up_by", Some(incident.held_up_by.as_str()))
+            .set("lagline.peak_lag_seconds", incident.peak_lag_seconds.map(Attribute::Seconds))
+            .text("lagline.peak_lag_quality", Some(incident.peak_lag_quality.as_str()))
+            .text("lagline.side", cause.and_then(|cause| cause.side).map(|side| side.to_string()).as_deref())
+            .text("lagline.class", cause.map(|cause| cause.class.to_string()).as_deref())
+            .text("error.type", cause.and_then(|cause| cause.code.as_deref()))
+            .set("lagline.restarts", Some(Attribute::Count(incident.restarts)))
+            .set("lagline.records", incident.records_caught_up.map(Attribute::Count))
+            .set("lagline.ongoing", incident.recovered.is_none().then_some(Attribute::Flag(true)))
+            .failed = true;
     }
 
     pub fn error(&mut self, code: &str, at: Time, run: Option<&str>) {

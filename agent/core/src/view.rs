@@ -11,6 +11,8 @@ pub use crate::dataflow::view::{
 pub use crate::diagnose::bottleneck::Bottleneck;
 pub use crate::diagnose::evidence::StatusEvidence;
 pub use crate::diagnose::transitions::Transition;
+use crate::history::Point;
+use crate::incident::view::Incident;
 use crate::lag::Quality;
 pub use crate::ledger::view::{Bytes, Checkpoints, Records, RunView, Runs, StreamView};
 pub use crate::read::counts::LineCounts;
@@ -37,6 +39,15 @@ pub struct PipelineView {
     /// `None` while there is no trouble, or nothing shows its cause.
     #[serde(default)]
     pub cause: Option<Cause>,
+    /// Oldest first.
+    #[serde(default)]
+    pub incidents: Vec<Arc<Incident>>,
+    /// With those that are no longer kept.
+    #[serde(default)]
+    pub incidents_total: u64,
+    /// The moment that the status and the lag are of.
+    #[serde(default)]
+    pub judged_at: Option<Time>,
     pub transitions: Vec<Transition>,
     pub records: Records,
     pub bytes: Bytes,
@@ -72,6 +83,11 @@ pub struct PipelineView {
 }
 
 impl PipelineView {
+    /// The incident that it has yet to recover from.
+    pub fn ongoing_incident(&self) -> Option<&Incident> {
+        self.incidents.last().map(AsRef::as_ref).filter(|incident| incident.recovered.is_none())
+    }
+
     /// `name` or `namespace/name`.
     pub fn full_name(&self) -> String {
         joined(self.workload_namespace.as_deref(), '/', &self.name)
@@ -115,17 +131,4 @@ impl ProgressView {
     pub fn full_name(&self) -> String {
         joined(self.namespace.as_deref(), '.', self.name.as_deref().unwrap_or("all streams"))
     }
-}
-
-/// One point of a chart, for the time since the point before. Totals are since the pipeline's start, so rates are their differences.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Point {
-    pub time: Time,
-    /// The highest lag in that time, or `None` if it was unknown throughout.
-    pub lag_seconds: Option<f32>,
-    /// The worst status in that time.
-    pub status: Status,
-    pub committed: Option<u64>,
-    /// Total self time by `Work as usize`.
-    pub work_seconds: [f64; 5],
 }

@@ -86,6 +86,6 @@ fn transitions_and_history_cover_the_whole_of_saved_input() {
         ["ok", "stalled", "ok"]
     );
     let (first, last) = (view.history[0], view.history[view.history.len() - 1]);
-    assert!(view.history.len() <= 181 && last.time.elapsed(first.time).as_secs() > 8900);
-    assert_eq!((first.committed, last.committed), (Some(0), Some(1)));
+    assert!(view.history.len() <= 241 && last.end.elapsed(first.start).as_secs() > 8900);
+    assert_eq!(view.history.iter().filter_map(|point| point.committed).sum::<f32>(), 1.0);
 }

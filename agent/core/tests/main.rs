@@ -4,9 +4,11 @@
 mod airbyte;
 mod dataflow;
 mod histories;
+mod incidents;
 mod lag_and_status;
 mod ledger;
 mod meltano;
+mod merge;
 mod native;
 mod orchestrator;
 mod phases;

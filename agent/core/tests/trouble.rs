@@ -16,11 +16,6 @@ fn statuses(view: &PipelineView) -> Vec<&str> {
     view.transitions.iter().map(|change| change.status.as_str()).collect()
 }
 
-fn every(step: usize, from: u32, to: u32, events: &str) -> String {
-    let at = |second: u32| events.split(';').map(|event| format!("{second} {event};")).collect::<String>();
-    (from..=to).step_by(step).map(at).collect()
-}
-
 #[test]
 fn life_is_not_progress() {
     let retrying = format!("0 written; 0 lag seconds=1; {}", every(10, 10, 400, "error; service status=working"));

@@ -151,6 +151,7 @@ impl Replay {
     }
 
     pub async fn finish(mut self) -> anyhow::Result<()> {
+        self.export_spans().await?;
         self.perfetto.take().map(Perfetto::finish).transpose().context("cannot write the Perfetto trace")?;
         self.export_failure.take().map_or(Ok(()), Err)?;
         let counts = self.spans.counts();

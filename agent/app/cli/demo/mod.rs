@@ -140,7 +140,7 @@ fn spawn_replication(
 
 async fn watched(client: &Client) -> anyhow::Result<Option<PipelineView>> {
     let report: Report = serde_json::from_str(&client.report().await?)?;
-    Ok(report.pipelines.into_iter().map(|pipeline| pipeline.view).find(|view| view.name == PIPELINE))
+    Ok(report.pipelines.iter().find(|view| view.name == PIPELINE).map(|pipeline| pipeline.view.clone()))
 }
 
 fn progress_line(second: u32, view: &PipelineView) -> String {

@@ -121,6 +121,14 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         |p, out| if let Some(cause) = &p.cause {
             out.count(&[&cause.side.map(|side| side.to_string()).unwrap_or_default(), &cause.class.to_string()], Some(1));
         }),
+    counter("incidents_total", &[],
+        "Incidents that have begun.",
+        |p, out| out.count(&[], Some(p.incidents_total))),
+    gauge("incident_start_timestamp_seconds", &["status", "held_up_by"],
+        "When the ongoing incident began, which is before the status showed it. It is absent while there is none.",
+        |p, out| if let Some(incident) = p.ongoing_incident().filter(|_| !p.departed || p.status.is_down()) {
+            out.value(&[incident.status.as_str(), incident.held_up_by.as_str()], Some(incident.start.seconds()));
+        }),
     counter("errors_total", &["code"],
         "Errors that the pipeline reported.",
         |p, out| p.errors.iter().for_each(|(code, count)| out.count(&[code], Some(*count)))),

@@ -41,7 +41,7 @@ pub(super) fn each_rising_point(view: &View, visit: &mut Visit<'_>) {
 
 pub(super) fn each_pipeline_point(view: &View, metric: &Metric<PipelineReport>, visit: &mut Visit<'_>) {
     for pipeline in &view.report.pipelines {
-        each_point(metric, pipeline, Some(pipeline), visit);
+        each_point(metric, pipeline, Some(&pipeline.view), visit);
     }
 }
 

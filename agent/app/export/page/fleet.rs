@@ -1,14 +1,14 @@
 //! Every pipeline on a line, worst first.
 
-use lagline_core::Status;
-use lagline_core::view::PipelineView;
 use lagline_core::words::{counted, grouped};
+use lagline_core::{Status, Verdict};
 use maud::{Markup, html};
 
+use super::address::Wanted;
 use super::chart::Axis;
-use super::parts::{badge, is_over_objective, known, link, more, verdict};
-use super::{FLEET_ROWS, Moment, SAVED_DETAILS};
-use crate::export::report::PipelineReport;
+use super::parts::{badge, filters, is_over_objective, known, link, page_of, slug, verdict};
+use super::{Moment, runs};
+use crate::export::report::{NodeReport, PipelineReport};
 use crate::export::text::{committed_note, lag_figure, spaced};
 use crate::util::terminal::plain;
 
@@ -26,62 +26,91 @@ pub(super) fn headline(pipelines: &[&PipelineReport]) -> String {
     census(pipelines).next().map_or("No pipelines".to_owned(), |(_, count)| count)
 }
 
-pub(super) fn section(pipelines: &[&PipelineReport], skip: usize, moment: Moment) -> Markup {
-    let shown = || pipelines.iter().skip(skip).take(FLEET_ROWS);
+pub(super) fn section(all: &[&PipelineReport], moment: Moment<'_>) -> Markup {
+    let wanted = match moment {
+        Moment::Live(_, wanted) => Some(wanted),
+        Moment::Saved => None,
+    };
+    let is_wanted = |view: &&PipelineReport| wanted.is_none_or(|it| it.admits_status(view.status) && it.admits(view));
+    let found: Vec<&PipelineReport> = all.iter().copied().filter(is_wanted).collect();
+    let (rows, pager) = page_of(found.len(), moment);
+    let shown = &found[rows];
     // One axis for all, so that trouble with a common cause lines up.
-    let axis = Axis::spanning(shown().flat_map(|view| view.history.iter()));
+    let axis = Axis::spanning(shown.iter().flat_map(|view| view.history.iter()));
+    let only = |status: Status| wanted.map(|_| Wanted { status: Some(status.to_string()), ..Wanted::default() }.link());
     html! {
-        section.card.fleet {
+        section.card.fleet id="fleet" {
             header {
-                h1 { (counted(pipelines.len() as u64, "pipeline")) }
-                @for (status, count) in census(pipelines) { span.badge.(status) { (count) } }
+                h1 { @if found.len() < all.len() { (grouped(found.len() as u64)) " of " } (counted(all.len() as u64, "pipeline")) }
+                @for (status, count) in census(all) { a.badge.(status) href=[only(status)] data-key=(status) { (count) } }
             }
-            table {
-                thead { tr {
-                    th { "Status" } th { "Pipeline" } th.figure { "Lag" } th.figure { "Committed" } th { "Bottleneck" }
-                    th { @if let Some(axis) = axis { "Last " (axis.length()) } }
-                } }
-                tbody { @for (index, view) in shown().enumerate() {
-                    @let has_detail = matches!(moment, Moment::Live(_)) || index < SAVED_DETAILS;
-                    (row(view, has_detail.then(|| link(view, moment)), axis))
-                } }
+            @if let Some(wanted) = wanted { (filters(all, wanted)) }
+            @if shown.is_empty() {
+                p.aside { "No pipeline matches. " a href="?" { "Show them all" } }
+            } @else {
+                table {
+                    thead { tr {
+                        th { "Status" } th { "Pipeline" } th.figure { "Lag" } th.figure { "Committed" } th { "Bottleneck" }
+                        th { @if let Some(axis) = axis { "Last " (axis.length()) } }
+                    } }
+                    tbody data-sorted { @for view in shown { (row(view, moment, axis)) } }
+                }
             }
-            @match moment {
-                Moment::Live(_) => (pager(pipelines.len(), skip)),
-                Moment::Saved => (more(pipelines.len(), FLEET_ROWS)),
-            }
+            (pager)
         }
     }
 }
 
-fn row(view: &PipelineView, link: Option<String>, axis: Option<Axis>) -> Markup {
+fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup {
     let about = if view.records.exact == Some(true) { "" } else { "~" };
+    let rest = runs::at_rest(view);
+    let node = |is_it: fn(&&NodeReport) -> bool| {
+        view.nodes.iter().filter(is_it).map(|node| plain(&node.node)).collect::<Vec<_>>().join(", ")
+    };
+    let from =
+        |note: &str, nodes: String| if nodes.is_empty() { note.to_owned() } else { format!("{note}; from {nodes}") };
     html! {
-        tr {
+        tr data-key=(slug(view)) {
             td { (badge(view.status)) }
-            td.name { a href=[link] { (plain(&view.full_name())) } small { (plain(&view.status_reason)) } }
-            td.figure.over[is_over_objective(view)] data-label="Lag" title=(plain(&view.lag.reason)) {
-                (known(lag_figure(&view.lag)))
+            td.name {
+                a href=(link_to_find(view, moment)) { (plain(&view.full_name())) }
+                @if !view.nodes.is_empty() { " " span.system { (node(|node| node.gives_status)) } }
+                small { (plain(view.ongoing_incident().filter(|_| view.status.is_down() && view.cause.is_some()).map_or(&view.status_reason, |it| &it.summary))) }
+            }
+            td.figure.over[is_over_objective(view)] data-label="Lag" title=(from(&plain(&view.lag.reason), node(|node| node.gives_lag))) {
+                @match (lag_figure(&view.lag), rest) {
+                    (None, Some(run)) => span.absent { (runs::last_ran(run, moment)) },
+                    (figure, _) => (known(figure)),
+                }
                 @if is_over_objective(view) { small { "over objective" } }
             }
-            td.figure data-label="Committed" title=(committed_note(view)) {
+            td.figure data-label="Committed" title=(from(&committed_note(view), node(|node| node.committed.is_some()))) {
                 (known(view.records.committed.map(|count| format!("{about}{}", grouped(count)))))
             }
-            td data-label="Bottleneck" title=(plain(&view.bottleneck.evidence)) { (verdict(view.bottleneck.verdict)) }
-            td.recent { @if let Some(axis) = axis { (axis.strip(&view.history)) } }
+            td data-label="Bottleneck" title=(plain(&view.bottleneck.evidence)) {
+                @if rest.is_some() && view.bottleneck.verdict == Verdict::Unknown {
+                    span.absent { "not running" }
+                } @else {
+                    (verdict(view.bottleneck.verdict))
+                }
+            }
+            td.recent {
+                @if !runs::recent(view).is_empty() {
+                    (runs::strip(runs::recent(view)))
+                } @else if let Some(axis) = axis {
+                    (axis.strip(&view.history))
+                }
+            }
         }
     }
 }
 
-fn pager(total: usize, skip: usize) -> Markup {
-    let end = total.min(skip + FLEET_ROWS);
-    html! {
-        @if end - skip < total {
-            nav {
-                span { (grouped(skip as u64 + 1)) " to " (grouped(end as u64)) " of " (grouped(total as u64)) }
-                @if skip > 0 { a href={ "?skip=" (skip.saturating_sub(FLEET_ROWS)) } { "← Previous" } }
-                @if end < total { a href={ "?skip=" (end) } { "Next →" } }
-            }
+/// A pipeline that was found by one of its streams opens on that stream.
+fn link_to_find(view: &PipelineReport, moment: Moment<'_>) -> String {
+    match moment {
+        Moment::Live(_, wanted) if !wanted.finds_pipeline(view) => {
+            Wanted { pipeline: Some(view.full_name()), search: wanted.search.clone(), ..Wanted::default() }.link()
         }
+        _ => link(view, moment),
     }
 }

@@ -1,127 +1,111 @@
-//! The status page: one self-contained document with no script, for a running agent or a saved log.
+//! The status page: one self-contained document, for a running agent or a saved log. It can be read without its script.
 
+mod address;
 mod chart;
 mod document;
 mod fleet;
+mod incidents;
 mod parts;
 mod pipeline;
+mod runs;
+mod signposts;
 mod trouble;
 
 use lagline_core::Time;
 use lagline_core::words::counted;
 use maud::{Markup, html};
-use serde::Deserialize;
 
+pub use self::address::Wanted;
 pub use self::document::POLICY;
-use self::document::document;
+use self::document::{Frame, document};
+pub use self::signposts::lost;
 use crate::export::View;
 use crate::export::report::{PipelineReport, Report};
 use crate::util::terminal::plain;
 
-/// What keeps a page small, whatever the size of the fleet.
-const FLEET_ROWS: usize = 100;
-const LIVE_DETAILS: usize = 3;
-const SAVED_DETAILS: usize = 20;
-const BRIEF_ROWS: usize = 8;
-const FULL_ROWS: usize = 100;
+/// What keeps a live page small, whatever the size of the fleet.
+const ROWS: usize = 100;
 
 #[derive(Clone, Copy)]
-enum Moment {
-    Live(Time),
-    /// A file is read at any later time, so it never says how long ago something was.
+enum Moment<'a> {
+    Live(Time, &'a Wanted),
+    /// A file is read at any later time, so it never says how long ago something was. It leaves nothing out.
     Saved,
 }
 
-/// The query of the page's address.
-#[derive(Deserialize)]
-pub struct Wanted {
-    pipeline: Option<String>,
-    /// How many of the fleet's rows to pass over.
-    #[serde(default)]
-    skip: usize,
+/// How well the address matched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fit {
+    Found,
+    Misspelt,
+    Missing,
 }
 
-/// The page that says that there is no such pipeline.
-pub struct NotFound(pub String);
-
-/// `report` is the part of `agent`'s report that a caller confined to `namespace` may see.
-pub fn live(
-    report: &Report,
-    agent: &View,
-    namespace: Option<&str>,
-    wanted: &Wanted,
-    now: Time,
-) -> Result<String, NotFound> {
-    let moment = Moment::Live(now);
-    let page = |title: &str, body: Markup| {
-        let counts = (agent.ready && namespace.is_none()).then_some(report.input);
-        document(title, moment, counts, html! { (trouble::notices(agent, namespace.is_some())) (body) })
+/// `report` is the part that a caller confined to `namespace` may see.
+pub fn live(report: &Report, agent: &View, namespace: Option<&str>, wanted: &Wanted, now: Time) -> (Fit, String) {
+    let moment = Moment::Live(now, wanted);
+    let all = worst_first(report);
+    let (fit, title, body) = match wanted.pipeline.as_deref() {
+        _ if !agent.ready => (Fit::Found, "Starting".to_owned(), html! {}),
+        Some(name) => named(&all, name, moment),
+        None if all.is_empty() => (Fit::Found, fleet::headline(&all), signposts::empty(namespace)),
+        None if wanted.lists_incidents => (Fit::Found, "Incidents".to_owned(), incidents::log(&all, wanted, moment)),
+        None => (Fit::Found, fleet::headline(&all), overview(&all, wanted, moment)),
     };
-    if !agent.ready {
-        return Ok(page("Starting", html! {}));
-    }
-    let Some(name) = &wanted.pipeline else {
-        let pipelines = worst_first(report);
-        let body = if pipelines.is_empty() { empty(namespace) } else { overview(&pipelines, wanted.skip, moment) };
-        return Ok(page(&fleet::headline(&pipelines), body));
+    let frame = Frame::Live {
+        now,
+        is_starting: !agent.ready,
+        overdue: agent.overdue(),
+        agents: report.peers.iter().filter(|peer| peer.answered).count(),
     };
-    let back = html! { nav { a href="?" { "← All pipelines" } } };
-    match report.pipelines.iter().find(|view| view.full_name() == *name) {
-        Some(view) => Ok(page(&plain(name), html! { (back) (pipeline::card(view, moment, FULL_ROWS)) })),
-        None => Err(NotFound(page("No such pipeline", html! { (back) (missing(name)) }))),
-    }
+    let body = html! {
+        (trouble::notices(agent, namespace.is_some()))
+        (trouble::peers(&report.peers))
+        @for mistake in &wanted.mistakes { p.notice { strong { "Part of the address was ignored." } " " (plain(mistake)) } }
+        (body)
+    };
+    let fit = if fit == Fit::Found && !wanted.mistakes.is_empty() { Fit::Misspelt } else { fit };
+    (fit, document(&title, frame, (agent.ready && namespace.is_none()).then_some(report.input), body))
 }
 
 pub fn saved(report: &Report) -> String {
     let pipelines = worst_first(report);
-    document(&fleet::headline(&pipelines), Moment::Saved, Some(report.input), overview(&pipelines, 0, Moment::Saved))
+    let title = match pipelines.iter().map(|view| view.incidents.len() as u64).sum() {
+        0 => "No incidents".to_owned(),
+        count => counted(count, "incident"),
+    };
+    let body = html! {
+        (incidents::account(&pipelines, &title))
+        @if pipelines.len() > 1 { (fleet::section(&pipelines, Moment::Saved)) }
+        @for view in &pipelines { (pipeline::card(view, Moment::Saved)) }
+    };
+    document(&title, Frame::Saved, Some(report.input), body)
 }
 
-/// Pipelines of one status keep the order of their names, so that rows stay put between refreshes.
+/// Pipelines of one status keep the order of their names.
 fn worst_first(report: &Report) -> Vec<&PipelineReport> {
-    let mut pipelines: Vec<_> = report.pipelines.iter().collect();
+    let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().map(AsRef::as_ref).collect();
     pipelines.sort_by_key(|view| view.status);
     pipelines
 }
 
-/// The fleet, and the worst of it in detail.
-fn overview(pipelines: &[&PipelineReport], skip: usize, moment: Moment) -> Markup {
-    if let [only] = pipelines {
-        return pipeline::card(only, moment, FULL_ROWS);
+fn overview(all: &[&PipelineReport], wanted: &Wanted, moment: Moment<'_>) -> Markup {
+    match all {
+        [only] if wanted.status.is_none() && wanted.namespace.is_none() => pipeline::card(only, moment),
+        _ => html! { (fleet::section(all, moment)) (incidents::newest(all, wanted, moment)) },
     }
-    let (details, rows) = match moment {
-        Moment::Live(_) => (LIVE_DETAILS, BRIEF_ROWS),
-        Moment::Saved => (SAVED_DETAILS, FULL_ROWS),
+}
+
+/// A name without its namespace will do, unless several pipelines have it.
+fn named(all: &[&PipelineReport], name: &str, moment: Moment<'_>) -> (Fit, String, Markup) {
+    let exact = all.iter().copied().find(|view| view.full_name() == name);
+    let bare: Vec<&PipelineReport> = all.iter().copied().filter(|view| view.name == name).collect();
+    let (fit, title, body) = match (exact, &bare[..]) {
+        (Some(view), _) | (None, &[view]) => {
+            (Fit::Found, format!("{} · {}", view.status, plain(&view.full_name())), pipeline::card(view, moment))
+        }
+        (None, []) => (Fit::Missing, "No such pipeline".to_owned(), signposts::missing(name, all, moment)),
+        (None, several) => (Fit::Found, plain(name).into_owned(), signposts::ambiguous(name, several, moment)),
     };
-    // A link may outlive the rows that it led to.
-    let skip = if skip < pipelines.len() { skip } else { 0 };
-    html! {
-        (fleet::section(pipelines, skip, moment))
-        @for view in pipelines.iter().skip(skip).take(details) { (pipeline::card(view, moment, rows)) }
-        @if pipelines.len() > details {
-            p.aside { "Detail is shown for the first " (counted(details as u64, "pipeline")) " of the list." }
-        }
-    }
-}
-
-fn empty(namespace: Option<&str>) -> Markup {
-    html! {
-        section.card.empty {
-            h1 { "No pipelines yet" @if let Some(namespace) = namespace { " in " (plain(namespace)) } }
-            p { "A pipeline appears here with the first line of it that lagline recognises. Follow a log:" }
-            pre { "lagline run '/var/log/powersync/*.log'" }
-            p { "Or watch a job:" }
-            pre { "lagline exec --pipeline orders -- meltano run tap-postgres target-postgres" }
-            p { "Any program can post events to " code { "api/v1/events" } ". " code { "lagline demo" } " shows a live example." }
-        }
-    }
-}
-
-fn missing(name: &str) -> Markup {
-    html! {
-        section.card.empty {
-            h1 { "No such pipeline" }
-            p { code { (plain(name)) } " has not been seen, has been retired, or is outside your token's namespace." }
-        }
-    }
+    (fit, title, html! { nav { a href="?" { "← All pipelines" } } (body) })
 }

@@ -1,45 +1,90 @@
 //! One pipeline: its status, the three answers, their recent past, and the detail after.
 
-use lagline_core::Time;
-use lagline_core::view::{PipelineView, RunView};
-use lagline_core::words::{counted, duration, grouped, seconds};
+use lagline_core::view::{PipelineView, Transition};
+use lagline_core::words::{counted, grouped, seconds};
+use lagline_core::{Finding, Time, Verdict};
 use maud::{Markup, html};
 
-use super::parts::{Cell, badge, is_over_objective, known, link, more, slug, table, verdict, when};
-use super::{Moment, chart};
+use super::parts::{Cell, SHORT_TABLE, badge, is_over_objective, known, link, search_box, slug, table, verdict, when};
+use super::{Moment, chart, incidents, runs};
 use crate::export::report::PipelineReport;
-use crate::export::{sections, text};
+use crate::export::{advice, sections, text};
 use crate::show::Show;
 use crate::util::terminal::plain;
 
-/// No list in it is longer than `rows`.
-pub(super) fn card(view: &PipelineReport, moment: Moment, rows: usize) -> Markup {
+pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
+    let is_live = matches!(moment, Moment::Live(..));
     html! {
-        article.card id=(slug(view)) {
+        article.card id={ "pipeline-" (slug(view)) } {
             header {
                 h2 { a href=(link(view, moment)) { (plain(&view.full_name())) } }
                 span.system { (plain(view.system.as_deref().unwrap_or("not seen"))) }
+                @for node in view.nodes.iter().filter(|node| node.gives_status) { span.system { "on " (plain(&node.node)) } }
             }
             p.status {
-                (badge(view.status)) " " (plain(&view.status_reason))
+                @if !is_live { "At the end of the log: " }
+                (badge(view.status)) " " span { (plain(&view.status_reason)) }
                 @if let Some(since) = view.status_since.and_then(Time::wall) { " " small { "· since " (when(since, moment)) } }
             }
-            @if let Some(cause) = &view.cause {
-                p.notice.cause {
-                    strong { "Cause: " } (text::cause(cause))
+            (diagnosis(view))
+            (answers(view, moment))
+            (chart::history(view, moment))
+            @if is_live { (incidents::of_pipeline(view)) }
+            (findings(view))
+            (runs::table(view))
+            (tables(view, moment))
+            .columns { (activity(view, moment)) (transitions(view)) }
+        }
+    }
+}
+
+fn diagnosis(view: &PipelineView) -> Markup {
+    let checks = advice::checks(view);
+    html! {
+        @if view.cause.is_some() || !checks.is_empty() {
+            .diagnosis.notice {
+                @if let Some(cause) = &view.cause {
+                    p.cause { strong { "Cause: " } (text::cause(cause)) }
                     @if let Some(text) = &cause.text { code { (plain(text)) } }
                 }
+                @if !checks.is_empty() { p { strong { "First things to check" } } ul { @for check in checks { li { (check) } } } }
             }
-            .answers { (committed(view)) (lag(view)) (bottleneck(view)) }
-            (chart::history(view))
-            (findings(view, rows))
-            (table(text::streams(view), rows))
-            @for section in sections::tables(view) { (table(section, rows)) }
-            (table(text::progress(view, |share| Cell::Bar(share, "accent")), rows))
-            (table(text::shares(view, Cell::Bar), rows))
-            (table(text::phases(view), rows))
-            .columns { (activity(view, moment)) (transitions(view, rows)) }
         }
+    }
+}
+
+fn answers(view: &PipelineView, moment: Moment<'_>) -> Markup {
+    let last_run = runs::at_rest(view);
+    let has_verdict = view.bottleneck.verdict != Verdict::Unknown;
+    html! {
+        .answers {
+            (committed(view))
+            @if last_run.is_none() || view.lag.seconds.is_some() { (lag(view)) }
+            @if last_run.is_none() || has_verdict { (bottleneck(view)) }
+            @if let Some(run) = last_run { (runs::last_run(run, moment)) (runs::last_success(view, moment)) }
+        }
+    }
+}
+
+fn tables(view: &PipelineReport, moment: Moment<'_>) -> Markup {
+    let mut named = vec![text::streams(view)];
+    named.extend(sections::tables(view));
+    let reads = text::progress(view, |share| Cell::Bar(share, "accent"));
+    let is_long = named.iter().map(|table| table.rows.len()).chain([reads.rows.len()]).any(|rows| rows > SHORT_TABLE);
+    html! {
+        (table(text::nodes(view), moment))
+        @if let (true, Moment::Live(_, wanted)) = (is_long, moment) {
+            form role="search" {
+                input type="hidden" name="pipeline" value=(view.full_name());
+                @if let Some((range, _)) = wanted.range { input type="hidden" name="range" value=(range); }
+                (search_box(wanted, "Search streams and other long tables"))
+                button { "Search" }
+            }
+        }
+        @for section in named { (table(section, moment)) }
+        (table(reads, moment))
+        (table(text::shares(view, Cell::Bar), moment))
+        (table(text::phases(view), moment))
     }
 }
 
@@ -89,16 +134,18 @@ fn bottleneck(view: &PipelineView) -> Markup {
     }
 }
 
-fn findings(view: &PipelineView, rows: usize) -> Markup {
+fn findings(view: &PipelineView) -> Markup {
+    let notice = |finding: &Finding| {
+        html! { p.notice { strong { (plain(&finding.code)) } " (" (plain(&finding.subject)) "): " (plain(&finding.message)) } }
+    };
+    let (first, rest) = view.findings.split_at(view.findings.len().min(SHORT_TABLE));
     html! {
-        @for finding in view.findings.iter().take(rows) {
-            p.notice { strong { (plain(&finding.code)) } " (" (plain(&finding.subject)) "): " (plain(&finding.message)) }
-        }
-        (more(view.findings.len(), rows))
+        @for finding in first { (notice(finding)) }
+        @if !rest.is_empty() { details.findings { summary { (counted(rest.len() as u64, "more finding")) } @for finding in rest { (notice(finding)) } } }
     }
 }
 
-fn activity(view: &PipelineReport, moment: Moment) -> Markup {
+fn activity(view: &PipelineReport, moment: Moment<'_>) -> Markup {
     let words = |text: String| html! { (text) };
     let at = |time: Time| when(time, moment);
     let runs = view.runs.as_ref();
@@ -108,8 +155,7 @@ fn activity(view: &PipelineReport, moment: Moment) -> Markup {
         ("Last commit", view.last_commit.map(at)),
         ("Batches", text::batches(view).map(words)),
         ("Runs", runs.map(text::runs).filter(|counts| !counts.is_empty()).map(words)),
-        ("This run", runs.and_then(|runs| runs.current.as_ref()).map(|current| run(current, moment))),
-        ("Last run", runs.and_then(|runs| runs.last.as_ref()).map(|last| run(last, moment))),
+        ("This run", runs.and_then(|runs| runs.current.as_ref()).map(|current| runs::describe(current, moment))),
         ("Last success", runs.and_then(|runs| runs.last_success).map(at)),
         ("Success due", view.success_objective_seconds.map(|every| html! { "every " (seconds(every)) })),
         ("Expected since", view.expected_since.map(at)),
@@ -126,28 +172,24 @@ fn activity(view: &PipelineReport, moment: Moment) -> Markup {
     }
 }
 
-fn run(run: &RunView, moment: Moment) -> Markup {
+fn transitions(view: &PipelineView) -> Markup {
+    let list = |changes: &[Transition]| {
+        html! {
+            ol.changes { @for change in changes.iter().rev() {
+                li data-key=[change.time] {
+                    @if let Some(time) = change.time.and_then(Time::wall) { time datetime=(time) { (time.format("%b %-d %T")) } }
+                    span { (badge(change.status)) " " (plain(&change.reason)) }
+                }
+            } }
+        }
+    };
+    let (earlier, newest) = view.transitions.split_at(view.transitions.len().saturating_sub(SHORT_TABLE));
     html! {
-        @if let Some(id) = &run.id { code { (plain(id)) } " " }
-        (run.outcome.map_or("under way", |outcome| outcome.as_str()))
-        @if let Some(time) = run.end.zip(run.start).and_then(|(end, start)| end.since(start)) { " after " (duration(time)) }
-        @if let Some(records) = run.records { ", with " (counted(records, "record")) " committed" }
-        @if let Some(start) = run.start { "; started " (when(start, moment)) }
-    }
-}
-
-fn transitions(view: &PipelineView, rows: usize) -> Markup {
-    html! {
-        @if !view.transitions.is_empty() {
-            section {
+        @if !newest.is_empty() {
+            section data-key="changes" {
                 h3 { "Changes of status" }
-                ol.changes { @for change in view.transitions.iter().rev().take(rows) {
-                    li {
-                        @if let Some(time) = change.time.and_then(Time::wall) { time datetime=(time) { (time.format("%b %-d %T")) } }
-                        span { (badge(change.status)) " " (plain(&change.reason)) }
-                    }
-                } }
-                (more(view.transitions.len(), rows))
+                (list(newest))
+                @if !earlier.is_empty() { details { summary { (counted(earlier.len() as u64, "earlier change")) } (list(earlier)) } }
             }
         }
     }

@@ -1,9 +1,11 @@
 //! What is wrong with the agent itself. It comes first, since it may make all that follows stale.
 
-use lagline_core::words::counted;
+use lagline_core::words::{counted, duration};
 use maud::{Markup, html};
 
 use crate::export::View;
+use crate::export::report::PeerReport;
+use crate::export::text::story;
 use crate::input::InputHealth;
 use crate::util::terminal::plain;
 
@@ -18,6 +20,9 @@ pub(super) fn notices(agent: &View, confined: bool) -> Markup {
     html! {
         @if !agent.ready {
             (notice("Still replaying", "The agent is reading the input that waited at its start. Figures would be too low until then."))
+        }
+        @if let Some(late) = agent.overdue() {
+            (notice("Stale", &format!("The agent has made no new report for {}, so all that follows is that old.", duration(late))))
         }
         @if let Some(inputs) = inputs(|input| !input.up) {
             (notice("Input down", &format!("The agent cannot read {inputs}, so pipelines may be missing or look silent.")))
@@ -34,6 +39,25 @@ pub(super) fn notices(agent: &View, confined: bool) -> Markup {
     }
 }
 
+pub(super) fn peers(peers: &[PeerReport]) -> Markup {
+    let absences: Vec<String> = peers.iter().filter(|peer| !peer.answered).map(story::absence).collect();
+    let caveats: Vec<String> = peers.iter().filter_map(story::caveat).collect();
+    let listing = |key: &str, title: String, lines: &[String]| {
+        html! {
+            @if !lines.is_empty() {
+                details.notice data-key=(key) open[lines.len() <= NAMES_SHOWN] {
+                    summary { strong { (title) } }
+                    ul { @for line in lines { li { (line) } } }
+                }
+            }
+        }
+    };
+    html! {
+        (listing("absences", format!("{} did not answer, so pipelines may be missing or out of date.", counted(absences.len() as u64, "peer")), &absences))
+        (listing("caveats", format!("{} gave an incomplete answer.", counted(caveats.len() as u64, "peer")), &caveats))
+    }
+}
+
 /// `2 inputs (a, b)`.
 fn describe(inputs: &[&InputHealth], confined: bool) -> String {
     let count = counted(inputs.len() as u64, "input");
@@ -45,7 +69,7 @@ fn describe(inputs: &[&InputHealth], confined: bool) -> String {
 }
 
 fn notice(title: &str, message: &str) -> Markup {
-    html! { p.notice { strong { (title) "." } " " (message) } }
+    html! { p.notice data-key=(title) { strong { (title) "." } " " (message) } }
 }
 
 #[cfg(test)]

@@ -285,6 +285,7 @@ impl Tailer {
                 (_, Some(_)) => format!("the input {} selects it", log.input),
                 (_, None) => format!("the input {} selects it, but nothing in it has been recognised", log.input),
             },
+            node: None,
         });
         self.discoveries.get_or_insert_with(|| followed.chain(self.passed_over.iter().cloned()).collect()).clone()
     }

@@ -38,6 +38,7 @@ impl Selection {
             read: false,
             pipelines: Vec::new(),
             reason: reason.to_owned(),
+            node: None,
         }
     }
 

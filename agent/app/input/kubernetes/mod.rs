@@ -153,6 +153,7 @@ impl Pods {
                 (_, Some(_)) => format!("{}; it has ended", pod.decision.reason),
                 _ => pod.decision.reason.clone(),
             },
+            node: None,
         })
     }
 }

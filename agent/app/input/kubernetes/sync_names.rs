@@ -45,7 +45,7 @@ impl SyncNames {
 
 async fn ask(agent: &Endpoint, config: &KubernetesInput) -> anyhow::Result<BTreeMap<String, String>> {
     let token = Secret::stated(&config.airbyte_agent_token, &config.airbyte_agent_token_file)?;
-    let answer = Client::new(agent.clone())?.with_token(token.as_ref()).get("/api/v1/discovery").await?;
+    let answer = Client::new(agent.clone())?.with_token(token.as_ref()).own_discoveries().await?;
     let connections = serde_json::from_str::<Vec<Discovery>>(&answer)?.into_iter().filter(|it| it.kind == "connection");
     Ok(connections.filter_map(|it| Some((it.name, it.pipelines.into_iter().next()?))).collect())
 }

@@ -64,6 +64,7 @@ impl Bottleneck {
 }
 
 /// One batch, or one tree of spans.
+#[derive(Clone, Copy)]
 pub(crate) struct Sample {
     pub effort: Effort,
     pub empty: bool,
@@ -72,6 +73,18 @@ pub(crate) struct Sample {
     pub backlogged: bool,
     pub storage_untimed: bool,
     pub is_batch: bool,
+}
+
+impl Sample {
+    /// Waiting includes idle time. Only the lag that the batch's own work cannot explain is the source's.
+    #[inline]
+    pub fn without_idle_time(mut self) -> Sample {
+        if !self.backlogged {
+            let unexplained = self.lag.unwrap_or_default().saturating_sub(self.effort.busy());
+            self.effort.limit_waiting(unexplained.saturating_sub(NORMAL_LAG));
+        }
+        self
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -126,16 +139,12 @@ impl Window {
 
 impl Evidence {
     #[inline]
-    pub fn add(&mut self, mut sample: Sample) {
+    pub fn add(&mut self, sample: Sample) {
         if sample.empty {
             self.empty += 1;
             return;
         }
         let busy = sample.effort.busy();
-        if !sample.backlogged {
-            // Waiting includes idle time. Only the lag that the batch's own work cannot explain is the source's.
-            sample.effort.limit_waiting(sample.lag.unwrap_or_default().saturating_sub(busy).saturating_sub(NORMAL_LAG));
-        }
         self.effort.add(&sample.effort);
         *(if sample.is_batch { &mut self.batches } else { &mut self.trees }) += 1;
         if sample.backlogged || busy >= SHORT_BATCH || sample.lag > Some(NORMAL_LAG) {
@@ -145,6 +154,11 @@ impl Evidence {
         }
         self.lag_shown |= sample.lag.is_some();
         self.storage_untimed |= sample.storage_untimed;
+    }
+
+    /// All that counts towards the verdict.
+    pub fn time(&self) -> Duration {
+        self.effort.busy().saturating_add(self.effort.on(Work::Waiting))
     }
 
     fn merge(&mut self, other: &Evidence) {
@@ -197,7 +211,7 @@ impl Evidence {
         self.strained == 0 || is_rare && self.worst_strain < PASSING
     }
 
-    fn verdict(&self) -> (Verdict, String) {
+    pub fn verdict(&self) -> (Verdict, String) {
         let samples = match (self.batches, self.trees) {
             (0, 0) if self.empty > 0 => {
                 return (Verdict::None, format!("no changes came in {}", counted(self.empty, "batch")));

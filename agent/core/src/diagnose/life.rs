@@ -37,6 +37,10 @@ pub(crate) struct Life {
     pub streak: Option<Box<Streak>>,
     /// The last run was stalled or failing when it ended.
     pub ended_in_trouble: bool,
+    /// Those that came with no progress since.
+    pub restarts: u64,
+    /// Its first progress since it was last judged to be down.
+    pub resumed: Option<Time>,
 }
 
 impl Life {
@@ -56,6 +60,7 @@ impl Life {
     #[inline]
     pub fn progress(&mut self, now: Time) {
         self.last_progress = self.last_progress.max(now);
+        self.resumed.get_or_insert(now);
         self.processes.progress(now);
         self.streak.take_if(|streak| streak.last <= now);
         self.works();
@@ -73,6 +78,7 @@ impl Life {
         if now < self.last_progress || self.processes.is_standing_by() && self.service.is_none() {
             return false;
         }
+        self.restarts += u64::from(matches!(setback, Setback::Restart));
         self.streak.get_or_insert_with(|| Box::new(Streak::starting(now))).note(setback, now, place);
         true
     }

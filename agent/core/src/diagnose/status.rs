@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::assessment::{PolledStatus, Vantage};
 use super::events::{Facts, LONGEST_STALL_AFTER};
 use super::judgement::Judgement;
-use super::witness;
+use super::witness::LogWord;
 use crate::lag::{KnownLag, NORMAL_LAG, Quality, Reading};
 use crate::types::status::Status;
 use crate::types::time::Time;
@@ -100,8 +100,9 @@ impl Case<'_> {
             polled_lag: None,
         };
         let Some((polled, vantage)) = &self.polled else { return alone };
-        let judgement = witness::weigh_status(own, self.facts.snapshotting, polled, *vantage);
-        if !witness::prefers_polled_lag(judgement, self.facts.snapshotting, self.reading, polled, *vantage) {
+        let log = LogWord::of(own, self.facts.snapshotting, self.reading);
+        let judgement = if log.yields_status(polled, *vantage) { Judgement::Polled(polled) } else { own };
+        if !log.yields_lag(polled, *vantage) {
             return Testimony { judgement, ..alone };
         }
         let polled_lag = match polled.is_blind {

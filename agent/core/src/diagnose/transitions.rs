@@ -32,7 +32,12 @@ impl Transitions {
             {
                 self.0.pop_back_if(|last| last.time.is_some_and(|time| now.elapsed(time) < 2 * FLOWING));
             }
-            self.0.drain(..self.0.len().saturating_sub(MAX_TRANSITIONS - 1));
+            if self.0.len() >= MAX_TRANSITIONS {
+                let is_calm =
+                    |index: usize| is_healthy(self.0[index].status) || self.0[index].status == Status::Unknown;
+                let least_news = (1..self.0.len() - 1).find(|index| is_calm(index - 1) && is_calm(*index));
+                self.0.remove(least_news.unwrap_or(0));
+            }
             self.0.push_back(Transition {
                 status: judgement.status(),
                 reason: judgement.to_string(),

@@ -62,6 +62,13 @@ pub struct Runs {
     pub current: Option<RunView>,
     pub last: Option<RunView>,
     pub last_success: Option<Time>,
+    /// The last to end, oldest first.
+    #[serde(default)]
+    pub recent: Vec<RunView>,
+}
+
+impl Runs {
+    pub const RECENT: usize = 20;
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 mod budget;
 mod counting;
-mod history;
+mod incidents;
 mod nesting;
 mod phases;
 pub(crate) mod polled;
@@ -19,7 +19,6 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use self::history::History;
 use self::nesting::Nesting;
 use self::phases::Phases;
 use self::progress::Reads;
@@ -30,6 +29,8 @@ use crate::diagnose::bottleneck::Window;
 use crate::diagnose::life::Life;
 use crate::diagnose::status::LastRuling;
 use crate::diagnose::transitions::Transitions;
+use crate::history::History;
+use crate::incident::Incidents;
 use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Ledger, Origin, Posting};
 use crate::read::source::{CurrentFile, Workload};
@@ -42,6 +43,7 @@ use crate::types::name::PipelineId;
 use crate::types::settings::{Expectations, Settings, Tracing};
 use crate::types::system::System;
 use crate::types::time::Time;
+use crate::types::work::Effort;
 use crate::view::Batches;
 
 /// Clocks on different machines differ by this much without anything being wrong.
@@ -76,7 +78,30 @@ pub(crate) struct LinePlace<'a> {
     pub offset: u64,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// For what no input said. `now` is `None` for saved input.
+    pub fn of_agent(
+        id: &'a PipelineId,
+        settings: &'a Settings,
+        now: Option<Time>,
+        outbox: &'a mut Outbox,
+    ) -> Context<'a> {
+        Context {
+            id,
+            workload: None,
+            settings,
+            allowance: Allowance::default(),
+            origin: Origin { time: now.unwrap_or_default(), input: 0 },
+            witness: 0,
+            place: 0,
+            ordinal: 0,
+            arrival: now,
+            line: None,
+            poller: None,
+            outbox,
+        }
+    }
+
     fn describe_place(&self) -> String {
         let describe = |line: LinePlace<'_>| line.file.describe(line.offset, self.workload.map(Arc::as_ref));
         self.line.map(describe).unwrap_or_default()
@@ -116,8 +141,13 @@ pub(crate) struct Pipeline {
     pub departed: bool,
     /// When this agent first knew that it is expected.
     expected_since: Time,
+    incidents: Incidents,
+    /// It is saved apart, and less often.
     #[serde(skip)]
-    history: History,
+    pub history: History,
+    /// The work that has been timed since the last tick.
+    #[serde(skip)]
+    busy: Effort,
     /// The moment that the status was last judged at.
     clock: Time,
     /// When an event last arrived, by the agent's clock.

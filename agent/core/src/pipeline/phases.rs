@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::types::histogram::Histogram;
 use crate::types::labelled::{self, OTHER};
-use crate::types::work::{Effort, Work};
+use crate::types::work::Work;
 
 const MAX_PHASES: usize = 32;
 
@@ -38,13 +38,6 @@ impl Phases {
 
     pub fn len(&self) -> usize {
         self.0.len()
-    }
-
-    /// Total seconds by `Work as usize`.
-    pub fn work_seconds(&self) -> [f64; 5] {
-        let mut effort = Effort::default();
-        self.0.iter().for_each(|(phase, times)| effort.spend(Work::of(phase), times.sum()));
-        effort.seconds()
     }
 
     pub fn histograms(&self) -> BTreeMap<String, Histogram> {

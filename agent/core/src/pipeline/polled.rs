@@ -9,6 +9,7 @@ use crate::trace::KeptSpan;
 use crate::types::event::{Batch, Fate};
 use crate::types::system::System;
 use crate::types::time::Time;
+use crate::types::work::Work;
 use crate::types::worker::WorkerReport;
 
 /// The circumstances of one poll.
@@ -72,6 +73,7 @@ impl Update<'_> {
     /// Time that was spent at no single moment, and so makes no span.
     pub fn phase(&mut self, phase: &str, time: Duration) {
         self.pipeline.phases.observe(phase, time, self.context.allowance.is_full);
+        self.pipeline.busy.spend(Work::of(phase), time);
     }
 
     pub fn workers(&mut self, report: &WorkerReport) {

@@ -3,13 +3,14 @@
 use std::time::Duration;
 
 use super::Pipeline;
-use super::phases::Phases;
-use crate::diagnose::assessment::{Assessments, Vantage};
+use crate::diagnose::assessment::Vantage;
 use crate::diagnose::bottleneck::{Bottleneck, Verdict};
 use crate::diagnose::events::{Facts, silent_after};
 use crate::diagnose::status::{Case, Ruling};
+use crate::history::Glimpse;
+use crate::incident::{Observation, Trouble};
 use crate::lag::{Circumstances, KnownLag, Quality, Reading};
-use crate::ledger::{Ledger, Tally};
+use crate::ledger::{Ended, Tally};
 use crate::types::error::{Cause, Side};
 use crate::types::event::ServiceState;
 use crate::types::finding::{Finding, FindingCode};
@@ -18,7 +19,7 @@ use crate::types::settings::Settings;
 use crate::types::status::Status;
 use crate::types::system::System;
 use crate::types::time::Time;
-use crate::view::{LagView, PipelineView, Point, RunView, Runs, StatusEvidence};
+use crate::view::{LagView, PipelineView, RunView, Runs, StatusEvidence};
 
 /// A system's own figure, or a position, is believed for this long.
 const LAG_FRESH_FOR: Duration = Duration::from_secs(30);
@@ -44,6 +45,7 @@ impl Pipeline {
         let Ruling { judgement, lag, for_the_next } = case.rule();
         transitions.record(judgement, now);
         let status = for_the_next.status;
+        let trouble = self.trouble(judgement, lag);
         self.transitions = transitions;
         self.last_ruling = for_the_next;
         if status == Status::Standby {
@@ -55,18 +57,50 @@ impl Pipeline {
             self.lag.max = self.lag.max.max(Some(figure));
             self.lag.peak.note(figure, now);
         }
-        let lag_seconds = lag.lag.max(self.lag.since_tick.take()).map(|lag| lag.as_secs_f32());
-        if now != Time::UNKNOWN {
-            let seen = Point { time: now, lag_seconds, status, committed: None, work_seconds: [0.0; 5] };
-            self.history
-                .record(seen, replaying, |point| with_totals(point, &self.ledger, &self.assessments, &self.phases));
+        self.remember(status, trouble, lag, replaying);
+    }
+
+    /// Adds a judgement to the incidents and to the history.
+    fn remember(&mut self, status: Status, trouble: Option<Trouble>, lag: Reading, replaying: bool) {
+        let (now, passing_lag, committed) = (self.clock, self.lag.since_tick.take(), self.committed_records());
+        if now.wall().is_some() {
+            // The agent saves its incidents, so only a replay's may hold an error's text.
+            let cause = trouble.and_then(|_| self.cause(status, replaying && !self.is_polled()));
+            let restarts = [self.life.restarts, self.life.streak.as_ref().map_or(0, |streak| streak.counts()[1])];
+            let resumed = self.life.resumed;
+            let seen = Observation {
+                // A replay's clock can be a step behind its last event.
+                now: if replaying { now.max(self.life.last_event) } else { now },
+                status,
+                trouble,
+                lag,
+                passing_lag,
+                cause: cause.as_ref(),
+                committed,
+                restarts,
+                resumed,
+                has_departed: self.is_withdrawn(),
+            };
+            self.incidents.observe(&seen, self.is_full);
         }
+        self.life.resumed.take_if(|_| status.is_down());
+        if now != Time::UNKNOWN {
+            let is_upper_bound = lag.quality == Quality::UpperBound && lag.lag > passing_lag;
+            let busy = std::mem::take(&mut self.busy);
+            let seen = Glimpse { now, status, lag: lag.lag.max(passing_lag), is_upper_bound, committed, busy };
+            self.history.record(seen, replaying);
+        }
+    }
+
+    fn committed_records(&self) -> Option<u64> {
+        let own = self.ledger.committed().filter(|_| self.assessments.runs().is_none());
+        own.or_else(|| self.assessments.counts()?.0.committed)
     }
 
     /// What time alone can decide, and a restart must not decide again.
     pub fn verdicts(&self) -> impl PartialEq + use<> {
         let status = self.transitions.0.back().map(|last| (last.status, last.time));
-        (status, self.last_ruling.status, self.expected_since, self.ledger.given_up())
+        (status, self.last_ruling.status, self.expected_since, self.ledger.given_up(), self.incidents.verdicts())
     }
 
     /// Whether anything but the config says that it exists.
@@ -106,7 +140,7 @@ impl Pipeline {
         self.replay_until(end);
         self.give_up_waiting(None);
         self.tick(end, true);
-        self.history.close(|point| with_totals(point, &self.ledger, &self.assessments, &self.phases));
+        self.history.close(true);
     }
 
     /// Settles what has been awaited too long at `now`, or with `None` all that is awaited.
@@ -189,7 +223,7 @@ impl Pipeline {
     pub fn view(&self, id: &PipelineId, settings: &Settings) -> PipelineView {
         let case = self.case();
         let Ruling { judgement, lag, .. } = case.rule();
-        let cause = self.cause(judgement.status(), settings);
+        let cause = self.cause(judgement.status(), settings.error_text);
         let (records, bytes, streams) = self.ledger.balances();
         let phase_histograms = self.phases.histograms();
         let waited =
@@ -231,6 +265,9 @@ impl Pipeline {
             },
             bottleneck: self.bottleneck(judgement.status(), lag, cause.as_ref(), settings),
             cause,
+            incidents: self.incidents.view(self.clock),
+            incidents_total: self.incidents.total(),
+            judged_at: self.clock.wall(),
             errors: self.errors.0.clone(),
             progress: self.reads.view(|stream| self.ledger.emitted_in_run(stream)),
             runs: self.runs.declared.then(|| self.runs()),
@@ -271,17 +308,16 @@ impl Pipeline {
     }
 
     /// The first error that names a side, or else what a poller knows, or else the first error.
-    fn cause(&self, status: Status, settings: &Settings) -> Option<Cause> {
+    fn cause(&self, status: Status, shows_text: bool) -> Option<Cause> {
         let streak =
             self.life.streak.as_deref().filter(|streak| status == Status::Failed || !streak.has_calmed(self.clock));
         let is_failing = streak.is_some_and(|streak| streak.is_failing() && streak.code().is_some());
         let polled = self.assessments.cause().cloned();
-        let polled = polled.map(|cause| Cause { text: cause.text.filter(|_| settings.error_text), ..cause });
+        let polled = polled.map(|cause| Cause { text: cause.text.filter(|_| shows_text), ..cause });
         if !(status.is_down() || is_failing && matches!(status, Status::Unknown | Status::FallingBehind)) {
             return polled.filter(|_| status == Status::Unknown);
         }
-        let own =
-            streak.and_then(|streak| streak.cause(settings.error_text)).or_else(|| self.runs.earlier_cause.clone());
+        let own = streak.and_then(|streak| streak.cause(shows_text)).or_else(|| self.runs.earlier_cause.clone());
         let is_only_restarts = streak.is_some_and(|streak| streak.code().is_none());
         match polled {
             // A poller sees a consumer go for whatever reason, so its word for the process does not replace an error.
@@ -318,6 +354,13 @@ impl Pipeline {
 
     fn runs(&self) -> Runs {
         let history = &self.runs;
+        let ended = |run: &Ended| RunView {
+            id: run.id.clone(),
+            outcome: Some(run.outcome),
+            start: run.started.wall(),
+            end: run.ended.wall(),
+            records: run.committed,
+        };
         Runs {
             completed: history.completed,
             failed: history.failed,
@@ -329,13 +372,8 @@ impl Pipeline {
                 end: None,
                 records: None,
             }),
-            last: history.last.as_ref().map(|run| RunView {
-                id: run.id.clone(),
-                outcome: Some(run.outcome),
-                start: run.started.wall(),
-                end: run.ended.wall(),
-                records: run.committed,
-            }),
+            last: history.last.as_ref().map(ended),
+            recent: history.recent.iter().map(ended).collect(),
             last_success: history.last_success.wall(),
         }
     }
@@ -358,9 +396,4 @@ impl Pipeline {
         findings.extend(self.assessments.findings().cloned());
         findings
     }
-}
-
-fn with_totals(point: Point, ledger: &Ledger, polled: &Assessments, phases: &Phases) -> Point {
-    let committed = ledger.committed().filter(|_| polled.runs().is_none()).or_else(|| polled.counts()?.0.committed);
-    Point { committed, work_seconds: phases.work_seconds(), ..point }
 }

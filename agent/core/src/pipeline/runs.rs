@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Pipeline};
 use crate::diagnose::streak::Setback;
+use crate::ledger::view::Runs;
 use crate::ledger::{Ended, Posting};
 use crate::types::error::Cause;
 use crate::types::event::Fate;
@@ -19,6 +20,8 @@ pub(super) struct RunHistory {
     pub failed: u64,
     pub cancelled: u64,
     pub last: Option<Ended>,
+    /// Oldest first.
+    pub recent: Vec<Ended>,
     pub last_success: Time,
     pub last_success_began: Time,
     /// Nothing has happened since the last run ended.
@@ -92,6 +95,8 @@ impl Pipeline {
         self.runs.declared = true;
         self.runs.resting = true;
         // Saved attempts can be read in any order.
+        self.runs.recent.insert(self.runs.recent.partition_point(|run| run.ended <= ended.ended), ended.clone());
+        self.runs.recent.drain(..self.runs.recent.len().saturating_sub(Runs::RECENT));
         if self.runs.last.as_ref().is_none_or(|last| ended.ended >= last.ended || ended.ended == Time::UNKNOWN) {
             self.runs.last = Some(ended);
         }

@@ -36,12 +36,14 @@ impl Pipeline {
         self.lag.since_batch = None;
         if batch.partial {
             self.window.at(now, cx.settings.verdict_window).partial += 1;
+            effort.limit_waiting(Duration::ZERO);
+            self.busy.add(&effort);
         } else if !batch.phases.is_empty() {
             let backlogged = batch.backlog == Backlog::Certain;
             let empty = batch.count == Some(0) && !backlogged;
             let sample =
                 Sample { effort, empty, lag, backlogged, storage_untimed: batch.storage_untimed, is_batch: true };
-            self.window.at(now, cx.settings.verdict_window).add(sample);
+            self.weigh(sample, cx);
         }
         self.trace(cx, 1 + batch.phases.len(), Some(effort.busy()), |trace| trace.batch(batch, now, lag, run));
     }
@@ -55,8 +57,19 @@ impl Pipeline {
         let effort = tree.effort;
         let lag = self.lag_of_work(now, &effort);
         let sample = Sample { effort, empty: false, lag, backlogged: false, storage_untimed: false, is_batch: false };
-        self.window.at(now, cx.settings.verdict_window).add(sample);
+        self.weigh(sample, cx);
         self.trace(cx, tree.spans.len(), Some(effort.busy()), |trace| trace.tree(tree.spans));
+    }
+
+    /// The verdict, an incident and the chart all count the same time.
+    #[inline]
+    fn weigh(&mut self, sample: Sample, cx: &Context<'_>) {
+        let sample = sample.without_idle_time();
+        self.window.at(cx.origin.time, cx.settings.verdict_window).add(sample);
+        self.incidents.weigh(sample);
+        if !sample.empty {
+            self.busy.add(&sample.effort);
+        }
     }
 
     /// The lag that goes with work which has just ended: the worst that was seen during it, or else the present one.

@@ -11,6 +11,7 @@ use super::budget::{Budget, Usage};
 use super::polled::{PollMoment, Update};
 use super::{Context, LinePlace, Pipeline};
 use crate::diagnose::assessment::{Assessment, Assessments};
+use crate::history::History;
 use crate::ledger::{Allowance, Origin};
 use crate::read::decode::chromium;
 use crate::read::post::Post;
@@ -251,18 +252,11 @@ impl Tracker {
             pipeline.has_changed = true;
             self.must_save = true;
             pipeline.fail_runs_of(&mut Context {
-                id,
                 workload: source.naming.workload.as_ref(),
-                settings: &self.settings,
-                allowance: Allowance::default(),
                 origin: Origin { time: now, input: source.id },
                 witness: source.id,
                 place: source.fed(),
-                ordinal: 0,
-                arrival: Some(now),
-                line: None,
-                poller: None,
-                outbox: &mut self.outbox,
+                ..Context::of_agent(id, &self.settings, Some(now), &mut self.outbox)
             });
         }
     }
@@ -294,18 +288,9 @@ impl Tracker {
         let used = pipeline.usage(id);
         let now = moment.now.unwrap_or_default();
         let context = Context {
-            id,
-            workload: None,
-            settings: &self.settings,
             allowance: budget.allowance(id, used, &self.settings.limits),
-            origin: Origin { time: now, input: 0 },
-            witness: 0,
-            place: 0,
-            ordinal: 0,
-            arrival: moment.now,
-            line: None,
             poller: Some(moment.system),
-            outbox: &mut self.outbox,
+            ..Context::of_agent(id, &self.settings, moment.now, &mut self.outbox)
         };
         let mut update = Update { moment, pipeline, context, must_save: false, is_heard: true };
         let result = tell(&mut update);
@@ -334,6 +319,7 @@ impl Tracker {
             if pipeline.verdicts() != before {
                 pipeline.has_changed = true;
                 self.must_save = true;
+                pipeline.trace_incidents(&mut Context::of_agent(id, &self.settings, Some(now), &mut self.outbox));
             }
         }
         self.recharge_all();
@@ -353,6 +339,7 @@ impl Tracker {
         for (id, pipeline) in &mut self.pipelines {
             let ends = sources.clone().filter(|source| source.pipelines.contains(id)).map(|source| source.clock);
             pipeline.finish_replay(self.settings.until.or(ends.max()).unwrap_or_default());
+            pipeline.trace_incidents(&mut Context::of_agent(id, &self.settings, None, &mut self.outbox));
         }
     }
 
@@ -367,6 +354,26 @@ impl Tracker {
             let has_changed = std::mem::take(&mut pipeline.has_changed);
             (id, &*pipeline, has_changed)
         })
+    }
+
+    /// Each pipeline's history, and whether it is time to save that.
+    pub fn take_due_histories(
+        &mut self,
+        now: Time,
+        is_last_chance: bool,
+    ) -> impl Iterator<Item = (&PipelineId, &History, bool)> {
+        self.pipelines.iter_mut().map(move |(id, pipeline)| {
+            let is_due = pipeline.history.take_due(now, is_last_chance);
+            (id, &pipeline.history, is_due)
+        })
+    }
+
+    /// Exchanges the pipelines' histories for these, since they are no part of its saved form.
+    pub fn swap_histories(&mut self, mut new: BTreeMap<PipelineId, History>) -> BTreeMap<PipelineId, History> {
+        let swap = |(id, pipeline): (&PipelineId, &mut Box<Pipeline>)| {
+            (id.clone(), std::mem::replace(&mut pipeline.history, new.remove(id).unwrap_or_default()))
+        };
+        self.pipelines.iter_mut().map(swap).collect()
     }
 
     pub fn pipelines(&self) -> impl Iterator<Item = &PipelineId> {

@@ -27,6 +27,8 @@ impl Pipeline {
             (self.phases.len(), 800 + 18 * series),
             (self.nesting.len(), 300),
             (self.findings.all().len(), 1500),
+            (self.incidents.len(), 900),
+            (self.runs.recent.len(), 400),
             (operators, 500),
         ];
         Usage {

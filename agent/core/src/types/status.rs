@@ -27,6 +27,11 @@ impl Status {
         matches!(self, Status::Failed | Status::Stalled | Status::Silent)
     }
 
+    /// Whoever gives it sees the pipeline itself.
+    pub(crate) fn is_observed(self) -> bool {
+        !matches!(self, Status::Unknown | Status::Standby)
+    }
+
     pub fn as_str(self) -> &'static str {
         self.into()
     }

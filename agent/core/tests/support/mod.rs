@@ -80,3 +80,19 @@ pub fn blame(view: &PipelineView) -> String {
         .map(|word| word.unwrap_or_else(|| "-".to_owned()));
     format!("{side} {} {code} {subject}", cause.class)
 }
+
+/// A script with these events at every `step` seconds.
+pub fn every(step: usize, from: u32, to: u32, events: &str) -> String {
+    let at = |second: u32| events.split(';').map(|event| format!("{second} {event};")).collect::<String>();
+    (from..=to).step_by(step).map(at).collect()
+}
+
+/// Each incident as `START..END STATUS BLAME: SUMMARY`, in a script's seconds.
+pub fn incidents(view: &PipelineView) -> Vec<String> {
+    let second = |time: lagline_core::Time| format!("{:.0}", time.seconds() - START);
+    let line = |it: &std::sync::Arc<lagline_core::Incident>| {
+        let end = it.end.map(second).unwrap_or_default();
+        format!("{}..{end} {} {}: {}", second(it.start), it.status, it.held_up_by, it.summary)
+    };
+    view.incidents.iter().map(line).collect()
+}

@@ -10,7 +10,7 @@ use lagline_core::{
 };
 
 use super::super::job::JobStatus;
-use super::{Connection, LONGEST_WAIT, OpenJob, run_id};
+use super::{Connection, EndedRun, LONGEST_WAIT, OpenJob, run_id};
 
 /// An orchestrator reports its counts this often.
 const REPORT_EVERY: Duration = Duration::from_secs(10);
@@ -132,6 +132,13 @@ impl Connection {
     fn runs(&self) -> Runs {
         let count = |outcome| self.outcomes.get(&outcome).copied().unwrap_or(0);
         let current = self.job.as_ref().and_then(|job| Some((job.id, job.attempt.as_ref()?)));
+        let ended = |run: &EndedRun| RunView {
+            id: Some(run.id.clone()),
+            outcome: Some(run.outcome),
+            start: run.start.wall(),
+            end: run.end.wall(),
+            records: run.records,
+        };
         Runs {
             completed: count(Outcome::Completed),
             failed: count(Outcome::Failed),
@@ -143,13 +150,8 @@ impl Connection {
                 end: None,
                 records: None,
             }),
-            last: self.last_run.as_ref().map(|run| RunView {
-                id: Some(run.id.clone()),
-                outcome: Some(run.outcome),
-                start: run.start.wall(),
-                end: run.end.wall(),
-                records: run.records,
-            }),
+            last: self.last_run.as_ref().map(ended),
+            recent: self.recent_runs.iter().map(ended).collect(),
             last_success: self.last_success.and_then(|(_, end)| end.wall()),
         }
     }

@@ -6,6 +6,7 @@ mod judge;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use lagline_core::view::Runs;
 use lagline_core::{Cause, ErrorClass, Outcome, Positions, Side, Time, Update};
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,8 @@ pub struct Connection {
     outcomes: BTreeMap<Outcome, u64>,
     errors: BTreeMap<String, u64>,
     last_run: Option<EndedRun>,
+    /// Oldest first.
+    recent_runs: Vec<EndedRun>,
     /// When the last run that completed began and ended.
     last_success: Option<(Time, Time)>,
     /// Why the last run went wrong, until a later one makes progress.
@@ -103,6 +106,7 @@ impl Connection {
             self.abandon_job();
             self.ended_job = None;
             self.last_run = None;
+            self.recent_runs.clear();
             self.last_success = None;
             self.failure = None;
         } else if listing != self.listing {
@@ -131,6 +135,7 @@ impl Connection {
                 history.follow(report, now, update);
                 self.ended_job = history.ended_job;
                 self.last_run = history.last_run;
+                history.recent_runs.into_iter().for_each(|run| self.list_run(run));
                 self.last_success = history.last_success.or(self.last_success);
                 self.failure = history.failure;
                 self.failure_text = history.failure_text;
@@ -247,8 +252,15 @@ impl Connection {
             self.failure =
                 Some(Cause { count, since: run.end.wall(), place: Some(format!("job {}", run.id)), ..cause });
         }
+        self.list_run(run.clone());
         self.last_run = Some(run);
         update.must_save();
+    }
+
+    fn list_run(&mut self, run: EndedRun) {
+        self.recent_runs.retain(|listed| listed.id != run.id);
+        self.recent_runs.push(run);
+        self.recent_runs.drain(..self.recent_runs.len().saturating_sub(Runs::RECENT));
     }
 
     /// For a job whose end will never be read.

@@ -2,6 +2,8 @@
 //!
 //! The status page says the same things, so the public phrases and tables here carry no styling.
 
+pub mod story;
+
 use std::cmp::Reverse;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
@@ -9,8 +11,8 @@ use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Record
 use lagline_core::words::{bytes, counted, grouped, seconds};
 use lagline_core::{Cause, ErrorClass, Quality, ReadState, Status, Verdict, Work};
 
-use super::report::{PipelineReport, Report};
-use super::sections;
+use crate::export::report::{NodeReport, PipelineReport, Report};
+use crate::export::{advice, sections};
 use crate::show::{Show, Table, UNKNOWN};
 use crate::util::terminal::plain;
 
@@ -18,13 +20,14 @@ const BAR_WIDTH: usize = 24;
 /// The JSON report has the rest.
 const MAX_ROWS: usize = 20;
 
-pub fn render(report: &Report) -> String {
-    let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().collect();
+/// It leads with the newest incidents, up to `most_incidents`.
+pub fn render(report: &Report, most_incidents: usize) -> String {
+    let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().map(AsRef::as_ref).collect();
     pipelines.sort_by_key(|pipeline| pipeline.status);
     let has_lines = report.input.lines > 0 || pipelines.is_empty();
-    let blocks =
-        pipelines.into_iter().map(pipeline).chain(has_lines.then(|| format!("{}\n", style(lines(report.input)).dim())));
-    blocks.collect::<Vec<_>>().join("\n")
+    let lead = [story::peers(&report.peers), story::incidents(&pipelines, most_incidents)];
+    let blocks = lead.into_iter().filter(|block| !block.is_empty()).chain(pipelines.into_iter().map(pipeline));
+    blocks.chain(has_lines.then(|| format!("{}\n", style(lines(report.input)).dim()))).collect::<Vec<_>>().join("\n")
 }
 
 pub fn lines(counts: LineCounts) -> String {
@@ -41,6 +44,7 @@ fn pipeline(view: &PipelineReport) -> String {
     facts.extend(
         view.cause.iter().filter_map(|cause| cause.text.as_deref()).map(|text| ("Error", plain(text).into_owned())),
     );
+    facts.extend(advice::checks(view).into_iter().zip(["Check", ""]).map(|(check, label)| (label, check.to_owned())));
     facts.extend([
         ("Committed", committed(view)),
         ("Lag", lag(view)),
@@ -69,7 +73,7 @@ fn pipeline(view: &PipelineReport) -> String {
     let busy = shares(view, |share, work| verdict_style(blamed(work)).apply_to(bar(share)).to_string());
     let reads = progress(view, bar);
     let details = sections::tables(view).into_iter().map(table);
-    let sections = [title + &facts, table(streams(view))].into_iter().chain(details).chain([
+    let sections = [title + &facts, table(nodes(view)), table(streams(view))].into_iter().chain(details).chain([
         table(busy),
         table(phases(view)),
         table(reads),
@@ -138,12 +142,16 @@ fn lag(view: &PipelineView) -> String {
 
 /// With `≤` or `≥` before a bound.
 pub fn lag_figure(lag: &LagView) -> Option<String> {
-    let sign = match lag.quality {
+    Some(bounded(lag.seconds?, lag.quality))
+}
+
+pub fn bounded(lag_seconds: f64, quality: Quality) -> String {
+    let sign = match quality {
         Quality::UpperBound => "≤ ",
         Quality::LowerBound => "≥ ",
         _ => "",
     };
-    Some(format!("{sign}{}", seconds(lag.seconds?)))
+    format!("{sign}{}", seconds(lag_seconds))
 }
 
 /// `source, unreachable: PSYNC_S1346 at 2026-12-25 15:22:02 UTC (5 in all); see sync.log, byte 48211`.
@@ -206,6 +214,26 @@ pub fn runs(runs: &Runs) -> String {
         .map(|(count, word)| format!("{} {word}", grouped(*count)))
         .collect::<Vec<_>>()
         .join(", ")
+}
+
+/// The agents of a cluster that its figures come from.
+pub fn nodes(view: &PipelineReport) -> Table {
+    let row = |node: &NodeReport| {
+        let roles = [
+            (node.gives_status, "gives the status"),
+            (node.gives_lag, "gives the lag"),
+            (node.departed, "its pod has left"),
+            (!node.answered, "does not answer, so this is its last word"),
+        ];
+        vec![
+            plain(&node.node).into_owned(),
+            spaced(node.status.as_str()),
+            node.lag_seconds.map_or(UNKNOWN.to_owned(), |lag| bounded(lag, node.lag_quality)),
+            node.committed.map_or(UNKNOWN.to_owned(), grouped),
+            roles.iter().filter(|(holds, _)| *holds).map(|(_, role)| *role).collect::<Vec<_>>().join(", "),
+        ]
+    };
+    Table { headings: &["Node", "Says", "Lag>", "Committed>", ""], rows: view.nodes.iter().map(row).collect() }
 }
 
 pub fn streams(view: &PipelineView) -> Table {

@@ -1,0 +1,147 @@
+//! Asks one peer for its statement, within the memory that all answers share.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use lagline_core::words::{duration, seconds};
+use lagline_core::{Time, shortened};
+use reqwest::StatusCode;
+use tokio::sync::Semaphore;
+
+use super::statement::{Depth, Statement};
+use crate::config::ClusterConfig;
+use crate::export::report::NodeReport;
+use crate::net;
+use crate::net::quota::{Lease, Quota};
+use crate::net::tls::TlsFiles;
+use crate::util::clock;
+use crate::util::scalar::{Endpoint, Secret};
+
+/// A refusal that is longer comes from something other than an agent.
+const REFUSAL_BYTES: usize = 1024;
+
+/// What all calls to peers share.
+pub(super) struct Allotment {
+    token: Option<Secret>,
+    timeout: Duration,
+    /// Brief answers have a part of their own, so that full ones cannot crowd them out.
+    for_full: Quota,
+    for_brief: Quota,
+    /// Reading takes several times an answer's size, so one is read at a time.
+    reading: Semaphore,
+}
+
+#[derive(Clone)]
+pub(super) struct PeerClient {
+    pub endpoint: Endpoint,
+    http: reqwest::Client,
+    allotment: Arc<Allotment>,
+}
+
+pub(super) struct Heard {
+    pub statement: Statement,
+    pub node: String,
+    pub at: Time,
+    pub depth: Depth,
+    _memory: Lease,
+}
+
+impl Allotment {
+    pub fn new(config: &ClusterConfig) -> anyhow::Result<Allotment> {
+        let brief_bytes = config.memory_bytes / 4;
+        Ok(Allotment {
+            token: Secret::stated(&config.token, &config.token_file)?,
+            timeout: config.timeout.get(),
+            for_full: Quota::new(config.memory_bytes - brief_bytes),
+            for_brief: Quota::new(brief_bytes),
+            reading: Semaphore::new(1),
+        })
+    }
+}
+
+impl PeerClient {
+    pub fn new(endpoint: Endpoint, allotment: Arc<Allotment>) -> anyhow::Result<PeerClient> {
+        Ok(PeerClient {
+            http: net::client(&endpoint, &TlsFiles::default(), allotment.timeout, false)?,
+            endpoint,
+            allotment,
+        })
+    }
+
+    pub fn at(&self, endpoint: Endpoint) -> PeerClient {
+        PeerClient { endpoint, ..self.clone() }
+    }
+
+    /// What a peer is called until it says.
+    pub fn name(&self) -> String {
+        let address = self.endpoint.to_string();
+        address.split_once("://").map_or(address.as_str(), |(_, name)| name).to_owned()
+    }
+
+    pub async fn ask(&self) -> anyhow::Result<Heard> {
+        for (depth, quota) in [(Depth::Full, &self.allotment.for_full), (Depth::Brief, &self.allotment.for_brief)] {
+            if let Some(heard) = self.ask_within(quota, depth, None).await? {
+                return Ok(heard);
+            }
+        }
+        bail!("there is no room for its answer; raise cluster.memory_bytes")
+    }
+
+    pub async fn ask_about(&self, pipeline: &str) -> Option<Heard> {
+        self.ask_within(&self.allotment.for_brief, Depth::Full, Some(pipeline)).await.ok()?
+    }
+
+    /// `None` if there is no room for the answer.
+    async fn ask_within(&self, quota: &Quota, depth: Depth, pipeline: Option<&str>) -> anyhow::Result<Option<Heard>> {
+        let mut url = self.endpoint.with_path("/api/v1/report").0;
+        url.query_pairs_mut().append_pair("peer", depth.into()).extend_pairs(pipeline.map(|name| ("pipeline", name)));
+        let mut memory = quota.lease(None);
+        let Some(json) = self.fetch(url, &mut memory).await? else { return Ok(None) };
+        let _turn = self.allotment.reading.acquire().await?;
+        let read = tokio::task::spawn_blocking(move || Statement::read(&json)).await?;
+        // The parser's message could quote the answer, which may be anything.
+        let mut statement = read.ok().context("its answer is not a lagline report")?;
+        if let Some(late) = statement.overdue_seconds {
+            bail!("it has made no report for {}", seconds(late));
+        }
+        let node = statement.node.as_deref().map_or(self.name(), |node| shortened(node).into_owned());
+        for pipeline in statement.pipelines.iter_mut().map(Arc::make_mut) {
+            pipeline.nodes = vec![NodeReport::alone(&node, pipeline)];
+            pipeline.view.judged_at.get_or_insert(clock::now());
+        }
+        Ok(Some(Heard { statement, node, at: clock::now(), depth, _memory: memory }))
+    }
+
+    async fn fetch(&self, url: reqwest::Url, memory: &mut Lease) -> anyhow::Result<Option<Vec<u8>>> {
+        let explain = |error: reqwest::Error| match error.is_timeout() {
+            true => anyhow!("no answer within {}", duration(self.allotment.timeout)),
+            false => anyhow!(net::cause(error)),
+        };
+        let token = self.allotment.token.iter().map(Secret::expose);
+        let mut response =
+            token.fold(self.http.get(url), reqwest::RequestBuilder::bearer_auth).send().await.map_err(explain)?;
+        if !response.status().is_success() {
+            let status = response.status();
+            let body = response.chunk().await.ok().flatten().filter(|body| body.len() <= REFUSAL_BYTES);
+            return Err(refusal(status, &body.unwrap_or_default()));
+        }
+        let mut json = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(explain)? {
+            if !memory.grow(chunk.len()) {
+                return Ok(None);
+            }
+            json.extend_from_slice(&chunk);
+        }
+        Ok(Some(json))
+    }
+}
+
+fn refusal(status: StatusCode, body: &[u8]) -> anyhow::Error {
+    let answer: serde_json::Value = serde_json::from_slice(body).unwrap_or_default();
+    match answer["error"].as_str() {
+        _ if status == StatusCode::UNAUTHORIZED => anyhow!("{status}: set cluster.token to a token that it accepts"),
+        Some(cause) => anyhow!("{status}: {cause}"),
+        None => anyhow!("{status}: it may not be a lagline agent"),
+    }
+}

@@ -1,0 +1,102 @@
+//! What an agent and its peers say at one moment, merged into one report.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use lagline_core::merge::{Merged, Witness, merge};
+
+use super::roster::Peer;
+use crate::export::View;
+use crate::export::report::{NodeReport, PeerReport, PipelineReport, Report};
+use crate::export::text::story::absence;
+use crate::input::Discovery;
+use crate::util::clock;
+
+pub struct Outlook {
+    pub agent: Arc<View>,
+    /// This agent's name. `None` unless it has peers.
+    node: Option<String>,
+    peers: Vec<Peer>,
+}
+
+/// One agent's word on one pipeline.
+struct Contribution<'a> {
+    node: &'a str,
+    pipeline: &'a Arc<PipelineReport>,
+    has_answered: bool,
+}
+
+impl Outlook {
+    pub(super) fn alone(agent: Arc<View>) -> Outlook {
+        Outlook { agent, node: None, peers: Vec::new() }
+    }
+
+    pub(super) fn with_peers(agent: Arc<View>, node: Option<String>, peers: Vec<Peer>) -> Outlook {
+        Outlook { agent, node: node.or(Some("this agent".to_owned())), peers }
+    }
+
+    pub fn report(&self) -> Report {
+        let own = &self.agent.report;
+        let Some(node) = &self.node else { return own.clone() };
+        let peers: Vec<PeerReport> = self.peers.iter().map(Peer::report).collect();
+        let of_peers = self.peers.iter().zip(&peers).flat_map(|(peer, PeerReport { node, answered, .. })| {
+            peer.pipelines().map(|pipeline| Contribution { node, pipeline, has_answered: *answered })
+        });
+        let mut by_name: BTreeMap<String, Vec<Contribution<'_>>> = BTreeMap::new();
+        for part in
+            own.pipelines.iter().map(|pipeline| Contribution { node, pipeline, has_answered: true }).chain(of_peers)
+        {
+            by_name.entry(part.pipeline.full_name()).or_default().push(part);
+        }
+        let pipelines = by_name.values().filter_map(|parts| merged(parts)).collect();
+        let mut input = own.input;
+        self.peers.iter().flat_map(|peer| &peer.heard).for_each(|heard| input.add(heard.statement.input));
+        Report { input, peers, pipelines }
+    }
+
+    /// Those that a caller may see, after the peers that did not answer.
+    pub fn discoveries(&self, namespace: Option<&str>) -> Vec<Discovery> {
+        let reports = self.peers.iter().map(Peer::report).filter(|peer| !peer.answered);
+        let missing =
+            reports.filter_map(|peer| if namespace.is_some() { peer.confined() } else { Some(peer) }).map(|peer| {
+                Discovery {
+                    kind: "peer".to_owned(),
+                    reason: format!("no answer from {}", absence(&peer)),
+                    name: peer.node,
+                    ..Discovery::default()
+                }
+            });
+        let own = self.agent.discoveries(namespace).map(|found| Discovery { node: self.node.clone(), ..found.clone() });
+        let answers = self.peers.iter().filter(|peer| peer.has_answered()).flat_map(|peer| &peer.heard);
+        let of_peers = answers.flat_map(|heard| {
+            let found = heard.statement.discoveries.iter().filter(|found| found.is_within(namespace));
+            found.map(|found| Discovery { node: Some(heard.node.clone()), ..found.clone() })
+        });
+        missing.chain(own).chain(of_peers).collect()
+    }
+}
+
+fn merged(parts: &[Contribution<'_>]) -> Option<Arc<PipelineReport>> {
+    if let [only] = parts
+        && only.has_answered
+        && !only.pipeline.nodes.is_empty()
+    {
+        return Some(only.pipeline.clone());
+    }
+    let witnesses: Vec<Witness<'_>> =
+        parts.iter().map(|part| Witness { view: part.pipeline, is_stale: !part.has_answered }).collect();
+    let Merged { view, status_from, lag_from } = merge(&witnesses, clock::now())?;
+    let mut details = parts.get(status_from)?.pipeline.details.clone();
+    parts.iter().filter(|part| part.has_answered).for_each(|part| details.fill(&part.pipeline.details));
+    let node = |(index, part): (usize, &Contribution<'_>)| NodeReport {
+        answered: part.has_answered,
+        gives_status: index == status_from,
+        gives_lag: Some(index) == lag_from,
+        ..NodeReport::alone(part.node, part.pipeline)
+    };
+    // An agent that only expects the pipeline is behind none of its figures.
+    let is_behind_it =
+        |(index, part): &(usize, &Contribution<'_>)| part.pipeline.system.is_some() || *index == status_from;
+    let nodes = parts.iter().enumerate().filter(is_behind_it).map(node).collect();
+    Some(Arc::new(PipelineReport { view, details, nodes }))
+}

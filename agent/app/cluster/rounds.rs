@@ -1,0 +1,143 @@
+//! Asks all peers, at an interval and whenever someone looks. None waits for another.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, anyhow};
+use hickory_resolver::Resolver;
+use tokio::task::JoinSet;
+
+use super::Cluster;
+use super::asking::{Allotment, Heard, PeerClient};
+use super::roster::{Peer, PeerList};
+use crate::config::Config;
+use crate::util::scalar::Endpoint;
+
+/// The config's part, with its files read.
+pub struct Membership {
+    node: Option<String>,
+    interval: Duration,
+    /// One for each entry.
+    listed: Vec<Peer>,
+}
+
+enum CallResult {
+    Statement(Heard),
+    Addresses(Vec<PeerClient>),
+}
+
+type Calls = JoinSet<(String, anyhow::Result<CallResult>)>;
+
+impl Membership {
+    pub fn new(config: &Config) -> anyhow::Result<Membership> {
+        let allotment = Arc::new(Allotment::new(&config.cluster).context("cluster.token_file")?);
+        let mut listed = Vec::new();
+        for address in &config.cluster.peers {
+            let client = PeerClient::new(address.endpoint.clone(), allotment.clone())?;
+            listed.push_mut(Peer::new(client, &address.to_string())).is_name = address.is_dns;
+        }
+        let node = config.cluster.node.clone().or_else(|| Some(config.inputs.kubernetes.as_ref()?.node.clone()));
+        Ok(Membership { node, interval: config.cluster.interval.get(), listed })
+    }
+}
+
+impl Cluster {
+    /// Takes a new config at once. The future keeps the peers' answers fresh until it is dropped.
+    pub fn join(&self, membership: Membership) -> impl Future<Output = ()> + use<> {
+        let Membership { node, interval, listed } = membership;
+        self.roster.send_modify(|roster| {
+            roster.node = node;
+            roster.has_members = !listed.is_empty();
+            relist(roster, listed);
+        });
+        self.clone().ask_in_rounds(interval)
+    }
+
+    async fn ask_in_rounds(self, interval: Duration) {
+        let mut calls = Calls::new();
+        let mut timer = tokio::time::interval(interval);
+        timer.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        while self.roster.borrow().has_members {
+            let done = tokio::select! {
+                _ = timer.tick() => None,
+                () = self.wanted.notified() => None,
+                Some(Ok(done)) = calls.join_next() => Some(done),
+            };
+            self.roster.send_modify(|roster| match done {
+                Some((key, reply)) => take_reply(roster, &key, reply, &mut calls),
+                None => {
+                    roster.last_round = Some(Instant::now());
+                    roster.peers.iter_mut().for_each(|(key, peer)| call(key, peer, &mut calls));
+                }
+            });
+        }
+    }
+}
+
+/// The peers of the entries that remain keep their last word.
+fn relist(roster: &mut PeerList, listed: Vec<Peer>) {
+    roster.last_round = None;
+    roster.peers.retain(|_, peer| {
+        let Some(entry) = listed.iter().find(|entry| entry.entry == peer.entry) else { return false };
+        peer.client = entry.client.at(peer.client.endpoint.clone());
+        peer.asked = None;
+        true
+    });
+    for peer in listed {
+        roster.peers.entry(peer.entry.clone()).or_insert(peer);
+    }
+}
+
+fn call(key: &str, peer: &mut Peer, calls: &mut Calls) {
+    if peer.asked.is_some() || peer.left_dns.is_some() {
+        return;
+    }
+    peer.asked = Some(Instant::now());
+    let (key, client, is_name) = (key.to_owned(), peer.client.clone(), peer.is_name);
+    calls.spawn(async move {
+        (
+            key,
+            if is_name {
+                look_up(&client).await.map(CallResult::Addresses)
+            } else {
+                client.ask().await.map(CallResult::Statement)
+            },
+        )
+    });
+}
+
+fn take_reply(roster: &mut PeerList, key: &str, reply: anyhow::Result<CallResult>, calls: &mut Calls) {
+    let answer = reply.map(|reply| match reply {
+        CallResult::Statement(heard) => Some(heard),
+        CallResult::Addresses(clients) => {
+            roster.list(key, clients);
+            let new = roster
+                .peers
+                .iter_mut()
+                .filter(|(_, peer)| !peer.is_name && peer.heard.is_none() && peer.error.is_none());
+            new.for_each(|(key, peer)| call(key, peer, calls));
+            None
+        }
+    });
+    if let Some(peer) = roster.peers.get_mut(key) {
+        peer.take_answer(answer);
+    }
+}
+
+/// A static binary cannot count on the C library's resolver. The addresses are those of one family, so that an agent
+/// which has both is not listed as down at one of them.
+async fn look_up(name: &PeerClient) -> anyhow::Result<Vec<PeerClient>> {
+    let url = &name.endpoint.0;
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let mut resolver = Resolver::builder_tokio()?;
+    resolver.options_mut().ip_strategy = hickory_resolver::config::LookupIpStrategy::Ipv4thenIpv6;
+    let found = resolver.build()?.lookup_ip(host).await.map_err(|error| match error.is_no_records_found() {
+        true => anyhow!("the name has no addresses"),
+        false => anyhow!("the name cannot be looked up: {error}"),
+    })?;
+    let at = |address| {
+        let mut url = url.clone();
+        url.set_ip_host(address).ok().map(|()| name.at(Endpoint(url)))
+    };
+    Ok(found.iter().filter_map(at).collect())
+}

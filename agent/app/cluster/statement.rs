@@ -1,0 +1,133 @@
+//! What one agent tells another: its report, and beside that what a merge needs. An earlier release ignores the
+//! question and gives its plain report, which is a statement too.
+
+use std::sync::Arc;
+
+use lagline_core::history::{Point, outline};
+use lagline_core::view::{LineCounts, PipelineView, StatusEvidence};
+use serde::{Deserialize, Serialize};
+
+use crate::export::View;
+use crate::export::report::PipelineReport;
+use crate::input::Discovery;
+
+/// Of incidents, changes of status and runs.
+const KEPT_IN_BRIEF: usize = 3;
+
+/// The query of a request for the report.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Question {
+    /// Leaves out the peers.
+    pub local: bool,
+    /// Asks for a statement.
+    pub peer: Option<Depth>,
+    /// Asks for one of this pipeline alone, with its whole history.
+    pub pipeline: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, strum::IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Depth {
+    Full,
+    Brief,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Statement {
+    pub input: LineCounts,
+    pub pipelines: Vec<Arc<PipelineReport>>,
+    /// One for each pipeline.
+    #[serde(default)]
+    supplements: Vec<Supplement>,
+    #[serde(default)]
+    pub discoveries: Vec<Discovery>,
+    pub node: Option<String>,
+    pub process: Option<u64>,
+    #[serde(default)]
+    pub inputs_down: u64,
+    /// For how long its engine has made no report, if that is too long.
+    pub overdue_seconds: Option<f64>,
+}
+
+/// The parts of a pipeline's view that the report leaves out.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Supplement {
+    evidence: StatusEvidence,
+    lines: u64,
+    history: Vec<Point>,
+}
+
+impl Statement {
+    pub fn of(
+        agent: &View,
+        node: Option<String>,
+        process: u64,
+        namespace: Option<&str>,
+        question: &Question,
+    ) -> Statement {
+        let mut report = agent.report.clone().confined(namespace);
+        let is_brief = question.peer == Some(Depth::Brief);
+        report.pipelines.retain(|view| question.pipeline.as_deref().is_none_or(|name| is_named(view, name)));
+        report
+            .pipelines
+            .iter_mut()
+            .filter(|_| is_brief)
+            .for_each(|pipeline| abridge(&mut Arc::make_mut(pipeline).view));
+        let supplement = |view: &Arc<PipelineReport>| Supplement {
+            evidence: view.evidence,
+            lines: view.lines,
+            history: match question.pipeline {
+                Some(_) => view.history.to_vec(),
+                None if is_brief => Vec::new(),
+                None => outline(&view.history),
+            },
+        };
+        let is_asked_for = |found: &&Discovery| question.pipeline.is_none() && (found.read || !is_brief);
+        Statement {
+            input: report.input,
+            supplements: report.pipelines.iter().map(supplement).collect(),
+            pipelines: report.pipelines,
+            discoveries: agent.discoveries(namespace).filter(is_asked_for).cloned().collect(),
+            node,
+            process: Some(process),
+            inputs_down: agent.inputs.iter().filter(|input| !input.up).count() as u64,
+            overdue_seconds: agent.overdue().map(|late| late.as_secs_f64()),
+        }
+    }
+
+    /// Reads one, and puts each supplement in its place.
+    pub fn read(json: &[u8]) -> serde_json::Result<Statement> {
+        let mut statement: Statement = serde_json::from_slice(json)?;
+        let mut supplements = std::mem::take(&mut statement.supplements).into_iter();
+        for pipeline in &mut statement.pipelines {
+            let view = &mut Arc::make_mut(pipeline).view;
+            match supplements.next() {
+                Some(Supplement { evidence, lines, history }) => {
+                    (view.evidence, view.lines, view.history) = (evidence, lines, Arc::new(history));
+                }
+                None => view.evidence.log = view.last_event.is_some(),
+            }
+        }
+        Ok(statement)
+    }
+}
+
+/// By its whole name, or by its name without the namespace.
+pub(super) fn is_named(view: &PipelineView, name: &str) -> bool {
+    view.name == name || view.full_name() == name
+}
+
+fn abridge(view: &mut PipelineView) {
+    fn keep_newest<T>(list: &mut Vec<T>) {
+        list.drain(..list.len().saturating_sub(KEPT_IN_BRIEF));
+    }
+    view.streams.clear();
+    view.progress.clear();
+    view.dataflow = None;
+    keep_newest(&mut view.incidents);
+    keep_newest(&mut view.transitions);
+    view.runs.iter_mut().for_each(|runs| keep_newest(&mut runs.recent));
+}

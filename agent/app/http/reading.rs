@@ -1,0 +1,100 @@
+//! The routes that show the report: to programs, to peers, and as a page.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{Query, State};
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+
+use super::{App, Refusal, json, off_thread};
+use crate::cluster::{Outlook, Question};
+use crate::export::page::{self, Fit, Wanted};
+use crate::net::access::Caller;
+use crate::util::clock;
+
+impl App {
+    /// An empty report would read as there being no pipelines, so there is none until the agent is ready.
+    async fn outlook(&self, is_local: bool) -> Result<Outlook, Refusal> {
+        let outlook = if is_local { self.cluster.local().await } else { self.cluster.current(None).await };
+        let replaying = "the agent is still reading the input that waited at its start";
+        outlook
+            .agent
+            .ready
+            .then_some(outlook)
+            .ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, replaying.to_owned()))
+    }
+}
+
+pub(super) async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
+    app.outlook(true).await.map(|_| "ready\n")
+}
+
+fn understood(query: Result<Query<Question>, QueryRejection>) -> Result<Question, Refusal> {
+    query.map(|Query(question)| question).map_err(|rejection| Refusal(StatusCode::BAD_REQUEST, rejection.body_text()))
+}
+
+pub(super) async fn discovery(
+    State(app): State<Arc<App>>,
+    Extension(Caller(namespace)): Extension<Caller>,
+    query: Result<Query<Question>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    let outlook = app.outlook(understood(query)?.local).await?;
+    off_thread(move || json(&outlook.discoveries(namespace.as_deref()))).await
+}
+
+pub(super) async fn report(
+    State(app): State<Arc<App>>,
+    Extension(Caller(namespace)): Extension<Caller>,
+    query: Result<Query<Question>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    let question = understood(query)?;
+    let outlook = app.outlook(question.local || question.peer.is_some()).await?;
+    off_thread(move || match question.peer {
+        Some(_) => json(&app.cluster.statement(&outlook.agent, namespace.as_deref(), &question)),
+        None => json(&outlook.report().confined(namespace.as_deref())),
+    })
+    .await
+}
+
+pub(super) async fn page(
+    State(app): State<Arc<App>>,
+    Extension(Caller(namespace)): Extension<Caller>,
+    Query(pairs): Query<Vec<(String, String)>>,
+) -> Result<Response, Refusal> {
+    let wanted = Wanted::parse(pairs);
+    let outlook = app.cluster.current(wanted.pipeline.as_deref()).await;
+    off_thread(move || {
+        let report = outlook.report().confined(namespace.as_deref());
+        let (fit, document) = page::live(&report, &outlook.agent, namespace.as_deref(), &wanted, clock::now());
+        let status = match fit {
+            Fit::Found => StatusCode::OK,
+            Fit::Misspelt => StatusCode::BAD_REQUEST,
+            Fit::Missing => StatusCode::NOT_FOUND,
+        };
+        html(status, document)
+    })
+    .await
+}
+
+/// A browser gets a page that leads back. It needs no token, so it shows nothing of the report.
+pub(super) async fn lost(uri: Uri, headers: HeaderMap) -> Response {
+    let wants_page =
+        headers.get(ACCEPT).and_then(|kinds| kinds.to_str().ok()).is_some_and(|kinds| kinds.contains("text/html"));
+    match wants_page {
+        true => html(StatusCode::NOT_FOUND, page::lost(uri.path())),
+        false => Refusal(StatusCode::NOT_FOUND, "there is no such route".to_owned()).into_response(),
+    }
+}
+
+fn html(status: StatusCode, document: String) -> Response {
+    let headers = [
+        (CONTENT_TYPE, "text/html; charset=utf-8"),
+        (CONTENT_SECURITY_POLICY, page::POLICY.as_str()),
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    (status, headers, document).into_response()
+}

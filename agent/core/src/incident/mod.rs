@@ -1,0 +1,132 @@
+//! Spells of trouble: when each began and ended, and what it came to.
+
+mod onset;
+mod spell;
+mod summary;
+pub(crate) mod view;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use self::onset::UsualLag;
+use self::spell::Spell;
+use self::view::Incident;
+use crate::diagnose::bottleneck::Sample;
+use crate::lag::Reading;
+use crate::types::error::Cause;
+use crate::types::status::Status;
+use crate::types::time::Time;
+
+pub(crate) const MAX_INCIDENTS: usize = 100;
+/// A pipeline that is held back for memory may still keep this many.
+const FEW_INCIDENTS: usize = 10;
+/// A recovery must hold for this long. Trouble that returns sooner is the same incident.
+pub(crate) const HOLD: Duration = Duration::from_secs(60);
+
+/// What one judgement shows.
+pub(crate) struct Observation<'a> {
+    pub now: Time,
+    pub status: Status,
+    pub trouble: Option<Trouble>,
+    pub lag: Reading,
+    /// The highest lag that came and went since the last judgement.
+    pub passing_lag: Option<Duration>,
+    pub cause: Option<&'a Cause>,
+    /// `None` where records are not counted.
+    pub committed: Option<u64>,
+    /// All that the pipeline has had, and those of its present streak.
+    pub restarts: [u64; 2],
+    /// Its first progress since it was last judged to be down.
+    pub resumed: Option<Time>,
+    /// Its pod has left the node.
+    pub has_departed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Trouble {
+    Down { since: Time },
+    OverObjective,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Incidents {
+    /// Oldest first. Views share them.
+    ended: Vec<Arc<Incident>>,
+    open: Option<Box<Spell>>,
+    total: u64,
+    usual: UsualLag,
+    /// How many of those that have ended have yet to become spans.
+    #[serde(skip)]
+    untraced: usize,
+}
+
+impl Incidents {
+    pub fn observe(&mut self, seen: &Observation<'_>, is_full: bool) {
+        if self.open.is_none() {
+            self.usual.observe(seen);
+            if let Some(trouble) = seen.trouble {
+                self.open = Some(self.begin(trouble, seen));
+                let room = if is_full { self.ended.len().clamp(FEW_INCIDENTS, MAX_INCIDENTS) } else { MAX_INCIDENTS };
+                self.ended.drain(..self.len().saturating_sub(room));
+            }
+        }
+        self.open.iter_mut().for_each(|spell| spell.observe(seen, self.usual.limit()));
+        if let Some(spell) = self.open.take_if(|spell| spell.is_over(seen.now)) {
+            self.ended.push(Arc::new(spell.incident(seen.now)));
+            self.untraced += 1;
+            self.usual.start_over(seen.now);
+        }
+    }
+
+    fn begin(&mut self, trouble: Trouble, seen: &Observation<'_>) -> Box<Spell> {
+        let onset = self.usual.take_onset();
+        let start = match trouble {
+            Trouble::Down { since } => since,
+            Trouble::OverObjective => {
+                onset.as_ref().map_or(seen.now, |onset| onset.since).min(self.usual.overlooked_since(seen))
+            }
+        };
+        let last_end = self.ended.last().and_then(|incident| incident.end).unwrap_or_default();
+        self.total += 1;
+        Box::new(Spell::new(start.max(last_end), onset.map(|onset| onset.work).unwrap_or_default(), seen))
+    }
+
+    /// Work that was timed, which may explain a lag.
+    #[inline]
+    pub fn weigh(&mut self, sample: Sample) {
+        match &mut self.open {
+            Some(spell) => spell.weigh(sample),
+            None => self.usual.weigh(sample),
+        }
+    }
+
+    /// What time alone can decide, and a restart must not decide again.
+    pub fn verdicts(&self) -> impl PartialEq + use<> {
+        (self.total, self.open.as_ref().map(|spell| spell.recovered()))
+    }
+
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    pub fn len(&self) -> usize {
+        self.ended.len() + usize::from(self.open.is_some())
+    }
+
+    /// Oldest first.
+    pub fn view(&self, now: Time) -> Vec<Arc<Incident>> {
+        self.ended.iter().cloned().chain(self.open(now).map(Arc::new)).collect()
+    }
+
+    pub fn open(&self, now: Time) -> Option<Incident> {
+        self.open.as_ref().map(|spell| spell.incident(now))
+    }
+
+    /// Those that have ended since the last call.
+    pub fn take_untraced(&mut self) -> Vec<Arc<Incident>> {
+        self.ended[self.ended.len().saturating_sub(std::mem::take(&mut self.untraced))..].to_vec()
+    }
+}

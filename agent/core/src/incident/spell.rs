@@ -1,0 +1,205 @@
+//! An incident while it lasts.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::view::{Blame, Incident};
+use super::{HOLD, Observation, Trouble};
+use crate::diagnose::bottleneck::{Evidence, Sample};
+use crate::diagnose::streak::RESTART;
+use crate::lag::Quality;
+use crate::types::error::Cause;
+use crate::types::status::Status;
+use crate::types::time::Time;
+
+/// A lag of this share of another is as good as the same.
+const NEAR: f64 = 0.9;
+/// Timings that cover less than one part in this many of an incident do not explain it.
+const EXPLAINING_PART: u32 = 4;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Spell {
+    start: Time,
+    /// The worst.
+    status: Status,
+    cause: Option<Cause>,
+    highest_figure: Option<(Duration, Quality)>,
+    highest_bound: Option<Duration>,
+    /// What has been timed, and what that pointed to while the lag still rose.
+    work: Evidence,
+    slowest: Blame,
+    /// The time for which it was down, before the stretch that began at `down_since`.
+    down: Duration,
+    down_since: Option<Time>,
+    restarts_before: u64,
+    restarts: u64,
+    /// The last judgement.
+    last: Milestone,
+    last_bound: Option<Duration>,
+    /// Where the catching up began: when it was last down, or else when its lag was last near its peak.
+    turn: Milestone,
+    recovery: Option<Comeback>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Milestone {
+    time: Time,
+    committed: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Comeback {
+    /// When the trouble stopped.
+    since: Time,
+    /// The same, or a little later, when the lag was back at its usual level. It has a count only if a lag showed that.
+    reached: Milestone,
+    lag: Option<Duration>,
+    has_departed: bool,
+}
+
+impl Spell {
+    pub fn new(start: Time, work: Evidence, seen: &Observation<'_>) -> Spell {
+        let [restarts, of_streak] = seen.restarts;
+        let here = Milestone { time: seen.now, committed: seen.committed };
+        let restarts_before = restarts.saturating_sub(of_streak);
+        Spell {
+            start,
+            work,
+            restarts_before,
+            status: Status::FallingBehind,
+            last: here,
+            turn: here,
+            ..Spell::default()
+        }
+    }
+
+    #[inline]
+    pub fn weigh(&mut self, sample: Sample) {
+        self.work.add(sample);
+    }
+
+    /// `usual` is the highest lag that is usual for the pipeline.
+    pub fn observe(&mut self, seen: &Observation<'_>, usual: Duration) {
+        let here = Milestone { time: seen.now, committed: seen.committed };
+        let resumed = seen.resumed.unwrap_or(seen.now).clamp(self.last.time.min(seen.now), seen.now);
+        if let Some(Trouble::Down { since }) = seen.trouble {
+            let earliest = if self.down.is_zero() { self.start } else { self.turn.time };
+            self.down_since.get_or_insert(since.max(earliest));
+            self.status = self.status.min(seen.status);
+            self.turn = here;
+        } else if let Some(since) = self.down_since.take() {
+            self.down += resumed.elapsed(since);
+            self.highest_bound =
+                self.highest_bound.max(self.last_bound.map(|bound| bound + resumed.elapsed(self.last.time)));
+        }
+        if seen.trouble.is_some() || self.recovery.is_none() {
+            self.restarts = seen.restarts[0].saturating_sub(self.restarts_before);
+            self.note_lag(seen);
+        }
+        if seen.trouble.is_some() {
+            self.recovery = None;
+            seen.cause.into_iter().for_each(|cause| self.note_cause(cause));
+        } else {
+            self.recover(seen, resumed, usual);
+        }
+        self.last = here;
+    }
+
+    fn note_lag(&mut self, seen: &Observation<'_>) {
+        let is_bound = seen.lag.quality == Quality::UpperBound;
+        self.last_bound = seen.lag.lag.filter(|_| is_bound);
+        self.highest_bound = self.highest_bound.max(self.last_bound);
+        let present = seen.lag.lag.filter(|_| !is_bound).map(|lag| (lag, seen.lag.quality));
+        let passing = seen.passing_lag.map(|lag| (lag, present.map_or(Quality::Reported, |(_, quality)| quality)));
+        let latest = present.max(passing);
+        let is_rising = latest.map(|(lag, _)| lag) > self.highest_figure.map(|(lag, _)| lag);
+        self.highest_figure = if is_rising { latest } else { self.highest_figure };
+        // The work of catching up after an outage did not cause it.
+        if self.status.is_down() {
+            return;
+        }
+        if latest.zip(self.highest_figure).is_some_and(|((lag, _), (highest, _))| lag >= highest.mul_f64(NEAR)) {
+            self.turn = self.last;
+        }
+        let explains = self.work.time() >= seen.now.elapsed(self.start) / EXPLAINING_PART;
+        if explains && (is_rising || self.slowest == Blame::Unknown) {
+            self.slowest = Blame::of_verdict(self.work.verdict().0);
+        }
+    }
+
+    /// The first error that names a side stands, as it does within one streak.
+    fn note_cause(&mut self, new: &Cause) {
+        let gives_way = |old: &Cause| {
+            let is_restart = |cause: &Cause| cause.code.as_deref() == Some(RESTART);
+            old.since == new.since || new.side.is_some() && !is_restart(new) && (old.side.is_none() || is_restart(old))
+        };
+        if self.cause.as_ref().is_none_or(gives_way) {
+            self.cause = Some(new.clone());
+        }
+    }
+
+    fn recover(&mut self, seen: &Observation<'_>, resumed: Time, usual: Duration) {
+        let lag = seen.lag.lag.filter(|_| seen.lag.quality != Quality::UpperBound);
+        // An agent that was away finds the trouble over, and must not take the time of its return for the end.
+        let was_away = seen.now.elapsed(self.last.time) > HOLD;
+        let here = match was_away {
+            true => Milestone { time: resumed, committed: None },
+            false => Milestone { time: seen.now, committed: lag.and(seen.committed) },
+        };
+        let recovery = self.recovery.get_or_insert(Comeback {
+            since: here.time,
+            reached: here,
+            lag,
+            has_departed: seen.has_departed,
+        });
+        if recovery.lag > Some(usual) && lag.is_some_and(|lag| lag <= usual) && !was_away {
+            recovery.reached = here;
+            recovery.lag = lag;
+        }
+    }
+
+    pub fn recovered(&self) -> Option<Time> {
+        self.recovery.map(|recovery| recovery.reached.time)
+    }
+
+    pub fn is_over(&self, now: Time) -> bool {
+        self.recovery.is_some_and(|recovery| now.elapsed(recovery.since) >= HOLD)
+    }
+
+    /// A figure that comes near the highest bound is the lag that was bounded.
+    fn peak(&self) -> Option<(Duration, Quality)> {
+        let figure = self.highest_figure.map(|(lag, _)| lag);
+        let unconfirmed = self.highest_bound.filter(|bound| figure < Some(bound.mul_f64(NEAR)));
+        unconfirmed.map(|bound| (bound, Quality::UpperBound)).or(self.highest_figure)
+    }
+
+    pub fn incident(&self, now: Time) -> Incident {
+        let side = self.cause.as_ref().and_then(|cause| cause.side).map(Blame::of_side);
+        let timed = Some(self.slowest).filter(|blame| *blame != Blame::Unknown);
+        let down = self.down + self.down_since.map_or(Duration::ZERO, |since| now.elapsed(since));
+        let caught_up = self.recovery.and_then(|Comeback { reached, .. }| {
+            Some((reached.committed?.checked_sub(self.turn.committed?)?, reached.time.elapsed(self.turn.time)))
+        });
+        let incident = Incident {
+            start: self.start,
+            end: self.recovered().filter(|_| self.is_over(now)),
+            recovered: self.recovered(),
+            departed: self.recovery.is_some_and(|recovery| recovery.has_departed),
+            status: self.status,
+            down_seconds: down.as_secs_f64(),
+            peak_lag_seconds: self.peak().map(|(lag, _)| lag.as_secs_f64()),
+            peak_lag_quality: self.peak().map_or(Quality::Unknown, |(_, quality)| quality),
+            held_up_by: if self.status.is_down() { side.or(timed) } else { timed.or(side) }.unwrap_or_default(),
+            cause: self.cause.clone(),
+            restarts: self.restarts,
+            records_caught_up: caught_up.map(|(records, _)| records),
+            catch_up_seconds: caught_up.map(|(_, time)| time.as_secs_f64()),
+            summary: String::new(),
+        };
+        incident.summarised(now, self.down_since.is_some())
+    }
+}

@@ -1,0 +1,109 @@
+//! An incident in one or two plain sentences: what went wrong, and what came of it.
+
+use super::view::{Blame, Incident};
+use crate::lag::Quality;
+use crate::types::error::{Cause, ErrorClass, Side};
+use crate::types::status::Status;
+use crate::types::time::Time;
+use crate::types::words::{counted, duration, seconds};
+
+impl Incident {
+    /// With a summary of its other fields, as they stand at `now`. `is_down`: the pipeline still is.
+    pub(crate) fn summarised(self, now: Time, is_down: bool) -> Incident {
+        let what = if self.status.is_down() { self.outage(is_down) } else { self.slowdown(now) };
+        let restarts = match self.restarts {
+            0 => String::new(),
+            restarts => format!(", with {}", counted(restarts, "restart")),
+        };
+        let until = if self.departed { ", until its pod left the node" } else { "" };
+        let outcome = match (self.peak(), self.catching_up()) {
+            (Some(peak), Some(catching_up)) => format!(" {peak}, and {catching_up}."),
+            (Some(only), None) | (None, Some(only)) => format!(" {only}."),
+            (None, None) => String::new(),
+        };
+        Incident { summary: format!("{what}{restarts}{until}.{outcome}"), ..self }
+    }
+
+    fn outage(&self, is_down: bool) -> String {
+        let was = if is_down { "has been" } else { "was" };
+        let time = seconds(self.down_seconds);
+        let (state, is_failure) = (self.status.as_str(), self.status == Status::Failed);
+        match &self.cause {
+            Some(Cause {
+                side: Some(side @ (Side::Source | Side::Storage)), class: ErrorClass::Unreachable, ..
+            }) => {
+                format!("The {side} {was} unreachable for {time}")
+            }
+            cause if is_failure => {
+                let why = cause.as_ref().map_or("with no error to say why".to_owned(), explanation);
+                let since =
+                    if self.down_seconds < 1.0 { String::new() } else { format!(", and {was} down for {time}") };
+                format!("It failed {why}{since}")
+            }
+            Some(cause) => format!("It {was} {state} for {time} {}", explanation(cause)),
+            None if let Some(slowest) = self.slowest() => {
+                format!("It {was} held up by {slowest}, and {state} for {time}")
+            }
+            None => format!("It {was} {state} for {time}, and no error says why"),
+        }
+    }
+
+    fn slowdown(&self, now: Time) -> String {
+        let was = if self.recovered.is_none() { "has been" } else { "was" };
+        let why = match (self.slowest(), &self.cause) {
+            (Some(slowest), _) => format!(", held up by {slowest}"),
+            (None, Some(cause)) => format!(" {}", explanation(cause)),
+            (None, None) => ", and no timings say why".to_owned(),
+        };
+        format!("It {was} behind for {}{why}", duration(self.length(now)))
+    }
+
+    fn slowest(&self) -> Option<&'static str> {
+        match self.held_up_by {
+            Blame::Source => Some("the source"),
+            Blame::Cpu => Some("the CPU"),
+            Blame::Storage => Some("the storage"),
+            Blame::Process | Blame::Unknown => None,
+        }
+    }
+
+    fn peak(&self) -> Option<String> {
+        let verb = if self.recovered.is_none() { "has reached" } else { "peaked at" };
+        let bound = match self.peak_lag_quality {
+            Quality::UpperBound => "up to ",
+            Quality::LowerBound => "no less than ",
+            _ => "",
+        };
+        Some(format!("Lag {verb} {bound}{}", seconds(self.peak_lag_seconds?)))
+    }
+
+    fn catching_up(&self) -> Option<String> {
+        let records = self.records_caught_up.filter(|records| *records > 0)?;
+        let were = if records == 1 { "was" } else { "were" };
+        // It is known only to the nearest judgement.
+        let time = seconds(self.catch_up_seconds?.round().max(1.0));
+        Some(format!("{} {were} caught up in {time}", counted(records, "record")))
+    }
+}
+
+/// `because the storage rejected data`, or `with a timeout` where the side is unknown.
+fn explanation(cause: &Cause) -> String {
+    let (deed, event) = match cause.class {
+        ErrorClass::Unreachable => ("could not be reached", "an unreachable server"),
+        ErrorClass::Timeout => ("timed out", "a timeout"),
+        ErrorClass::Denied => ("denied access", "denied access"),
+        ErrorClass::Missing => ("lacked something that the pipeline needs", "something missing"),
+        ErrorClass::Rejected => ("rejected data", "rejected data"),
+        ErrorClass::Conflict => ("had a lock or another writer in the way", "a conflict"),
+        ErrorClass::Exhausted => ("ran out of a resource", "an exhausted resource"),
+        ErrorClass::Config => ("was misconfigured", "a wrong setting"),
+        ErrorClass::Crashed => ("crashed", "a crash"),
+        ErrorClass::Killed => ("was killed", "a kill"),
+        ErrorClass::Unknown => ("gave an error", "an error"),
+    };
+    match (cause.side, &cause.code) {
+        (Some(side), _) => format!("because the {side} {deed}"),
+        (None, Some(code)) if code != "unspecified" => format!("with {event} ({code})"),
+        (None, _) => format!("with {event}"),
+    }
+}

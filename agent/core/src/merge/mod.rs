@@ -1,0 +1,121 @@
+//! One picture of a pipeline from those of several agents.
+
+mod counts;
+mod past;
+mod weigh;
+
+use std::sync::Arc;
+
+use self::weigh::Weighing;
+
+use crate::diagnose::bottleneck::{Bottleneck, Verdict};
+use crate::lag::Quality;
+use crate::types::status::Status;
+use crate::types::time::Time;
+use crate::view::{LagView, PipelineView};
+
+/// What one agent says of the pipeline.
+#[derive(Clone, Copy)]
+pub struct Witness<'a> {
+    pub view: &'a PipelineView,
+    /// The agent has stopped answering, and this is what it said last.
+    pub is_stale: bool,
+}
+
+pub struct Merged {
+    pub view: PipelineView,
+    /// The witness whose status stands, and the one whose lag does.
+    pub status_from: usize,
+    pub lag_from: Option<usize>,
+}
+
+/// `None` if there is no witness.
+pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
+    let weighing = Weighing::of(witnesses)?;
+    let lead = witnesses[weighing.status_from];
+    let standing = || weighing.standing.iter().map(|index| witnesses[*index].view);
+    let views = || witnesses.iter().map(|witness| witness.view);
+    let mut view = lead.view.clone();
+    if let Some(source) = weighing.lag_from {
+        view.lag = witnesses[source].view.lag.clone();
+    } else if view.lag.seconds.is_some() {
+        forget_lag(&mut view.lag, "the witness that knew it is overruled, or has stopped answering");
+    }
+    view.lag.max_seconds = views().filter_map(|view| view.lag.max_seconds).reduce(f64::max);
+    view.lag.peak_seconds = standing().filter_map(|view| view.lag.peak_seconds).reduce(f64::max);
+    view.lag.objective_seconds = views().filter_map(|view| view.lag.objective_seconds).reduce(f64::min);
+    view.success_objective_seconds = views().filter_map(|view| view.success_objective_seconds).reduce(f64::min);
+    view.expected_since = views().filter_map(|view| view.expected_since).min();
+    view.last_event = views().filter_map(|view| view.last_event).max();
+    view.last_commit = views().filter_map(|view| view.last_commit).max();
+    // A slot cannot tell what its consumer is.
+    let speaking = views().filter(|view| view.last_event.is_some()).max_by_key(|view| view.last_event);
+    view.system = speaking.into_iter().chain([lead.view]).chain(views()).find_map(|view| view.system.clone());
+    view.workload_pod = speaking.and_then(|view| view.workload_pod.clone());
+    view.dataflow = view.dataflow.take().or_else(|| standing().find_map(|view| view.dataflow.clone()));
+    if view.progress.is_empty() {
+        view.progress = speaking.map(|view| view.progress.clone()).unwrap_or_default();
+    }
+    explain(&mut view, &standing().collect::<Vec<_>>());
+    for finding in views().flat_map(|view| &view.findings) {
+        if !view.findings.iter().any(|known| (&known.code, &known.subject) == (&finding.code, &finding.subject)) {
+            view.findings.push(finding.clone());
+        }
+    }
+    counts::add_up(&mut view, witnesses, weighing.status_from);
+    if lead.is_stale {
+        doubt(&mut view, now);
+    }
+    if witnesses.len() > 1 {
+        view.incidents = past::incidents(witnesses, &weighing, now);
+        let kept: usize = views().map(|view| view.incidents.len()).sum();
+        let all = views().map(|view| view.incidents_total).fold(0, u64::saturating_add);
+        view.incidents_total = all.saturating_sub(kept as u64).saturating_add(view.incidents.len() as u64);
+        view.history = Arc::new(past::splice(views().map(|view| &view.history[..]), weighing.status_from));
+    }
+    Some(Merged { view, status_from: weighing.status_from, lag_from: weighing.lag_from })
+}
+
+/// Takes the cause and the verdict from whichever witness knows them.
+fn explain(view: &mut PipelineView, standing: &[&PipelineView]) {
+    if view.status.is_down() {
+        let causes = view.cause.iter().chain(standing.iter().filter_map(|view| view.cause.as_ref()));
+        view.cause = causes.min_by_key(|cause| cause.side.is_none()).cloned();
+    }
+    if view.status == Status::Stalled {
+        view.bottleneck = Bottleneck::of_stall(view.cause.as_ref());
+    } else if view.bottleneck.verdict == Verdict::Unknown {
+        let is_behind = view.status.is_down() || matches!(view.status, Status::FallingBehind | Status::CatchingUp);
+        let explains = |found: &&Bottleneck| found.verdict < if is_behind { Verdict::None } else { Verdict::Unknown };
+        if let Some(found) = standing.iter().map(|view| &view.bottleneck).filter(explains).min_by_key(|it| it.verdict) {
+            view.bottleneck = found.clone();
+        }
+    }
+}
+
+/// Old health is no health. Trouble stands until a witness sees it end.
+fn doubt(view: &mut PipelineView, now: Time) {
+    let ago = crate::types::words::seconds(view.judged_at.map_or(0, |at| now.elapsed(at).as_secs()) as f64);
+    if view.status.is_down() || view.status == Status::Finished {
+        view.status_reason =
+            format!("{}; that was {ago} ago, and its agent has not answered since", view.status_reason);
+        return;
+    }
+    view.status_reason =
+        format!("its agent has not answered for {ago}; it was {} then", view.status.as_str().replace('_', " "));
+    view.status = Status::Unknown;
+    view.status_since = view.judged_at;
+    view.bottleneck = Bottleneck::new(Verdict::Unknown, "its agent has stopped answering");
+}
+
+fn forget_lag(lag: &mut LagView, reason: &str) {
+    *lag = LagView {
+        seconds: None,
+        quality: Quality::Unknown,
+        reason: reason.to_owned(),
+        catch_up_seconds: None,
+        source_seconds: None,
+        destination_seconds: None,
+        ..*lag
+    };
+}

@@ -1,0 +1,174 @@
+//! One account of a pipeline's past from those of several agents.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Witness;
+use super::weigh::Weighing;
+use crate::history::Point;
+use crate::incident::view::Incident;
+use crate::incident::{HOLD, MAX_INCIDENTS};
+use crate::lag::Quality;
+use crate::types::status::Status;
+use crate::types::time::Time;
+use crate::view::PipelineView;
+
+/// Oldest first. Those that overlap are one trouble, seen from two sides.
+pub(super) fn incidents(witnesses: &[Witness<'_>], weighing: &Weighing, now: Time) -> Vec<Arc<Incident>> {
+    let lead = witnesses[weighing.status_from].view;
+    let mut all: Vec<Arc<Incident>> = Vec::new();
+    for (index, witness) in witnesses.iter().enumerate() {
+        let still_speaks =
+            index == weighing.status_from || weighing.standing.contains(&index) || !lead.status.is_observed();
+        let others: Vec<&PipelineView> =
+            witnesses.iter().map(|other| other.view).filter(|other| !std::ptr::eq(*other, witness.view)).collect();
+        all.extend(witness.view.incidents.iter().filter_map(|incident| match incident.recovered {
+            None if weighing.overruled.contains(&index) => None,
+            None if still_speaks => Some(incident.clone()),
+            Some(recovered) if was_denied(incident, recovered, witness.view, &others) => None,
+            _ => up_to_takeover(incident, witness.view, &others, now),
+        }));
+    }
+    all.sort_by_key(|incident| incident.start);
+    all.dedup_by(|later, earlier| {
+        let moving = if earlier.departed { HOLD } else { Duration::ZERO };
+        let overlaps = earlier.recovered.is_none_or(|recovered| later.start < recovered.plus(moving));
+        if overlaps {
+            *earlier = Arc::new(joined(earlier, later).summarised(now, lead.status.is_down()));
+        }
+        overlaps
+    });
+    all.drain(..all.len().saturating_sub(MAX_INCIDENTS));
+    all
+}
+
+/// Whether a better witness overruled it for as long as it lasted.
+fn was_denied(incident: &Incident, recovered: Time, own: &PipelineView, others: &[&PipelineView]) -> bool {
+    let middle = incident.start.plus(incident.length(recovered) / 2);
+    others.iter().any(|other| {
+        let first = other.transitions.iter().rposition(|change| change.time <= Some(middle));
+        let mut then = first
+            .into_iter()
+            .flat_map(|first| &other.transitions[first..])
+            .filter(|change| change.time < Some(recovered));
+        let is_wal_of_idle = own.evidence.slot && other.evidence.log && incident.status != Status::Failed;
+        let is_vouched_for = own.evidence.log && other.evidence.consumer && incident.status == Status::Silent;
+        match then.next().map(|change| change.status) {
+            Some(Status::Idle) if is_wal_of_idle => then.all(|change| is_at_work(change.status)),
+            Some(Status::Idle | Status::Ok) if is_vouched_for => then.all(|change| is_at_work(change.status)),
+            _ => false,
+        }
+    })
+}
+
+fn is_at_work(status: Status) -> bool {
+    status.is_observed() && !status.is_down()
+}
+
+/// An agent that a pipeline has left does not see it recover. The trouble ended when another log first showed work,
+/// and if that was at once, it was only a move.
+fn up_to_takeover(
+    incident: &Arc<Incident>,
+    own: &PipelineView,
+    others: &[&PipelineView],
+    now: Time,
+) -> Option<Arc<Incident>> {
+    let until = incident.recovered.or(own.judged_at).unwrap_or(now);
+    let left = if incident.recovered.is_some() { incident.start } else { own.last_event.unwrap_or(incident.start) };
+    let successors =
+        others.iter().filter(|other| other.evidence.log && own.evidence.log || incident.recovered.is_none());
+    let starts = successors.flat_map(|other| {
+        let changes = || other.transitions.iter();
+        let was_at_work = [false].into_iter().chain(changes().map(|change| is_at_work(change.status)));
+        changes()
+            .zip(was_at_work)
+            .filter(|(change, was)| is_at_work(change.status) && !was)
+            .filter_map(|(change, _)| change.time)
+    });
+    let in_time = |time: &Time| time.plus(HOLD) >= left && incident.recovered.is_none_or(|recovered| *time < recovered);
+    let Some(takeover) =
+        starts.filter(in_time).min().filter(|_| incident.status.is_down() || incident.recovered.is_none())
+    else {
+        // If another has been at work all along, nothing was ever missed.
+        let was_spare = incident.recovered.is_none() && others.iter().any(|other| other.last_commit > Some(left));
+        return (!was_spare).then(|| incident.clone());
+    };
+    if incident.cause.is_none() && incident.status != Status::Failed && takeover.elapsed(incident.start) < HOLD {
+        return None;
+    }
+    // Its lag and its time down went on growing at the old agent.
+    let overshoot = if incident.status.is_down() { until.elapsed(takeover).as_secs_f64() } else { 0.0 };
+    let recovered = takeover.max(incident.start);
+    let ended = Incident {
+        recovered: Some(recovered),
+        end: Some(recovered).filter(|_| now.elapsed(recovered) >= HOLD),
+        departed: false,
+        down_seconds: (incident.down_seconds - overshoot).max(0.0),
+        peak_lag_seconds: incident.peak_lag_seconds.map(|peak| peak - overshoot).filter(|peak| *peak >= 0.0),
+        records_caught_up: None,
+        catch_up_seconds: None,
+        ..Incident::clone(incident)
+    };
+    Some(Arc::new(ended.summarised(now, false)))
+}
+
+fn joined(earlier: &Incident, later: &Incident) -> Incident {
+    let both = [earlier, later];
+    let best = |key: fn(&Incident) -> (bool, bool)| if key(later) > key(earlier) { later } else { earlier };
+    let explained = best(|it| (it.cause.as_ref().is_some_and(|cause| cause.side.is_some()), it.cause.is_some()));
+    // A figure says more than a bound, and of two alike the higher is the peak.
+    let figure = |it: &Incident| {
+        (it.peak_lag_seconds.is_some() && it.peak_lag_quality != Quality::UpperBound, it.peak_lag_seconds)
+    };
+    let peaked = if figure(later) > figure(earlier) { later } else { earlier };
+    let counted = best(|it| (it.records_caught_up.is_some(), false));
+    let recovered = earlier.recovered.zip(later.recovered).map(|(a, b)| a.max(b));
+    Incident {
+        start: earlier.start,
+        end: earlier.end.and(later.end).and(recovered),
+        recovered,
+        departed: if later.recovered >= earlier.recovered { later.departed } else { earlier.departed }
+            && recovered.is_some(),
+        status: earlier.status.min(later.status),
+        down_seconds: match earlier.recovered.is_some_and(|left| left <= later.start) {
+            true => earlier.down_seconds + later.down_seconds,
+            false => earlier.down_seconds.max(later.down_seconds),
+        },
+        peak_lag_seconds: peaked.peak_lag_seconds,
+        peak_lag_quality: peaked.peak_lag_quality,
+        held_up_by: [explained]
+            .into_iter()
+            .chain(both)
+            .map(|it| it.held_up_by)
+            .find(|blame| *blame != Default::default())
+            .unwrap_or_default(),
+        cause: explained.cause.clone(),
+        restarts: earlier.restarts.saturating_add(later.restarts),
+        records_caught_up: recovered.and(counted.records_caught_up),
+        catch_up_seconds: recovered.and(counted.catch_up_seconds),
+        summary: String::new(),
+    }
+}
+
+/// The history of the witness at `lead`, with those of the others wherever it saw nothing.
+pub(super) fn splice<'a>(histories: impl Iterator<Item = &'a [Point]>, lead: usize) -> Vec<Point> {
+    let mut offered: Vec<(usize, Point)> =
+        histories.enumerate().flat_map(|(index, points)| points.iter().map(move |point| (index, *point))).collect();
+    offered.sort_by_key(|(index, point)| (!point.status.is_observed(), *index != lead));
+    let mut taken: Vec<Point> = Vec::new();
+    for (_, point) in offered {
+        let mut place = taken.partition_point(|known| known.end <= point.start);
+        let mut start = point.start;
+        while start < point.end {
+            let next = taken.get(place).copied();
+            let end = next.map_or(point.end, |next| next.start.min(point.end));
+            if start < end {
+                taken.insert(place, point.part(start, end));
+                place += 1;
+            }
+            start = next.map_or(point.end, |next| next.end);
+            place += 1;
+        }
+    }
+    taken
+}

@@ -1,0 +1,65 @@
+//! What counts as trouble, and since when a pipeline has been in it.
+
+use std::time::Duration;
+
+use super::{Context, Pipeline};
+use crate::diagnose::judgement::Judgement;
+use crate::incident::view::Incident;
+use crate::incident::{HOLD, Trouble};
+use crate::lag::{Quality, Reading};
+use crate::types::time::Time;
+
+/// A pipeline whose last progress lies longer than this before its first error had been at rest, and not in trouble.
+const LONGEST_PRELUDE: Duration = Duration::from_secs(15 * 60);
+
+impl Pipeline {
+    pub(super) fn trouble(&self, judgement: Judgement<'_>, lag: Reading) -> Option<Trouble> {
+        match judgement {
+            Judgement::OverObjective { lag, objective, .. } => (lag > objective).then_some(Trouble::OverObjective),
+            // So far it looks like a deployment.
+            Judgement::ShutDown if self.life.streak.is_none() && self.clock.elapsed(self.life.last_event) < HOLD => {
+                None
+            }
+            _ if judgement.status().is_down() => Some(Trouble::Down { since: self.down_since(judgement, lag) }),
+            _ => None,
+        }
+    }
+
+    /// The last progress, and not the moment at which the status changed.
+    fn down_since(&self, judgement: Judgement<'_>, lag: Reading) -> Time {
+        let (now, life) = (self.clock, &self.life);
+        let first_error = life.streak.as_ref().map(|streak| streak.since());
+        let moved = if self.system.commits_rarely() { life.last_data } else { Time::UNKNOWN };
+        let progress = life.last_progress.max(life.commits.last).max(moved);
+        let before = |sign: Time, run_start: Option<Time>| {
+            let last = progress.max(run_start.unwrap_or_default());
+            if sign.since(last).is_some_and(|prelude| prelude <= LONGEST_PRELUDE) { last } else { sign }
+        };
+        let since = match judgement {
+            Judgement::Stalled { wait, .. } | Judgement::HungRun(wait) => now.minus(wait),
+            Judgement::QuietBehind { quiet, .. } => now.minus(quiet),
+            Judgement::Silent(quiet) if first_error.is_none() => now.minus(quiet),
+            Judgement::ShutDown if first_error.is_none() => life.last_event,
+            Judgement::Ended { run, .. } => before(first_error.unwrap_or(run.ended), Some(run.started)),
+            Judgement::Polled(_) => {
+                // A bound can reach back to the run before, a day ago.
+                let waiting = lag.lag.filter(|_| lag.quality != Quality::UpperBound).map(|lag| now.minus(lag));
+                let failing = self.assessments.cause().and_then(|cause| cause.since);
+                let first = waiting.into_iter().chain(failing).chain(first_error).min();
+                first.unwrap_or(now).max(progress)
+            }
+            _ => before(first_error.unwrap_or(now), self.ledger.declared_start()),
+        };
+        since.wall().unwrap_or(now).min(now)
+    }
+
+    /// Makes spans of the incidents that have ended. At the end of saved input, one that has not is included.
+    pub fn trace_incidents(&mut self, cx: &mut Context<'_>) {
+        let (ended, now) = (self.incidents.take_untraced(), self.clock);
+        let open: Option<Incident> = if cx.arrival.is_none() { self.incidents.open(now) } else { None };
+        for incident in ended.iter().map(AsRef::as_ref).chain(&open) {
+            cx.place = incident.start.nanos().unsigned_abs();
+            self.trace(cx, 1, None, |trace| trace.incident(incident, now));
+        }
+    }
+}
