@@ -1,4 +1,4 @@
-# Copy this to Grafana's provisioning/dashboards/ folder, and the three JSON files to `path`.
+# Copy this to Grafana's provisioning/dashboards/ folder, and the JSON files beside it to `path`.
 apiVersion: 1
 providers:
   - name: lagline

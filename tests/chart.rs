@@ -22,7 +22,7 @@ fn the_plain_manifests_are_the_charts() {
     let rendered = stdout_of(&mut Command::new(project_file("deploy/kustomize/render")));
     crate::generated::assert_file("deploy/kustomize/lagline.yaml", &rendered);
     let renders = |values| helm(&["template", "--set", values]).output().unwrap().status.success();
-    assert!(renders("otlp=null,pipelines=null,agent.config=null,agent.kubernetes=null"));
+    assert!(renders("enabled=true,otlp=null,pipelines=null,agent.config=null,agent.kubernetes=null"));
     for values in [
         "monitoring.lables.release=kps",
         "monitoring.intervalSeconds=300",
@@ -36,7 +36,7 @@ fn the_plain_manifests_are_the_charts() {
 #[test]
 #[ignore = "needs helm"]
 fn one_install_gives_valid_configs_the_rules_and_the_dashboards() {
-    let values = "monitoring.labels.release=kps,otlp.endpoint=http://collector:4318,pipelines.data/nightly.success_every=26h,central.postgres[0].dsn=host=db,\
+    let values = "monitoring.grafanaUrl=https://grafana.example.com/,monitoring.labels.release=kps,otlp.endpoint=http://collector:4318,pipelines.data/nightly.success_every=26h,central.postgres[0].dsn=host=db,\
         central.powersync[0].pipeline=a/b,central.powersync[0].storage.uri=mongodb://db/a,central.powersync[0].source.uri=postgres://db,\
         central.airbyte[0].url=http://server:8001,central.airbyte[0].namespace=airbyte,agent.kubernetes.aliases.c1=shop";
     let crds = "monitoring.coreos.com/v1/PodMonitor,monitoring.coreos.com/v1/PrometheusRule";
@@ -48,7 +48,18 @@ fn one_install_gives_valid_configs_the_rules_and_the_dashboards() {
     for kind in ["PodMonitor", "PrometheusRule"] {
         assert_eq!(find(kind, "lagline")["metadata"]["labels"]["release"], "kps");
     }
-    assert_eq!(find("PrometheusRule", "lagline")["spec"], source("dashboards/alerts/prometheus.yaml"));
+    let rules = source("dashboards/alerts/prometheus.yaml").to_string();
+    let rules = rules
+        .replace("\"/d/", "\"https://grafana.example.com/d/")
+        .replace("\"severity\":", "\"namespace\":\"default\",\"severity\":");
+    assert_eq!(find("PrometheusRule", "lagline")["spec"], json(&rules));
+    assert_eq!(find("Service", "lagline-agents")["spec"]["clusterIP"], "None");
+    assert!(
+        find("ConfigMap", "lagline")["data"]["central.yaml"]
+            .as_str()
+            .unwrap()
+            .contains("dns+http://lagline-agents.default.svc:9788")
+    );
     for name in crate::dashboards::names() {
         let holder =
             find("ConfigMap", if name == "pipeline" { "lagline-dashboards-pipeline" } else { "lagline-dashboards" });

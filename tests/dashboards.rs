@@ -33,7 +33,8 @@ fn string(value: &Value) -> &str {
 }
 
 fn panels(name: &str) -> Vec<Value> {
-    list(&json(&source(name))["panels"])
+    let with_folded = |panel: Value| [vec![panel.clone()], list(&panel["panels"])].concat();
+    list(&json(&source(name))["panels"]).into_iter().flat_map(with_folded).collect()
 }
 
 fn variables(name: &str) -> Vec<Value> {
@@ -100,6 +101,24 @@ fn panels_have_their_own_ids_and_places() {
             assert!(x + w <= 24 && covered.all(|cell| cells.insert(cell)), "{name}: {}", panel["title"]);
         }
     }
+}
+
+#[test]
+fn the_pipeline_opens_on_the_answer_and_folds_what_only_some_systems_have() {
+    let open = list(&json(&source("pipeline"))["panels"]).into_iter().filter(|panel| panel["collapsed"] != true);
+    assert_eq!(
+        open.map(|panel| string(&panel["title"]).to_owned()).collect::<Vec<_>>(),
+        [
+            "Status",
+            "Status for",
+            "Cause",
+            "Lag",
+            "Lag quality",
+            "Peak lag",
+            "Status timeline",
+            "Lag against its objective"
+        ]
+    );
 }
 
 #[test]
@@ -193,6 +212,10 @@ fn every_query_returns_data() {
         for variable in variables(name).iter().filter(|variable| variable["type"] == "query") {
             queries.push((format!("{name}: ${}", variable["name"]), variable_query(variable), String::new()));
         }
+        for marks in list(&json(&source(name))["annotations"]["list"]) {
+            let legend = [&marks["titleFormat"], &marks["textFormat"]].map(string).concat();
+            queries.push((format!("marks of {name}: {}", marks["name"]), string(&marks["expr"]).to_owned(), legend));
+        }
         for panel in panels(name) {
             for target in list(&panel["targets"]) {
                 let place = format!("{name}: {} {}", panel["title"], target["refId"]);
@@ -229,7 +252,7 @@ fn every_query_returns_data() {
         post(&agent, "sync/broken", failure);
         queries.retain(|(place, query, legend)| {
             let pipeline = ["hudi", "bytewax"].into_iter().find(|name| place.starts_with(name)).unwrap_or("orders");
-            let pipeline = if place.contains("Cause") { "broken" } else { pipeline };
+            let pipeline = if place.contains("Cause") || place.starts_with("marks") { "broken" } else { pipeline };
             let is_polled = ["Oplog", "Checkpoint age", "Connection"].iter().any(|title| place.contains(title));
             let pipeline = if is_polled { "polled" } else { pipeline };
             let found = prometheus.query(&expand(query, "sync", pipeline));

@@ -168,3 +168,25 @@ fn the_panels_show_a_bound_a_cause_and_the_age_of_the_status_that_stands() {
     }
     trial.run();
 }
+
+#[test]
+#[ignore = "needs promtool"]
+fn a_log_that_has_gone_quiet_gives_way_to_one_that_has_taken_over() {
+    let mut trial = Trial::default();
+    for (case, old, new, heard_later_by, status) in [
+        ("shut_down", "silent", "ok", 1, "ok"),
+        ("killed_with_a_backlog", "stalled", "ok", 61, "ok"),
+        ("still_failing", "stalled", "ok", 59, "stalled"),
+        ("only_a_standby", "silent", "standby", 200, "silent"),
+        ("the_newer_is_silent", "ok", "silent", 1, "silent"),
+    ] {
+        for (instance, said, heard) in [("old", old, 0), ("new", new, heard_later_by)] {
+            let labels = format!(r#"instance="{instance}", pipeline="{case}""#);
+            trial.export_word(&STATUS, &labels, said);
+            trial.export_evidence(&labels, &["log"]);
+            trial.export("lagline_last_event_timestamp_seconds", &labels, &heard.to_string());
+        }
+        trial.expect_status(case, status);
+    }
+    trial.run();
+}

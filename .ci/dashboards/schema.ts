@@ -1,5 +1,5 @@
 // Grafana's published types, put together so that a dashboard's JSON can be checked as a literal.
-import type { Dashboard, DataQuery, FieldConfig, FieldConfigSource, Panel, RowPanel } from '@grafana/schema';
+import type { AnnotationQuery, Dashboard, DataQuery, FieldConfig, FieldConfigSource, Panel, RowPanel } from '@grafana/schema';
 import type * as stat from './node_modules/@grafana/schema/dist/types/raw/composable/stat/panelcfg/x/types.gen';
 import type * as timeline from './node_modules/@grafana/schema/dist/types/raw/composable/statetimeline/panelcfg/x/types.gen';
 import type * as table from './node_modules/@grafana/schema/dist/types/raw/composable/table/panelcfg/x/types.gen';
@@ -26,10 +26,22 @@ type Plugin<Type, Options, Custom> = Omit<Panel, 'type' | 'options' | 'fieldConf
 };
 
 type Known =
-  | RowPanel
   | Plugin<'stat', stat.Options, never>
   | Plugin<'state-timeline', timeline.Options, timeline.FieldConfig>
   | Plugin<'table', table.Options, table.FieldConfig>
   | Plugin<'timeseries', timeseries.Options, timeseries.FieldConfig>;
 
-export type Checked = Json<Omit<Dashboard, 'panels'> & { panels: Known[] }>;
+type Row = Omit<RowPanel, 'panels'> & { panels: Known[] };
+
+// The same holds for the fields of a Prometheus annotation.
+interface Annotation extends AnnotationQuery {
+  expr: string;
+  titleFormat: string;
+  textFormat?: string;
+  tagKeys: string;
+  useValueForTime?: boolean;
+}
+
+export type Checked = Json<
+  Omit<Dashboard, 'panels' | 'annotations'> & { panels: (Known | Row)[]; annotations: { list: Annotation[] } }
+>;

@@ -181,6 +181,7 @@ tests:
       - { series: 'lagline_cause{instance="a", pipeline="cut", class="crashed", side="process"}', values: 1x4 stale }
       - { series: 'lagline_cause{instance="a", pipeline="cut", class="unreachable", side="source"}', values: _x5 1x4 }
       - { series: 'lagline_cause{instance="b", pipeline="cut", class="unknown"}', values: 1x9 }
+      - { series: 'lagline_incident_start_timestamp_seconds{instance="a", pipeline="cut"}', values: 1798212081.5x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="cut", status="stalled", workload_namespace="shop"}', values: 1x9 }
       - { series: 'lagline_cause{instance="a", pipeline="cut", class="denied", workload_namespace="shop"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="mute", status="silent"}', values: 1x9 }
@@ -191,18 +192,21 @@ tests:
           - exp_labels: { pipeline: cut, severity: critical }
             exp_annotations:
               summary: A pipeline is stalled or silent.
-              description: "cut has stopped making progress, or has stopped showing life. Cause: source, unreachable."
+              description: "cut has stopped making progress, or has stopped showing life. Cause: source, unreachable. In trouble since 2026-12-25 15:21:21 UTC."
               runbook_url: docs/alerts.md#laglinepipelinestalled
+              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=cut
           - exp_labels: { pipeline: cut, workload_namespace: shop, severity: critical }
             exp_annotations:
               summary: A pipeline is stalled or silent.
               description: "shop/cut has stopped making progress, or has stopped showing life. Cause: denied."
               runbook_url: docs/alerts.md#laglinepipelinestalled
+              dashboard_url: /d/lagline-pipeline?var-namespace=shop&var-pipeline=cut
           - exp_labels: { pipeline: mute, severity: critical }
             exp_annotations:
               summary: A pipeline is stalled or silent.
               description: "mute has stopped making progress, or has stopped showing life."
               runbook_url: docs/alerts.md#laglinepipelinestalled
+              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=mute
 
   - name: the views of agents that export no evidence merge
     interval: 1m
@@ -422,21 +426,25 @@ tests:
               summary: A pipeline's lag is over its objective.
               description: "late was last 1m 30s behind, which is over its objective."
               runbook_url: docs/alerts.md#laglinelagoverobjective
+              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=late
           - exp_labels: { pipeline: sawtooth, severity: critical }
             exp_annotations:
               summary: A pipeline's lag is over its objective.
               description: "sawtooth was last 2m 10s behind, which is over its objective."
               runbook_url: docs/alerts.md#laglinelagoverobjective
+              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=sawtooth
           - exp_labels: { pipeline: bound, severity: critical }
             exp_annotations:
               summary: A pipeline's lag is over its objective.
               description: "bound was last 1m 30s behind, which is over its objective."
               runbook_url: docs/alerts.md#laglinelagoverobjective
+              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=bound
           - exp_labels: { pipeline: blind, severity: critical }
             exp_annotations:
               summary: A pipeline's lag is over its objective.
               description: "blind was last 1m 30s behind, which is over its objective."
               runbook_url: docs/alerts.md#laglinelagoverobjective
+              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=blind
 
   - name: only lasting trouble is falling behind, with or without spells of catching up
     interval: 1m

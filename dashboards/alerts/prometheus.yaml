@@ -36,6 +36,7 @@ groups:
       # A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
       # A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
       # Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.
+      # A log that has gone quiet gives way to one that has taken over.
       - record: instance_pipeline:lagline_status:overruled
         expr: |
           (
@@ -76,6 +77,16 @@ groups:
               last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
               or last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1 and on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status=~"ok|idle|catching_up|falling_behind"}
             )
+          )
+          or (
+            instance_pipeline:lagline_status:held{status=~"stalled|silent"}
+            and on (instance, pipeline, workload_namespace) (
+              max by (instance, pipeline, workload_namespace) (last_over_time(lagline_last_event_timestamp_seconds[2m])) + on (instance, pipeline, workload_namespace) (0 * (instance_pipeline:lagline_status:held{status="silent"}) or on (instance, pipeline, workload_namespace) 60 * (instance_pipeline:lagline_status:held{status="stalled"}))
+              < on (pipeline, workload_namespace) group_left () max by (pipeline, workload_namespace) (
+                max by (instance, pipeline, workload_namespace) (last_over_time(lagline_last_event_timestamp_seconds[2m])) and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+              )
+            )
+            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
           )
 
       # Every status that stands.
@@ -226,8 +237,11 @@ groups:
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             was last {{ $value | humanizeDuration }} behind, which is over its objective.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
             }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
-            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinelagoverobjective
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # Without the status label, so that going from silent to stalled is one alert.
       # A service that has only just shut down is given time to come back.
@@ -264,8 +278,11 @@ groups:
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             has stopped making progress, or has stopped showing life.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
             }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
-            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinepipelinestalled
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # A spell of catching up neither restarts the wait nor resolves it.
       - alert: LaglinePipelineFallingBehind
@@ -288,8 +305,11 @@ groups:
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             has been over its objective, or losing ground, for at least 15 minutes.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
             }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
-            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinepipelinefallingbehind
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
       # A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.
@@ -308,6 +328,7 @@ groups:
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             is expected, but no agent has seen it at work for 10 minutes.
           runbook_url: docs/alerts.md#laglinepipelineunobserved
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # One that has never succeeded is timed from when it was first expected.
       - alert: LaglineSyncMissed
@@ -324,8 +345,13 @@ groups:
           summary: A sync has not completed in time.
           description: >-
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            has had no completed run on record for {{ $value | humanizeDuration }}.
+            has had no completed run on record for {{ $value | humanizeDuration }}.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinesyncmissed
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       - alert: LaglineSyncFailed
         expr: |
@@ -342,8 +368,11 @@ groups:
             The last run of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             failed.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
             }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
-            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinesyncfailed
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # A scheduler's timeout ends a run in this way.
       - alert: LaglineSyncCancelled
@@ -361,8 +390,11 @@ groups:
             The last run of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             was stopped before it completed.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
             }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
-            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinesynccancelled
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # A count is held only while its whole run is missing, or it could pass for that of a later,
       # uncounted run.
@@ -385,6 +417,7 @@ groups:
             The last run of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             completed without committing a record.
           runbook_url: docs/alerts.md#laglinesyncempty
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       - alert: LaglineSlotLost
         expr: |
@@ -401,8 +434,13 @@ groups:
           summary: A replication slot is lost or missing.
           description: >-
             The slot {{ $labels.slot }} of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            is lost or does not exist.
+            is lost or does not exist.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglineslotlost
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # The safe size goes negative before the slot is lost.
       - alert: LaglineSlotHeadroomLow
@@ -418,8 +456,13 @@ groups:
           summary: A replication slot is close to being lost.
           description: >-
             The slot {{ $labels.slot }} of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            has {{ $value | humanizePercentage }} of its WAL allowance left.
+            has {{ $value | humanizePercentage }} of its WAL allowance left.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglineslotheadroomlow
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       - alert: LaglineOplogLost
         expr: |
@@ -431,8 +474,13 @@ groups:
           summary: A source's oplog has rolled past the checkpoint.
           description: >-
             The oplog no longer holds the changes that {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            needs to go on.
+            needs to go on.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglineoploglost
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # An oplog that is not yet full discards nothing, so its headroom never falls.
       - alert: LaglineOplogHeadroomLow
@@ -448,8 +496,13 @@ groups:
         annotations:
           summary: A source's oplog is close to rolling past the checkpoint.
           description: >-
-            Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}.
+            Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglineoplogheadroomlow
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # The short range lets a single burst pass before the wait is over.
       - alert: LaglineErrorLoop
@@ -465,8 +518,11 @@ groups:
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             has been reporting errors for 10 minutes.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
             }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
-            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglineerrorloop
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       - alert: LaglineArrangementUnmerged
         expr: |
@@ -480,6 +536,7 @@ groups:
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             has an arrangement with far more batches than its records call for.
           runbook_url: docs/alerts.md#laglinearrangementunmerged
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # A healthy arrangement can look like this until its next large merge, so the wait is long.
       - alert: LaglineArrangementUncompacted
@@ -494,6 +551,7 @@ groups:
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
             has an arrangement that keeps growing, and that no merge shrinks.
           runbook_url: docs/alerts.md#laglinearrangementuncompacted
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
   # These keep the scrape's labels, which say which agent to look at.
   - name: lagline-agents

@@ -41,6 +41,11 @@ data:
     auth:
       tokens:
       - token_file: /secrets/token
+    cluster:
+      node: central
+      peers:
+      - dns+http://lagline-agents.lagline.svc:9788
+      token_file: /secrets/token
     inputs:
       postgres: []
     listen: 0.0.0.0:9788
@@ -72,6 +77,26 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: lagline-lagline}
 subjects:
   - {kind: ServiceAccount, name: lagline, namespace: "lagline"}
+---
+# The central agent finds the node agents by this name. One that is not ready must be listed as not answering.
+apiVersion: v1
+kind: Service
+metadata:
+  name: lagline-agents
+  namespace: "lagline"
+  labels:
+    app.kubernetes.io/name: lagline
+    app.kubernetes.io/instance: "lagline"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    app.kubernetes.io/name: lagline
+    app.kubernetes.io/instance: "lagline"
+    app.kubernetes.io/component: agent
+  ports:
+    - {name: http, port: 9788, targetPort: http}
 ---
 apiVersion: v1
 kind: Service

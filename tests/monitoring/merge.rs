@@ -109,7 +109,20 @@ pub trait Witnesses {
                 {log} == 1 and on ({PIPELINE}) {runs} == 1
                 or {presumed} == 1 and on ({PIPELINE}) {healthy}
               )
+            )
+            or (
+              {down}
+              and on ({WITNESS}) (
+                {last_event} + on ({WITNESS}) (0 * ({silent}) or on ({WITNESS}) 60 * ({stalled}))
+                < on ({PIPELINE}) group_left () max by ({PIPELINE}) (
+                  {last_event} and on ({WITNESS}) {log} == 1 and on ({WITNESS}) {observed}
+                )
+              )
+              and on ({WITNESS}) {log} == 1
             )"#,
+            down = self.status(r#"status=~"stalled|silent""#),
+            last_event = LAST_EVENT.derived(self.read(LAST_EVENT, "")).by(WITNESS),
+            observed = self.status(OBSERVED),
             any = self.status(""),
             runs = evidence("runs"),
             presumed = evidence("presumed"),

@@ -15,6 +15,7 @@ pub const LAG_PEAK: Metric = max("lagline_lag_peak_seconds");
 pub const LAG_RESOLUTION: Metric = max("lagline_lag_resolution_seconds");
 pub const EVIDENCE: Metric = max("lagline_status_evidence");
 pub const STATUS_SINCE: Metric = min("lagline_status_since_timestamp_seconds");
+pub const INCIDENT_START: Metric = min("lagline_incident_start_timestamp_seconds");
 pub const LAST_EVENT: Metric = max("lagline_last_event_timestamp_seconds");
 pub const SHARES: Metric = max("lagline_bottleneck_share");
 pub const INFO: Metric = max("lagline_pipeline_info");

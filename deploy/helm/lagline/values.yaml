@@ -44,7 +44,8 @@ agent:
   volumes: []
   volumeMounts: []
 
-# One central agent takes posted events, polls other systems, and knows which pipelines are expected.
+# One central agent takes posted events, polls other systems, knows which pipelines are expected, and shows
+# the whole cluster.
 central:
   enabled: true
   # The config's `inputs.postgres` section. Give each dsn as ${VAR} from `env`, or as a dsn_file from `volumes`.
@@ -79,6 +80,8 @@ monitoring:
   intervalSeconds: 30
   # Put before each alert's runbook_url, such as https://git.example.com/lagline/blob/main/.
   runbookBase: ""
+  # Put before each alert's dashboard_url, such as https://grafana.example.com.
+  grafanaUrl: ""
   # These two are made only where their CRDs exist.
   podMonitor: true
   rules: true
@@ -87,5 +90,5 @@ monitoring:
 
 networkPolicy:
   enabled: false
-  # Who may connect, as NetworkPolicy peers: Prometheus, and whatever posts events. With none, nobody may.
+  # Who may connect, as NetworkPolicy peers: Prometheus, and whatever posts events. The agents may always reach each other.
   from: []

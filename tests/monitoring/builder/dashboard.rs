@@ -14,6 +14,7 @@ pub struct Dashboard {
     description: &'static str,
     links: Vec<Value>,
     variables: Vec<Value>,
+    annotations: Vec<Value>,
     panels: Vec<Value>,
     /// How many panels have taken their id from their order.
     numbered: usize,
@@ -24,7 +25,17 @@ pub struct Dashboard {
 impl Dashboard {
     pub fn new(name: &'static str, title: &'static str, description: &'static str) -> Self {
         let variables = vec![variable::datasource("datasource", "Prometheus", "prometheus")];
-        Self { name, title, description, links: Vec::new(), variables, panels: Vec::new(), numbered: 0, bottom: 0 }
+        Self {
+            name,
+            title,
+            description,
+            links: Vec::new(),
+            variables,
+            annotations: Vec::new(),
+            panels: Vec::new(),
+            numbered: 0,
+            bottom: 0,
+        }
     }
 
     pub fn links(mut self, links: impl IntoIterator<Item = Value>) -> Self {
@@ -34,6 +45,19 @@ impl Dashboard {
 
     pub fn variables(mut self, variables: impl IntoIterator<Item = Value>) -> Self {
         self.variables.extend(variables);
+        self
+    }
+
+    pub fn annotations(mut self, annotations: impl IntoIterator<Item = Value>) -> Self {
+        self.annotations.extend(annotations);
+        self
+    }
+
+    /// A heading under which the rows that follow are folded away.
+    pub fn fold(mut self, id: usize, title: &str) -> Self {
+        self = self.heading(title);
+        let heading = self.panels.last_mut().unwrap();
+        (heading["id"], heading["collapsed"]) = (json!(id), json!(true));
         self
     }
 
@@ -62,7 +86,11 @@ impl Dashboard {
             let width = panel.width.unwrap_or_else(|| (GRID_WIDTH - taken) / sharing);
             let place = json!({"w": width, "h": height, "x": x, "y": self.bottom});
             let id = panel.id.unwrap_or_else(|| self.next_id());
-            self.panels.push(panel.into_json(id, place));
+            let fold = self.panels.last_mut().filter(|last| last["collapsed"] == true);
+            match fold.and_then(|fold| fold["panels"].as_array_mut()) {
+                Some(folded) => folded.push(panel.into_json(id, place)),
+                None => self.panels.push(panel.into_json(id, place)),
+            }
             x += width;
         }
         self.bottom += height;
@@ -88,9 +116,24 @@ impl Dashboard {
             "time": {"from": "now-3h", "to": "now"},
             "links": self.links,
             "templating": {"list": self.variables},
+            "annotations": {"list": self.annotations},
             "panels": self.panels,
         }))
     }
+}
+
+/// Marks the charts wherever `expr` has a value.
+pub fn annotation(name: &str, title: &str, expr: &str) -> Value {
+    json!({
+        "name": name,
+        "datasource": variable::prometheus(),
+        "enable": true,
+        "hide": false,
+        "iconColor": "red",
+        "expr": expr.split_whitespace().collect::<Vec<_>>().join(" "),
+        "titleFormat": title,
+        "tagKeys": "workload_namespace,pipeline",
+    })
 }
 
 /// The address of a dashboard, on the data source that the reader has picked.

@@ -21,8 +21,13 @@ fn grafana_rule(groups: &[Group], alert: &Alert) -> Value {
     let name = alert.name;
     // Some versions of Grafana expand `$` in annotations and others keep `$$`, so neither is used.
     // Its templates cannot run a query, so they go without the cause.
-    let template =
-        |text: &str| text.replace("$labels", ".Labels").replace("$value", ".Values.A.Value").replace("<cause>", "");
+    let template = |text: &str| {
+        let text = text.replace("$labels", ".Labels").replace("<cause>", "");
+        // While all is well there is no value, and Grafana expands the template all the same.
+        let Some((before, rest)) = text.split_once("{{ $value") else { return text };
+        let (pipe, after) = rest.split_once("}}").unwrap();
+        [before, "{{ with .Values.A }}{{ .Value", pipe, "}}{{ end }}", after].concat()
+    };
     let annotations: BTreeMap<_, _> =
         alert.annotations().into_iter().map(|(key, text)| (key, template(&text))).collect();
     assert!(annotations.values().all(|text| !text.contains('$')), "{name}");

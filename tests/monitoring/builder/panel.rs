@@ -169,7 +169,7 @@ impl Panel {
         self.with_override(matcher, style)
     }
 
-    /// Links to a panel name its id. So a panel that goes between released ones takes an id of its own, from 101 up.
+    /// Links to a panel name its id. So one that has moved keeps its id, and one that goes between others takes one from 101 up.
     pub fn id(self, id: usize) -> Self {
         Self { id: Some(id), ..self }
     }

@@ -11,7 +11,13 @@ const PIPELINE_NAME: &str = "{{ with $labels.workload_namespace }}{{ . }}/{{ end
 /// Looked up when the alert is sent. As labels, each change of cause would resolve one alert and start another.
 const CAUSE: &str = r#"{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
 }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
-Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end }}"#;
+Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+}}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}"#;
+const DASHBOARD: &str = concat!(
+    r#"/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}"#,
+    "&var-pipeline={{ $labels.pipeline | urlquery }}"
+);
 
 pub struct Group {
     pub name: &'static str,
@@ -37,8 +43,8 @@ pub struct Alert {
     pub hold: Option<Hold>,
     pub severity: &'static str,
     pub summary: &'static str,
-    /// A Prometheus template, in which `<pipeline>` stands for the namespace and the name, and `<cause>` for a
-    /// sentence on the cause if there is one.
+    /// A Prometheus template, in which `<pipeline>` stands for the namespace and the name, and `<cause>` for
+    /// sentences on the cause and on when the trouble began, where they are known.
     pub description: &'static str,
 }
 
@@ -72,11 +78,13 @@ impl Record {
 
 impl Alert {
     pub fn annotations(&self) -> BTreeMap<&'static str, String> {
-        BTreeMap::from([
+        let dashboard = self.description.contains("<pipeline>").then(|| ("dashboard_url", DASHBOARD.to_owned()));
+        let always = [
             ("summary", self.summary.to_owned()),
             ("description", self.description.replace("<pipeline>", PIPELINE_NAME)),
             ("runbook_url", format!("docs/alerts.md#{}", self.name.to_lowercase())),
-        ])
+        ];
+        always.into_iter().chain(dashboard).collect()
     }
 
     /// `expr`, and the hold for the pipelines that `firing` returns.
@@ -107,12 +115,13 @@ impl Alert {
                 summary: {summary}
                 description: >-
             {description}
-                runbook_url: {runbook}",
+                runbook_url: {runbook}{dashboard}",
             comment = comment(self.comment),
             expr = indent(&expr, 4),
             wait = self.wait.map(|wait| format!("\n  for: {wait}")).unwrap_or_default(),
             description = indent(&description.replace("<cause>", CAUSE), 6),
             runbook = annotations["runbook_url"],
+            dashboard = annotations.get("dashboard_url").map(|url| format!("\n    dashboard_url: '{url}'")).unwrap_or_default(),
         }
     }
 }

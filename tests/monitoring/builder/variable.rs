@@ -7,8 +7,10 @@ pub fn prometheus() -> Value {
     json!({"type": "prometheus", "uid": "${datasource}"})
 }
 
+/// Without `current`, Grafana would pick the first of them, and not the default.
 pub fn datasource(name: &str, label: &str, plugin: &str) -> Value {
-    json!({"type": "datasource", "name": name, "label": label, "query": plugin})
+    let current = json!({"text": "default", "value": "default"});
+    json!({"type": "datasource", "name": name, "label": label, "query": plugin, "current": current})
 }
 
 /// One of the values that `query` returns. They are read again when the time range changes, and sorted.

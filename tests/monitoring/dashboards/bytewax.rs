@@ -1,3 +1,4 @@
+use super::merged::Merged;
 use super::navigation::{PICKED, fleet_link, pick_system, pipeline_link};
 use crate::monitoring::builder::dashboard::Dashboard;
 use crate::monitoring::builder::panel::{chart, stat};
@@ -11,6 +12,7 @@ pub fn dashboard() -> Dashboard {
         "One Bytewax flow: how much a crash would replay, and where its time goes.",
     )
     .links([fleet_link(), pipeline_link()])
+    .annotations(Merged(PICKED).incidents())
     .variables(pick_system("bytewax"))
     .row([
         stat("A crash would replay", "The time since progress was last durable.")

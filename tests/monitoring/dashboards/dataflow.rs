@@ -1,3 +1,4 @@
+use super::merged::Merged;
 use super::navigation::{PICKED, fleet_link, pick_with, pipeline_link};
 use crate::monitoring::builder::dashboard::Dashboard;
 use crate::monitoring::builder::panel::{chart, stat};
@@ -23,6 +24,7 @@ pub fn dashboard() -> Dashboard {
          workers spend their time.",
     )
     .links([fleet_link(), pipeline_link()])
+    .annotations(Merged(PICKED).incidents())
     .variables(pick_with(OPERATORS))
     .row([
         stat("Records", "Records in all arrangements, over all workers. Unknown while a worker is not reporting.")

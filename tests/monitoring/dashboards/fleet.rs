@@ -16,6 +16,7 @@ pub fn dashboard() -> Dashboard {
     let seen = format!("{} or {}", STATUS.metric.of(NAMESPACES), LAST_RUN_END.of(NAMESPACES));
     Dashboard::new("fleet", "Fleet", "Every replication pipeline, worst first.")
         .links([agents_link()])
+        .annotations(FLEET.incidents().into_iter().take(1))
         .variables([any_of("namespace", "Namespace", &format!("label_values({INFO}, workload_namespace)"))])
         .row([
             stat("Pipelines", "Pipelines that an agent sees or expects.")

@@ -10,6 +10,7 @@ const SMALL_FILES: Metric = max("lagline_table_small_files");
 pub fn dashboard() -> Dashboard {
     Dashboard::new("hudi", "Hudi tables", "One Hudi table: what is committed to it, its files, and its table services.")
         .links([fleet_link(), pipeline_link()])
+        .annotations(Merged(PICKED).incidents())
         .variables(pick_system("hudi"))
         .row([
             stat("Lag", "The age of the newest committed event, or else the time since the last commit.")

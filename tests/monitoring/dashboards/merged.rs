@@ -1,7 +1,9 @@
 //! What the agents say of a pipeline, merged as the recording rules merge it. Each query has one series a pipeline.
 
 use indoc::formatdoc;
+use serde_json::{Value, json};
 
+use crate::monitoring::builder::dashboard::annotation;
 use crate::monitoring::builder::promql::Metric;
 use crate::monitoring::merge::Witnesses;
 use crate::monitoring::queries::*;
@@ -59,6 +61,21 @@ impl Merged {
             merged = self.status_number(),
         };
         format!("time() - {}", STATUS_SINCE.derived(since).by(PIPELINE))
+    }
+
+    /// Marks on the charts: a line where each incident began, and a band from when that was certain to its recovery.
+    pub fn incidents(&self) -> [Value; 2] {
+        let standing = self.unless_overruled(&self.read(INCIDENT_START, ""));
+        let starts = INCIDENT_START.derived(standing).by(&format!("{PIPELINE}, status, held_up_by"));
+        let mut began = annotation(
+            "Starts of incidents",
+            "An incident of {{pipeline}} began",
+            &format!("1000 * {}", INCIDENT_START.of(self.0).by(PIPELINE)),
+        );
+        began["useValueForTime"] = json!(true);
+        let mut lasted = annotation("Incidents", "{{pipeline}}: {{status}}", &starts);
+        lasted["textFormat"] = json!("Held up by: {{held_up_by}}");
+        [began, lasted]
     }
 
     /// Its label `cause` has the side and the class. A cause that names a side comes first.

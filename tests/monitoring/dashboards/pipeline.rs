@@ -19,63 +19,47 @@ pub fn dashboard() -> Dashboard {
         .links([fleet_link(), agents_link(), traces_link()])
         .variables(pick_any())
         .variables([traces])
-        .row(summary())
-        .row(trouble())
+        .annotations(MERGED.incidents())
+        .row(answer())
         .row([timeline(
             "Status timeline",
             "The status over time. In a gap, no agent exported the pipeline.",
             STATUS.words,
         )
+        .id(7)
         .series("status", MERGED.status_number())])
         .row([lag()])
-        .heading("Records")
+        .fold(9, "Records, where they are counted")
+        .row(commits())
         .row(records())
-        .heading("Where the time goes")
+        .fold(13, "The bottleneck, where work is timed")
+        .row(bottleneck())
         .row([shares(), phases(), commit_latency()])
         .row([timeline(
             "Verdict timeline",
             "The bottleneck over time. The agent's report has the evidence.",
             VERDICT.words,
         )
+        .id(16)
         .series("verdict", VERDICT.by(PICKED, PIPELINE))])
-        .heading("Errors and runs")
+        .fold(17, "Errors and runs")
         .row(errors())
         .row(runs())
-        .heading("Postgres slots")
+        .fold(24, "Postgres slots")
         .row(slot_states())
         .row(slot_wal())
-        .heading("PowerSync and Airbyte, where they are polled")
+        .fold(30, "PowerSync and Airbyte, where they are polled")
         .row(polled())
 }
 
-fn summary() -> [Panel; 6] {
+/// These apply to every system.
+fn answer() -> [Panel; 6] {
     [
         stat("Status", "The worst status that any agent gives, unless a better witness overrules it.")
+            .id(1)
             .value(MERGED.status_number())
             .words(STATUS.words)
             .when_absent("no data"),
-        stat("Lag", "The lag now. With ≤ it is the last known lag, plus the time since.")
-            .values("{{name}}", MERGED.named_lag())
-            .unit("s"),
-        stat("Lag quality", "How that lag is known. The true lag may be over a lower_bound, or under an upper_bound.")
-            .value(MERGED.lag_quality())
-            .words(LAG_QUALITY.words)
-            .when_absent("no data"),
-        stat("Bottleneck", "What holds the pipeline up, judged over the verdict window.")
-            .value(VERDICT.by(PICKED, PIPELINE))
-            .words(VERDICT.words)
-            .when_absent("no data"),
-        stat("Since last commit", "The time since any agent saw a commit. It also grows in an idle pipeline.")
-            .value(format!("time() - {}", max("lagline_last_commit_timestamp_seconds").of(PICKED).merged()))
-            .unit("s"),
-        stat("Committed count", "Whether the committed count is exact, or only a bound or an approximation.")
-            .value(min("lagline_ledger_exact").of(PICKED).merged())
-            .words(&[("exact", 1, "green"), ("inexact", 0, "orange")]),
-    ]
-}
-
-fn trouble() -> [Panel; 3] {
-    [
         stat("Status for", "How long the status has held.").id(101).value(MERGED.status_age()).unit("s"),
         stat(
             "Cause",
@@ -83,13 +67,46 @@ fn trouble() -> [Panel; 3] {
         )
         .id(102)
         .text("{{cause}}", MERGED.cause())
+        .width(6)
         .when_any("red")
         .when_absent("none known"),
+        stat("Lag", "The lag now. With ≤ it is the last known lag, plus the time since.")
+            .id(2)
+            .values("{{name}}", MERGED.named_lag())
+            .unit("s"),
+        stat("Lag quality", "How that lag is known. The true lag may be over a lower_bound, or under an upper_bound.")
+            .id(3)
+            .value(MERGED.lag_quality())
+            .width(3)
+            .words(LAG_QUALITY.words)
+            .when_absent("no data"),
         stat("Peak lag", "The highest lag of the last five minutes, even if it fell between two scrapes.")
             .id(103)
             .value(MERGED.lag_peak())
+            .width(3)
             .unit("s"),
     ]
+}
+
+fn commits() -> [Panel; 2] {
+    [
+        stat("Since last commit", "The time since any agent saw a commit. It also grows in an idle pipeline.")
+            .id(5)
+            .value(format!("time() - {}", max("lagline_last_commit_timestamp_seconds").of(PICKED).merged()))
+            .unit("s"),
+        stat("Committed count", "Whether the committed count is exact, or only a bound or an approximation.")
+            .id(6)
+            .value(min("lagline_ledger_exact").of(PICKED).merged())
+            .words(&[("exact", 1, "green"), ("inexact", 0, "orange")]),
+    ]
+}
+
+fn bottleneck() -> [Panel; 1] {
+    [stat("Bottleneck", "What holds the pipeline up, judged over the verdict window.")
+        .id(4)
+        .value(VERDICT.by(PICKED, PIPELINE))
+        .words(VERDICT.words)
+        .when_absent("no data")]
 }
 
 fn lag() -> Panel {
@@ -100,6 +117,7 @@ fn lag() -> Panel {
         "A gap is an unknown lag, and a dashed lag is an upper bound. \
          The source's and the destination's parts show only while pending records have source times.",
     )
+    .id(8)
     .series("{{name}}", MERGED.named_lag())
     .series("objective", LAG_OBJECTIVE.of(PICKED).merged())
     .series("{{part}} part", parts.derived(of_largest_lag).by("part"))
@@ -119,15 +137,18 @@ fn records() -> [Panel; 3] {
             "Records a second in each stream. \
              Emitted is dashed, and absent for a system that shows only its commits.",
         )
+        .id(10)
         .series("emitted {{stream_namespace}} {{stream}}", EMITTED.of(PICKED).rate().by(STREAM))
         .style_last(json!({"custom.lineStyle": dashed()}))
         .series("committed {{stream_namespace}} {{stream}}", COMMITTED.of(PICKED).rate().by(STREAM))
         .unit("short")
         .width(12),
         chart("Pending", "Records that wait for a commit, in each stream.")
+            .id(11)
             .series("pending {{stream_namespace}} {{stream}}", PENDING.of(PICKED).by(STREAM))
             .unit("short"),
         chart("Dropped and abandoned", "Records a second that were emitted and will not be committed.")
+            .id(12)
             .series("dropped: {{reason}}", sum("lagline_records_dropped_total").of(PICKED).rate().by("reason"))
             .series("abandoned", sum("lagline_records_abandoned_total").of(PICKED).rate().merged())
             .unit("short"),
@@ -149,6 +170,7 @@ fn phases() -> Panel {
         "Seconds of self time each second, stacked. \
          changestream includes idle waiting, so its size alone does not blame the source.",
     )
+    .id(14)
     .series("{{phase}}", PHASE_SECONDS.of(PICKED).rate().by("phase"))
     .unit("s")
     .stacked()
@@ -163,6 +185,7 @@ fn commit_latency() -> Panel {
         "From a checkpoint to its commit. \
          Quantiles are estimates from buckets and stop at 15 minutes; the mean does not. A gap had no commits.",
     )
+    .id(15)
     .series("p50", format!("histogram_quantile(0.5, {buckets})"))
     .series("p99", format!("histogram_quantile(0.99, {buckets})"))
     .series("mean", format!("{seconds} / {commits}"))
@@ -172,9 +195,11 @@ fn commit_latency() -> Panel {
 fn errors() -> [Panel; 2] {
     [
         chart("Errors a minute", "Errors by code. A code's first errors show only if metrics.warmup is set.")
+            .id(18)
             .series("{{code}}", format!("60 * {}", ERRORS.of(PICKED).rate().by("code")))
             .unit("short"),
         chart("Findings", "Things that deserve a look. The agent's report says what was seen, and what to try.")
+            .id(19)
             .series("{{code}}", FINDINGS.of(PICKED).by("code"))
             .unit("short"),
     ]
@@ -184,15 +209,19 @@ fn runs() -> [Panel; 4] {
     let ended = sum("lagline_runs_total").of(PICKED).over("increase", "$__range").by("outcome");
     [
         stat("Runs", "Runs that ended in the time range, as Prometheus estimates them.")
+            .id(20)
             .values("{{outcome}}", format!("round({ended})"))
             .width(9),
         stat("Last run", "How the latest run that any agent saw ended.")
+            .id(21)
             .value(LAST_RUN.by(PICKED, ""))
             .words(LAST_RUN.words),
         stat("Since last success", "The time since a run completed.")
+            .id(22)
             .value(format!("time() - {}", LAST_SUCCESS.of(PICKED).merged()))
             .unit("s"),
         stat("Success expected every", "The pipeline's success_every setting, or what its schedule gives.")
+            .id(23)
             .value(SUCCESS_OBJECTIVE.of(PICKED).merged())
             .unit("s")
             .when_absent("not set"),
@@ -207,12 +236,14 @@ fn slot_states() -> [Panel; 2] {
              Empty unless the agent polls a slot for this pipeline.",
             SLOT_STATE.words,
         )
+        .id(25)
         .series("{{slot}}", SLOT_STATE.by(PICKED, "slot")),
         timeline(
             "Slot consumer",
             "Whether a consumer is connected to each slot.",
             &[("connected", 1, "green"), ("not connected", 0, "orange")],
         )
+        .id(26)
         .series("{{slot}}", max("lagline_slot_active").of(PICKED).by("slot")),
     ]
 }
@@ -220,6 +251,7 @@ fn slot_states() -> [Panel; 2] {
 fn slot_wal() -> [Panel; 3] {
     [
         chart("Slot WAL", "WAL that each slot has not confirmed, and WAL that the server keeps for it.")
+            .id(27)
             .series("{{slot}} unconfirmed", max("lagline_slot_lag_bytes").of(PICKED).by("slot"))
             .series("{{slot}} retained", SLOT_RETAINED.of(PICKED).by("slot"))
             .unit("bytes"),
@@ -227,12 +259,14 @@ fn slot_wal() -> [Panel; 3] {
             "Slot headroom",
             "WAL that can still be written before the slot is lost. Absent without max_slot_wal_keep_size.",
         )
+        .id(28)
         .series("{{slot}}", SLOT_HEADROOM.of(PICKED).by("slot"))
         .unit("bytes"),
         chart(
             "Oldest transaction",
             "The age of the oldest writing transaction on the slot's server, which keeps WAL from being freed.",
         )
+        .id(29)
         .series("{{slot}}", max("lagline_slot_oldest_transaction_seconds").of(PICKED).by("slot"))
         .unit("s"),
     ]
@@ -244,6 +278,7 @@ fn polled() -> [Panel; 3] {
             "Oplog",
             "How far back a MongoDB source's oplog reaches, and how much of it is older than the checkpoint.",
         )
+        .id(31)
         .series("headroom", OPLOG_HEADROOM.of(PICKED).merged())
         .series("window", OPLOG_WINDOW.of(PICKED).merged())
         .unit("s"),
@@ -251,6 +286,7 @@ fn polled() -> [Panel; 3] {
             "Checkpoint age",
             "The time since PowerSync wrote a checkpoint or a keepalive. Idle, it reaches a minute.",
         )
+        .id(32)
         .series("age", max("lagline_checkpoint_age_seconds").of(PICKED).merged())
         .unit("s"),
         timeline(
@@ -258,6 +294,7 @@ fn polled() -> [Panel; 3] {
             "Whether the Airbyte connection is paused. A paused one does not page for a missed sync.",
             &[("paused", 1, "purple"), ("active", 0, "green")],
         )
+        .id(33)
         .series("connection", max("lagline_connection_paused").of(PICKED).merged()),
     ]
 }

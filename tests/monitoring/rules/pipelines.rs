@@ -184,7 +184,7 @@ fn sync_missed() -> Alert {
         hold: None,
         severity: "critical",
         summary: "A sync has not completed in time.",
-        description: "<pipeline> has had no completed run on record for {{ $value | humanizeDuration }}.",
+        description: "<pipeline> has had no completed run on record for {{ $value | humanizeDuration }}.<cause>",
     }
 }
 
@@ -254,7 +254,7 @@ fn slot_lost() -> Alert {
         hold: None,
         severity: "critical",
         summary: "A replication slot is lost or missing.",
-        description: "The slot {{ $labels.slot }} of <pipeline> is lost or does not exist.",
+        description: "The slot {{ $labels.slot }} of <pipeline> is lost or does not exist.<cause>",
     }
 }
 
@@ -270,7 +270,7 @@ fn slot_headroom_low() -> Alert {
         severity: "critical",
         summary: "A replication slot is close to being lost.",
         description: "The slot {{ $labels.slot }} of <pipeline> has {{ $value | humanizePercentage }} \
-                      of its WAL allowance left.",
+                      of its WAL allowance left.<cause>",
     }
 }
 
@@ -283,7 +283,7 @@ fn oplog_lost() -> Alert {
         hold: None,
         severity: "critical",
         summary: "A source's oplog has rolled past the checkpoint.",
-        description: "The oplog no longer holds the changes that <pipeline> needs to go on.",
+        description: "The oplog no longer holds the changes that <pipeline> needs to go on.<cause>",
     }
 }
 
@@ -300,7 +300,7 @@ fn oplog_headroom_low() -> Alert {
         hold: None,
         severity: "critical",
         summary: "A source's oplog is close to rolling past the checkpoint.",
-        description: "Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of <pipeline>.",
+        description: "Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of <pipeline>.<cause>",
     }
 }
 

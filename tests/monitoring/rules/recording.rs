@@ -111,7 +111,8 @@ fn overruled() -> Record {
     Record {
         comment: "A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
                   A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
-                  Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.",
+                  Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.
+                  A log that has gone quiet gives way to one that has taken over.",
         name: OVERRULED,
         expr: Held.overruled(),
     }

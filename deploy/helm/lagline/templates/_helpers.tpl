@@ -52,6 +52,10 @@ labels:
   {{- end }}
 {{- else }}
   {{- $_ = set $config "inputs" (dict "postgres" $values.postgres) }}
+  {{- if $.Values.agent.enabled }}
+    {{- $nodes := printf "dns+http://%s-agents.%s.svc:%d" (include "lagline.name" $) $.Release.Namespace (int $.Values.agent.port) }}
+    {{- $_ = set $config "cluster" (dict "node" "central" "peers" (list $nodes) "token_file" "/secrets/token") }}
+  {{- end }}
   {{- with $values.powersync }}{{ $_ = set $config.inputs "powersync" . }}{{ end }}
   {{- with $values.airbyte }}
     {{- /* Connections keep the names that the nodes were told to give them, and all are in one namespace. */}}

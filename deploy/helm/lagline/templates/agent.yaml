@@ -23,6 +23,22 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $role }}}
 subjects:
   - {kind: ServiceAccount, name: {{ include "lagline.name" . }}, namespace: {{ .Release.Namespace | quote }}}
+{{- if .Values.central.enabled }}
+---
+# The central agent finds the node agents by this name. One that is not ready must be listed as not answering.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "lagline.metadata" (list . "-agents") | nindent 2 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "lagline.selector" . | nindent 4 }}
+    app.kubernetes.io/component: agent
+  ports:
+    - {name: http, port: {{ .Values.agent.port }}, targetPort: http}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: DaemonSet

@@ -26,7 +26,22 @@ kind: PrometheusRule
 metadata:
   {{- include "lagline.metadata" (list . "" $monitoring.labels) | nindent 2 }}
 spec:
-  {{- .Files.Get "dashboards/alerts/prometheus.yaml" | required "the chart's link to dashboards/ is broken" | replace "runbook_url: " (print "runbook_url: " (default "" $monitoring.runbookBase)) | nindent 2 }}
+  {{- $rules := .Files.Get "dashboards/alerts/prometheus.yaml" | required "the chart's link to dashboards/ is broken" | fromYaml }}
+  {{- range $rules.groups }}
+    {{- range .rules }}
+      {{- with .annotations }}
+        {{- $_ := set . "runbook_url" (print (default "" $monitoring.runbookBase) .runbook_url) }}
+      {{- end }}
+      {{- if dig "annotations" "dashboard_url" "" . }}
+        {{- $_ := set .annotations "dashboard_url" (print (default "" $monitoring.grafanaUrl | trimSuffix "/") .annotations.dashboard_url) }}
+      {{- end }}
+      {{- /* An AlertmanagerConfig routes only the alerts that have its namespace as a label. */}}
+      {{- if .alert }}
+        {{- $_ := set .labels "namespace" $.Release.Namespace }}
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- toYaml $rules | nindent 2 }}
 {{- end }}
 {{- if $monitoring.dashboards }}
 {{- /* Together they would pass the 256 KiB that `kubectl apply` allows, so the largest stands apart. */}}

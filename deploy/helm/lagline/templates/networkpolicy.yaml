@@ -9,8 +9,8 @@ spec:
       {{- include "lagline.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   {{- $peers := default list .Values.networkPolicy.from }}
-  {{- /* The node agents ask the central one for the names of Airbyte's syncs. */}}
-  {{- if .Values.central.airbyte }}
+  {{- /* The central agent asks the node agents for their reports, and they ask it for the names of Airbyte's syncs. */}}
+  {{- if and .Values.central.enabled .Values.agent.enabled }}
     {{- $peers = append $peers (dict "podSelector" (dict "matchLabels" (include "lagline.selector" . | fromYaml))) }}
   {{- end }}
   {{- with $peers }}
