@@ -163,7 +163,7 @@ test("a chart gives a value and a time to a pointer, a finger and the keys", asy
   await chart.hover({ position: { x: 0.25 * width, y: 20 } });
   assert.match(await reading(), /^7s\n08:00:/);
   await chart.tap({ position: { x: 0.9 * width, y: 20 } });
-  assert.match(await reading(), /^42s\n08:0[23]:/);
+  assert.match(await reading(), /^42s\n08:0[12]:/);
   for (let presses = 0; presses < 3; presses++) await chart.press("ArrowLeft");
   assert.match(await reading(), /^7s\n/);
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);

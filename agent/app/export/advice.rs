@@ -6,8 +6,6 @@ use lagline_core::{ErrorClass, Side, Status, Verdict};
 /// Nothing for a pipeline that is not in trouble.
 pub fn checks(view: &PipelineView) -> Vec<&'static str> {
     match &view.cause {
-        // A poll that fails is the agent's trouble, and no sign of the pipeline's.
-        _ if view.status > Status::FallingBehind => Vec::new(),
         Some(cause) => vec![of_side(cause.side), of_class(cause.class)],
         None if view.status == Status::FallingBehind => {
             of_status(view.status).into_iter().chain(of_verdict(view.bottleneck.verdict)).collect()

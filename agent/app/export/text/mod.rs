@@ -54,10 +54,15 @@ fn pipeline(view: &PipelineReport) -> String {
     facts.extend(view.runs.as_ref().map(|history| ("Runs", runs(history))));
     facts.extend(view.details.facts());
     facts.extend(errors(view).map(|text| ("Errors", text)));
+    let node = view
+        .nodes
+        .iter()
+        .find(|node| node.gives_status)
+        .map_or(String::new(), |it| format!(", on {}", plain(&it.node)));
     let title = format!(
         "{} {}\n",
         style(plain(&view.full_name())).bold().underlined(),
-        style(format!("({})", plain(view.system.as_deref().unwrap_or("not seen")))).dim()
+        style(format!("({}{node})", plain(view.system.as_deref().unwrap_or("not seen")))).dim()
     );
     let facts: String =
         facts.into_iter().map(|(label, text)| format!("  {}  {text}\n", style(format!("{label:<10}")).dim())).collect();
@@ -216,7 +221,7 @@ pub fn runs(runs: &Runs) -> String {
         .join(", ")
 }
 
-/// The agents of a cluster that its figures come from.
+/// The agents of a cluster that its figures come from, if there are several.
 pub fn nodes(view: &PipelineReport) -> Table {
     let row = |node: &NodeReport| {
         let roles = [
@@ -233,7 +238,10 @@ pub fn nodes(view: &PipelineReport) -> Table {
             roles.iter().filter(|(holds, _)| *holds).map(|(_, role)| *role).collect::<Vec<_>>().join(", "),
         ]
     };
-    Table { headings: &["Node", "Says", "Lag>", "Committed>", ""], rows: view.nodes.iter().map(row).collect() }
+    Table {
+        headings: &["Node", "Says", "Lag>", "Committed>", ""],
+        rows: view.nodes.iter().filter(|_| view.nodes.len() > 1).map(row).collect(),
+    }
 }
 
 pub fn streams(view: &PipelineView) -> Table {

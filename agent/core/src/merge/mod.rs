@@ -39,7 +39,8 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
     if let Some(source) = weighing.lag_from {
         view.lag = witnesses[source].view.lag.clone();
     } else if view.lag.seconds.is_some() {
-        forget_lag(&mut view.lag, "the witness that knew it is overruled, or has stopped answering");
+        let reason = if lead.is_stale { "its agent has stopped answering" } else { "the only figure is overruled" };
+        forget_lag(&mut view.lag, reason);
     }
     view.lag.max_seconds = views().filter_map(|view| view.lag.max_seconds).reduce(f64::max);
     view.lag.peak_seconds = standing().filter_map(|view| view.lag.peak_seconds).reduce(f64::max);
