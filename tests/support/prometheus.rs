@@ -37,7 +37,7 @@ impl Prometheus {
                 .call()
                 .is_ok_and(|answer| answer.status() == 200)
         });
-        eventually(Some(1.0), || prometheus.value("count(up)"));
+        eventually(true, || prometheus.value("count(up)").is_some());
         prometheus
     }
 
