@@ -175,5 +175,5 @@ fn analyze_sends_the_same_ids_each_time() {
         );
     }
     let spans = collector.spans();
-    assert_eq!((spans.len(), &spans[..17]), (34, &spans[17..]));
+    assert_eq!((spans.len(), &spans[..18]), (36, &spans[18..]));
 }

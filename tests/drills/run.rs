@@ -95,6 +95,7 @@ impl<'a> Run<'a> {
             self.tick();
             self.check_health();
         }
+        self.check("no incident in health", self.report["incidents_total"] == 0);
         self.until("the status is the drill's", |run| run.has_expected_status());
     }
 
@@ -129,6 +130,7 @@ impl<'a> Run<'a> {
             run.check("the cause is the drill's", run.blame() == run.drill.cause);
             run.check_lag_in_trouble(fault);
         });
+        self.check_incident(fault);
     }
 
     fn recover(&mut self) {
@@ -152,6 +154,25 @@ impl<'a> Run<'a> {
         let may_be_unknown = self.drill.is_job() || self.drill.writes == Writes::OtherTable;
         self.check("no trouble in health", self.is_healthy() || (may_be_unknown && self.status() == "unknown"));
         self.check("no false lag in health", self.lag().is_none_or(|lag| lag <= self.truth.lag + SLACK));
+    }
+
+    fn check_incident(&mut self, fault: Instant) {
+        let age = |incident: &Value| {
+            let start: jiff::Timestamp = incident["start"].as_str()?.parse().ok()?;
+            Duration::try_from(jiff::Timestamp::now().duration_since(start)).ok()
+        };
+        let incidents = self.report["incidents"].as_array().cloned().unwrap_or_default();
+        let is_one = matches!(&incidents[..], [only] if only["recovered"].is_null());
+        self.check("the fault is one incident", is_one);
+        // A job's trouble can begin with its run, well before the last step of its fault.
+        let slack = if self.drill.is_job() { 4 * SLACK } else { SLACK };
+        let is_on_time = incidents.first().and_then(age).is_some_and(|age| age.abs_diff(fault.elapsed()) <= slack);
+        self.check("the incident starts with the fault", is_on_time);
+        self.note(&format!(
+            "{} {:?}s into the fault",
+            self.report["incidents"][0]["summary"],
+            fault.elapsed().as_secs()
+        ));
     }
 
     fn check_still_firing(&mut self, alerts: &[&Alert]) {

@@ -101,7 +101,8 @@ impl PeerClient {
         let _turn = self.allotment.reading.acquire().await?;
         let read = tokio::task::spawn_blocking(move || Statement::read(&json)).await?;
         // The parser's message could quote the answer, which may be anything.
-        let mut statement = read.ok().context("its answer is not a lagline report")?;
+        let mut statement =
+            read.ok().context("its answer cannot be read, so it is no lagline agent, or one of a later release")?;
         if let Some(late) = statement.overdue_seconds {
             bail!("it has made no report for {}", seconds(late));
         }

@@ -8,10 +8,13 @@ use super::PATIENCE;
 use super::asking::{Heard, PeerClient};
 use super::statement::{Depth, is_named};
 use crate::export::report::{PeerReport, PipelineReport};
+use crate::util::clock;
 
 /// A round costs in proportion to the peers, so the more there are, the longer its answers must do.
 const FRESH_FOR: Duration = Duration::from_millis(500);
 const FRESH_FOR_EACH_PEER: Duration = Duration::from_millis(25);
+/// An answer that is older is pointed out.
+const LATE: Duration = Duration::from_secs(10);
 /// A peer that has left the DNS is listed, with its last word, for as long as the alerts wait for an agent.
 const REMEMBERED_FOR: Duration = Duration::from_secs(15 * 60);
 
@@ -144,6 +147,7 @@ impl Peer {
             answered: self.has_answered(),
             last_answer: self.heard.as_ref().map(|heard| heard.at),
             error,
+            late: self.has_answered() && self.heard.as_ref().is_some_and(|heard| clock::now().elapsed(heard.at) > LATE),
             brief: self.heard.as_ref().is_some_and(|heard| heard.depth == Depth::Brief),
             inputs_down: self.heard.as_ref().map_or(0, |heard| heard.statement.inputs_down),
         }

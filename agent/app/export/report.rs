@@ -53,6 +53,8 @@ pub struct PeerReport {
     pub answered: bool,
     pub last_answer: Option<Time>,
     pub error: Option<String>,
+    /// Its last answer is old, and the next has yet to come or fail.
+    pub late: bool,
     /// There was no room for the detail of its pipelines.
     pub brief: bool,
     pub inputs_down: u64,
@@ -102,7 +104,12 @@ impl NodeReport {
 impl PeerReport {
     /// A confined caller learns only that its view may be incomplete.
     pub fn confined(self) -> Option<PeerReport> {
-        (!self.answered || self.brief).then_some(PeerReport { address: None, error: None, inputs_down: 0, ..self })
+        (!self.answered || self.late || self.brief).then_some(PeerReport {
+            address: None,
+            error: None,
+            inputs_down: 0,
+            ..self
+        })
     }
 }
 

@@ -47,9 +47,9 @@ fn nodes() -> Relation<PipelineReport> {
 #[rustfmt::skip]
 fn peers() -> Relation<Report> {
     relation("peers", "a peer, which belongs to no pipeline",
-        "node TEXT, address TEXT, answered INT, last_answer TEXT, error TEXT, brief INT, inputs_down INT",
+        "node TEXT, address TEXT, answered INT, last_answer TEXT, error TEXT, late INT, brief INT, inputs_down INT",
         |report, row| for p in &report.peers {
-            row(json!([p.node, p.address, p.answered, p.last_answer, p.error, p.brief, p.inputs_down]));
+            row(json!([p.node, p.address, p.answered, p.last_answer, p.error, p.late, p.brief, p.inputs_down]));
         })
 }
 

@@ -1,6 +1,6 @@
 //! When an incident begins and ends, and what is said of it.
 
-use lagline_core::Settings;
+use lagline_core::{Clock, Expectations, Input, Settings, Time, Tracker};
 
 use crate::support::*;
 
@@ -52,6 +52,25 @@ fn each_kind_of_trouble_is_told() {
             9011 end status=failed; 9600 start; 9610 written; 9620 end status=completed; 9700 wait"
                 .to_owned(),
         ),
+        (
+            "a job that fails once a day",
+            format!(
+                "0 start system=singer; 10 {UNREACHABLE}; 10 end status=failed; 86400 start; 86410 end status=completed; 86500 wait"
+            ),
+        ),
+        (
+            "one fault after another",
+            format!(
+                "{calm} 110 {UNREACHABLE}; {} {}",
+                every(10, 120, 890, "error side=storage class=denied"),
+                after(900)
+            ),
+        ),
+        ("one error, and then nothing", format!("{calm} 110 {UNREACHABLE}; {}", after(2000))),
+        (
+            "an error after much reading",
+            format!("0 start; {} {}", every(10, 0, 780, "records stream=a"), every(10, 790, 900, UNREACHABLE)),
+        ),
         ("a deployment", format!("{calm} 105 service status=stopped; 125 service status=booted; {}", after(130))),
         ("a shutdown", format!("{calm} 105 service status=stopped; 400 wait")),
         ("a passing error", format!("{calm} 105 {UNREACHABLE}; {}", after(130))),
@@ -92,4 +111,20 @@ fn an_errors_text_is_kept_only_when_asked_for() {
         view.incidents[0].cause.clone().unwrap().text
     };
     assert_eq!([text(false), text(true)], [None, Some("SECRET".to_owned())]);
+}
+
+#[test]
+fn an_agent_that_was_away_tells_two_outages_apart() {
+    let (mut tracker, mut log) = (Tracker::default(), source(0));
+    let mut catch_up = |script: &str, second: f64| {
+        let now = Time::from_nanos(((START + second) * 1e9) as i64);
+        tracker.read(&mut log, Input::Bytes(events(script).as_bytes()), Clock::Live { now, written: now });
+        tracker.tick(now, |_| Expectations::default());
+        incidents(&tracker.views()[0])
+    };
+    catch_up(&format!("0 written; {}", every(10, 10, 90, UNREACHABLE)), 100.0);
+    let told =
+        catch_up(&format!("{} {}", every(10, 120, 500, "written"), every(10, 510, 600, "error side=storage")), 600.0);
+    let begins = ["0..120 stalled source: The source was unreachable for 2m.", "500.. stalled storage"];
+    assert!(told.len() == 2 && told.iter().zip(begins).all(|(told, start)| told.starts_with(start)), "{told:?}");
 }

@@ -93,6 +93,16 @@ fn a_pipeline_that_moves_is_one_pipeline() {
             "500 start; 510 written stream=a; 520 end status=completed".to_owned(),
         ),
         (
+            "a retry where an earlier run completed",
+            "100 start; 120 end status=failed".to_owned(),
+            "0 start; 9 end status=completed; 500 start; 500 end status=completed".to_owned(),
+        ),
+        (
+            "one of two writers fails and dies",
+            format!("{before} {}", every(10, 310, 500, "error side=storage")),
+            after(305),
+        ),
+        (
             "a later run fails elsewhere",
             "10 start; 20 end status=completed".to_owned(),
             "500 start; 520 end status=failed".to_owned(),
@@ -123,6 +133,15 @@ fn an_agent_that_stops_answering_leaves_its_trouble_and_its_counts_but_not_its_h
     assert_eq!(told(&[(&healthy, true)]), "unknown unknown -; a 100/100..?");
     assert_eq!(told(&[(&failing, true)]), "stalled unknown -; a 1/1..?");
     assert_eq!(told(&[(&failing, true), (&healthy, false)]), "ok reported 1; a 101/101..?");
+    let behind = agent(&every(10, 10, END, "written stream=a; lag seconds=500"));
+    assert_eq!(told(&[(&behind, true)]), "falling_behind unknown -; a 100/100..?");
+    let resting = [agent("0 start; 5 end status=completed"), agent(&every(1, 990, END, "service status=standby"))];
+    for other in &resting {
+        for (gone, status) in [(&failing, "stalled"), (&healthy, "unknown")] {
+            let view = merged(&[(gone, true), (other, false)]);
+            assert_eq!((view.status.as_str(), incidents(&view)), (status, incidents(gone)));
+        }
+    }
 }
 
 #[test]

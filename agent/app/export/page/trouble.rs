@@ -54,7 +54,7 @@ pub(super) fn peers(peers: &[PeerReport]) -> Markup {
     };
     html! {
         (listing("absences", format!("{} did not answer, so pipelines may be missing or out of date.", counted(absences.len() as u64, "peer")), &absences))
-        (listing("caveats", format!("{} gave an incomplete answer.", counted(caveats.len() as u64, "peer")), &caveats))
+        (listing("caveats", format!("{} gave an old or incomplete answer.", counted(caveats.len() as u64, "peer")), &caveats))
     }
 }
 

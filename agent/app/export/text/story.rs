@@ -36,6 +36,10 @@ pub fn caveat(peer: &PeerReport) -> Option<String> {
     let node = plain(&peer.node);
     match peer.inputs_down {
         _ if !peer.answered => None,
+        _ if peer.late => Some(format!(
+            "{node} is slow to answer, so its figures are those of {}",
+            peer.last_answer?.format("%T UTC")
+        )),
         0 => peer
             .brief
             .then(|| format!("{node}: its streams and older incidents are left out, past cluster.memory_bytes")),

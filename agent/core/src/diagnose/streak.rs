@@ -31,6 +31,8 @@ pub(crate) struct Streak {
     /// When it began to read again, or to stand by, if nothing has gone wrong since.
     resumed: Time,
     cause: Option<Cause>,
+    /// Errors have named both the source and the storage.
+    pub is_mixed: bool,
     #[serde(skip)]
     text: Option<String>,
 }
@@ -74,6 +76,8 @@ impl Streak {
                     });
                     self.text = error.text.as_deref().filter(|_| keeps_text).map(cut_short);
                 }
+                let ends = [self.side(), error.side].map(|side| side.filter(|side| *side != Side::Process));
+                self.is_mixed |= matches!(ends, [Some(first), Some(later)] if first != later);
                 self.errors += 1;
             }
             Setback::Restart => {

@@ -34,6 +34,8 @@ pub(crate) struct Observation<'a> {
     /// The highest lag that came and went since the last judgement.
     pub passing_lag: Option<Duration>,
     pub cause: Option<&'a Cause>,
+    /// Nothing shows that anything else is or was wrong.
+    pub cause_holds: bool,
     /// `None` where records are not counted.
     pub committed: Option<u64>,
     /// All that the pipeline has had, and those of its present streak.
@@ -65,6 +67,9 @@ pub(crate) struct Incidents {
 
 impl Incidents {
     pub fn observe(&mut self, seen: &Observation<'_>, is_full: bool) {
+        if self.open.as_mut().is_some_and(|spell| spell.note_unseen_recovery(seen)) {
+            self.end_if_over(seen.now);
+        }
         if self.open.is_none() {
             self.usual.observe(seen);
             if let Some(trouble) = seen.trouble {
@@ -74,10 +79,14 @@ impl Incidents {
             }
         }
         self.open.iter_mut().for_each(|spell| spell.observe(seen, self.usual.limit()));
-        if let Some(spell) = self.open.take_if(|spell| spell.is_over(seen.now)) {
-            self.ended.push(Arc::new(spell.incident(seen.now)));
+        self.end_if_over(seen.now);
+    }
+
+    fn end_if_over(&mut self, now: Time) {
+        if let Some(spell) = self.open.take_if(|spell| spell.is_over(now)) {
+            self.ended.push(Arc::new(spell.incident(now)));
             self.untraced += 1;
-            self.usual.start_over(seen.now);
+            self.usual.start_over(now);
         }
     }
 

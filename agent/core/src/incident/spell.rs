@@ -8,7 +8,7 @@ use super::view::{Blame, Incident};
 use super::{HOLD, Observation, Trouble};
 use crate::diagnose::bottleneck::{Evidence, Sample};
 use crate::diagnose::streak::RESTART;
-use crate::lag::Quality;
+use crate::lag::{Quality, Reading};
 use crate::types::error::Cause;
 use crate::types::status::Status;
 use crate::types::time::Time;
@@ -25,6 +25,7 @@ pub(super) struct Spell {
     /// The worst.
     status: Status,
     cause: Option<Cause>,
+    cause_lapsed: bool,
     highest_figure: Option<(Duration, Quality)>,
     highest_bound: Option<Duration>,
     /// What has been timed, and what that pointed to while the lag still rose.
@@ -38,6 +39,8 @@ pub(super) struct Spell {
     /// The last judgement.
     last: Milestone,
     last_bound: Option<Duration>,
+    /// When it was last down, no lag was known that covered all that time.
+    is_blind: bool,
     /// Where the catching up began: when it was last down, or else when its lag was last near its peak.
     turn: Milestone,
     recovery: Option<Comeback>,
@@ -88,9 +91,10 @@ impl Spell {
         let resumed = seen.resumed.unwrap_or(seen.now).clamp(self.last.time.min(seen.now), seen.now);
         if let Some(Trouble::Down { since }) = seen.trouble {
             let earliest = if self.down.is_zero() { self.start } else { self.turn.time };
-            self.down_since.get_or_insert(since.max(earliest));
+            let down = seen.now.elapsed(*self.down_since.get_or_insert(since.max(earliest)));
             self.status = self.status.min(seen.status);
             self.turn = here;
+            self.is_blind = seen.lag.lag.is_none_or(|lag| seen.lag.quality == Quality::UpperBound && lag + HOLD < down);
         } else if let Some(since) = self.down_since.take() {
             self.down += resumed.elapsed(since);
             self.highest_bound =
@@ -102,11 +106,31 @@ impl Spell {
         }
         if seen.trouble.is_some() {
             self.recovery = None;
+            self.cause_lapsed |= !seen.cause_holds;
             seen.cause.into_iter().for_each(|cause| self.note_cause(cause));
         } else {
             self.recover(seen, resumed, usual);
         }
         self.last = here;
+    }
+
+    /// An agent that was away can find the pipeline down again, after a recovery that held meanwhile.
+    pub fn note_unseen_recovery(&mut self, seen: &Observation<'_>) -> bool {
+        let (Some(Trouble::Down { since }), Some(resumed)) = (seen.trouble, seen.resumed) else { return false };
+        let has_held = self.down_since.is_some() && since.elapsed(resumed) >= HOLD;
+        if has_held {
+            let lag = Reading::unknown("");
+            let then = Observation {
+                now: resumed,
+                trouble: None,
+                lag,
+                passing_lag: None,
+                restarts: [self.restarts_before + self.restarts, 0],
+                ..*seen
+            };
+            self.observe(&then, Duration::ZERO);
+        }
+        has_held
     }
 
     fn note_lag(&mut self, seen: &Observation<'_>) {
@@ -140,6 +164,7 @@ impl Spell {
         if self.cause.as_ref().is_none_or(gives_way) {
             self.cause = Some(new.clone());
         }
+        self.cause_lapsed |= self.cause.as_ref().is_some_and(|kept| new.side.is_some() && new.side != kept.side);
     }
 
     fn recover(&mut self, seen: &Observation<'_>, resumed: Time, usual: Duration) {
@@ -173,6 +198,9 @@ impl Spell {
     /// A figure that comes near the highest bound is the lag that was bounded.
     fn peak(&self) -> Option<(Duration, Quality)> {
         let figure = self.highest_figure.map(|(lag, _)| lag);
+        if self.is_blind {
+            return figure.map(|lag| (lag, Quality::LowerBound));
+        }
         let unconfirmed = self.highest_bound.filter(|bound| figure < Some(bound.mul_f64(NEAR)));
         unconfirmed.map(|bound| (bound, Quality::UpperBound)).or(self.highest_figure)
     }
@@ -195,6 +223,7 @@ impl Spell {
             peak_lag_quality: self.peak().map_or(Quality::Unknown, |(_, quality)| quality),
             held_up_by: if self.status.is_down() { side.or(timed) } else { timed.or(side) }.unwrap_or_default(),
             cause: self.cause.clone(),
+            cause_held: self.cause.is_some() && !self.cause_lapsed,
             restarts: self.restarts,
             records_caught_up: caught_up.map(|(records, _)| records),
             catch_up_seconds: caught_up.map(|(_, time)| time.as_secs_f64()),

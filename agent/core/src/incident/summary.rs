@@ -29,16 +29,19 @@ impl Incident {
         let time = seconds(self.down_seconds);
         let (state, is_failure) = (self.status.as_str(), self.status == Status::Failed);
         match &self.cause {
-            Some(Cause {
-                side: Some(side @ (Side::Source | Side::Storage)), class: ErrorClass::Unreachable, ..
-            }) => {
-                format!("The {side} {was} unreachable for {time}")
-            }
             cause if is_failure => {
                 let why = cause.as_ref().map_or("with no error to say why".to_owned(), explanation);
                 let since =
                     if self.down_seconds < 1.0 { String::new() } else { format!(", and {was} down for {time}") };
                 format!("It failed {why}{since}")
+            }
+            Some(Cause { side: Some(side), class, .. }) if !self.cause_held => {
+                format!("It {was} {state} for {time}, and its first error says that the {side} {}", words(*class).0)
+            }
+            Some(Cause {
+                side: Some(side @ (Side::Source | Side::Storage)), class: ErrorClass::Unreachable, ..
+            }) => {
+                format!("The {side} {was} unreachable for {time}")
             }
             Some(cause) => format!("It {was} {state} for {time} {}", explanation(cause)),
             None if let Some(slowest) = self.slowest() => {
@@ -88,7 +91,17 @@ impl Incident {
 
 /// `because the storage rejected data`, or `with a timeout` where the side is unknown.
 fn explanation(cause: &Cause) -> String {
-    let (deed, event) = match cause.class {
+    let (deed, event) = words(cause.class);
+    match (cause.side, &cause.code) {
+        (Some(side), _) => format!("because the {side} {deed}"),
+        (None, Some(code)) if code != "unspecified" => format!("with {event} ({code})"),
+        (None, _) => format!("with {event}"),
+    }
+}
+
+/// What a side did, and what happened if no side is known.
+fn words(class: ErrorClass) -> (&'static str, &'static str) {
+    match class {
         ErrorClass::Unreachable => ("could not be reached", "an unreachable server"),
         ErrorClass::Timeout => ("timed out", "a timeout"),
         ErrorClass::Denied => ("denied access", "denied access"),
@@ -100,10 +113,5 @@ fn explanation(cause: &Cause) -> String {
         ErrorClass::Crashed => ("crashed", "a crash"),
         ErrorClass::Killed => ("was killed", "a kill"),
         ErrorClass::Unknown => ("gave an error", "an error"),
-    };
-    match (cause.side, &cause.code) {
-        (Some(side), _) => format!("because the {side} {deed}"),
-        (None, Some(code)) if code != "unspecified" => format!("with {event} ({code})"),
-        (None, _) => format!("with {event}"),
     }
 }

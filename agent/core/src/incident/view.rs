@@ -27,6 +27,8 @@ pub struct Incident {
     pub peak_lag_quality: Quality,
     pub held_up_by: Blame,
     pub cause: Option<Cause>,
+    /// The same cause was seen for as long as the pipeline was down.
+    pub cause_held: bool,
     pub restarts: u64,
     /// What was committed from the worst of it to the recovery, and how long that took.
     pub records_caught_up: Option<u64>,

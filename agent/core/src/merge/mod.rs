@@ -97,7 +97,7 @@ fn explain(view: &mut PipelineView, standing: &[&PipelineView]) {
 /// Old health is no health. Trouble stands until a witness sees it end.
 fn doubt(view: &mut PipelineView, now: Time) {
     let ago = crate::types::words::seconds(view.judged_at.map_or(0, |at| now.elapsed(at).as_secs()) as f64);
-    if view.status.is_down() || view.status == Status::Finished {
+    if view.status <= Status::FallingBehind || view.status == Status::Finished || view.ongoing_incident().is_some() {
         view.status_reason =
             format!("{}; that was {ago} ago, and its agent has not answered since", view.status_reason);
         return;

@@ -9,7 +9,7 @@ use crate::history::Point;
 use crate::incident::view::Incident;
 use crate::incident::{HOLD, MAX_INCIDENTS};
 use crate::lag::Quality;
-use crate::types::status::Status;
+use crate::types::status::{Outcome, Status};
 use crate::types::time::Time;
 use crate::view::PipelineView;
 
@@ -65,6 +65,16 @@ fn is_at_work(status: Status) -> bool {
     status.is_observed() && !status.is_down()
 }
 
+/// When it went from rest or trouble to work. A short run can pass between two judgements.
+fn starts_of_work(view: &PipelineView) -> impl Iterator<Item = Time> {
+    let is_running = |status| is_at_work(status) && status != Status::Finished;
+    let was_running = [false].into_iter().chain(view.transitions.iter().map(move |change| is_running(change.status)));
+    let changes = view.transitions.iter().zip(was_running).filter(|(change, was)| is_at_work(change.status) && !was);
+    let completed =
+        view.runs.iter().flat_map(|runs| &runs.recent).filter(|run| run.outcome == Some(Outcome::Completed));
+    changes.filter_map(|(change, _)| change.time).chain(completed.filter_map(|run| run.end))
+}
+
 /// An agent that a pipeline has left does not see it recover. The trouble ended when another log first showed work,
 /// and if that was at once, it was only a move.
 fn up_to_takeover(
@@ -77,23 +87,21 @@ fn up_to_takeover(
     let left = if incident.recovered.is_some() { incident.start } else { own.last_event.unwrap_or(incident.start) };
     let successors =
         others.iter().filter(|other| other.evidence.log && own.evidence.log || incident.recovered.is_none());
-    let starts = successors.flat_map(|other| {
-        let changes = || other.transitions.iter();
-        let was_at_work = [false].into_iter().chain(changes().map(|change| is_at_work(change.status)));
-        changes()
-            .zip(was_at_work)
-            .filter(|(change, was)| is_at_work(change.status) && !was)
-            .filter_map(|(change, _)| change.time)
-    });
-    let in_time = |time: &Time| time.plus(HOLD) >= left && incident.recovered.is_none_or(|recovered| *time < recovered);
-    let Some(takeover) =
-        starts.filter(in_time).min().filter(|_| incident.status.is_down() || incident.recovered.is_none())
-    else {
-        // If another has been at work all along, nothing was ever missed.
-        let was_spare = incident.recovered.is_none() && others.iter().any(|other| other.last_commit > Some(left));
-        return (!was_spare).then(|| incident.clone());
+    let begun = incident.cause.as_ref().and_then(|cause| cause.since).unwrap_or(incident.start);
+    let in_time = |time: &Time| {
+        *time >= begun && time.plus(HOLD) >= left && incident.recovered.is_none_or(|recovered| *time < recovered)
     };
-    if incident.cause.is_none() && incident.status != Status::Failed && takeover.elapsed(incident.start) < HOLD {
+    let is_unexplained = incident.cause.is_none() && incident.status != Status::Failed;
+    let is_open = incident.recovered.is_none();
+    let takeover = match successors.flat_map(|other| starts_of_work(other)).filter(in_time).min() {
+        Some(takeover) if is_open || incident.status.is_down() => takeover,
+        // Another has been at work all along, so this one's silence cost nothing, and its errors ended with it.
+        None if is_open && others.iter().any(|other| other.last_commit > Some(left)) => {
+            (!is_unexplained).then_some(left)?
+        }
+        _ => return Some(incident.clone()),
+    };
+    if is_unexplained && takeover.elapsed(incident.start) < HOLD {
         return None;
     }
     // Its lag and its time down went on growing at the old agent.
@@ -130,10 +138,7 @@ fn joined(earlier: &Incident, later: &Incident) -> Incident {
         departed: if later.recovered >= earlier.recovered { later.departed } else { earlier.departed }
             && recovered.is_some(),
         status: earlier.status.min(later.status),
-        down_seconds: match earlier.recovered.is_some_and(|left| left <= later.start) {
-            true => earlier.down_seconds + later.down_seconds,
-            false => earlier.down_seconds.max(later.down_seconds),
-        },
+        down_seconds: down_in_either(earlier, later),
         peak_lag_seconds: peaked.peak_lag_seconds,
         peak_lag_quality: peaked.peak_lag_quality,
         held_up_by: [explained]
@@ -143,6 +148,7 @@ fn joined(earlier: &Incident, later: &Incident) -> Incident {
             .find(|blame| *blame != Default::default())
             .unwrap_or_default(),
         cause: explained.cause.clone(),
+        cause_held: both.iter().all(|it| it.cause.is_none() || it.cause_held && it.held_up_by == explained.held_up_by),
         restarts: earlier.restarts.saturating_add(later.restarts),
         records_caught_up: recovered.and(counted.records_caught_up),
         catch_up_seconds: recovered.and(counted.catch_up_seconds),
@@ -150,11 +156,23 @@ fn joined(earlier: &Incident, later: &Incident) -> Incident {
     }
 }
 
+/// One that was down and never recovered stayed down at least until the other began.
+fn down_in_either(earlier: &Incident, later: &Incident) -> f64 {
+    let lead = later.start.elapsed(earlier.start).as_secs_f64();
+    let before =
+        if earlier.recovered.is_none() && earlier.status.is_down() { lead } else { earlier.down_seconds.min(lead) };
+    earlier.down_seconds.max(before + later.down_seconds)
+}
+
 /// The history of the witness at `lead`, with those of the others wherever it saw nothing.
 pub(super) fn splice<'a>(histories: impl Iterator<Item = &'a [Point]>, lead: usize) -> Vec<Point> {
     let mut offered: Vec<(usize, Point)> =
         histories.enumerate().flat_map(|(index, points)| points.iter().map(move |point| (index, *point))).collect();
-    offered.sort_by_key(|(index, point)| (!point.status.is_observed(), *index != lead));
+    offered.sort_by_key(|(index, point)| {
+        // An agent goes on giving these statuses after the pipeline has moved on.
+        let lingers = matches!(point.status, Status::Finished | Status::Failed | Status::Silent);
+        (!point.status.is_observed(), lingers, *index != lead)
+    });
     let mut taken: Vec<Point> = Vec::new();
     for (_, point) in offered {
         let mut place = taken.partition_point(|known| known.end <= point.start);

@@ -11,6 +11,8 @@ use crate::types::time::Time;
 
 /// A pipeline whose last progress lies longer than this before its first error had been at rest, and not in trouble.
 const LONGEST_PRELUDE: Duration = Duration::from_secs(15 * 60);
+/// Kubernetes waits up to five minutes before it starts a crashed container again.
+const LONGEST_BACKOFF: Duration = Duration::from_secs(6 * 60);
 
 impl Pipeline {
     pub(super) fn trouble(&self, judgement: Judgement<'_>, lag: Reading) -> Option<Trouble> {
@@ -51,6 +53,13 @@ impl Pipeline {
             _ => before(first_error.unwrap_or(now), self.ledger.declared_start()),
         };
         since.wall().unwrap_or(now).min(now)
+    }
+
+    /// Whether its errors go on, all point one way, and began before it had moved anything more.
+    pub(super) fn cause_holds(&self, trouble: Option<Trouble>) -> bool {
+        let (Some(Trouble::Down { since }), Some(streak)) = (trouble, &self.life.streak) else { return true };
+        let goes_on = self.clock.elapsed(streak.last) <= LONGEST_BACKOFF || self.assessments.cause().is_some();
+        goes_on && !streak.is_mixed && self.life.last_data.min(streak.since()).elapsed(since) <= HOLD
     }
 
     /// Makes spans of the incidents that have ended. At the end of saved input, one that has not is included.

@@ -76,6 +76,7 @@ impl Pipeline {
                 lag,
                 passing_lag,
                 cause: cause.as_ref(),
+                cause_holds: self.cause_holds(trouble),
                 committed,
                 restarts,
                 resumed,

@@ -15,10 +15,10 @@ pub struct LineCounts {
 
 impl LineCounts {
     pub fn add(&mut self, other: LineCounts) {
-        self.lines += other.lines;
-        self.recognized += other.recognized;
-        self.malformed += other.malformed;
-        self.refused += other.refused;
+        self.lines = self.lines.saturating_add(other.lines);
+        self.recognized = self.recognized.saturating_add(other.recognized);
+        self.malformed = self.malformed.saturating_add(other.malformed);
+        self.refused = self.refused.saturating_add(other.refused);
     }
 
     pub fn ignored(self) -> u64 {

@@ -99,7 +99,7 @@ pub(super) fn top_seconds(peak: f64) -> f64 {
 
 /// The top of a scale of plain numbers.
 pub(super) fn top_number(peak: f64) -> f64 {
-    let power = 10_f64.powf(peak.max(0.01).log10().floor());
+    let power = 10_f64.powf(if peak > 0.0 { peak.max(0.1) } else { 1.0 }.log10().floor());
     [1.0, 2.0, 4.0, 6.0].into_iter().map(|digit| digit * power).find(|top| *top >= peak).unwrap_or(10.0 * power)
 }
 
