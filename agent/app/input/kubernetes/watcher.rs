@@ -1,6 +1,6 @@
 //! Watches the pods of one node. It lists and watches, and asks for nothing else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use futures_util::TryStreamExt;
@@ -17,6 +17,8 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// A server that accepts and then says nothing must not keep the agent from becoming ready.
 const LIST_TIMEOUT: Duration = Duration::from_secs(15);
 const WATCH_SECONDS: u32 = 60;
+/// Each report lists every pod, so the changes of a burst are gathered for this long.
+const GATHERING: Duration = Duration::from_millis(100);
 /// A sync whose name has not come in this time is read under its connection's id.
 const NAME_WITHIN: Duration = Duration::from_secs(120);
 
@@ -58,13 +60,17 @@ impl Decisions<'_> {
         changed
     }
 
+    fn all(&self) -> Option<Vec<Decision>> {
+        Some(self.known.values().cloned().collect())
+    }
+
     fn forget(&mut self, uid: &str) -> bool {
         self.waiting.remove(uid);
         self.known.remove(uid).is_some()
     }
 }
 
-/// Hands `report` all of the node's pods at each change, and `None` when the API server is away.
+/// Hands `report` all of the node's pods after each change, and `None` when the API server is away.
 pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl Fn(Option<Vec<Decision>>) -> F) {
     let mut retry = FIRST_RETRY;
     let mut is_away = false;
@@ -105,11 +111,17 @@ async fn follow<F: Future<Output = ()>>(
         .any_semantic();
     let mut events = std::pin::pin!(watcher::watcher(pods, scope));
     let mut listing = true;
+    let mut report_at: Option<Instant> = None;
+    let mut unreported = BTreeSet::new();
     loop {
-        let patience = if listing { LIST_TIMEOUT } else { ASK_EVERY };
-        let next = match listing || !decisions.waiting.is_empty() {
-            true => tokio::time::timeout(patience, events.try_next()).await,
-            false => Ok(events.try_next().await),
+        let patience = match report_at {
+            _ if listing => Some(LIST_TIMEOUT),
+            Some(due) => Some(due.saturating_duration_since(Instant::now())),
+            None => (!decisions.waiting.is_empty()).then_some(ASK_EVERY),
+        };
+        let next = match patience {
+            Some(patience) => tokio::time::timeout(patience, events.try_next()).await,
+            None => Ok(events.try_next().await),
         };
         let changed = match next {
             Err(late) if listing => return Err(late.into()),
@@ -122,17 +134,35 @@ async fn follow<F: Future<Output = ()>>(
                     listing = true;
                     false
                 }
-                Some(Event::InitApply(pod) | Event::Apply(pod)) => decisions.decide(pod).await,
+                Some(Event::InitApply(pod) | Event::Apply(pod)) => {
+                    let uid = pod.uid();
+                    let changed = decisions.decide(pod).await;
+                    unreported.extend(uid.filter(|_| changed));
+                    changed
+                }
                 Some(Event::InitDone) => {
                     listing = false;
                     on_list();
+                    report_at = Some(Instant::now());
                     true
                 }
-                Some(Event::Delete(pod)) => decisions.forget(&pod.uid().unwrap_or_default()),
+                Some(Event::Delete(pod)) => {
+                    let uid = pod.uid().unwrap_or_default();
+                    // However short its life was, its log must be read.
+                    if unreported.contains(&uid) {
+                        report(decisions.all()).await;
+                        unreported.clear();
+                    }
+                    decisions.forget(&uid)
+                }
             },
         };
         if !listing && changed | decisions.decide_waiting().await {
-            report(Some(decisions.known.values().cloned().collect())).await;
+            report_at.get_or_insert(Instant::now() + GATHERING);
+        }
+        if report_at.take_if(|due| !listing && *due <= Instant::now()).is_some() {
+            report(decisions.all()).await;
+            unreported.clear();
         }
     }
 }

@@ -9,8 +9,6 @@ use crate::types::labelled;
 use crate::types::name::shortened;
 use crate::types::time::Time;
 
-/// The code of a cause that rests on restarts alone.
-pub(crate) const RESTART: &str = "restart";
 /// An idle pipeline has no progress to show. Once it reads again, this long without an error has to do for proof.
 const CALM: Duration = Duration::from_secs(90);
 /// Kubernetes waits up to five minutes before it starts a crashed container again.
@@ -82,7 +80,8 @@ impl Streak {
             }
             Setback::Restart => {
                 self.restarts += 1;
-                self.cause.get_or_insert_with(|| fallback(Some(Side::Process), ErrorClass::Crashed, RESTART, place()));
+                self.cause
+                    .get_or_insert_with(|| fallback(Some(Side::Process), ErrorClass::Crashed, "restart", place()));
             }
             Setback::Blocked => {
                 self.blocks += 1;

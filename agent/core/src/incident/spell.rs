@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::view::{Blame, Incident};
 use super::{HOLD, Observation, Trouble};
 use crate::diagnose::bottleneck::{Evidence, Sample};
-use crate::diagnose::streak::RESTART;
 use crate::lag::{Quality, Reading};
-use crate::types::error::Cause;
+use crate::types::error::{Cause, ErrorClass};
 use crate::types::status::Status;
 use crate::types::time::Time;
 
@@ -155,16 +154,20 @@ impl Spell {
         }
     }
 
-    /// The first error that names a side stands, as it does within one streak.
+    /// The first error that names a side stands, as it does within one streak. A crash that says no more gives way,
+    /// since it may be a consequence that was only seen first.
     fn note_cause(&mut self, new: &Cause) {
+        let is_telling = |cause: &Cause| cause.side.is_some() && cause.class != ErrorClass::Crashed;
         let gives_way = |old: &Cause| {
-            let is_restart = |cause: &Cause| cause.code.as_deref() == Some(RESTART);
-            old.since == new.since || new.side.is_some() && !is_restart(new) && (old.side.is_none() || is_restart(old))
+            let is_same = (old.since, old.side) == (new.since, new.side);
+            is_same
+                || is_telling(new) && !is_telling(old)
+                || old.side.is_none() && new.side.is_some() && new.since.is_some()
         };
         if self.cause.as_ref().is_none_or(gives_way) {
             self.cause = Some(new.clone());
         }
-        self.cause_lapsed |= self.cause.as_ref().is_some_and(|kept| new.side.is_some() && new.side != kept.side);
+        self.cause_lapsed |= self.cause.as_ref().is_some_and(|kept| is_telling(new) && new.side != kept.side);
     }
 
     fn recover(&mut self, seen: &Observation<'_>, resumed: Time, usual: Duration) {

@@ -107,7 +107,7 @@ fn words(class: ErrorClass) -> (&'static str, &'static str) {
         ErrorClass::Denied => ("denied access", "denied access"),
         ErrorClass::Missing => ("lacked something that the pipeline needs", "something missing"),
         ErrorClass::Rejected => ("rejected data", "rejected data"),
-        ErrorClass::Conflict => ("had a lock or another writer in the way", "a conflict"),
+        ErrorClass::Conflict => ("was blocked", "a conflict"),
         ErrorClass::Exhausted => ("ran out of a resource", "an exhausted resource"),
         ErrorClass::Config => ("was misconfigured", "a wrong setting"),
         ErrorClass::Crashed => ("crashed", "a crash"),
