@@ -3,6 +3,8 @@
 
 # Where .ci/install puts the programs that Debian does not have.
 tools=${LAGLINE_CI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/lagline-ci}
+# The user postgres has to run these, and cannot enter the home of root.
+postgres_18=/opt/lagline-ci/postgres18
 export PYTHONDONTWRITEBYTECODE=1
 
 step() { printf '\n== %s: %s (at %ss)\n' "${0##*/}" "$1" "$SECONDS"; }
@@ -23,7 +25,7 @@ use_tools() {
   PATH=$PATH:$tools/kubernetes/bin
   LAGLINE_TEST_ROTEL=$(find "$tools/rotel" -name rotel-agent -type f)
   LAGLINE_TEST_POSTGRES_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
-  export LAGLINE_TEST_ROTEL LAGLINE_TEST_POSTGRES_BIN
+  export LAGLINE_TEST_ROTEL LAGLINE_TEST_POSTGRES_BIN LAGLINE_TEST_POSTGRES_18_BIN=$postgres_18/bin
   export LAGLINE_TEST_WEED=$tools/seaweedfs/bin/weed LAGLINE_TEST_BYTEWAX_PYTHON=$tools/bytewax/bin/python
   export LAGLINE_TEST_MONGOD=$tools/mongodb/bin/mongod LAGLINE_TEST_NODE_MODULES=$tools/page/node_modules
   export LAGLINE_TEST_SOURCE_FAKER=$tools/source-faker/bin/source-faker

@@ -172,6 +172,9 @@ fn post(agent: &Agent, pipeline: &str, events: Value) {
 fn every_query_returns_data() {
     let postgres = Postgres::start(&["wal_level=logical", "max_slot_wal_keep_size=1GB"]);
     postgres.sql("SELECT pg_create_logical_replication_slot('s1', 'pgoutput')");
+    postgres
+        .sql(&format!("CREATE SUBSCRIPTION s2 CONNECTION '{}' PUBLICATION p WITH (connect = false)", postgres.dsn()));
+    let _standby = postgres.standby(&[], &["wal_level=logical"]);
     let mut psql = Command::new(required("LAGLINE_TEST_POSTGRES_BIN").join("psql"));
     psql.env_clear().args(["--no-psqlrc", "--command", "CREATE TABLE t (); SELECT pg_sleep(600)", &postgres.dsn()]);
     let _open_transaction = Process::start(psql.stderr(Stdio::null()));
@@ -190,7 +193,8 @@ fn every_query_returns_data() {
     let mut agent = Agent::prepare(&format!(
         "state_dir: state\nsnapshot_interval: 1s\notlp: {{endpoint: 'http://127.0.0.1:{}'}}\n\
          pipelines: {{sync/orders: {{lag_objective: 1m, success_every: 1h}}}}\n\
-         inputs: {{postgres: [{{dsn: '{}', interval: 250ms, slots: [{{match: 's*', pipeline: sync/orders}}]}}],\
+         inputs: {{postgres: [{{dsn: '{}', interval: 250ms, slots: [{{match: 's*', pipeline: sync/orders}}],\
+         standbys: [{{match: '*', pipeline: sync/replica}}], subscriptions: [{{match: s2, pipeline: sync/replica}}]}}],\
          powersync: [{{pipeline: sync/polled, storage: {{uri: '{uri}'}}, source: {{uri: '{uri}'}}}}], airbyte: [{server}],\
          hudi: [{{path: table, pipeline: sync/hudi}}],\
          bytewax: [{{path: db, pipeline: sync/bytewax, metrics: ['http://127.0.0.1:{flow_port}']}}]}}",
@@ -255,6 +259,7 @@ fn every_query_returns_data() {
             let pipeline = if place.contains("Cause") || place.starts_with("marks") { "broken" } else { pipeline };
             let is_polled = ["Oplog", "Checkpoint age", "Connection"].iter().any(|title| place.contains(title));
             let pipeline = if is_polled { "polled" } else { pipeline };
+            let pipeline = if place.contains("Standby") || place.contains("Subscri") { "replica" } else { pipeline };
             let found = prometheus.query(&expand(query, "sync", pipeline));
             for labels in found.iter().map(|series| &series["metric"]) {
                 assert!(words_after(legend, "{{").all(|label| labels.get(label).is_some()), "{place}: {labels}");

@@ -34,6 +34,7 @@ mod readme;
 mod recovery;
 mod released;
 mod reload;
+mod replicas;
 mod rotation;
 mod slots;
 mod sql;

@@ -6,11 +6,10 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 use crate::support::agent::Agent;
-use crate::support::postgres::{Postgres, program};
+use crate::support::postgres::{Frozen, Postgres, program};
 use crate::support::prometheus::Prometheus;
 use crate::support::*;
 
@@ -33,23 +32,6 @@ fn await_status(agent: &Agent, status: &str) {
 
 fn findings(agent: &Agent) -> Vec<Value> {
     pipeline(agent)["findings"].as_array().unwrap().iter().map(|finding| finding["code"].clone()).collect()
-}
-
-/// One of a test server's processes, stopped until this is dropped.
-struct Frozen(Pid);
-
-impl Frozen {
-    fn new(pid: &str) -> Frozen {
-        let pid = Pid::from_raw(pid.parse().unwrap()).unwrap();
-        kill_process(pid, Signal::STOP).unwrap();
-        Frozen(pid)
-    }
-}
-
-impl Drop for Frozen {
-    fn drop(&mut self) {
-        let _ = kill_process(self.0, Signal::CONT);
-    }
 }
 
 /// A real Alertmanager, and each alert that it has sent to its webhook, as `NAME STATUS`.
@@ -239,6 +221,29 @@ fn tls_is_verified_as_far_as_sslmode_asks() {
         let agent = polling(&format!("{}?sslmode={mode}{root}", server.dsn()), "");
         agent.await_metric("input_up", "postgres", up);
         assert_eq!(agent.log().contains("certificate"), up == 0, "{}", agent.log());
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL 18 and OpenSSL"]
+fn a_certificate_of_version_1_and_each_way_to_begin_tls_work() {
+    let server = Postgres::start_from(required("LAGLINE_TEST_POSTGRES_18_BIN"), &[]);
+    let folder = std::path::PathBuf::from(server.sql("SHOW data_directory"));
+    let openssl = |arguments: &str| stdout_of(Command::new("openssl").current_dir(&folder).args(arguments.split(' ')));
+    openssl("req -new -nodes -subj /CN=db -out server.csr -keyout server.key");
+    openssl("x509 -req -in server.csr -signkey server.key -out server.crt");
+    let owner = std::os::unix::fs::MetadataExt::uid(&folder.metadata().unwrap());
+    std::os::unix::fs::chown(folder.join("server.key"), Some(owner), None).unwrap();
+    server.sql("ALTER SYSTEM SET ssl = on");
+    for version in ["TLSv1.3", "TLSv1.2"] {
+        server.sql(&format!("ALTER SYSTEM SET ssl_max_protocol_version = '{version}'"));
+        server.sql("SELECT pg_reload_conf()");
+        eventually(version.to_owned(), || server.sql("SELECT version FROM pg_stat_ssl WHERE pid = pg_backend_pid()"));
+        for way in ["hostaddr=127.0.0.1", "host=127.0.0.1 sslnegotiation=direct target_session_attrs=primary"] {
+            let agent = polling(&format!("{way} port={} user=postgres sslmode=require", server.port), "");
+            eventually(true, || agent.metric("input_up", "postgres").is_some());
+            assert_eq!(agent.metric("input_up", "postgres"), Some(1.0), "{version}, {way}: {}", agent.log());
+        }
     }
 }
 

@@ -33,12 +33,16 @@ impl Database {
 
     pub fn create_in(server: &Postgres, name: &str) -> Database {
         server.sql(&format!("CREATE DATABASE {name} STRATEGY FILE_COPY"));
+        let database = Database::connect(server, name);
+        database.execute(SCHEMA);
+        database
+    }
+
+    pub fn connect(server: &Postgres, name: &str) -> Database {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let (client, connection) = runtime.block_on(tokio_postgres::connect(&dsn(server, name), NoTls)).unwrap();
         runtime.spawn(connection);
-        let database = Database::Postgres(runtime, client);
-        database.execute(SCHEMA);
-        database
+        Database::Postgres(runtime, client)
     }
 
     pub fn execute(&self, sql: &str) {

@@ -22,7 +22,9 @@ fn row(drill: &Drill) -> String {
         Program::Meltano(Watch::Exec) => "Meltano, by `exec`",
         Program::Meltano(Watch::Log) => "Meltano, by its log",
         Program::Native => "Native",
-        Program::Subscriber => "Subscriber",
+        Program::Subscriber => "Subscriber, by its slot",
+        Program::Subscription => "Subscriber, by both ends",
+        Program::Standby => "Standby",
         Program::Pgjdbc(Confirms::All) => "pgjdbc",
         Program::Pgjdbc(Confirms::Own) => "pgjdbc, like Debezium",
     };

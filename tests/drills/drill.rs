@@ -43,7 +43,11 @@ pub struct Drill {
 pub enum Program {
     Meltano(Watch),
     Native,
+    /// Watched through its slot alone.
     Subscriber,
+    /// The same, with the subscriber polled too.
+    Subscription,
+    Standby,
     Pgjdbc(Confirms),
 }
 

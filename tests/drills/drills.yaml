@@ -233,6 +233,64 @@
   writes: nothing
   status: [idle]
 
+- name: subscription_refused
+  program: subscription
+  story: A row breaks a constraint, and the worker keeps restarting.
+  fault:
+    - destination: ALTER TABLE orders ADD CONSTRAINT never CHECK (false) NOT VALID
+  status: [stalled]
+  lag: [interpolated, lower_bound]
+  cause: {side: storage, class: unknown}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 75}]
+  lift:
+    - destination: ALTER TABLE orders DROP CONSTRAINT never
+
+- name: subscription_locked
+  program: subscription
+  story: A table is locked.
+  fault:
+    - destination: BEGIN; LOCK TABLE orders
+  status: [stalled]
+  lag: [interpolated, lower_bound]
+  cause: {side: storage, class: conflict}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 75}]
+  lift: *unlock
+
+- name: subscription_idle
+  program: subscription
+  story: None. Nothing is written.
+  settings: *objective
+  writes: nothing
+  status: [idle]
+
+# A physical standby, watched from its primary.
+
+- name: standby_paused
+  program: standby
+  story: Replay is paused.
+  settings: *objective
+  fault:
+    - destination: SELECT pg_wal_replay_pause()
+  status: [stalled]
+  lag: [interpolated]
+  cause: {side: storage, class: conflict}
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 75}, {name: LaglineLagOverObjective, within: 2m, took: 74}]
+  lift:
+    - destination: SELECT pg_wal_replay_resume()
+
+- name: standby_healthy
+  program: standby
+  story: None.
+  settings: *objective
+  status: [ok]
+
+- name: standby_idle
+  program: standby
+  story: None. Nothing is written.
+  settings: *objective
+  writes: nothing
+  status: [idle]
+
 # SlotConsumer.java, watched through its slot.
 
 - name: pgjdbc_frozen

@@ -17,6 +17,7 @@ pub struct Replicator {
     pub destination: Database,
     folder: PathBuf,
     process: Option<Process>,
+    _standby: Option<Postgres>,
 }
 
 impl Replicator {
@@ -30,13 +31,17 @@ impl Replicator {
             _ => Database::create_in(server, name),
         };
         let source = create(servers.source(drill), "source.db");
-        let destination = create(&servers.destination, "destination.db");
+        let standby = (drill.program == Program::Standby).then(|| servers.standby(drill));
+        let destination = match &standby {
+            Some(standby) => Database::connect(standby, name),
+            None => create(&servers.destination, "destination.db"),
+        };
         match drill.program {
             Program::Meltano(_) => {
                 std::fs::copy(project_file("tests/drills/meltano.yml"), folder.join("meltano.yml")).unwrap();
             }
-            Program::Native => {}
-            Program::Subscriber => {
+            Program::Native | Program::Standby => {}
+            Program::Subscriber | Program::Subscription => {
                 source.execute("CREATE PUBLICATION orders FOR TABLE orders");
                 destination.execute(&format!(
                     "CREATE SUBSCRIPTION {name} CONNECTION '{}' PUBLICATION orders WITH (copy_data = off, enabled = off)",
@@ -49,7 +54,7 @@ impl Replicator {
             }
         }
         source.add_orders(10);
-        let mut replicator = Replicator { source, destination, folder, process: None };
+        let mut replicator = Replicator { source, destination, folder, process: None, _standby: standby };
         // A slot that has no consumer yet is an outage, so consumers are at work before the agent starts.
         if !drill.is_job() {
             replicator.start(drill, servers);
@@ -61,7 +66,8 @@ impl Replicator {
         let mut command = match drill.program {
             Program::Meltano(watch) => meltano(drill, servers, watch),
             Program::Native => native_consumer(),
-            Program::Subscriber => {
+            Program::Standby => return,
+            Program::Subscriber | Program::Subscription => {
                 return self.destination.execute(&format!("ALTER SUBSCRIPTION {} ENABLE", drill.name));
             }
             Program::Pgjdbc(confirms) => slot_consumer(drill, servers, confirms),

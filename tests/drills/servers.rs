@@ -19,20 +19,21 @@ pub struct Servers {
     prometheus: Option<Prometheus>,
 }
 
+const SETTINGS: &[&str] = &[
+    "wal_level=logical",
+    "autovacuum=off",
+    "max_replication_slots=30",
+    "max_wal_senders=30",
+    "max_logical_replication_workers=10",
+    "max_worker_processes=20",
+];
+
 impl Servers {
     pub fn start() -> Servers {
-        let settings = [
-            "wal_level=logical",
-            "autovacuum=off",
-            "max_replication_slots=30",
-            "max_wal_senders=30",
-            "max_logical_replication_workers=10",
-            "max_worker_processes=20",
-        ];
         Servers {
-            busy_source: Postgres::start(&settings),
-            quiet_source: Postgres::start(&settings),
-            destination: Postgres::start(&settings),
+            busy_source: Postgres::start(SETTINGS),
+            quiet_source: Postgres::start(SETTINGS),
+            destination: Postgres::start(SETTINGS),
             agent: Agent::prepare(""),
             prometheus: None,
         }
@@ -42,6 +43,10 @@ impl Servers {
         if drill.writes == Writes::Nothing { &self.quiet_source } else { &self.busy_source }
     }
 
+    pub fn standby(&self, drill: &Drill) -> Postgres {
+        self.source(drill).standby(&[], &[SETTINGS, &[&format!("cluster_name={}", drill.name)]].concat())
+    }
+
     /// Starts the agent and Prometheus. Each slot is a pipeline of its own name, so only logs need naming.
     pub fn watch(&mut self, drills: &[Drill]) {
         let has_log = |drill: &&Drill| matches!(drill.program, Program::Native | Program::Meltano(Watch::Log));
@@ -49,7 +54,11 @@ impl Servers {
         let config = json!({
             "inputs": {
                 "files": drills.iter().filter(has_log).map(log).collect::<Vec<_>>(),
-                "postgres": [{"dsn": self.busy_source.dsn()}, {"dsn": self.quiet_source.dsn()}],
+                "postgres": [
+                    {"dsn": self.busy_source.dsn()},
+                    {"dsn": self.quiet_source.dsn()},
+                    {"dsn": self.destination.dsn(), "subscriptions": [{"match": "subscription_*"}]},
+                ],
             },
             "pipelines": drills.iter().map(|drill| (&drill.name, &drill.settings)).collect::<BTreeMap<_, _>>(),
         });

@@ -1,5 +1,6 @@
 use std::os::unix::process::CommandExt;
 
+use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
 use super::*;
@@ -7,6 +8,7 @@ use super::*;
 /// A real PostgreSQL in a folder of its own, on a loopback port of its own. It trusts the user `postgres`.
 pub struct Postgres {
     pub port: u16,
+    programs: PathBuf,
     process: Process,
     _folder: TempDir,
 }
@@ -14,20 +16,36 @@ pub struct Postgres {
 impl Postgres {
     /// `settings` are such as `wal_level=logical`.
     pub fn start(settings: &[&str]) -> Postgres {
+        Postgres::start_from(required("LAGLINE_TEST_POSTGRES_BIN"), settings)
+    }
+
+    /// `programs` is the folder of one release.
+    pub fn start_from(programs: PathBuf, settings: &[&str]) -> Postgres {
+        Postgres::create(programs, "initdb", &["--username=postgres", "--auth=trust", "--encoding=UTF8"], settings)
+    }
+
+    /// A physical standby of it. `options` are those of `pg_basebackup`, such as a slot.
+    pub fn standby(&self, options: &[&str], settings: &[&str]) -> Postgres {
+        let dsn = self.dsn();
+        let options = [&["--write-recovery-conf", "--checkpoint=fast", "--dbname", &dsn], options].concat();
+        Postgres::create(self.programs.clone(), "pg_basebackup", &options, settings)
+    }
+
+    fn create(programs: PathBuf, maker: &str, options: &[&str], settings: &[&str]) -> Postgres {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         // The server refuses to run as root.
         let id = |flag| stdout_of(Command::new("id").args([flag, "postgres"])).trim().parse::<u32>().unwrap();
         let owner = rustix::process::geteuid().is_root().then(|| (id("-u"), id("-g")));
         std::os::unix::fs::chown(&folder, owner.map(|(user, _)| user), None).unwrap();
         let server = |name| {
-            let mut command = program(name);
+            let mut command = Command::new(programs.join(name));
             if let Some((user, group)) = owner {
                 command.uid(user).gid(group);
             }
-            command.current_dir(&folder).args(["-D", "data"]);
+            command.env_clear().current_dir(&folder).args(["-D", "data"]);
             command
         };
-        stdout_of(server("initdb").args(["--username=postgres", "--auth=trust", "--encoding=UTF8", "--no-sync"]));
+        stdout_of(server(maker).args(options).arg("--no-sync"));
 
         let mut command = server("postgres");
         command.args(["-h", "127.0.0.1", "-p", &port.to_string()]);
@@ -36,7 +54,7 @@ impl Postgres {
         }
         let log = folder.path().join("postgres.out");
         let process = Process::start(command.stderr(std::fs::File::create(&log).unwrap()));
-        let mut postgres = Postgres { port, process, _folder: folder };
+        let mut postgres = Postgres { port, programs, process, _folder: folder };
         eventually(true, || {
             assert_eq!(postgres.process.0.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&log).unwrap());
             postgres.psql("SELECT").output().unwrap().status.success()
@@ -65,7 +83,7 @@ impl Drop for Postgres {
     /// An immediate shutdown. SIGKILL would leave its children and shared memory behind.
     fn drop(&mut self) {
         if let Ok(None) = self.process.0.try_wait() {
-            self.process.signal(rustix::process::Signal::QUIT);
+            self.process.signal(Signal::QUIT);
             let _ = self.process.0.wait();
         }
     }
@@ -76,4 +94,21 @@ pub fn program(name: &str) -> Command {
     let mut command = Command::new(required("LAGLINE_TEST_POSTGRES_BIN").join(name));
     command.env_clear();
     command
+}
+
+/// One of a test server's processes, stopped until this is dropped.
+pub struct Frozen(Pid);
+
+impl Frozen {
+    pub fn new(pid: &str) -> Frozen {
+        let pid = Pid::from_raw(pid.parse().unwrap()).unwrap();
+        kill_process(pid, Signal::STOP).unwrap();
+        Frozen(pid)
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        let _ = kill_process(self.0, Signal::CONT);
+    }
 }

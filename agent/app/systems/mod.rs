@@ -27,7 +27,7 @@ pub struct PolledConfigs {
     powersync: Vec<powersync::PowerSyncInput>,
     /// Airbyte servers whose API is polled.
     airbyte: Vec<airbyte::AirbyteInput>,
-    /// Servers whose logical replication slots are polled, one entry for each.
+    /// Servers whose slots, standbys and subscriptions are polled, one entry for each.
     postgres: Vec<postgres::PostgresInput>,
     /// Materialize replicas to poll, one entry for each.
     materialize: Vec<materialize::MaterializeInput>,

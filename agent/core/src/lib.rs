@@ -22,7 +22,7 @@ mod types;
 pub mod view;
 
 pub use diagnose::assessment::{Assessment, Freshness, PollFailure, PolledRuns, PolledStatus, Vantage, Weight};
-pub use diagnose::bottleneck::Verdict;
+pub use diagnose::bottleneck::{Bottleneck, Verdict};
 pub use diagnose::life::Rhythm;
 pub use incident::view::{Blame, Incident};
 pub use job::{Channel, Exit, Job, JobObserver};

@@ -48,6 +48,10 @@ pub fn dashboard() -> Dashboard {
         .fold(24, "Postgres slots")
         .row(slot_states())
         .row(slot_wal())
+        .fold(105, "Postgres standbys")
+        .row(standbys())
+        .fold(108, "Postgres subscriptions")
+        .row(subscriptions())
         .fold(30, "PowerSync and Airbyte, where they are polled")
         .row(polled())
 }
@@ -269,6 +273,36 @@ fn slot_wal() -> [Panel; 3] {
         .id(29)
         .series("{{slot}}", max("lagline_slot_oldest_transaction_seconds").of(PICKED).by("slot"))
         .unit("s"),
+    ]
+}
+
+fn standbys() -> [Panel; 2] {
+    [
+        chart(
+            "Standby lag by part",
+            "How much of each standby's lag the sender, the link, its disk and its applier hold.",
+        )
+        .id(106)
+        .series("{{standby}} {{part}}", max("lagline_standby_lag_part_seconds").of(PICKED).by("standby, part"))
+        .unit("s"),
+        chart("Standby WAL", "WAL that each standby has not replayed. It goes on rising for one that has left.")
+            .id(107)
+            .series("{{standby}}", max("lagline_standby_lag_bytes").of(PICKED).by("standby"))
+            .unit("bytes"),
+    ]
+}
+
+fn subscriptions() -> [Panel; 2] {
+    let errors = sum("lagline_subscription_errors_total").of(PICKED).rate().by("subscription, worker");
+    [
+        chart("Subscription errors a minute", "Failures to apply a change, and to make a table's first copy.")
+            .id(109)
+            .series("{{subscription}} {{worker}}", format!("60 * {errors}"))
+            .unit("short"),
+        chart("Subscribed tables not ready", "Tables whose first copy has yet to end.")
+            .id(110)
+            .series("{{subscription}}", max("lagline_subscription_tables_not_ready").of(PICKED).by("subscription"))
+            .unit("short"),
     ]
 }
 

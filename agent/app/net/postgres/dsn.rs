@@ -6,13 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail};
 use percent_encoding::percent_decode_str;
 use rustls::client::WebPkiServerVerifier;
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::WebPkiSupportedAlgorithms;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, DigitallySignedStruct, SignatureScheme};
-use tokio_postgres::config::Host;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::verifier::{Check, Verifier};
 use crate::net::tls::TlsFiles;
 
 #[derive(Clone)]
@@ -34,9 +31,18 @@ impl Dsn {
         if config.get_application_name().is_none() {
             config.application_name("lagline");
         }
+        // The driver needs a name to begin TLS with, even if nothing is checked against it.
+        if config.get_hosts().is_empty() {
+            config.get_hostaddrs().to_vec().iter().for_each(|address| _ = config.host(address.to_string()));
+        }
+        // As in libpq, a socket is never encrypted.
+        if config.get_hosts().iter().all(|host| matches!(host, Host::Unix(_))) {
+            config.ssl_mode(SslMode::Disable);
+        }
         let check = settings.check();
         let files = settings.files();
         let mut tls = files.client_config(false)?;
+        tls.alpn_protocols = vec![b"postgresql".to_vec()];
         let chain = match check {
             Check::Nothing => None,
             _ => Some(
@@ -64,14 +70,6 @@ impl Dsn {
     }
 }
 
-/// How much of the server's certificate is checked.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Check {
-    Nothing,
-    Issuer,
-    IssuerAndName,
-}
-
 /// What the driver lacks: three keys that name files, and three values of `sslmode`.
 #[derive(Default)]
 struct TlsSettings {
@@ -94,12 +92,12 @@ impl TlsSettings {
                 "sslrootcert" => settings.root = Some(pair.value),
                 "sslcert" => settings.cert = Some(pair.value),
                 "sslkey" => settings.key = Some(pair.value),
-                _ => kept.push(pair.written),
+                _ => kept.extend(for_driver(&pair)?),
             }
         }
         // It goes first, where no stray character in another setting can hide it from the driver.
         if let Some(mode) = settings.mode_for_driver()? {
-            kept.insert(0, mode);
+            kept.insert(0, mode.into());
         }
         let rest = if is_url && kept.is_empty() {
             base.to_owned()
@@ -145,6 +143,39 @@ impl TlsSettings {
             key: self.key.map(Into::into),
         }
     }
+}
+
+/// A setting of libpq's as the driver spells it, or nothing if it makes no difference to a poll.
+fn for_driver<'a>(pair: &Pair<'a>) -> anyhow::Result<Option<Cow<'a, str>>> {
+    Ok(match (&*pair.key, pair.value.as_str()) {
+        ("target_session_attrs", "primary") => Some("target_session_attrs=read-write".into()),
+        ("target_session_attrs", "standby") => Some("target_session_attrs=read-only".into()),
+        ("target_session_attrs", "prefer-standby") | ("gssencmode", "disable" | "prefer") => None,
+        ("keepalives_count", count) => Some(
+            format!("keepalives_retries={}", count.parse::<u32>().context("keepalives_count must be a number")?).into(),
+        ),
+        (
+            "client_encoding" | "sslsni" | "sslcompression" | "fallback_application_name" | "krbsrvname" | "gsslib",
+            _,
+        ) => None,
+        // To ignore these would be to connect less safely than was asked, or to somewhere else.
+        (
+            key @ ("gssencmode"
+            | "passfile"
+            | "service"
+            | "require_auth"
+            | "requirepeer"
+            | "replication"
+            | "sslcertmode"
+            | "sslcrl"
+            | "sslcrldir"
+            | "sslpassword"
+            | "ssl_min_protocol_version"
+            | "ssl_max_protocol_version"),
+            _,
+        ) => bail!("the connection string has {key}, which lagline does not support"),
+        _ => Some(pair.written.into()),
+    })
 }
 
 /// One `key=value`. Text that is no such pair has an empty key, and is left for the driver to refuse.
@@ -200,59 +231,8 @@ fn first_keyword_pair(text: &str) -> Option<Pair<'_>> {
     Some(Pair { written, key: key.trim().into(), value })
 }
 
-/// Checks as much of a certificate as `sslmode` asks for.
-#[derive(Debug)]
-struct Verifier {
-    check: Check,
-    chain: Option<Arc<WebPkiServerVerifier>>,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for Verifier {
-    fn verify_server_cert(
-        &self,
-        leaf: &CertificateDer<'_>,
-        others: &[CertificateDer<'_>],
-        name: &ServerName<'_>,
-        ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        match self.chain.as_ref().map(|chain| chain.verify_server_cert(leaf, others, name, ocsp, now)) {
-            Some(Err(rustls::Error::InvalidCertificate(
-                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
-            ))) if self.check == Check::Issuer => Ok(ServerCertVerified::assertion()),
-            Some(verdict) => verdict,
-            None => Ok(ServerCertVerified::assertion()),
-        }
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        rustls::crypto::verify_tls12_signature(message, leaf, signed, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        leaf: &CertificateDer<'_>,
-        signed: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        rustls::crypto::verify_tls13_signature(message, leaf, signed, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use tokio_postgres::config::SslMode;
-
     use super::*;
 
     #[test]
@@ -268,6 +248,18 @@ mod tests {
         for bad in ["host=db SECRET", "host=db sslmode=SECRET", "password=SECRET", "mysql://u:SECRET@db"] {
             assert!(!format!("{:#}", Dsn::parse(bad).err().unwrap()).contains("SECRET"));
         }
+    }
+
+    #[test]
+    fn the_other_settings_of_libpq_are_taken_or_refused_by_name() {
+        for settings in
+            ["target_session_attrs=primary&gssencmode=disable", "sslsni=1&client_encoding=UTF8&keepalives_count=3"]
+        {
+            Dsn::parse(&format!("postgres://db?{settings}")).unwrap();
+            Dsn::parse(&format!("host=db {}", settings.replace('&', " "))).unwrap();
+        }
+        assert!(Dsn::parse("host=db gssencmode=require").err().unwrap().to_string().contains("gssencmode"));
+        assert_eq!(Dsn::parse("host=/run/pg sslmode=require").unwrap().config.get_ssl_mode(), SslMode::Disable);
     }
 
     fn read(text: &str) -> (SslMode, Check) {

@@ -2,6 +2,7 @@
 
 mod dsn;
 mod session;
+mod verifier;
 
 pub use self::dsn::Dsn;
 pub use self::session::Session;

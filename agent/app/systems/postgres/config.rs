@@ -24,8 +24,12 @@ pub struct PostgresInput {
     /// The longest that a poll may take, connecting included.
     #[schemars(extend("shortest" = "100ms"))]
     pub timeout: Parsed<Interval>,
-    /// Which slots to watch. The first rule that matches decides. With no rules, each slot is a pipeline of its name.
-    pub slots: Vec<SlotRule>,
+    /// Which slots to watch. The first rule that matches decides. With no rules of any kind, each slot, standby and subscription is a pipeline of its name.
+    pub slots: Vec<NameRule>,
+    /// Which of this server's [standbys](postgres-replicas.md#standbys) to watch.
+    pub standbys: Vec<NameRule>,
+    /// Which of this server's [subscriptions](postgres-replicas.md#subscriptions) to watch.
+    pub subscriptions: Vec<NameRule>,
 }
 
 impl Default for PostgresInput {
@@ -36,11 +40,17 @@ impl Default for PostgresInput {
             interval: Interval::seconds(5),
             timeout: Interval::seconds(5),
             slots: Vec::new(),
+            standbys: Vec::new(),
+            subscriptions: Vec::new(),
         }
     }
 }
 
 impl PostgresInput {
+    pub fn has_rules(&self) -> bool {
+        !(self.slots.is_empty() && self.standbys.is_empty() && self.subscriptions.is_empty())
+    }
+
     pub fn dsn(&self) -> anyhow::Result<Secret> {
         Secret::stated(&self.dsn, &self.dsn_file)?.context("`dsn` or `dsn_file` is needed")
     }
@@ -48,10 +58,10 @@ impl PostgresInput {
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct SlotRule {
-    /// A slot's name, or a glob.
+pub struct NameRule {
+    /// A name, or a glob.
     #[serde(rename = "match")]
-    pub slot: Parsed<Glob>,
-    /// The pipeline that the matching slots belong to. It is `failed` while no slot matches. By default, each slot is a pipeline named after it.
+    pub name: Parsed<Glob>,
+    /// The pipeline that the matches belong to. It is in trouble while nothing matches. By default, each is a pipeline named after it.
     pub pipeline: Option<Parsed<PipelineId>>,
 }

@@ -1,4 +1,4 @@
-//! Postgres logical replication slots. They show any consumer's lag from outside it.
+//! Postgres: its logical slots, which show any consumer's lag from outside it, its standbys and its subscriptions.
 
 mod config;
 mod consumer;
@@ -7,22 +7,25 @@ mod rules;
 mod sample;
 mod show;
 mod slot;
+mod standby;
 mod state;
+mod subscription;
 #[cfg(test)]
 mod tests;
 mod watermark;
 
 use std::sync::Arc;
 
-use lagline_core::{Assessment, Expectations, Freshness, Side, System};
+use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, Side, System};
 
 pub use self::config::PostgresInput;
 pub use self::poll::SlotReader;
+use self::rules::Replicas;
 pub use self::sample::{SlotSample, SlotState};
 pub use self::show::PostgresDetail;
 pub use self::state::{SlotView, Slots};
 use crate::net::postgres::Dsn;
-use crate::polling::{Outlet, PolledSystem, Schedule, within};
+use crate::polling::{Hindrance, Outlet, PolledSystem, Schedule, within};
 use crate::util::terminal::Throttle;
 
 pub struct Postgres {
@@ -55,13 +58,19 @@ impl PolledSystem for Postgres {
     }
 
     async fn poll(&mut self, out: &mut Outlet<'_, Slots>) -> anyhow::Result<()> {
-        let (found, outcome) = match within(out.schedule.timeout, self.reader.read()).await {
-            Ok(found) => (Some(found), Ok(())),
-            Err(error) => (None, Err(error)),
+        let listing = within(out.schedule.timeout, self.reader.read()).await;
+        let (listing, replicas, outcome) = match listing {
+            Ok(listing) => match within(out.schedule.timeout, self.read_replicas(listing.version)).await {
+                Ok(replicas) => (Some(listing), Some(replicas), Ok(())),
+                Err(error) => (Some(listing), None, Err(error.context("standbys and subscriptions"))),
+            },
+            Err(error) => (None, None, Err(error)),
         };
         let input = self.input.clone();
         let server = out.schedule.key.clone();
-        let refused = out.with_states(move |states| rules::hand_out(&input, &server, found.as_ref(), states)).await?;
+        let refused = out
+            .with_states(move |states| rules::hand_out(&input, &server, (listing.as_ref(), replicas.as_ref()), states))
+            .await?;
         for (pipeline, problem) in refused {
             self.warnings.warn(|| format!("{}: {pipeline} is left out: {problem}", out.schedule.input));
         }
@@ -71,7 +80,27 @@ impl PolledSystem for Postgres {
     fn assess(slots: &Slots, at: Freshness, expected: &Expectations, detail: &mut PostgresDetail) -> Assessment {
         if !at.is_stale() {
             detail.add(slots.views());
+            detail.add_replicas(slots.standby_views(), slots.subscription_views());
         }
         slots.assess(at, expected)
+    }
+}
+
+impl Postgres {
+    /// Their positions are read after the head, so they can only seem a moment less behind than they were.
+    async fn read_replicas(&mut self, version: u32) -> anyhow::Result<Replicas> {
+        let (input, mut replicas) = (&self.input, Replicas::default());
+        if !(input.standbys.is_empty() && input.slots.is_empty() && input.has_rules()) {
+            replicas.standbys = self.reader.json(standby::sample::QUERY).await?;
+        }
+        let has_them = version >= subscription::sample::FIRST_VERSION;
+        if !input.subscriptions.is_empty() || has_them && !input.has_rules() {
+            anyhow::ensure!(
+                has_them,
+                Hindrance::new(ErrorClass::Config, "subscriptions can be watched from PostgreSQL 15 on")
+            );
+            replicas.subscriptions = self.reader.json(subscription::sample::QUERY).await?;
+        }
+        Ok(replicas)
     }
 }

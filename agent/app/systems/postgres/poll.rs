@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::sample::{Reply, ServerSample, SlotSample, SlotState};
 use crate::net::postgres::{Dsn, Session};
@@ -11,13 +12,15 @@ use crate::util::codec::hash;
 
 /// One statement, so that the head and the slots are of one moment. The head is the flushed position: the insert
 /// position can stay ahead of a slot that has caught up. Columns that old releases lack are read through JSON.
+/// A standby can send only what it has replayed, and nothing consumes the slots that it copies from its primary.
 ///
 /// A consumer at its first snapshot either keeps a replication connection open without streaming, or reads in a
 /// transaction that is as old as the slot.
 const QUERY: &str = "
     SELECT json_build_object(
         'head', head - '0/0',
-        'timeline', left(pg_walfile_name(head), 8),
+        'is_standby', pg_is_in_recovery(),
+        'version', current_setting('server_version_num')::int,
         'sees_activity', pg_has_role('pg_read_all_stats', 'USAGE'),
         'oldest_transaction', extract(epoch FROM clock_timestamp() - least(
             (SELECT min(xact_start) FROM pg_stat_activity WHERE backend_xid IS NOT NULL),
@@ -43,13 +46,15 @@ const QUERY: &str = "
                             AND age(a.backend_xmin) >= age(s.catalog_xmin)
                     END))), '[]')
             FROM pg_replication_slots s LEFT JOIN pg_stat_replication r ON r.pid = s.active_pid
-            WHERE s.slot_type = 'logical' AND NOT s.temporary))
-    FROM (SELECT CASE WHEN NOT pg_is_in_recovery() THEN pg_current_wal_flush_lsn() END AS head) AS server";
+            WHERE s.slot_type = 'logical' AND NOT s.temporary
+                AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{\"synced\": true}')))
+    FROM (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS head) AS server";
 
 #[derive(Deserialize)]
 struct ServerRow {
-    head: Option<u64>,
-    timeline: Option<String>,
+    head: u64,
+    is_standby: bool,
+    version: u32,
     sees_activity: bool,
     oldest_transaction: Option<f64>,
     slots: Vec<SlotRow>,
@@ -89,6 +94,8 @@ impl SlotRow {
 /// What one poll found.
 pub struct SlotListing {
     pub server: ServerSample,
+    /// Such as 150004.
+    pub version: u32,
     pub slots: Vec<SlotSample>,
 }
 
@@ -101,6 +108,8 @@ pub struct SlotReader {
 struct ServerConnection {
     session: Session,
     system: String,
+    /// It changes only at a promotion, so it is asked for once the server is found to be a primary.
+    timeline: Option<String>,
 }
 
 impl SlotReader {
@@ -115,7 +124,15 @@ impl SlotReader {
         let session = Session::open(&self.dsn).await?;
         // Some managed services withhold this. The timeline and a head that goes back still show most changes.
         let system = session.text("SELECT system_identifier FROM pg_control_system()").await.unwrap_or_default();
-        Ok(ServerConnection { session, system })
+        Ok(ServerConnection { session, system, timeline: None })
+    }
+
+    /// Runs a further query on the same connection, whose one value is JSON.
+    pub async fn json<T: DeserializeOwned>(&mut self, query: &str) -> anyhow::Result<T> {
+        let connection = self.take_connection().await?;
+        let answer = connection.session.text(query).await?;
+        self.connection = Some(connection);
+        serde_json::from_str(&answer).context("the answer cannot be read")
     }
 
     /// Runs a query of another poller's on the same connection. See [`Session::text_with_lists`].
@@ -127,17 +144,28 @@ impl SlotReader {
     }
 
     pub async fn read(&mut self) -> anyhow::Result<SlotListing> {
-        let connection = self.take_connection().await?;
+        let mut connection = self.take_connection().await?;
         let answer: ServerRow =
             serde_json::from_str(&connection.session.text(QUERY).await?).context("the answer cannot be read")?;
+        if !answer.is_standby && connection.timeline.is_none() {
+            // Some managed services withhold this too.
+            let asked = connection.session.text("SELECT left(pg_walfile_name(pg_current_wal_flush_lsn()), 8)").await;
+            connection.timeline = Some(asked.unwrap_or_default());
+        }
         let age = |seconds: Option<f64>| Duration::try_from_secs_f64(seconds?.max(0.0)).ok();
         let server = ServerSample {
-            history: hash(format!("{}/{}", connection.system, answer.timeline.unwrap_or_default()).as_bytes()),
-            head: answer.head.context("the server is a standby, which lists no slots of its primary")?,
+            history: hash(
+                format!("{}/{}", connection.system, connection.timeline.as_deref().unwrap_or_default()).as_bytes(),
+            ),
+            head: answer.head,
             sees_activity: answer.sees_activity,
             oldest_transaction: age(answer.oldest_transaction),
         };
         self.connection = Some(connection);
-        Ok(SlotListing { server, slots: answer.slots.into_iter().map(SlotRow::into_sample).collect() })
+        Ok(SlotListing {
+            server,
+            version: answer.version,
+            slots: answer.slots.into_iter().map(SlotRow::into_sample).collect(),
+        })
     }
 }

@@ -94,7 +94,7 @@ impl Slot {
         let wait = self.received.wait();
         let is_behind = self.received.backlog() > 0;
         Some(match self.sample.state {
-            SlotState::Missing => (Status::Failed, "does not exist, or is not a logical slot".to_owned()),
+            SlotState::Missing => (Status::Failed, "does not exist".to_owned()),
             SlotState::Lost => (Status::Failed, "is lost: WAL that it needs has been removed".to_owned()),
             _ if self.sample.confirmed.is_none() => (Status::Unknown, "is being created".to_owned()),
             _ if self.is_taking_snapshot() => {

@@ -1,4 +1,4 @@
-//! What is remembered of one pipeline's slots on one server, and what is found in them.
+//! What is remembered of one pipeline's slots, standbys and subscriptions on one server, and what is found in them.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,6 +9,12 @@ use serde::{Deserialize, Serialize};
 
 use super::sample::{ServerSample, SlotSample, SlotState};
 use super::slot::Slot;
+use super::standby::Standby;
+use super::standby::sample::StandbySample;
+use super::standby::view::StandbyView;
+use super::subscription::Subscription;
+use super::subscription::sample::SubscriptionSample;
+use super::subscription::view::SubscriptionView;
 
 const OLD_TRANSACTION: Duration = Duration::from_secs(300);
 /// How long a slot that came back is mentioned, and one that went without being needed is remembered.
@@ -20,6 +26,10 @@ pub struct Share<'a> {
     pub slots: Vec<&'a SlotSample>,
     /// The names or globs that the config expects a slot for, and that matched none.
     pub missing: Vec<&'a str>,
+    /// By name. One that the config expects, and that is not there, has no rows.
+    pub standbys: BTreeMap<String, Vec<&'a StandbySample>>,
+    /// The same, by database and name.
+    pub subscriptions: BTreeMap<String, Option<&'a SubscriptionSample>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,6 +66,7 @@ enum SlotFinding {
     MissingPrivilege,
     OldTransaction,
     SlotRecreated,
+    TablesUnseen,
     UnconfirmedWal,
 }
 
@@ -67,6 +78,8 @@ pub struct Slots {
     server: String,
     sample: ServerSample,
     slots: BTreeMap<String, Slot>,
+    standbys: BTreeMap<String, Standby>,
+    subscriptions: BTreeMap<String, Subscription>,
 }
 
 impl Slots {
@@ -84,12 +97,44 @@ impl Slots {
             }
             slot.observe(found, sample.head, now, !update.moment.after_gap);
         }
-        if self.comings_and_goings() != before {
+        let standbys_before = self.standbys.len();
+        self.standbys.values_mut().filter(|_| is_rewritten).for_each(Standby::forget_positions);
+        self.observe_standbys(share, now, !update.moment.after_gap);
+        self.subscriptions.retain(|name, _| share.subscriptions.contains_key(name));
+        for (name, found) in &share.subscriptions {
+            self.subscriptions.entry(name.clone()).or_default().observe(*found, now, !update.moment.after_gap);
+        }
+        if self.comings_and_goings() != before || self.standbys.len() != standbys_before {
             update.must_save();
         }
-        if share.slots.is_empty() && share.missing.is_empty() {
+        if share.slots.is_empty() && share.missing.is_empty() && !self.has_replicas() {
             update.found_nothing();
         }
+    }
+
+    fn observe_standbys(&mut self, share: &Share<'_>, now: Time, unbroken: bool) {
+        for name in share.standbys.keys() {
+            self.standbys.entry(name.clone()).or_default();
+        }
+        self.standbys.retain(|name, standby| {
+            let (rows, had_slot) = (share.standbys.get(name), standby.slot.is_some());
+            standby.needed = rows.is_some_and(Vec::is_empty);
+            standby.observe(name, rows.map_or(&[], Vec::as_slice), self.sample.head, now, unbroken);
+            !standby.is_over(had_slot)
+        });
+    }
+
+    pub fn has_replicas(&self) -> bool {
+        !(self.standbys.is_empty() && self.subscriptions.is_empty())
+    }
+
+    /// Each standby's name, and what it last called itself.
+    pub fn standby_names(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.standbys.iter().map(|(name, standby)| (name.as_str(), standby.application.as_deref()))
+    }
+
+    pub fn retain_standbys(&mut self, keep: impl Fn(&str) -> bool) {
+        self.standbys.retain(|name, _| keep(name));
     }
 
     /// Changes when a slot goes or comes back, which no later poll could show again.
@@ -121,30 +166,53 @@ impl Slots {
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let (status, cause) = match at {
             Freshness::Fresh(now) => self.judge(now, expected),
-            _ => (PolledStatus::blind("the database cannot be polled, or is a standby"), None),
+            _ => (PolledStatus::blind("the database cannot be polled"), None),
         };
         Assessment {
             vantage: Vantage::Source,
             findings: self.findings(at, expected),
+            bottleneck: self
+                .standbys
+                .iter()
+                .filter(|_| !at.is_stale())
+                .filter_map(|(name, standby)| standby.bottleneck(name))
+                .min_by_key(|found| found.verdict),
             cause,
             ..Assessment::new(PolledStatus { streams: expected.success_every.is_none(), ..status })
         }
     }
 
     fn judge(&self, now: Time, expected: &Expectations) -> (PolledStatus, Option<Cause>) {
-        let each: Vec<PolledStatus> = self.current().map(|slot| slot.judge(now, expected)).collect();
+        let slots = self.current().map(|slot| (slot.judge(now, expected), slot.cause(expected)));
+        let standbys = self.standbys.iter().map(|(name, standby)| standby.judge(name, now, expected));
+        let subscriptions = self.subscriptions.iter().map(|(name, found)| found.judge(name, now, expected));
+        // A subscription says why its slot is stuck, so it comes first.
+        let (each, causes): (Vec<PolledStatus>, Vec<Option<Cause>>) =
+            subscriptions.chain(slots).chain(standbys).unzip();
         let Some(status) = PolledStatus::of_parts(&each) else {
-            return (PolledStatus { is_vacant: true, ..PolledStatus::unknown("its slot is gone") }, None);
+            return (
+                PolledStatus { is_vacant: true, ..PolledStatus::unknown("its slot, standby or subscription is gone") },
+                None,
+            );
         };
-        let mut worst = self.current().zip(&each).filter(|(_, part)| part.status == status.status);
-        let cause = worst.find_map(|(slot, _)| slot.cause(expected));
+        let cause =
+            each.iter().zip(causes).filter(|(part, _)| part.status == status.status).find_map(|(_, cause)| cause);
         let sees_consumer = each.iter().all(|part| part.sees_consumer);
         let place = Some(self.server.clone());
         (PolledStatus { sees_consumer, ..status }, cause.map(|cause| Cause { place, ..cause }))
     }
 
     pub fn views(&self) -> impl Iterator<Item = SlotView> {
-        self.current().map(|slot| SlotView::of(&slot.sample, &self.sample))
+        let physical = self.standbys.values().flat_map(|standby| &standby.slot);
+        self.current().map(|slot| &slot.sample).chain(physical).map(|slot| SlotView::of(slot, &self.sample))
+    }
+
+    pub fn standby_views(&self) -> impl Iterator<Item = StandbyView> {
+        self.standbys.iter().map(|(name, standby)| StandbyView::of(name, standby))
+    }
+
+    pub fn subscription_views(&self) -> impl Iterator<Item = SubscriptionView> {
+        self.subscriptions.values().filter_map(SubscriptionView::of)
     }
 
     fn findings(&self, at: Freshness, expected: &Expectations) -> Vec<Finding> {
@@ -172,7 +240,19 @@ impl Slots {
             );
             findings.push(Finding::new(SlotFinding::UnconfirmedWal, &slot.sample.name, message));
         }
-        if let Some(age) = self.sample.oldest_transaction.filter(|age| *age >= OLD_TRANSACTION) {
+        for view in self.subscription_views().filter(|view| view.table_count.is_none()) {
+            let message = format!(
+                "Its tables can be seen only from its own database. Set dbname to {} to see their states.",
+                view.database
+            );
+            findings.push(Finding::new(SlotFinding::TablesUnseen, &view.name, message));
+        }
+        if self.slots.is_empty() && self.standbys.is_empty() {
+            return findings;
+        }
+        if let Some(age) =
+            self.sample.oldest_transaction.filter(|age| *age >= OLD_TRANSACTION && !self.slots.is_empty())
+        {
             let message = format!(
                 "A transaction has been writing for {}. It holds back WAL although the lag reads 0, and can cost the \
                 slot. Find it by xact_start in pg_stat_activity, or in pg_prepared_xacts.",

@@ -24,7 +24,7 @@ fn watch(seconds: u64, interval: u64, history: History) -> Vec<(u64, Assessment)
         match history(second) {
             Some((head, slot)) => {
                 let server = ServerSample { head, sees_activity: true, ..ServerSample::default() };
-                let share = Share { slots: vec![&slot], missing: vec![] };
+                let share = Share { slots: vec![&slot], ..Share::default() };
                 states.update(&id, |slots, update| slots.observe("db", server, &share, update)).unwrap();
             }
             None => states.fail(&id),

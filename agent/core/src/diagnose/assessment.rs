@@ -84,6 +84,8 @@ pub struct PolledStatus {
     pub slope: Option<f64>,
     /// What the poller watched has gone, and nobody asked for it. That counts only if no other poller has a status.
     pub is_vacant: bool,
+    /// It sees only the receiving end, so its having no lag does not hide one that another part knows.
+    pub is_downstream: bool,
     /// The poll failed, or has yet to be made. Trouble that was seen before stands until a witness sees it end.
     pub is_blind: bool,
     /// It can tell a frozen consumer from an idle one, so its word for health overrules a log that has gone quiet.
@@ -151,6 +153,7 @@ impl PolledStatus {
             lag,
             slope: None,
             is_vacant: false,
+            is_downstream: false,
             is_blind: false,
             sees_consumer: true,
             weight: Weight::Ordinary,
@@ -175,9 +178,12 @@ impl PolledStatus {
     /// pipeline while another's is unknown.
     pub fn of_parts(parts: &[PolledStatus]) -> Option<PolledStatus> {
         let worst = parts.iter().min_by_key(|part| (part.is_vacant, part.status))?;
-        let lags = parts.iter().filter(|part| part.is_vacant == worst.is_vacant).map(|part| part.lag);
-        let lag = lags.max_by_key(|reading| (reading.lag.is_none(), reading.lag))?;
-        Some(PolledStatus { lag, ..worst.clone() })
+        let present = || parts.iter().filter(|part| part.is_vacant == worst.is_vacant);
+        let counts = |part: &&PolledStatus| !part.is_downstream || part.lag.lag.is_some();
+        let lag =
+            present().filter(counts).map(|part| part.lag).max_by_key(|reading| (reading.lag.is_none(), reading.lag));
+        let is_downstream = present().all(|part| part.is_downstream);
+        Some(PolledStatus { lag: lag.unwrap_or(worst.lag), is_downstream, ..worst.clone() })
     }
 }
 
@@ -199,10 +205,15 @@ impl Assessments {
         by_system.min_by_key(|(polled, _)| (polled.is_vacant, polled.status == Status::Unknown, polled.status))
     }
 
-    /// That of the poller with the worst news.
+    /// That of the poller with the worst news. The receiving end sees why a consumer keeps leaving, so it comes first.
     pub fn cause(&self) -> Option<&Cause> {
         let with_cause = self.iter().filter(|assessment| assessment.cause.is_some());
-        with_cause.min_by_key(|assessment| assessment.status.status)?.cause.as_ref()
+        with_cause
+            .min_by_key(|Assessment { status, .. }| {
+                (!(status.is_downstream && status.status.is_down()), status.status)
+            })?
+            .cause
+            .as_ref()
     }
 
     pub fn system(&self, vantage: Vantage) -> Option<System> {

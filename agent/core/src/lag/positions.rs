@@ -95,8 +95,12 @@ impl Positions {
     /// The time since the head first exceeded the committed position. Since it reached it would be wrong: one write
     /// after a quiet hour would read as an hour.
     pub fn behind(&self, now: Time) -> Option<Behind> {
-        let committed = self.committed?;
-        if self.backlog()? == 0 {
+        self.behind_at(self.committed?, now)
+    }
+
+    /// The same, for another position that is no older than the committed one.
+    pub fn behind_at(&self, committed: u64, now: Time) -> Option<Behind> {
+        if self.steps.back()?.head <= committed {
             return Some(Behind::No);
         }
         let next = self.steps.partition_point(|step| step.head <= committed);

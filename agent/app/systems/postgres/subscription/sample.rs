@@ -1,0 +1,104 @@
+//! What a subscriber shows of its subscriptions.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The first release that counts a subscription's errors.
+pub const FIRST_VERSION: u32 = 150_000;
+
+/// The connection string is left alone, since it holds a password. Tables can be seen only from their own database,
+/// and those that are not ready come first. All ages are by the server's one clock.
+pub const QUERY: &str = "
+    SELECT coalesce(json_agg(json_build_object(
+        'name', s.subname,
+        'database', d.datname,
+        'enabled', s.subenabled,
+        'disables_on_error', s.subdisableonerr,
+        'apply_errors', coalesce(t.apply_error_count, 0),
+        'sync_errors', coalesce(t.sync_error_count, 0),
+        'conflicts', (SELECT coalesce(json_object_agg(substr(key, 7), value), '{}') FROM jsonb_each(to_jsonb(t)) WHERE key LIKE 'confl\\_%'),
+        'pings', current_setting('wal_receiver_timeout') <> '0',
+        'worker', (
+            SELECT json_build_object(
+                'pid', w.pid,
+                'received', w.received_lsn - '0/0',
+                'silence', extract(epoch FROM clock_timestamp() - w.last_msg_receipt_time))
+            FROM pg_stat_subscription w
+            WHERE w.subid = s.oid AND w.pid IS NOT NULL AND w.relid IS NULL AND to_jsonb(w) ->> 'leader_pid' IS NULL
+            ORDER BY w.received_lsn DESC NULLS LAST LIMIT 1),
+        'lock_wait', (
+            SELECT extract(epoch FROM clock_timestamp() - min(l.waitstart))
+            FROM pg_stat_subscription w JOIN pg_locks l USING (pid)
+            WHERE w.subid = s.oid AND NOT l.granted AND l.locktype <> 'applytransaction'),
+        'copied_rows', (
+            SELECT sum(c.tuples_processed) FROM pg_stat_subscription w JOIN pg_stat_progress_copy c USING (pid)
+            WHERE w.subid = s.oid),
+        'table_count', CASE WHEN d.datname = current_database() THEN (SELECT count(*) FROM pg_subscription_rel WHERE srsubid = s.oid) END,
+        'tables', (
+            SELECT coalesce(json_agg(listed), '[]') FROM (
+                SELECT n.nspname || '.' || c.relname AS name, r.srsubstate AS state,
+                    (SELECT sum(p.tuples_processed) FROM pg_stat_progress_copy p WHERE p.relid = c.oid AND p.datid = d.oid) AS copied_rows
+                FROM pg_subscription_rel r JOIN pg_class c ON c.oid = r.srrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+                WHERE r.srsubid = s.oid ORDER BY r.srsubstate = 'r', r.srsubstate <> 'd', 1 LIMIT 1000) AS listed))), '[]')
+    FROM pg_subscription s JOIN pg_database d ON d.oid = s.subdbid LEFT JOIN pg_stat_subscription_stats t ON t.subid = s.oid";
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SubscriptionSample {
+    pub name: String,
+    pub database: String,
+    pub enabled: bool,
+    pub disables_on_error: bool,
+    pub apply_errors: u64,
+    pub sync_errors: u64,
+    /// By kind, such as `insert_exists`. They are counted from release 18 on.
+    pub conflicts: BTreeMap<String, u64>,
+    /// Its worker asks an idle publisher for a sign of life.
+    pub pings: bool,
+    pub worker: Option<WorkerSample>,
+    /// The seconds for which one of its workers has waited for a lock.
+    pub lock_wait: Option<f64>,
+    /// By the copies that are under way.
+    pub copied_rows: Option<u64>,
+    /// `None` for a subscription of another database.
+    pub table_count: Option<u64>,
+    /// Each poll states them, so they are not saved.
+    #[serde(skip_serializing)]
+    pub tables: Vec<TableSample>,
+}
+
+/// The worker that applies changes.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkerSample {
+    pub pid: u32,
+    pub received: Option<u64>,
+    /// The seconds since it last took a message from the publisher.
+    pub silence: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TableSample {
+    pub name: String,
+    pub state: CopyState,
+    pub copied_rows: Option<u64>,
+}
+
+/// `srsubstate`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CopyState {
+    #[serde(alias = "i")]
+    Waiting,
+    #[serde(alias = "d")]
+    Copying,
+    #[serde(alias = "f", alias = "s")]
+    Copied,
+    #[serde(alias = "r")]
+    Ready,
+    #[serde(other)]
+    Unknown,
+}
