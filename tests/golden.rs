@@ -168,14 +168,14 @@ impl Mask {
                     }
                 }
             }
+            // The rest depends on how long the test takes. The core's tests hold it to a clock of their own.
+            Value::Object(members) if key == "incidents" => {
+                members.retain(|key, _| matches!(key.as_str(), "status" | "held_up_by" | "end"));
+            }
             Value::Object(members) => members.iter_mut().for_each(|(key, member)| self.mask_member(key, member)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_member(key, item)),
-            Value::Number(_) if matches!(key, "lag_bytes" | "retained_bytes" | "down_seconds" | "peak_lag_seconds") => {
-                *value = VARIES.into()
-            }
-            Value::String(text) if matches!(key, "status_reason" | "reason" | "message" | "summary") => {
-                *text = without_ages(text)
-            }
+            Value::Number(_) if matches!(key, "lag_bytes" | "retained_bytes") => *value = VARIES.into(),
+            Value::String(text) if matches!(key, "status_reason" | "reason" | "message") => *text = without_ages(text),
             Value::String(text) => {
                 if let Ok(time) = text.parse() {
                     *text = self.time(time);

@@ -137,6 +137,11 @@ fn subscriptions(release: &str, conflict: &str) {
     rest();
     assert!(!both.report().to_string().contains(&publisher.dsn()));
 
+    subscriber.sql("ALTER SUBSCRIPTION sub DISABLE");
+    owe(&publisher, &[(&both, "sub")], "stalled storage subscription_disabled");
+    assert_eq!(said(&alone, "sub"), "standby");
+    subscriber.sql("ALTER SUBSCRIPTION sub ENABLE");
+
     drop(publisher);
     eventually("silent no_worker".to_owned(), || said(&alone, "sub"));
 }
@@ -185,4 +190,42 @@ fn a_logical_slot_on_a_standby_is_as_far_behind_as_what_the_standby_has_replayed
         standby.sql("SELECT pg_replication_slot_advance('cdc', pg_last_wal_replay_lsn())");
         agent.metric("slot_lag_bytes", "")
     });
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn standbys_are_followed_through_a_new_slot_a_cascade_and_a_failover() {
+    let primary = server(RELEASE_15);
+    primary.sql("SELECT pg_create_physical_replication_slot('spare')");
+    primary.sql("CREATE SUBSCRIPTION never CONNECTION 'port=1' PUBLICATION p WITH (connect = false)");
+    let named = |name: &str| format!("cluster_name={name}");
+    let heir = primary.standby(&[], &[QUIET, &[&named("heir")]].concat());
+    let other = primary.standby(&[], &[QUIET, &[&named("other")]].concat());
+    let cascade = heir.standby(&[], &[QUIET, &[&named("cascade")]].concat());
+    let either = format!(
+        "host=127.0.0.1,127.0.0.1 port={},{} user=watcher dbname=postgres target_session_attrs=primary",
+        primary.port, heir.port
+    );
+    let (agent, of_heir) = (polling(&[(&primary, json!({"dsn": either}))]), polling(&[(&heir, Value::Null)]));
+    let of_logical_slots = polling(&[(&primary, json!({"slots": [{"match": "*"}]}))]);
+    let names = |agent: &Agent| {
+        Value::from_iter(agent.report()["pipelines"].as_array().unwrap().iter().map(|it| it["name"].clone()))
+    };
+    await_rest(&of_heir, "cascade");
+    assert_eq!(
+        [&agent, &of_heir, &of_logical_slots].map(names),
+        [json!(["heir", "never", "other"]), json!(["cascade"]), json!([])]
+    );
+
+    other.sql("ALTER SYSTEM SET primary_slot_name = spare");
+    other.sql("SELECT pg_reload_conf()");
+    await_rest(&agent, "spare");
+    assert_eq!(said(&agent, "other"), "unknown");
+
+    [&heir, &cascade].iter().for_each(|standby| drop(standby.sql("SELECT pg_wal_replay_pause()")));
+    owe(&primary, &[(&of_heir, "cascade")], "stalled storage replay_stuck");
+
+    drop(primary);
+    heir.sql("SELECT pg_promote()");
+    eventually("silent storage standby_absent".to_owned(), || said(&agent, "spare"));
 }

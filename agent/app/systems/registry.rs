@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use lagline_core::{Assessment, Expectations, PipelineId, System, Time, Tracker};
+use lagline_core::{Assessment, Cause, Expectations, PipelineId, Side, System, Time, Tracker};
 
 use super::poller::Poller;
 use super::{Details, PolledConfigs, PolledStates, SYSTEMS};
@@ -87,7 +87,8 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
             let detail = (self.detail_mut)(round.details.entry(id.clone()).or_default());
             let mut assessment = S::assess(state, freshness, &(round.expectations)(id), detail);
             if let Some(failure) = failure.filter(|_| !S::EXPLAINS_FAILURES) {
-                assessment.cause = Some(failure.cause.clone());
+                let side = if assessment.status.is_downstream { Some(Side::Storage) } else { failure.cause.side };
+                assessment.cause = Some(Cause { side, ..failure.cause.clone() });
                 assessment.status.reason = format!("{}: {}", assessment.status.reason, failure.message);
             }
             round.assessments.entry(id.clone()).or_default().push((S::SYSTEM, assessment));

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, Side, System};
 
 pub use self::config::PostgresInput;
+use self::poll::SlotListing;
 pub use self::poll::SlotReader;
 use self::rules::Replicas;
 pub use self::sample::{SlotSample, SlotState};
@@ -60,7 +61,7 @@ impl PolledSystem for Postgres {
     async fn poll(&mut self, out: &mut Outlet<'_, Slots>) -> anyhow::Result<()> {
         let listing = within(out.schedule.timeout, self.reader.read()).await;
         let (listing, replicas, outcome) = match listing {
-            Ok(listing) => match within(out.schedule.timeout, self.read_replicas(listing.version)).await {
+            Ok(listing) => match within(out.schedule.timeout, self.read_replicas(&listing)).await {
                 Ok(replicas) => (Some(listing), Some(replicas), Ok(())),
                 Err(error) => (Some(listing), None, Err(error.context("standbys and subscriptions"))),
             },
@@ -88,16 +89,20 @@ impl PolledSystem for Postgres {
 
 impl Postgres {
     /// Their positions are read after the head, so they can only seem a moment less behind than they were.
-    async fn read_replicas(&mut self, version: u32) -> anyhow::Result<Replicas> {
+    async fn read_replicas(&mut self, listing: &SlotListing) -> anyhow::Result<Replicas> {
         let (input, mut replicas) = (&self.input, Replicas::default());
         if !(input.standbys.is_empty() && input.slots.is_empty() && input.has_rules()) {
             replicas.standbys = self.reader.json(standby::sample::QUERY).await?;
         }
-        let has_them = version >= subscription::sample::FIRST_VERSION;
+        // A standby lists its primary's subscriptions, and runs none of them.
+        let has_them = listing.version >= subscription::sample::FIRST_VERSION && !listing.is_standby;
         if !input.subscriptions.is_empty() || has_them && !input.has_rules() {
             anyhow::ensure!(
                 has_them,
-                Hindrance::new(ErrorClass::Config, "subscriptions can be watched from PostgreSQL 15 on")
+                Hindrance::new(
+                    ErrorClass::Config,
+                    "subscriptions can be watched only on a primary, of PostgreSQL 15 or later"
+                )
             );
             replicas.subscriptions = self.reader.json(subscription::sample::QUERY).await?;
         }

@@ -15,10 +15,11 @@ use crate::util::codec::hash;
 /// A standby can send only what it has replayed, and nothing consumes the slots that it copies from its primary.
 ///
 /// A consumer at its first snapshot either keeps a replication connection open without streaming, or reads in a
-/// transaction that is as old as the slot.
+/// transaction that is as old as the slot. A subscription's copy of a table looks the same, and has a slot of its own.
 const QUERY: &str = "
     SELECT json_build_object(
         'head', head - '0/0',
+        'received', CASE WHEN pg_is_in_recovery() THEN pg_last_wal_receive_lsn() - '0/0' END,
         'is_standby', pg_is_in_recovery(),
         'version', current_setting('server_version_num')::int,
         'sees_activity', pg_has_role('pg_read_all_stats', 'USAGE'),
@@ -39,7 +40,7 @@ const QUERY: &str = "
                 'has_snapshot_reader', EXISTS (
                     SELECT FROM pg_stat_activity a JOIN pg_roles u ON u.oid = a.usesysid
                     WHERE a.datid = s.datoid AND CASE a.backend_type
-                        WHEN 'walsender' THEN a.state LIKE 'idle%'
+                        WHEN 'walsender' THEN a.state LIKE 'idle%' AND a.application_name !~ '^pg_[0-9]+_sync_'
                             AND NOT EXISTS (SELECT FROM pg_replication_slots o WHERE o.active_pid = a.pid)
                         WHEN 'client backend' THEN (u.rolreplication OR u.rolsuper)
                             AND a.xact_start < now() - interval '1 second'
@@ -53,6 +54,7 @@ const QUERY: &str = "
 #[derive(Deserialize)]
 struct ServerRow {
     head: u64,
+    received: Option<u64>,
     is_standby: bool,
     version: u32,
     sees_activity: bool,
@@ -96,6 +98,7 @@ pub struct SlotListing {
     pub server: ServerSample,
     /// Such as 150004.
     pub version: u32,
+    pub is_standby: bool,
     pub slots: Vec<SlotSample>,
 }
 
@@ -158,6 +161,7 @@ impl SlotReader {
                 format!("{}/{}", connection.system, connection.timeline.as_deref().unwrap_or_default()).as_bytes(),
             ),
             head: answer.head,
+            received: answer.received.unwrap_or(0),
             sees_activity: answer.sees_activity,
             oldest_transaction: age(answer.oldest_transaction),
         };
@@ -165,6 +169,7 @@ impl SlotReader {
         Ok(SlotListing {
             server,
             version: answer.version,
+            is_standby: answer.is_standby,
             slots: answer.slots.into_iter().map(SlotRow::into_sample).collect(),
         })
     }

@@ -30,6 +30,12 @@ pub fn hand_out(
     let known = states.pipelines().filter_map(|pipeline| states.get(pipeline)).flat_map(Slots::standby_names);
     let applications: BTreeMap<String, Option<String>> =
         known.map(|(name, application)| (name.to_owned(), application.map(str::to_owned))).collect();
+    let standbys = replicas.map_or(&[][..], |replicas| &replicas.standbys);
+    let is_new_on_slot = |it: &&StandbySample| {
+        it.slot.is_some() && it.connection.is_some() && applications.get(&it.name()).is_none_or(Option::is_none)
+    };
+    // One that has just been given a slot has not left.
+    let renamed: Vec<String> = standbys.iter().filter(is_new_on_slot).map(StandbySample::own_name).collect();
     let owner_of_known = |name: &str| owner_of_standby(input, name, applications.get(name)?.as_deref());
     let mut shares = Shares::new();
     let none = Replicas::default();
@@ -63,7 +69,8 @@ pub fn hand_out(
         };
         let observed = states.update(&pipeline, |slots, update| {
             slots.retain_standbys(|name| {
-                share.standbys.contains_key(name) || owner_of_known(name).as_ref() == Some(&pipeline)
+                share.standbys.contains_key(name)
+                    || owner_of_known(name).as_ref() == Some(&pipeline) && !renamed.iter().any(|old| old == name)
             });
             slots.observe(server, listing.server, &share, update);
         });
@@ -85,7 +92,11 @@ fn assign_slots<'a>(
             shares.entry(pipeline).or_default().slots.push(slot);
         }
     }
-    let physical = replicas.standbys.iter().filter_map(|standby| standby.slot.as_deref());
+    let physical = replicas
+        .standbys
+        .iter()
+        .filter_map(|it| it.slot.as_deref())
+        .filter(|name| slot_rule_for(input, name).is_some());
     for (pipeline, name) in unmatched(&input.slots, slots.iter().map(|slot| slot.name.as_str()).chain(physical)) {
         shares.entry(pipeline).or_default().missing.push(name);
     }
@@ -97,17 +108,15 @@ fn assign_standbys<'a>(
     applications: &BTreeMap<String, Option<String>>,
     shares: &mut Shares<'a>,
 ) {
-    for standby in standbys {
+    let standbys = || standbys.iter().filter(|it| it.is_in_use() || slot_rule_for(input, &it.name()).is_some());
+    for standby in standbys() {
         let name = standby.name();
         let application = standby.application.as_deref().or(applications.get(&name).and_then(Option::as_deref));
-        // A slot that has never been used holds nothing, and waits for a standby that is yet to be made.
-        let is_in_use = standby.connection.is_some() || standby.slot_state.is_some() || standby.restart.is_some();
-        if let Some(pipeline) = owner_of_standby(input, &name, application).filter(|_| is_in_use || input.has_rules()) {
+        if let Some(pipeline) = owner_of_standby(input, &name, application) {
             shares.entry(pipeline).or_default().standbys.entry(name).or_default().push(standby);
         }
     }
-    let present: Vec<String> =
-        standbys.iter().flat_map(|it| [Some(it.name()), it.application.clone()]).flatten().collect();
+    let present: Vec<String> = standbys().flat_map(|it| [Some(it.name()), it.application.clone()]).flatten().collect();
     for (pipeline, pattern) in unmatched(&input.standbys, present.iter().map(String::as_str)) {
         // Those that it matched are expected back. Otherwise the rule itself stands for the one that is missing.
         let is_its = |(name, application): &(&String, &Option<String>)| {
@@ -135,12 +144,16 @@ fn assign_subscriptions<'a>(input: &PostgresInput, subscriptions: &'a [Subscript
     }
 }
 
-/// A rule for slots takes in a physical one too.
+/// A rule for slots takes in a physical one only by spelling out its name. Globs there are for logical ones.
+fn slot_rule_for<'r>(input: &'r PostgresInput, name: &str) -> Option<&'r NameRule> {
+    input.slots.iter().find(|rule| rule.name.is_literal() && rule.name.as_str() == name)
+}
+
 fn owner_of_standby(input: &PostgresInput, name: &str, application: Option<&str>) -> Option<PipelineId> {
     let names: Vec<&str> = [name].into_iter().chain(application).collect();
     // The rule that stood for a missing standby must not match itself.
     let is_pattern = input.standbys.iter().any(|rule| !rule.name.is_literal() && rule.name.as_str() == name);
-    owner(input, &input.standbys, &names).or_else(|| owner(input, &input.slots, &[name])).filter(|_| !is_pattern)
+    owner(input, &input.standbys, &names).or_else(|| expected_by(slot_rule_for(input, name)?)).filter(|_| !is_pattern)
 }
 
 /// The pipeline of what goes by `names`. By default it is called by the first, or by the one that a rule spells out.

@@ -32,6 +32,8 @@ pub struct ServerSample {
     pub history: u64,
     /// The flushed end of the WAL.
     pub head: u64,
+    /// On a standby, the end of what it has received, which it passes on to standbys of its own.
+    pub received: u64,
     /// The role may see replies and other users' transactions. Without that they read as null, with no error.
     pub sees_activity: bool,
     pub oldest_transaction: Option<Duration>,

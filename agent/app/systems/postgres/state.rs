@@ -119,7 +119,13 @@ impl Slots {
         self.standbys.retain(|name, standby| {
             let (rows, had_slot) = (share.standbys.get(name), standby.slot.is_some());
             standby.needed = rows.is_some_and(Vec::is_empty);
-            standby.observe(name, rows.map_or(&[], Vec::as_slice), self.sample.head, now, unbroken);
+            standby.observe(
+                name,
+                rows.map_or(&[], Vec::as_slice),
+                self.sample.head.max(self.sample.received),
+                now,
+                unbroken,
+            );
             !standby.is_over(had_slot)
         });
     }
@@ -166,7 +172,10 @@ impl Slots {
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let (status, cause) = match at {
             Freshness::Fresh(now) => self.judge(now, expected),
-            _ => (PolledStatus::blind("the database cannot be polled"), None),
+            _ => {
+                let is_downstream = self.slots.is_empty() && self.standbys.is_empty() && !self.subscriptions.is_empty();
+                (PolledStatus { is_downstream, ..PolledStatus::blind("the database cannot be polled") }, None)
+            }
         };
         Assessment {
             vantage: Vantage::Source,

@@ -177,7 +177,8 @@ impl PolledStatus {
     /// The worst status of several parts of one pipeline, with their greatest lag. One part's lag is no figure for the
     /// pipeline while another's is unknown.
     pub fn of_parts(parts: &[PolledStatus]) -> Option<PolledStatus> {
-        let worst = parts.iter().min_by_key(|part| (part.is_vacant, part.status))?;
+        let says_nothing = |part: &PolledStatus| part.is_downstream && part.status == Status::Unknown;
+        let worst = parts.iter().min_by_key(|part| (part.is_vacant, says_nothing(part), part.status))?;
         let present = || parts.iter().filter(|part| part.is_vacant == worst.is_vacant);
         let counts = |part: &&PolledStatus| !part.is_downstream || part.lag.lag.is_some();
         let lag =
@@ -208,12 +209,11 @@ impl Assessments {
     /// That of the poller with the worst news. The receiving end sees why a consumer keeps leaving, so it comes first.
     pub fn cause(&self) -> Option<&Cause> {
         let with_cause = self.iter().filter(|assessment| assessment.cause.is_some());
-        with_cause
-            .min_by_key(|Assessment { status, .. }| {
-                (!(status.is_downstream && status.status.is_down()), status.status)
-            })?
-            .cause
-            .as_ref()
+        let explains = |Assessment { status, cause, .. }: &Assessment| {
+            let is_outage = cause.as_ref().is_some_and(|cause| cause.class == ErrorClass::Unreachable);
+            status.is_downstream && (is_outage || !status.is_blind)
+        };
+        with_cause.min_by_key(|assessment| (!explains(assessment), assessment.status.status))?.cause.as_ref()
     }
 
     pub fn system(&self, vantage: Vantage) -> Option<System> {

@@ -110,7 +110,7 @@ fn words(class: ErrorClass) -> (&'static str, &'static str) {
         ErrorClass::Conflict => ("was blocked", "a conflict"),
         ErrorClass::Exhausted => ("ran out of a resource", "an exhausted resource"),
         ErrorClass::Config => ("was misconfigured", "a wrong setting"),
-        ErrorClass::Crashed => ("crashed", "a crash"),
+        ErrorClass::Crashed => ("ended unexpectedly", "a crash"),
         ErrorClass::Killed => ("was killed", "a kill"),
         ErrorClass::Unknown => ("gave an error", "an error"),
     }

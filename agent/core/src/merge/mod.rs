@@ -10,6 +10,7 @@ use self::weigh::Weighing;
 
 use crate::diagnose::bottleneck::{Bottleneck, Verdict};
 use crate::lag::Quality;
+use crate::types::error::ErrorClass;
 use crate::types::status::Status;
 use crate::types::time::Time;
 use crate::view::{LagView, PipelineView};
@@ -77,11 +78,11 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
     Some(Merged { view, status_from: weighing.status_from, lag_from: weighing.lag_from })
 }
 
-/// Takes the cause and the verdict from whichever witness knows them.
+/// Takes the cause and the verdict from whichever witness knows them. A bare crash says the least.
 fn explain(view: &mut PipelineView, standing: &[&PipelineView]) {
     if view.status.is_down() {
         let causes = view.cause.iter().chain(standing.iter().filter_map(|view| view.cause.as_ref()));
-        view.cause = causes.min_by_key(|cause| cause.side.is_none()).cloned();
+        view.cause = causes.min_by_key(|cause| (cause.side.is_none(), cause.class == ErrorClass::Crashed)).cloned();
     }
     if view.status == Status::Stalled {
         view.bottleneck = Bottleneck::of_stall(view.cause.as_ref());

@@ -17,7 +17,7 @@ use lagline_core::{
 use serde::{Deserialize, Serialize};
 
 use self::link::{Leg, Link, applied};
-use self::sample::StandbySample;
+use self::sample::{SenderSample, StandbySample};
 use super::sample::{SlotSample, SlotState};
 
 /// A standby replies every 10 seconds, so this is several missed replies.
@@ -38,6 +38,7 @@ pub struct Standby {
     pub application: Option<String>,
     pub slot: Option<SlotSample>,
     links: Vec<Link>,
+    is_backing_up: bool,
     /// How many connections it has had for long, and since when it has had its present number.
     usual_links: usize,
     counted_at: Time,
@@ -50,7 +51,9 @@ pub struct Standby {
 }
 
 impl Standby {
+    /// Slots do not outlive a promotion, so one that is gone afterwards was not dropped on purpose.
     pub fn forget_positions(&mut self) {
+        self.slot = None;
         self.positions = Positions::default();
         self.trend.clear();
     }
@@ -67,7 +70,12 @@ impl Standby {
             ..SlotSample::default()
         });
         let connections = || found.iter().flat_map(|it| &it.connection);
-        self.count(connections().count(), now, unbroken);
+        self.is_backing_up = found.iter().any(|it| it.is_backing_up);
+        // Without a slot, an archiver may well be someone's one-off.
+        let is_archiver = |it: &SenderSample| matches!(it.positions, [Some(_), _, _, None]);
+        if self.slot.is_some() || self.needed || !connections().any(is_archiver) {
+            self.count(connections().count(), now, unbroken);
+        }
         if !unbroken {
             self.positions.note_blind_spot();
         }
@@ -126,6 +134,7 @@ impl Standby {
         let known = |lag, quality, reason| Reading { lag: Some(lag), quality, reason };
         match self.positions.behind(now) {
             _ if self.is_lost() => Reading::unknown("its slot is lost"),
+            _ if self.is_backing_up => Reading::unknown("the standby has yet to be started"),
             _ if (1..self.usual_links).contains(&self.links.len()) => {
                 Reading::unknown("one of the standbys of this name has left")
             }
@@ -182,6 +191,8 @@ impl Standby {
         Some(if self.is_lost() {
             let what = "has lost its slot: WAL that it needs has been removed".to_owned();
             (Status::Failed, what, Some((Some(Side::Source), ErrorClass::Missing, "slot_lost")))
+        } else if self.is_backing_up {
+            (Status::Unknown, "is being made by a base backup".to_owned(), None)
         } else if self.links.len() < self.usual_links.max(1) {
             let what = match self.links.len() {
                 0 => "is not connected".to_owned(),

@@ -12,6 +12,7 @@ pub const QUERY: &str = "
         'slot_state', CASE WHEN to_jsonb(s) ->> 'invalidation_reason' IS NULL THEN to_jsonb(s) -> 'wal_status' ELSE '\"lost\"' END,
         'restart', s.restart_lsn - '0/0',
         'safe_wal_bytes', to_jsonb(s) -> 'safe_wal_size',
+        'is_backing_up', coalesce(s.active AND r.pid IS NULL, false),
         'application', r.application_name,
         'connection', CASE WHEN r.pid IS NOT NULL THEN json_build_object(
             'sender', r.pid,
@@ -31,6 +32,8 @@ pub struct StandbySample {
     pub slot_state: Option<SlotState>,
     pub restart: Option<u64>,
     pub safe_wal_bytes: Option<i64>,
+    /// Its slot is in use, but by no standby.
+    pub is_backing_up: bool,
     pub application: Option<String>,
     pub connection: Option<SenderSample>,
 }
@@ -49,9 +52,23 @@ pub struct SenderSample {
 }
 
 impl StandbySample {
+    /// A slot that has never been used holds nothing, and waits for a standby that is yet to be made.
+    pub fn is_in_use(&self) -> bool {
+        self.connection.is_some() || self.slot_state.is_some() || self.restart.is_some()
+    }
+
     /// A slot outlasts a connection, so its name comes first. Debian's standbys call themselves `15/main`.
     pub fn name(&self) -> String {
         let name = self.slot.as_ref().or(self.application.as_ref()).filter(|name| !name.is_empty());
-        name.map_or("walreceiver".to_owned(), |name| name.replace('/', "-"))
+        name_of(name.map(String::as_str))
     }
+
+    /// What it would be called without a slot.
+    pub fn own_name(&self) -> String {
+        name_of(self.application.as_deref().filter(|name| !name.is_empty()))
+    }
+}
+
+fn name_of(stated: Option<&str>) -> String {
+    stated.unwrap_or("walreceiver").replace('/', "-")
 }

@@ -1,4 +1,3 @@
-use super::sample::SenderSample;
 use super::*;
 
 /// The connections that a poll finds at each second, each as its process id, its positions and when it last replied.

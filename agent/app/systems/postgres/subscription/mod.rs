@@ -19,6 +19,8 @@ const GRACE: Duration = Duration::from_secs(30);
 const LASTING: Duration = Duration::from_secs(15);
 /// A worker pings an idle publisher after half of `wal_receiver_timeout`, which is a minute.
 const LONGEST_SILENCE: Duration = Duration::from_secs(75);
+/// A publisher that crashes costs one error each time.
+const PERSISTENT: u64 = 3;
 const LONGEST_PAUSE_OF_COPY: Duration = Duration::from_mins(15);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -36,6 +38,8 @@ pub struct Subscription {
     received_at: Time,
     /// When a first copy last moved, or none was owed.
     copied_at: Time,
+    /// It was enabled at one poll, and disabled at the next.
+    was_seen_disabled: bool,
 }
 
 /// Errors that keep coming.
@@ -90,7 +94,11 @@ impl Subscription {
         if !is_copying || !unbroken || found.copied_rows != before.copied_rows || states(found) != states(&before) {
             self.copied_at = now;
         }
-        self.applying.take_if(|_| has_lasted && found.lock_wait.is_none());
+        self.was_seen_disabled = !found.enabled && if before.enabled { unbroken } else { self.was_seen_disabled };
+        let is_over = |run: &mut ErrorRun| {
+            has_lasted && found.lock_wait.is_none() || found.enabled && now.elapsed(run.last) > 2 * GRACE
+        };
+        self.applying.take_if(is_over);
         // A large table can take hours to reach the row that it fails on, so only its being ready is proof.
         let is_copied =
             |run: &mut ErrorRun| !is_copying && (found.table_count.is_some() || now.elapsed(run.last) > GRACE);
@@ -141,19 +149,27 @@ impl Subscription {
             Ailment::new(stalled_after(now.elapsed(run.since)), what).of_errors(run, code)
         };
         let silence = seconds(sample.worker.and_then(|worker| worker.silence)).filter(|_| sample.pings);
-        Some(if !sample.enabled && sample.disables_on_error && sample.apply_errors + sample.sync_errors > 0 {
+        let has_erred = match self.was_seen_disabled {
+            true => self.applying.is_some() || self.copying.is_some(),
+            false => sample.apply_errors.max(sample.sync_errors) > 0,
+        };
+        Some(if !sample.enabled && sample.disables_on_error && has_erred {
             let run = self.applying.clone().or(self.copying.clone()).unwrap_or_default();
             Ailment::new(Status::Failed, "is disabled, as it is set to be after an error")
                 .of_errors(&run, "disabled_on_error")
         } else if !sample.enabled {
-            Ailment::new(Status::Standby, "is disabled")
+            Ailment::new(Status::Standby, "is disabled").because(
+                Some(Side::Storage),
+                ErrorClass::Config,
+                "subscription_disabled",
+            )
         } else if let Some(wait) = seconds(sample.lock_wait).filter(|wait| *wait > patience) {
             let ailment = Ailment::new(Status::Stalled, format!("has waited for a lock for {}", duration(wait)));
             Ailment {
                 owed_since: Some(now.minus(wait)),
                 ..ailment.because(Some(Side::Storage), ErrorClass::Conflict, "lock_wait")
             }
-        } else if let Some(run) = self.applying.as_ref().filter(|run| run.count > 1) {
+        } else if let Some(run) = self.applying.as_ref().filter(|run| run.count >= PERSISTENT) {
             failing(run, "to apply a change", "apply_error")
         } else if let Some(run) = self.copying.as_ref().filter(|run| run.count > 1) {
             let table = self.unready().next().map(|table| table.name.clone());

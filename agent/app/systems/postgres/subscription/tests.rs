@@ -25,8 +25,23 @@ fn table(state: &str) -> Value {
 
 #[test]
 fn each_state_gives_its_status_and_cause() {
-    let cases: [(History, &str); 14] = [
+    let cases: [(History, &str); 17] = [
         (|_| json!({"apply_errors": 68}), "idle - "),
+        (|s| json!({"worker": null, "apply_errors": s.clamp(250, 260) / 5}), "silent - unreachable no_worker s"),
+        (
+            |s| json!({"enabled": s < 200, "disables_on_error": true, "apply_errors": 1}),
+            "standby - config subscription_disabled s",
+        ),
+        (
+            |s| {
+                if s < 200 {
+                    json!({})
+                } else {
+                    json!({"enabled": false, "worker": null, "disables_on_error": true, "apply_errors": 1})
+                }
+            },
+            "failed 100 unknown disabled_on_error s",
+        ),
         (|s| json!({"worker": {"pid": 1, "received": s, "silence": 0}}), "ok - "),
         (|s| json!({"lock_wait": s.checked_sub(200)}), "stalled 100 conflict lock_wait s"),
         (
@@ -50,7 +65,7 @@ fn each_state_gives_its_status_and_cause() {
         (|s| json!({"sync_errors": s.min(200), "tables": table(if s > 200 { "r" } else { "d" })}), "idle - "),
         (|s| json!({"copied_rows": s, "tables": table("d")}), "ok - "),
         (|s| json!({"worker": {"pid": 1, "received": 9, "silence": s}}), "silent - timeout no_message s"),
-        (|_| json!({"enabled": false, "worker": null}), "standby - "),
+        (|_| json!({"enabled": false, "worker": null}), "standby - config subscription_disabled s"),
         (
             |_| json!({"enabled": false, "worker": null, "disables_on_error": true, "apply_errors": 1}),
             "failed - unknown disabled_on_error s",
