@@ -265,18 +265,32 @@ impl World {
     }
 }
 
+fn simulate(seed: u64) {
+    let mut world = World::new(seed);
+    (0..STEPS).for_each(|_| world.step());
+    world.check_totals();
+}
+
+#[test]
+fn a_polled_stream_without_records_survives_a_crash() {
+    let mut world = World::new(0);
+    world.platform.step(&mut world.random);
+    world.poll();
+    world.settle();
+    let streams = world.shown.len();
+    world.platform.start_stream("empty");
+    world.poll();
+    world.publish();
+    world.crash();
+    world.settle();
+    assert_eq!(world.shown.len(), streams + 1);
+}
+
 #[test]
 fn what_was_answered_or_shown_survives_every_mix_of_faults() {
     let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..100".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
-    let fails = |seed: &u64| {
-        let run = || {
-            let mut world = World::new(*seed);
-            (0..STEPS).for_each(|_| world.step());
-            world.check_totals();
-        };
-        std::panic::catch_unwind(run).is_err()
-    };
+    let fails = |seed: &u64| std::panic::catch_unwind(|| simulate(*seed)).is_err();
     let failed: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).filter(fails).take(10).collect();
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }

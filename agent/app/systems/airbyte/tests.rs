@@ -32,6 +32,13 @@ impl Platform {
         serde_json::from_str(&Value::from(self.jobs.clone()).to_string()).unwrap()
     }
 
+    /// Adds a stream without records to the last attempt.
+    pub fn start_stream(&mut self, name: &str) {
+        let attempt = self.jobs.last_mut().unwrap()["attempts"].as_array_mut().unwrap().last_mut().unwrap();
+        let stream = json!({"streamName": name, "stats": {"recordsEmitted": 0, "recordsCommitted": 0}});
+        attempt["streamStats"].as_array_mut().unwrap().push(stream);
+    }
+
     pub fn step(&mut self, random: &mut fastrand::Rng) {
         if self.jobs.last().is_none_or(|it| it["job"]["status"] == "succeeded") {
             let job = json!({"id": self.jobs.len() + 1, "status": "incomplete", "createdAt": 1, "updatedAt": 1});

@@ -186,8 +186,12 @@ impl Connection {
         let is_first_sight = job.attempt.is_none();
         let mut attempt = job.attempt.take().unwrap_or_else(|| self.open_attempt(report, now));
         let outcome = report.outcome(of);
-        let before = attempt.counts.total();
+        let (before, known_streams) = (attempt.counts.total(), self.streams.len());
         self.streams.raise(&mut attempt.counts, report, outcome, update.stream_allowance());
+        if self.streams.len() > known_streams {
+            // A stream is shown even if it has no records yet.
+            update.must_save();
+        }
         let total = attempt.counts.total();
         let end = report.ended_at.map_or(time(of.job.updated_at), time);
         if total != before {
