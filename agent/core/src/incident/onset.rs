@@ -48,7 +48,7 @@ impl UsualLag {
             self.start_over(now);
         }
         self.onset.take_if(|_| now.elapsed(self.read_at) > FORGOTTEN_AFTER);
-        let Some(lag) = seen.lag.lag.filter(|_| seen.lag.quality != Quality::UpperBound) else { return };
+        let Some(lag) = seen.lag.figure() else { return };
         if seen.trouble.is_none() {
             let weight = now.elapsed(self.read_at).min(FORGOTTEN_AFTER).div_duration_f64(MEMORY);
             let level = self.level.get_or_insert(lag.as_secs_f64());

@@ -133,10 +133,9 @@ impl Spell {
     }
 
     fn note_lag(&mut self, seen: &Observation<'_>) {
-        let is_bound = seen.lag.quality == Quality::UpperBound;
-        self.last_bound = seen.lag.lag.filter(|_| is_bound);
+        self.last_bound = seen.lag.lag.filter(|_| seen.lag.quality == Quality::UpperBound);
         self.highest_bound = self.highest_bound.max(self.last_bound);
-        let present = seen.lag.lag.filter(|_| !is_bound).map(|lag| (lag, seen.lag.quality));
+        let present = seen.lag.figure().map(|lag| (lag, seen.lag.quality));
         let passing = seen.passing_lag.map(|lag| (lag, present.map_or(Quality::Reported, |(_, quality)| quality)));
         let latest = present.max(passing);
         let is_rising = latest.map(|(lag, _)| lag) > self.highest_figure.map(|(lag, _)| lag);
@@ -171,7 +170,7 @@ impl Spell {
     }
 
     fn recover(&mut self, seen: &Observation<'_>, resumed: Time, usual: Duration) {
-        let lag = seen.lag.lag.filter(|_| seen.lag.quality != Quality::UpperBound);
+        let lag = seen.lag.figure();
         // An agent that was away finds the trouble over, and must not take the time of its return for the end.
         let was_away = seen.now.elapsed(self.last.time) > HOLD;
         let here = match was_away {

@@ -213,6 +213,11 @@ impl Lag {
 }
 
 impl Reading {
+    /// The lag, unless it is only an upper bound, which shows no wait.
+    pub(crate) fn figure(self) -> Option<Duration> {
+        self.lag.filter(|_| self.quality != Quality::UpperBound)
+    }
+
     pub fn at_most(lag: Duration, reason: &'static str) -> Reading {
         Reading { lag: Some(lag), quality: Quality::UpperBound, reason }
     }

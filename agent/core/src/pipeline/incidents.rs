@@ -6,7 +6,7 @@ use super::{Context, Pipeline};
 use crate::diagnose::judgement::Judgement;
 use crate::incident::view::Incident;
 use crate::incident::{HOLD, Trouble};
-use crate::lag::{Quality, Reading};
+use crate::lag::Reading;
 use crate::types::time::Time;
 
 /// A pipeline whose last progress lies longer than this before its first error had been at rest, and not in trouble.
@@ -45,7 +45,7 @@ impl Pipeline {
             Judgement::Ended { run, .. } => before(first_error.unwrap_or(run.ended), Some(run.started)),
             Judgement::Polled(_) => {
                 // A bound can reach back to the run before, a day ago.
-                let waiting = lag.lag.filter(|_| lag.quality != Quality::UpperBound).map(|lag| now.minus(lag));
+                let waiting = lag.figure().map(|lag| now.minus(lag));
                 let failing = self.assessments.cause().and_then(|cause| cause.since);
                 let first = waiting.into_iter().chain(failing).chain(first_error).min();
                 first.unwrap_or(now).max(progress)

@@ -53,7 +53,7 @@ impl Pipeline {
         } else if !status.is_down() {
             self.runs.earlier_cause = None;
         }
-        if let Some(figure) = lag.lag.filter(|_| lag.quality != Quality::UpperBound) {
+        if let Some(figure) = lag.figure() {
             self.lag.max = self.lag.max.max(Some(figure));
             self.lag.peak.note(figure, now);
         }
@@ -337,7 +337,7 @@ impl Pipeline {
         if status == Status::Stalled {
             return Bottleneck::of_stall(cause);
         }
-        let figure = lag.lag.filter(|_| lag.quality != Quality::UpperBound);
+        let figure = lag.figure();
         let figure = figure.or((status == Status::Idle).then_some(Duration::ZERO));
         let timed = self.window.judge(self.clock, settings.verdict_window, figure);
         let found = match self.assessments.bottleneck() {
