@@ -22,7 +22,7 @@ use_tools() {
     echo "$tools does not exist: run .ci/install" >&2
     exit 1
   fi
-  PATH=$PATH:$tools/kubernetes/bin
+  PATH=$PATH:$tools/kubernetes/bin:$tools/go/bin
   LAGLINE_TEST_ROTEL=$(find "$tools/rotel" -name rotel-agent -type f)
   LAGLINE_TEST_POSTGRES_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
   export LAGLINE_TEST_ROTEL LAGLINE_TEST_POSTGRES_BIN LAGLINE_TEST_POSTGRES_18_BIN=$postgres_18/bin
