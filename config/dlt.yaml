@@ -1,4 +1,4 @@
-# Reads what a dlt pipeline prints. docs/formats.md says what it has to print.
+# Reads what a dlt pipeline prints. docs/systems/formats.md says what it has to print.
 formats:
   - name: dlt
     rules:

@@ -1,4 +1,4 @@
-# Every key is optional. `lagline check --config FILE` validates a file, and docs/config.md lists all keys.
+# Every key is optional. `lagline check --config FILE` validates a file, and docs/reference/config.md lists all keys.
 # Values may use ${VAR} and ${VAR:-default}.
 
 # Off loopback, everything but /metrics and the health checks needs a token: see `auth`.

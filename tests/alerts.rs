@@ -13,10 +13,13 @@ const CASES: &str = "dashboards/alerts/prometheus.test.yaml";
 
 #[test]
 fn every_metric_in_the_rules_and_their_tests_exists() {
-    let docs = generated::read("docs/metrics.md");
+    let docs = generated::read("docs/reference/metrics.md");
     for file in [RULES, CASES] {
         for name in names(&generated::read(file)).filter(|name| name.starts_with("lagline_")) {
-            assert!(docs.contains(&format!("| `{name}` |")), "{file} uses {name}, which is not in docs/metrics.md");
+            assert!(
+                docs.contains(&format!("| `{name}` |")),
+                "{file} uses {name}, which is not in docs/reference/metrics.md"
+            );
         }
     }
 }

@@ -61,7 +61,7 @@ fn completions_know_the_commands() {
 
 #[test]
 fn the_example_in_the_events_page_works() {
-    let page = std::fs::read_to_string(project_file("docs/events.md")).unwrap();
+    let page = std::fs::read_to_string(project_file("docs/reference/events.md")).unwrap();
     let report = text(&run_with_input(lagline().args(["analyze", "-"]), page.as_bytes()).stdout);
     assert!(report.contains("3 records (60 B), exact") && report.contains("storage took 94%"), "{report}");
 }

@@ -54,7 +54,7 @@ fn words_after<'a>(text: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a s
 
 #[test]
 fn every_metric_is_documented() {
-    let docs = std::fs::read_to_string(project_file("docs/metrics.md")).unwrap();
+    let docs = std::fs::read_to_string(project_file("docs/reference/metrics.md")).unwrap();
     for name in names() {
         for metric in words_after(&source(name), "lagline_") {
             let histogram = ["_bucket", "_sum", "_count"].iter().find_map(|suffix| metric.strip_suffix(suffix));

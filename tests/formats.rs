@@ -94,7 +94,7 @@ fn check_reads_an_export_as_analyze_does() {
 
 #[test]
 fn the_manuals_example_reads_a_number_whole() {
-    let page = std::fs::read_to_string(project_file("docs/formats.md")).unwrap();
+    let page = std::fs::read_to_string(project_file("docs/systems/formats.md")).unwrap();
     let config = page.split("```").nth(1).unwrap().strip_prefix("yaml").unwrap();
     let found = analyzed(config, "2026-12-25T15:00:00Z flushed table=o rows=1,500 lag_ms=1,200\n");
     assert_eq!(json!([found["records"]["committed"], found["lag"]["max_seconds"]]), json!([1500, 1.2]));

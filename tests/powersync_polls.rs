@@ -19,7 +19,7 @@ const USER: &str = "lagline:PLANTED-password@";
 
 /// The block of the docs that follows a heading.
 fn documented(heading: &str) -> String {
-    let docs = generated::read("docs/powersync-polling.md");
+    let docs = generated::read("docs/systems/powersync.md");
     let block = docs.split_once(&format!("\n### {heading}\n")).unwrap().1.split("```").nth(1).unwrap();
     block.split_once('\n').unwrap().1.replace("PASSWORD_HERE", PASSWORD)
 }

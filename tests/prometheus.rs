@@ -27,7 +27,7 @@ fn shared_promql_returns_a_real_captures_totals() {
     ] {
         eventually(total.as_f64(), || prometheus.value(promql));
     }
-    let page = std::fs::read_to_string(project_file("docs/events.md")).unwrap();
+    let page = std::fs::read_to_string(project_file("docs/reference/events.md")).unwrap();
     let events: String = page.lines().filter(|line| line.starts_with('{')).map(|line| format!("{line}\n")).collect();
     agent.post(events + r#"{"lagline":"end","pipeline":"orders","status":"completed"}"#, &[]);
     agent.await_metric("runs_total", "", 1);

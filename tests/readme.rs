@@ -52,7 +52,8 @@ fn its_commands_do_what_it_says() {
 
 #[test]
 fn every_link_in_the_docs_leads_somewhere() {
-    let pages = std::fs::read_dir(project_file("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pattern = format!("{}/**/*.md", glob::Pattern::escape(project_file("docs").to_str().unwrap()));
+    let pages = glob::glob(&pattern).unwrap().map(Result::unwrap);
     let anchor = |heading: &str| {
         heading
             .trim_start_matches(['#', ' '])
@@ -60,9 +61,7 @@ fn every_link_in_the_docs_leads_somewhere() {
             .replace(' ', "-")
             .replace(|c: char| !c.is_alphanumeric() && c != '-' && c != '_', "")
     };
-    for page in
-        pages.filter(|path| path.extension().is_some_and(|ending| ending == "md")).chain([project_file("README.md")])
-    {
+    for page in pages.chain([project_file("README.md")]) {
         let source = std::fs::read_to_string(&page).unwrap();
         for link in
             source.split("](").skip(1).filter_map(|rest| rest.split(')').next()).filter(|link| !link.contains("://"))

@@ -92,7 +92,7 @@ fn psql_creates_a_view_and_sees_it_change() {
         writeln!(input, "{sql}\n\\echo done").unwrap();
         output.by_ref().map(Result::unwrap).take_while(|line| line != "done").collect::<Vec<_>>().join("\n")
     };
-    let manual = std::fs::read_to_string(project_file("docs/sql.md")).unwrap();
+    let manual = std::fs::read_to_string(project_file("docs/reference/sql.md")).unwrap();
     assert_eq!(ask(manual.split("```sql").nth(1).unwrap().split("```").next().unwrap()), "CREATE VIEW");
     post("other/orders", 99);
     for records in [5, 1200] {

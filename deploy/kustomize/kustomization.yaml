@@ -1,4 +1,4 @@
-# docs/kubernetes.md says how to apply this. lagline.yaml is rendered from the chart by `render`.
+# docs/operating/kubernetes.md says how to apply this. lagline.yaml is rendered from the chart by `render`.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [namespace.yaml, lagline.yaml]

@@ -5,15 +5,15 @@ use crate::generated;
 
 #[test]
 fn the_worked_consumer_is_the_program_that_the_drills_run() {
-    let program = generated::read("docs/consumer.py");
-    generated::assert_section("docs/consumer.md", &format!("```python\n{program}```\n"));
+    let program = generated::read("docs/systems/consumer.py");
+    generated::assert_section("docs/systems/consumer.md", &format!("```python\n{program}```\n"));
 }
 
 #[test]
 fn the_table_lists_every_drill() {
     let heading = "| Program | Fault | Status | Lag | Cause | Alert, and how soon |\n|---|---|---|---|---|---|\n";
     let rows: String = Drill::all().iter().map(row).collect();
-    generated::assert_section("docs/drills.md", &format!("{heading}{rows}"));
+    generated::assert_section("docs/development/drills.md", &format!("{heading}{rows}"));
 }
 
 fn row(drill: &Drill) -> String {
@@ -43,5 +43,5 @@ fn row(drill: &Drill) -> String {
 
 fn alert(alert: &Alert) -> String {
     let took = alert.took.map(|seconds| format!(" in {seconds} s")).unwrap_or_default();
-    format!("[{}](alerts.md#{}){took}", alert.name, alert.name.to_lowercase())
+    format!("[{}](../alerts.md#{}){took}", alert.name, alert.name.to_lowercase())
 }

@@ -1,4 +1,4 @@
-# The drills. drill.rs defines the keys, and docs/drills.md, whose table is generated from this file, says what is checked.
+# The drills. drill.rs defines the keys, and docs/development/drills.md, whose table is generated from this file, says what is checked.
 
 # Meltano. The drills that take longest come first, because jobs are started in this order.
 
@@ -117,7 +117,7 @@
   status: [finished]
   count: exact
 
-# The consumer of docs/consumer.md.
+# The consumer of docs/systems/consumer.md.
 
 - name: native_frozen
   program: native

@@ -1,4 +1,4 @@
-//! Real programs are given real faults, side by side and in real time. docs/drills.md describes the drills.
+//! Real programs are given real faults, side by side and in real time. docs/development/drills.md describes the drills.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
 mod database;

@@ -129,7 +129,7 @@ fn debezium(drill: &Drill, servers: &Servers, folder: &Path) -> (Mock, ConnectWo
 
 fn native_consumer() -> Command {
     let mut command = Command::new("python3");
-    command.arg(project_file("docs/consumer.py")).args(["source.db", "destination.db"]);
+    command.arg(project_file("docs/systems/consumer.py")).args(["source.db", "destination.db"]);
     command
 }
 

@@ -10,7 +10,7 @@ use crate::util::scalar::{Interval, Parsed, PeerAddress, Secret};
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClusterConfig {
-    /// The agents whose reports this one [merges with its own](cluster.md). `dns+http://NAME:PORT` stands for every address of that name.
+    /// The agents whose reports this one [merges with its own](../operating/cluster.md). `dns+http://NAME:PORT` stands for every address of that name.
     pub peers: Vec<Parsed<PeerAddress>>,
     /// What this agent is called in a merged report. By default `inputs.kubernetes.node`, or else its address.
     pub node: Option<String>,

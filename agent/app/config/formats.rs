@@ -40,7 +40,7 @@ struct RuleConfig {
     /// Fields that have the same value for every line.
     #[serde(default)]
     set: BTreeMap<String, String>,
-    /// The [unit](formats.md#units) of each field whose numbers are not in the event's own.
+    /// The [unit](../systems/formats.md#units) of each field whose numbers are not in the event's own.
     #[serde(default)]
     units: BTreeMap<String, String>,
 }

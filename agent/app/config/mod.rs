@@ -1,4 +1,4 @@
-//! The config file. Its doc comments are the reference in `docs/config.md`.
+//! The config file. Its doc comments are the reference in `docs/reference/config.md`.
 
 mod cluster;
 mod formats;
@@ -45,7 +45,7 @@ pub struct Config {
     #[schemars(extend("shortest" = "1s"))]
     pub verdict_window: Parsed<Interval>,
     pub inputs: Inputs,
-    /// Rules that turn [your own log lines](formats.md) into events.
+    /// Rules that turn [your own log lines](../systems/formats.md) into events.
     #[schemars(with = "Vec<FormatConfig>")]
     pub formats: Formats,
     /// Settings by pipeline: `name`, `namespace/name` or a glob. Each setting comes from the most specific key that has it.
@@ -91,7 +91,7 @@ pub struct PipelineConfig {
     pub lag_objective: Option<Parsed<Interval>>,
     /// For a pipeline that runs in batches: how often a run should complete. It implies `expect`.
     pub success_every: Option<Parsed<Interval>>,
-    /// How long it may go without progress, while it has a backlog, errors or an open run, before the status is `stalled`. [The defaults](diagnosis.md#status) depend on which of those it is.
+    /// How long it may go without progress, while it has a backlog, errors or an open run, before the status is `stalled`. [The defaults](status.md#status) depend on which of those it is.
     pub stall_after: Option<Parsed<Interval>>,
     /// How long it may show no life before the status is `silent`. By default three of its usual heartbeat intervals, or 2m 30s.
     pub silent_after: Option<Parsed<Interval>>,

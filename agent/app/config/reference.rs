@@ -1,4 +1,4 @@
-//! Generates the table in `docs/config.md`, and the chart's schema of the config, from the config's types.
+//! Generates the table in `docs/reference/config.md`, and the chart's schema of the config, from the config's types.
 
 use serde_json::{Map, Value, json};
 
@@ -39,7 +39,7 @@ fn type_name(schema: &Value) -> String {
 fn the_docs_list_every_key() {
     let mut table = "| Key | Type | Default | Meaning |\n|---|---|---|---|\n".to_owned();
     rows("", &schema(), &mut table);
-    crate::generated::assert_section("docs/config.md", &table);
+    crate::generated::assert_section("docs/reference/config.md", &table);
 }
 
 /// The keys alone, since any value can be a `${VAR}`, and the chart adds required ones itself.

@@ -127,7 +127,7 @@ fn the_docs_list_every_relation() {
     };
     let rows: String = RELATIONS.iter().map(row).collect();
     crate::generated::assert_section(
-        "docs/sql.md",
+        "docs/reference/sql.md",
         &format!("| Relation | A row is | Columns |\n|---|---|---|\n{rows}"),
     );
 }

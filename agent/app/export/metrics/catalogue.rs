@@ -309,7 +309,7 @@ fn the_docs_list_every_metric() {
         )
     }
     crate::generated::assert_section(
-        "docs/metrics.md",
+        "docs/reference/metrics.md",
         &format!("## Pipelines\n\n{}\n## The agent\n\n{}", table(&OF_PIPELINES), table(&OF_AGENT)),
     );
 }

@@ -21,7 +21,7 @@ pub struct KafkaInput {
     pub groups: Vec<GroupRule>,
     /// Whether all other groups are listed too, with their lag and no status.
     pub list_other_groups: bool,
-    /// Whether batches may be fetched for their headers. Without that, lagline [asks by time](kafka.md#rights).
+    /// Whether batches may be fetched for their headers. Without that, lagline [asks by time](../systems/kafka.md#rights).
     pub fetch: bool,
     /// Turns TLS on. `tls: {}` trusts the system's certificates.
     pub tls: Option<BrokerTls>,

@@ -26,9 +26,9 @@ pub struct PostgresInput {
     pub timeout: Parsed<Interval>,
     /// Which slots to watch. The first rule that matches decides. With no rules of any kind, each slot, standby and subscription is a pipeline of its name.
     pub slots: Vec<NameRule>,
-    /// Which of this server's [standbys](postgres-replicas.md#standbys) to watch.
+    /// Which of this server's [standbys](../systems/postgres.md#standbys) to watch.
     pub standbys: Vec<NameRule>,
-    /// Which of this server's [subscriptions](postgres-replicas.md#subscriptions) to watch.
+    /// Which of this server's [subscriptions](../systems/postgres.md#subscriptions) to watch.
     pub subscriptions: Vec<NameRule>,
 }
 
