@@ -9,6 +9,18 @@ export PYTHONDONTWRITEBYTECODE=1
 
 step() { printf '\n== %s: %s (at %ss)\n' "${0##*/}" "$1" "$SECONDS"; }
 
+# Usage: once FOLDER INSTALLER PACKAGE... Runs `INSTALLER FOLDER PACKAGE...`, unless FOLDER holds just those packages.
+once() {
+  local folder=$1 installer=$2
+  shift 2
+  if [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ]; then
+    rm -rf "$folder"
+    mkdir -p "$(dirname "$folder")"
+    "$installer" "$folder" "$@"
+    echo "$*" >"$folder/installed"
+  fi
+}
+
 # Needs nothing from .ci/install, and takes only seconds when it is repeated.
 lint_and_build_rust() {
   cargo fmt --all --check &&
@@ -37,6 +49,7 @@ use_tools() {
   export LAGLINE_TEST_MELTANO=$tools/meltano/bin/meltano LAGLINE_TEST_PGJDBC=/usr/share/java/postgresql.jar
   export LAGLINE_TEST_DLT_PYTHON=$tools/dlt/bin/python
   export LAGLINE_TEST_KAFKA_PYTHON=$tools/kafka/bin/python LAGLINE_TEST_CONNECT=$tools/connect
+  export LAGLINE_TEST_JARS=$tools/jars
 }
 
 # Runs ignored tests. Most of their time is spent waiting for timers, so more threads than cores pay off.
