@@ -20,7 +20,7 @@ const USER: &str = "lagline:PLANTED-password@";
 /// The block of the docs that follows a heading.
 fn documented(heading: &str) -> String {
     let docs = generated::read("docs/systems/powersync.md");
-    let block = docs.split_once(&format!("\n### {heading}\n")).unwrap().1.split("```").nth(1).unwrap();
+    let block = docs.split_once(&format!("\n#### {heading}\n")).unwrap().1.split("```").nth(1).unwrap();
     block.split_once('\n').unwrap().1.replace("PASSWORD_HERE", PASSWORD)
 }
 
