@@ -1,12 +1,12 @@
-//! Checks on the alert rules, whose source is in `monitoring/`.
+//! Checks on the alert rules, whose source is in `agent/monitoring`.
 
 use std::path::Path;
 use std::process::Command;
 
-use crate::generated;
-use crate::monitoring::builder::grafana_alerts::{STEP, names, query};
-use crate::monitoring::builder::rule;
-use crate::monitoring::rules;
+use lagline_monitoring::builder::grafana_alerts::{STEP, names, query};
+use lagline_monitoring::builder::rule;
+use lagline_monitoring::generated;
+use lagline_monitoring::rules;
 
 const RULES: &str = "dashboards/alerts/prometheus.yaml";
 const CASES: &str = "dashboards/alerts/prometheus.test.yaml";

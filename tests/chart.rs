@@ -20,7 +20,7 @@ fn helm(args: &[&str]) -> Command {
 fn the_plain_manifests_are_the_charts() {
     stdout_of(&mut helm(&["lint", "--strict"]));
     let rendered = stdout_of(&mut Command::new(project_file("deploy/kustomize/render")));
-    crate::generated::assert_file("deploy/kustomize/lagline.yaml", &rendered);
+    lagline_monitoring::generated::assert_file("deploy/kustomize/lagline.yaml", &rendered);
     let renders = |values| helm(&["template", "--set", values]).output().unwrap().status.success();
     assert!(renders("enabled=true,otlp=null,pipelines=null,agent.config=null,agent.kubernetes=null"));
     for values in [

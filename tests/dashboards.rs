@@ -1,4 +1,4 @@
-//! Checks on the dashboards, whose source is in `monitoring/`.
+//! Checks on the dashboards, whose source is in `agent/monitoring`.
 //! No Grafana runs here: the JSON is read as data, and its queries go straight to Prometheus.
 
 use std::collections::BTreeSet;
@@ -19,7 +19,7 @@ use crate::support::timeline::{Timeline, commit, stat};
 use crate::support::*;
 
 pub fn names() -> Vec<&'static str> {
-    crate::monitoring::dashboards::all().iter().map(|dashboard| dashboard.name).collect()
+    lagline_monitoring::dashboards::all().iter().map(|dashboard| dashboard.name).collect()
 }
 
 fn source(name: &str) -> String {

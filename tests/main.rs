@@ -17,9 +17,6 @@ mod exports;
 mod files;
 mod formats;
 mod fuzzed;
-#[allow(dead_code, reason = "shared with the binary's own tests")]
-#[path = "../agent/app/generated.rs"]
-mod generated;
 mod golden;
 mod hudi;
 mod incidents;
@@ -27,7 +24,6 @@ mod job;
 mod kafka;
 mod limits;
 mod materialize;
-mod monitoring;
 mod otlp;
 mod otlp_input;
 mod otlp_metrics;

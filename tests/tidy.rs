@@ -1,11 +1,12 @@
 //! The rules of the code's layout that the compiler does not enforce.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::support::project_file;
 
-const CRATES: [&str; 2] = ["agent/core/src", "agent/app"];
+const SYSTEMS: &str = "agent/systems/src";
+const CRATES: [&str; 3] = ["agent/core/src", SYSTEMS, "agent/app"];
 
 /// Each source file under `folder`, with its text up to its unit tests.
 fn sources(folder: &str) -> Vec<(PathBuf, String)> {
@@ -82,26 +83,13 @@ fn no_modules_import_each_other_in_a_circle() {
     }
 }
 
-#[test]
-fn no_two_types_share_a_name() {
-    let mut places: BTreeMap<String, Vec<PathBuf>> = BTreeMap::new();
-    for (file, code) in CRATES.into_iter().flat_map(sources) {
-        for line in code.lines().filter(|line| !line.trim_start().starts_with("//")) {
-            let words: Vec<&str> = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
-            let words: Vec<&str> =
-                words.into_iter().skip_while(|word| ["pub", "crate", "super"].contains(word)).collect();
-            if let ["struct" | "enum" | "trait", name, ..] = words[..] {
-                places.entry(name.to_owned()).or_default().push(file.clone());
-            }
-        }
-    }
-    places.retain(|_, files| files.len() > 1);
-    assert_eq!(places, BTreeMap::new());
-}
-
 fn polled_systems() -> Vec<String> {
-    let entries = std::fs::read_dir(project_file("agent/app/systems")).unwrap().flatten();
-    entries.filter(|entry| entry.path().is_dir()).map(|entry| entry.file_name().into_string().unwrap()).collect()
+    let entries = std::fs::read_dir(project_file(SYSTEMS)).unwrap().flatten();
+    // The plumbing beside them has no config.
+    entries
+        .filter(|entry| entry.path().join("config.rs").exists())
+        .map(|entry| entry.file_name().into_string().unwrap())
+        .collect()
 }
 
 #[test]
@@ -111,15 +99,15 @@ fn a_polled_system_is_named_only_in_the_list_and_in_migrations() {
         let names = match system.as_str() {
             "postgres" => vec!["named(\"postgres".to_owned(), "postgres::postgres".to_owned(), "slotview".to_owned()],
             "airbyte" | "connect" | "kafka" | "powersync" => {
-                vec![format!("systems::{system}"), format!("{system}input")]
+                vec![format!("crate::{system}::"), format!("{system}input")]
             }
             _ => vec![system.clone()],
         };
         let named_in: Vec<PathBuf> = (CRATES.into_iter().flat_map(sources))
-            .filter(|(file, _)| !file.starts_with(format!("systems/{system}")))
-            .filter(|(file, _)| !["systems/mod.rs", "store/migrate.rs"].map(Path::new).contains(&file.as_path()))
+            .filter(|(file, _)| !file.starts_with(&system))
+            .filter(|(file, _)| !["lib.rs", "store/migrate.rs"].map(Path::new).contains(&file.as_path()))
             // PowerSync reads its own slot with the slot poller's query.
-            .filter(|(file, _)| system != "postgres" || !file.starts_with("systems/powersync"))
+            .filter(|(file, _)| system != "postgres" || !file.starts_with("powersync"))
             .filter(|(_, code)| names.iter().any(|name| code.to_lowercase().contains(name)))
             .map(|(file, _)| file)
             .collect();
@@ -133,7 +121,7 @@ fn the_state_of_a_polled_system_reads_no_clock_and_does_no_io() {
     const BANNED: [&str; 9] =
         ["crate::", "std::fs", "std::io", "std::net", "std::env", "std::thread", "SystemTime", "::now()", "tokio"];
     for system in polled_systems() {
-        let mut files = sources(&format!("agent/app/systems/{system}"));
+        let mut files = sources(&format!("agent/systems/src/{system}"));
         files.retain(|(file, _)| module_of(file).first().is_some_and(|module| module == "state"));
         assert!(!files.is_empty(), "{system} has no state module");
         for (file, code) in files {

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use crate::alerts::promtool;
-use crate::generated;
-use crate::monitoring::builder::promql::Ranking;
-use crate::monitoring::queries::{LAG_QUALITY, STATUS};
 use crate::support::project_file;
+use lagline_monitoring::builder::promql::Ranking;
+use lagline_monitoring::generated;
+use lagline_monitoring::queries::{LAG_QUALITY, STATUS};
 
 /// What the agents export, and what queries must make of it. Each pipeline is named after its case.
 #[derive(Default)]

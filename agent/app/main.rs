@@ -6,18 +6,11 @@ mod cluster;
 mod config;
 mod engine;
 mod export;
-#[cfg(test)]
-mod generated;
 mod http;
 mod input;
 mod job;
-mod net;
-mod polling;
-mod show;
 mod sql;
 mod store;
-mod systems;
-mod util;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -26,7 +19,7 @@ use clap::Parser;
 
 fn main() -> ExitCode {
     let command = cli::Cli::parse();
-    util::terminal::start_logging();
+    lagline_systems::util::terminal::start_logging();
     command.execute().unwrap_or_else(|error| {
         // As in `lagline analyze log | head`.
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {

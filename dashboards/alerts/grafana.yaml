@@ -1,4 +1,4 @@
-# Generated from tests/monitoring by UPDATE=1 cargo test. docs/alerts.md says how to install it.
+# Generated from agent/monitoring by UPDATE=1 cargo test. docs/alerts.md says how to install it.
 apiVersion: 1
 groups:
 - orgId: 1

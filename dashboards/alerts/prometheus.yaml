@@ -1,5 +1,5 @@
 # Recording rules and alerts for lagline. docs/alerts.md says how to install them, and has the runbooks.
-# Generated from tests/monitoring by UPDATE=1 cargo test.
+# Generated from agent/monitoring by UPDATE=1 cargo test.
 groups:
   # One group, so that each rule reads what those above it have just recorded.
   # The times within which its alerts page depend on its interval.

@@ -1,7 +1,7 @@
 //! The two pages that show what is in this folder.
 
 use crate::drill::{Alert, Confirms, Drill, Program, Watch};
-use crate::generated;
+use lagline_monitoring::generated;
 
 #[test]
 fn the_worked_consumer_is_the_program_that_the_drills_run() {

@@ -4,8 +4,6 @@
 mod database;
 mod docs;
 mod drill;
-#[path = "../../agent/app/generated.rs"]
-mod generated;
 mod replicator;
 mod run;
 mod servers;

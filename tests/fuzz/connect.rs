@@ -1,7 +1,7 @@
 //! The readers of a Kafka Connect worker's metrics.
 
 #[allow(dead_code, reason = "shared with the binary")]
-#[path = "../../agent/app/systems/connect"]
+#[path = "../../agent/systems/src/connect"]
 mod poller {
     pub mod beans;
     mod sample;

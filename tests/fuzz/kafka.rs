@@ -1,7 +1,7 @@
 //! The readers of Kafka's replies.
 
 #[allow(dead_code, unused_imports, reason = "shared with the binary")]
-#[path = "../../agent/app/systems/kafka/wire/mod.rs"]
+#[path = "../../agent/systems/src/kafka/wire/mod.rs"]
 mod wire;
 
 use self::wire::*;

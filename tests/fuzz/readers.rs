@@ -1,7 +1,7 @@
 //! What the fuzzer does with an input. The tests do the same with each input that it has found a fault by.
 
 #[allow(dead_code, unused_imports, reason = "shared with the binary")]
-#[path = "../../agent/app/systems/bytewax"]
+#[path = "../../agent/systems/src/bytewax"]
 mod bytewax {
     pub mod metrics;
     pub mod pickle;
@@ -9,7 +9,7 @@ mod bytewax {
 }
 
 #[allow(dead_code, unused_imports, reason = "shared with the binary")]
-#[path = "../../agent/app/systems/hudi"]
+#[path = "../../agent/systems/src/hudi"]
 mod hudi {
     pub mod decode;
     mod lenient;

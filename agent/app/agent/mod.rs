@@ -20,11 +20,11 @@ use crate::config::{Config, KubernetesInput, Sql};
 use crate::engine::{Command, Engine, Handle};
 use crate::export::otlp::{MetricPusher, Sender, SpanQueue};
 use crate::input::kubernetes;
-use crate::net::access::Guard;
-use crate::net::is_loopback;
-use crate::systems::Poller;
-use crate::util::scalar::Address;
 use crate::{http, sql};
+use lagline_systems::Poller;
+use lagline_systems::net::access::Guard;
+use lagline_systems::net::is_loopback;
+use lagline_systems::util::scalar::Address;
 
 const FLUSH_TIME: Duration = Duration::from_secs(5);
 

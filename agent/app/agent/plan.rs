@@ -8,9 +8,9 @@ use crate::cluster::Membership;
 use crate::config::Config;
 use crate::engine::Setup;
 use crate::export::otlp::{MetricPusher, Sender, Target};
-use crate::net::access::Guard;
-use crate::systems::Poller;
-use crate::util::scalar::Endpoint;
+use lagline_systems::Poller;
+use lagline_systems::net::access::Guard;
+use lagline_systems::util::scalar::Endpoint;
 
 pub struct Plan {
     pub config: Config,

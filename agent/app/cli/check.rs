@@ -13,8 +13,8 @@ use super::{misuse, print};
 use crate::agent::Plan;
 use crate::config::{self, Config};
 use crate::input::saved;
-use crate::util::clock;
-use crate::util::terminal::plain_path;
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::plain_path;
 
 /// Enough to try a rule on, and quick to read. `analyze` reads all of a log.
 const SAMPLE_BYTES: u64 = 16 << 20;

@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use super::{AgentFlag, print};
 use crate::input::Discovery;
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 #[derive(clap::Args)]
 pub struct Discover {

@@ -8,8 +8,8 @@ use lagline_core::{Job, PipelineId};
 
 use super::misuse;
 use crate::job::{self, Outlets};
-use crate::net::client::Client;
-use crate::util::scalar::{Endpoint, Parsed};
+use lagline_systems::net::client::Client;
+use lagline_systems::util::scalar::{Endpoint, Parsed};
 
 #[derive(clap::Args)]
 pub struct Exec {

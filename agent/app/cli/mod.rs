@@ -16,8 +16,8 @@ use anyhow::Context;
 use clap::{CommandFactory, Parser};
 use lagline_core::Job;
 
-use crate::net::client::Client;
-use crate::util::scalar::{Endpoint, Parsed};
+use lagline_systems::net::client::Client;
+use lagline_systems::util::scalar::{Endpoint, Parsed};
 
 /// Watches data replication: what is really committed, how far behind it is, and what is holding it up.
 #[derive(Parser)]

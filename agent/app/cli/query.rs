@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{AgentFlag, print};
 use crate::export::text;
 use crate::sql::{MAX_QUERY_BYTES, StatementResult};
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 #[derive(clap::Args)]
 pub struct Query {

@@ -7,7 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::misuse;
 use crate::agent::{self, Agent, Plan};
 use crate::config::{self, Config, FileInput, Watch};
-use crate::util::scalar::{Address, Endpoint, Glob, Parsed};
+use lagline_systems::util::scalar::{Address, Endpoint, Glob, Parsed};
 
 #[derive(clap::Args)]
 pub struct RunArgs {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{AgentFlag, print};
 use crate::export::report::Report;
 use crate::export::text;
-use crate::util::scalar::Parsed;
+use lagline_systems::util::scalar::Parsed;
 
 const NEWEST_INCIDENTS: usize = 10;
 

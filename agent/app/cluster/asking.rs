@@ -12,11 +12,11 @@ use tokio::sync::Semaphore;
 use super::statement::{Depth, Statement};
 use crate::config::ClusterConfig;
 use crate::export::report::NodeReport;
-use crate::net;
-use crate::net::quota::{Lease, Quota};
-use crate::net::tls::TlsFiles;
-use crate::util::clock;
-use crate::util::scalar::{Endpoint, Secret};
+use lagline_systems::net;
+use lagline_systems::net::quota::{Lease, Quota};
+use lagline_systems::net::tls::TlsFiles;
+use lagline_systems::util::clock;
+use lagline_systems::util::scalar::{Endpoint, Secret};
 
 /// A refusal that is longer comes from something other than an agent.
 const REFUSAL_BYTES: usize = 1024;

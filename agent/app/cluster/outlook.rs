@@ -10,7 +10,7 @@ use crate::export::View;
 use crate::export::report::{NodeReport, PeerReport, PipelineReport, Report};
 use crate::export::text::story::absence;
 use crate::input::Discovery;
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 pub struct Outlook {
     pub agent: Arc<View>,

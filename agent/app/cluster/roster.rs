@@ -8,7 +8,7 @@ use super::PATIENCE;
 use super::asking::{Heard, PeerClient};
 use super::statement::{Depth, is_named};
 use crate::export::report::{PeerReport, PipelineReport};
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 /// A round costs in proportion to the peers, so the more there are, the longer its answers must do.
 const FRESH_FOR: Duration = Duration::from_millis(500);

@@ -11,7 +11,7 @@ use super::Cluster;
 use super::asking::{Allotment, Heard, PeerClient};
 use super::roster::{Peer, PeerList};
 use crate::config::Config;
-use crate::util::scalar::Endpoint;
+use lagline_systems::util::scalar::Endpoint;
 
 /// The config's part, with its files read.
 pub struct Membership {

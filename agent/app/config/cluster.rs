@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::util::scalar::{Interval, Parsed, PeerAddress, Secret};
+use lagline_systems::util::scalar::{Interval, Parsed, PeerAddress, Secret};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

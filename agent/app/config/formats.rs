@@ -8,7 +8,7 @@ use lagline_core::{LineRule, RuleText};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 /// Each is tried on every line that is not understood otherwise.
 const MAX_RULES: usize = 200;

@@ -7,8 +7,8 @@ use lagline_core::{Format, PipelineId};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::systems::PolledConfigs;
-use crate::util::scalar::{Endpoint, Glob, Parsed, Secret};
+use lagline_systems::PolledConfigs;
+use lagline_systems::util::scalar::{Endpoint, Glob, Parsed, Secret};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]

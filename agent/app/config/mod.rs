@@ -6,6 +6,7 @@ mod inputs;
 mod locate;
 #[cfg(test)]
 mod reference;
+mod scalars;
 mod validate;
 mod watch;
 
@@ -23,8 +24,8 @@ use self::formats::{FormatConfig, Formats};
 pub use self::inputs::{FileInput, Inputs, KubernetesInput, PodRule};
 pub use self::validate::load;
 pub use self::watch::Watch;
-use crate::net::access::Auth;
-use crate::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
+use lagline_systems::net::access::Auth;
+use lagline_systems::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
 
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 9788);
 

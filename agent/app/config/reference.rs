@@ -39,7 +39,7 @@ fn type_name(schema: &Value) -> String {
 fn the_docs_list_every_key() {
     let mut table = "| Key | Type | Default | Meaning |\n|---|---|---|---|\n".to_owned();
     rows("", &schema(), &mut table);
-    crate::generated::assert_section("docs/reference/config.md", &table);
+    lagline_monitoring::generated::assert_section("docs/reference/config.md", &table);
 }
 
 /// The keys alone, since any value can be a `${VAR}`, and the chart adds required ones itself.
@@ -61,7 +61,7 @@ fn keys_of(schema: &Value) -> Value {
 fn the_charts_schema_knows_every_key() {
     const FILE: &str = "deploy/helm/lagline/values.schema.json";
     const MARK: &str = "\n    \"config\": ";
-    let text = crate::generated::read(FILE);
+    let text = lagline_monitoring::generated::read(FILE);
     let by_hand = text.split(MARK).next().unwrap();
-    crate::generated::assert_file(FILE, &format!("{by_hand}{MARK}{}\n  }}\n}}\n", keys_of(&schema())));
+    lagline_monitoring::generated::assert_file(FILE, &format!("{by_hand}{MARK}{}\n  }}\n}}\n", keys_of(&schema())));
 }

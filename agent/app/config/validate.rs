@@ -9,7 +9,7 @@ use serde_yaml::Value as Yaml;
 
 use super::Config;
 use super::locate::{self, Step};
-use crate::util::scalar::{self, Interval, Scalar};
+use lagline_systems::util::scalar::{self, Interval, Scalar};
 
 /// Aliases multiply, so that a few kilobytes could become a million nodes.
 const MAX_ALIAS_BYTES: usize = 16 << 20;
@@ -33,7 +33,7 @@ impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let lines = self.faults.iter().map(|fault| {
             let line = fault.line.map_or(String::new(), |line| format!(":{line}"));
-            format!("{}{line}: {}", self.file.display(), crate::util::terminal::plain(&fault.message))
+            format!("{}{line}: {}", self.file.display(), lagline_systems::util::terminal::plain(&fault.message))
         });
         f.write_str(&lines.collect::<Vec<_>>().join("\n"))
     }
@@ -42,8 +42,8 @@ impl fmt::Display for ConfigError {
 impl std::error::Error for ConfigError {}
 
 pub fn load(file: &Path) -> Result<Config, ConfigError> {
-    let text =
-        crate::util::text_file::read(file).map_err(|error| vec![Fault { line: None, message: error.to_string() }]);
+    let text = lagline_systems::util::text_file::read(file)
+        .map_err(|error| vec![Fault { line: None, message: error.to_string() }]);
     text.and_then(|text| parse(&text, &|name| std::env::var(name).ok()))
         .map_err(|faults| ConfigError { file: file.to_owned(), faults })
 }
@@ -170,7 +170,9 @@ impl Walk<'_> {
             return (!node.is_null()).then(|| self.value(node, schema));
         }
         if parent["additionalProperties"].is_object() {
-            if let Err(message) = scalar::check(parent["propertyNames"]["format"].as_str().unwrap_or_default(), key) {
+            if let Err(message) =
+                super::scalars::check(parent["propertyNames"]["format"].as_str().unwrap_or_default(), key)
+            {
                 self.fault(message);
             }
             return (!node.is_null()).then(|| self.value(node, &parent["additionalProperties"]));
@@ -210,7 +212,7 @@ fn convert(kind: &str, text: String, schema: &Json) -> Result<Json, String> {
             number.map(Json::from).ok_or_else(|| format!("expected a whole number from {least} to {most}"))
         }
         _ => {
-            scalar::check(schema["format"].as_str().unwrap_or_default(), &text)?;
+            super::scalars::check(schema["format"].as_str().unwrap_or_default(), &text)?;
             match schema["shortest"].as_str() {
                 Some(shortest) if Interval::parse(&text)? < Interval::parse(shortest)? => {
                     Err(format!("must be {shortest} or more"))

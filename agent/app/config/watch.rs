@@ -13,8 +13,8 @@ pub struct Watch(Vec<(PathBuf, Option<u64>)>);
 
 fn seen(path: PathBuf) -> (PathBuf, Option<u64>) {
     // A pipe, as from process substitution, can be read only once.
-    let text = path.is_file().then(|| crate::util::text_file::read(&path).ok()).flatten();
-    (path, text.map(|text| crate::util::codec::hash(text.as_bytes())))
+    let text = path.is_file().then(|| lagline_systems::util::text_file::read(&path).ok()).flatten();
+    (path, text.map(|text| lagline_systems::util::codec::hash(text.as_bytes())))
 }
 
 impl Watch {

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 
 use super::Engine;
 use crate::input::otlp::{OtlpBatch, Rejections};
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 pub struct DeliveryRequest {
     pub delivery: OtlpBatch,

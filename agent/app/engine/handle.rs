@@ -10,8 +10,8 @@ use tokio::sync::watch;
 use super::{DeliveryRequest, Request, Setup};
 use crate::export::View;
 use crate::input::kubernetes::Decision;
-use crate::polling::{StateJob, StateOwner};
-use crate::systems::PolledStates;
+use lagline_systems::PolledStates;
+use lagline_systems::polling::{StateJob, StateOwner};
 
 /// An engine that takes longer is not idle but busy, and its last view must do.
 const WAKING_TIME: Duration = Duration::from_millis(250);

@@ -30,10 +30,10 @@ use crate::export::report::Report;
 use crate::input::files::Selection;
 use crate::input::kubernetes::{self, Decision};
 use crate::input::{Discovery, InputHealth};
-use crate::polling::Schedule;
-use crate::show::Show;
 use crate::store::Store;
-use crate::util::clock;
+use lagline_systems::polling::Schedule;
+use lagline_systems::show::Show;
+use lagline_systems::util::clock;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use super::Engine;
 use crate::store::Entry;
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 pub struct Request {
     pub post: Post,

@@ -13,7 +13,7 @@ use crate::input::kubernetes::Pods;
 use crate::input::otlp::ForwardedLogs;
 use crate::input::posts::Posts;
 use crate::store::{self, SectionWriter, WriteCounts};
-use crate::systems::PolledStates;
+use lagline_systems::PolledStates;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -101,5 +101,5 @@ fn the_runbooks_give_the_same_advice() {
         table("Status, with no cause", of_status),
         table("Verdict, while it falls behind", of_verdict),
     ];
-    crate::generated::assert_section("docs/alerts.md", &tables.join("\n"));
+    lagline_monitoring::generated::assert_section("docs/alerts.md", &tables.join("\n"));
 }

@@ -9,7 +9,7 @@ use lagline_core::view::{LineCounts, PipelineView};
 use lagline_core::{Incident, PipelineId, Quality, Status, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::systems::Details;
+use lagline_systems::Details;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {

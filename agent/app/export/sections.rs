@@ -4,8 +4,8 @@ use lagline_core::view::{DataflowTotal, DataflowView, OperatorTotal};
 use lagline_core::words::{grouped, seconds};
 
 use super::report::PipelineReport;
-use crate::show::{Show, Table, or_unknown};
-use crate::util::terminal::plain;
+use lagline_systems::show::{Show, Table, or_unknown};
+use lagline_systems::util::terminal::plain;
 
 /// Those without rows are not shown.
 pub fn tables(report: &PipelineReport) -> Vec<Table> {

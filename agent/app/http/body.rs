@@ -9,8 +9,8 @@ use axum::http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
 
 use super::Refusal;
-use crate::net::quota::Lease;
-use crate::util::codec::GZIP_MAGIC;
+use lagline_systems::net::quota::Lease;
+use lagline_systems::util::codec::GZIP_MAGIC;
 
 pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -13,8 +13,8 @@ use tokio::sync::oneshot;
 use super::body::{busy, not_durable, receive, reserve, shutting_down, unzipped};
 use super::{App, Refusal, json, off_thread};
 use crate::engine::{Answer, Command, Request};
-use crate::net::access::Caller;
-use crate::net::client::TOO_MANY_PIPELINES;
+use lagline_systems::net::access::Caller;
+use lagline_systems::net::client::TOO_MANY_PIPELINES;
 
 pub(super) async fn post(
     State(app): State<Arc<App>>,
@@ -26,7 +26,9 @@ pub(super) async fn post(
     // Keys are kept apart by namespace, so that one tenant cannot use up another's.
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let key = key.map(|key| {
-        crate::util::codec::hash(&[namespace.as_deref().unwrap_or_default().as_bytes(), b"/", key.as_bytes()].concat())
+        lagline_systems::util::codec::hash(
+            &[namespace.as_deref().unwrap_or_default().as_bytes(), b"/", key.as_bytes()].concat(),
+        )
     });
     let [mut held, mut parsed] = [(); 2].map(|()| app.request_memory.lease(namespace.clone()));
     let body = receive(&headers, body, limit, &mut held).await?;

@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 
 use super::{App, Refusal};
-use crate::util::scalar::is_loopback_host;
+use lagline_systems::util::scalar::is_loopback_host;
 
 /// A web page can reach a loopback port, directly or by pointing a name of its own at it.
 fn is_foreign(headers: &HeaderMap, on_loopback: bool) -> bool {

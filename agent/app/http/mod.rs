@@ -22,9 +22,9 @@ use tokio::sync::{Mutex, watch};
 pub use self::server::serve;
 use crate::cluster::Cluster;
 use crate::engine::Handle;
-use crate::net::access::Guard;
-use crate::net::quota::Quota;
 use crate::sql;
+use lagline_systems::net::access::Guard;
+use lagline_systems::net::quota::Quota;
 
 /// Posts in flight may hold this many times the largest request between them.
 const REQUESTS_IN_MEMORY: usize = 4;

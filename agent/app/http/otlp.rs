@@ -18,8 +18,8 @@ use super::body::{busy, not_durable, receive, reserve, shutting_down, unzipped};
 use super::{App, Refusal, off_thread};
 use crate::engine::{Command, DeliveryRequest};
 use crate::input::otlp::{BodyFault, OtlpBatch, OtlpEncoding, OtlpSignal, Rejections};
-use crate::net::access::Caller;
-use crate::util::codec::hash;
+use lagline_systems::net::access::Caller;
+use lagline_systems::util::codec::hash;
 
 const PROTOBUF: &str = "application/x-protobuf";
 

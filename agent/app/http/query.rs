@@ -10,8 +10,8 @@ use axum::response::Response;
 
 use super::body::BODY_TIMEOUT;
 use super::{App, Refusal, json, off_thread};
-use crate::net::access::Caller;
 use crate::sql::{Failure, FailureKind, MAX_QUERY_BYTES, SqlCall};
+use lagline_systems::net::access::Caller;
 
 /// The body is SQL, or `{"sql": ...}`. The answer is the last statement's.
 pub(super) async fn post(
@@ -24,7 +24,8 @@ pub(super) async fn post(
     let body =
         body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 30 seconds".to_owned()))?;
     let body = body.map_err(|_| Refusal(StatusCode::PAYLOAD_TOO_LARGE, Failure::too_long().1))?;
-    let mut sql = crate::util::text_file::decode(&body).map_err(|problem| bad(&format!("the query is {problem}")))?;
+    let mut sql =
+        lagline_systems::util::text_file::decode(&body).map_err(|problem| bad(&format!("the query is {problem}")))?;
     if sql.trim_start().starts_with('{') {
         let request: serde_json::Value = serde_json::from_str(&sql).unwrap_or_default();
         sql = request["sql"]

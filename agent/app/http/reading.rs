@@ -12,8 +12,8 @@ use axum::response::{IntoResponse, Response};
 use super::{App, Refusal, json, off_thread};
 use crate::cluster::{Outlook, Question};
 use crate::export::page::{self, Fit, Wanted};
-use crate::net::access::Caller;
-use crate::util::clock;
+use lagline_systems::net::access::Caller;
+use lagline_systems::util::clock;
 
 impl App {
     /// An empty report would read as there being no pipelines, so there is none until the agent is ready.

@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::{App, Refusal, off_thread};
 use crate::export::metrics::{exposition, open_metrics};
-use crate::util::codec::gzip;
+use lagline_systems::util::codec::gzip;
 
 const CLASSIC: &str = "text/plain; version=0.0.4; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

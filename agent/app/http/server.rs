@@ -52,7 +52,7 @@ pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Recei
     let answered = Arc::new(Notify::new());
     loop {
         tokio::select! {
-            stream = crate::net::accept(&listener) => {
+            stream = lagline_systems::net::accept(&listener) => {
                 connections.retain(|connection| !connection.task.is_finished());
                 if connections.len() == MAX_CONNECTIONS {
                     connections.remove(0).task.abort();

@@ -53,8 +53,9 @@ impl Posts {
             self.remember(key);
         }
         // Each request is an input of its own, since any two may come from different processes.
-        let id =
-            crate::util::codec::hash([arrival.nanos().to_le_bytes(), self.lines.lines.to_le_bytes()].as_flattened());
+        let id = lagline_systems::util::codec::hash(
+            [arrival.nanos().to_le_bytes(), self.lines.lines.to_le_bytes()].as_flattened(),
+        );
         let mut source = Source::posted(id);
         tracker.read(&mut source, Input::Bytes(events), Clock::Live { now: arrival, written: arrival });
         self.lines.add(source.take_counts());

@@ -7,7 +7,7 @@ use std::path::Path;
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
 
-use crate::util::codec::GZIP_MAGIC;
+use lagline_systems::util::codec::GZIP_MAGIC;
 
 /// Enough of a file's start to tell what it is.
 const HEAD_BYTES: u64 = 4096;

@@ -21,9 +21,9 @@ use tokio::sync::mpsc;
 use self::pump::{Pump, Shared};
 use self::sender::EventSender;
 use crate::export::report::Report;
-use crate::net::client::Client;
-use crate::util::clock;
-use crate::util::terminal::{plain, plain_path};
+use lagline_systems::net::client::Client;
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::{plain, plain_path};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 const FLUSHES_PER_BATCH: u32 = 4;

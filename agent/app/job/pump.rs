@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use lagline_core::{Channel, Input, JobObserver};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::util::clock;
-use crate::util::terminal::Throttle;
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::Throttle;
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// After a job has exited, a pipe that stays open this long belongs to something that it left behind.

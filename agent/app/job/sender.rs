@@ -11,9 +11,9 @@ use bytes::Bytes;
 use lagline_core::JobObserver;
 use tokio::sync::Notify;
 
-use crate::net::client::Client;
-use crate::util::clock;
-use crate::util::terminal::{Throttle, plain_path};
+use lagline_systems::net::client::Client;
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::{Throttle, plain_path};
 
 /// Past this much unsent, the events give way to the run's totals.
 const MAX_QUEUED_BYTES: usize = 8 << 20;

@@ -6,8 +6,8 @@ use lagline_core::view::PipelineView;
 use serde_json::{Value, json};
 
 use crate::export::report::{PipelineReport, Report};
-use crate::show::{Relation, Show, relation};
-use crate::systems::Details;
+use lagline_systems::Details;
+use lagline_systems::show::{Relation, Show, relation};
 
 /// Those of the core, of the polled systems, and of a cluster.
 pub static RELATIONS: LazyLock<Vec<Relation<Report>>> = LazyLock::new(|| {
@@ -126,7 +126,7 @@ fn the_docs_list_every_relation() {
         format!("| `{}` | {} | {} |\n", relation.name, relation.row, columns.join(", "))
     };
     let rows: String = RELATIONS.iter().map(row).collect();
-    crate::generated::assert_section(
+    lagline_monitoring::generated::assert_section(
         "docs/reference/sql.md",
         &format!("| Relation | A row is | Columns |\n|---|---|---|\n{rows}"),
     );

@@ -55,7 +55,7 @@ impl WireReplies {
     }
 
     fn complain(&mut self, severity: &str, code: &str, message: &str, more: Option<(u8, &str)>) {
-        let message = crate::util::terminal::plain(&message[..message.floor_char_boundary(2000)]);
+        let message = lagline_systems::util::terminal::plain(&message[..message.floor_char_boundary(2000)]);
         let fields = [(b'S', severity), (b'V', severity), (b'C', code), (b'M', &message)].into_iter().chain(more);
         // Only a message that is too long fails.
         let _ = self.say(ErrorResponse::new(fields.map(|(field, text)| (field, text.to_owned())).collect()));

@@ -14,7 +14,7 @@ use super::values::ColumnType;
 use super::{Failure, FailureKind, SqlCall, SqlPurpose, StatementResult, compatibility, syntax};
 use crate::config::Sql;
 use crate::export::report::Report;
-use crate::show::Relation;
+use lagline_systems::show::Relation;
 
 /// One function call cannot be interrupted, and some take time in the square of this.
 const MAX_VALUE_BYTES: i32 = 256 << 10;

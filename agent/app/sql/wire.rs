@@ -20,8 +20,8 @@ use tokio::time::timeout;
 use super::compatibility::REPORTED;
 use super::conversation::Conversation;
 use super::{Failure, MAX_QUERY_BYTES, Service};
-use crate::net::access::Guard;
-use crate::net::quota::{Lease, Quota};
+use lagline_systems::net::access::Guard;
+use lagline_systems::net::quota::{Lease, Quota};
 
 const MAX_CONNECTIONS: usize = 16;
 /// For logging in, and for taking an answer.
@@ -32,11 +32,11 @@ const UNSENT_BYTES: usize = 64 << 10;
 
 /// Serves until it is dropped, and its connections end with it.
 pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::Receiver<Guard>) {
-    let on_loopback = listener.local_addr().is_ok_and(crate::net::is_loopback);
+    let on_loopback = listener.local_addr().is_ok_and(lagline_systems::net::is_loopback);
     let mut connections = JoinSet::new();
     let quota = Quota::new(MAX_CONNECTIONS);
     loop {
-        let stream = crate::net::accept(&listener).await;
+        let stream = lagline_systems::net::accept(&listener).await;
         while connections.try_join_next().is_some() {}
         if connections.len() >= 2 * MAX_CONNECTIONS {
             continue;

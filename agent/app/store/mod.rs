@@ -24,7 +24,7 @@ use self::sections::Contents;
 pub use self::sections::SectionWriter;
 use self::snapshot::Untouchable;
 pub use self::snapshot::decode;
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 const DATABASE: &str = "state.db";
 /// Exists only between a final snapshot and the next start. It is a file because removing one works on a full disk.
@@ -293,5 +293,5 @@ fn is_damage(error: &anyhow::Error) -> bool {
 }
 
 fn checksum(bytes: &[u8]) -> i64 {
-    crate::util::codec::hash(bytes).cast_signed()
+    lagline_systems::util::codec::hash(bytes).cast_signed()
 }

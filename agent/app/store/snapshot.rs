@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::migrate::{self, FORMAT_VERSION};
 use super::parts::PartReader;
 use super::sections::Contents;
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 /// A state file that must be left as it is, and the agent not started.
 #[derive(Debug)]

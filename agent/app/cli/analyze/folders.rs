@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use lagline_core::PipelineId;
 
-use crate::polling::StateOwner;
-use crate::systems::{PolledConfigs, PolledStates};
-use crate::util::terminal::{plain, plain_path};
+use lagline_systems::polling::StateOwner;
+use lagline_systems::util::terminal::{plain, plain_path};
+use lagline_systems::{PolledConfigs, PolledStates};
 
 pub fn is_folder(path: &Path) -> bool {
     let is_url = path.to_str().is_some_and(|path| path.contains("://") || path.starts_with("file:/"));

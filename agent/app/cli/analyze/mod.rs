@@ -21,9 +21,9 @@ use crate::export::otlp::{Sender, Target};
 use crate::export::perfetto::Perfetto;
 use crate::export::{page, text};
 use crate::input::files::rotation;
-use crate::systems::saved_kinds;
-use crate::util::scalar::{Endpoint, Parsed};
-use crate::util::terminal::plain_path;
+use lagline_systems::saved_kinds;
+use lagline_systems::util::scalar::{Endpoint, Parsed};
+use lagline_systems::util::terminal::plain_path;
 
 const WHAT_IS_READ: &str = ". If this is an export, it must be plain JSON or CSV with a header, and have the program's line under a \
                             name such as `message`, `line` or `log`, beside a time or a level";
@@ -88,8 +88,8 @@ impl Analyze {
                 naming.format = Format::Destination;
                 naming.pipeline = Some(pipeline.clone());
             }
-            let source =
-                sources.push_mut(Source::new(crate::util::codec::hash(live.as_os_str().as_encoded_bytes()), naming));
+            let source = sources
+                .push_mut(Source::new(lagline_systems::util::codec::hash(live.as_os_str().as_encoded_bytes()), naming));
             for (index, file) in files.iter().enumerate() {
                 let ending = if index + 1 == files.len() { Input::End } else { Input::NextFile };
                 replay.read(file, source, ending).await.with_context(|| plain_path(file))?;

@@ -19,10 +19,10 @@ use crate::export::perfetto::Perfetto;
 use crate::export::report::Report;
 use crate::input::files::CHUNK_BYTES;
 use crate::input::saved;
-use crate::polling::{StateJob, StateOwner};
-use crate::systems::PolledStates;
-use crate::util::clock;
-use crate::util::terminal::plain_path;
+use lagline_systems::PolledStates;
+use lagline_systems::polling::{StateJob, StateOwner};
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::plain_path;
 
 const PROBLEMS_SHOWN: usize = 5;
 const COLLECTOR_PATIENCE: Duration = Duration::from_secs(10);

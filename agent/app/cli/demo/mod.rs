@@ -18,10 +18,10 @@ use crate::agent::{self, Agent, Plan};
 use crate::config::{Config, PipelineConfig, Sql};
 use crate::export::report::Report;
 use crate::export::text::{self, status_style, verdict_style};
-use crate::net::access::Auth;
-use crate::net::client::Client;
-use crate::util::clock;
-use crate::util::scalar::{Address, Endpoint, Interval, Parsed};
+use lagline_systems::net::access::Auth;
+use lagline_systems::net::client::Client;
+use lagline_systems::util::clock;
+use lagline_systems::util::scalar::{Address, Endpoint, Interval, Parsed};
 
 /// Each stage and its share of a cycle. A slow source shows only once the lag has grown, so it gets the most.
 const STAGES: [(Slowed, f64, &str); 6] = [

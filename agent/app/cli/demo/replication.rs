@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 pub const PIPELINE: &str = "demo";
 pub const TABLES: [&str; 2] = ["orders", "users"];
@@ -170,8 +170,9 @@ fn error_event(error: &anyhow::Error) -> Value {
 fn digests(rows: &[Value], slowed: Slowed) -> Vec<u64> {
     let started = Instant::now();
     loop {
-        let digests =
-            std::hint::black_box(rows.iter().map(|row| crate::util::codec::hash(row.to_string().as_bytes())).collect());
+        let digests = std::hint::black_box(
+            rows.iter().map(|row| lagline_systems::util::codec::hash(row.to_string().as_bytes())).collect(),
+        );
         if slowed != Slowed::Cpu || started.elapsed() >= DELAY {
             return digests;
         }

@@ -15,7 +15,7 @@ use tokio::sync::oneshot;
 use self::logs::{JobLogs, SimulatedLog};
 use super::*;
 use crate::input::files::testing::after_next_listing;
-use crate::systems::Platform;
+use lagline_systems::Platform;
 
 const STEPS: usize = 120;
 const RETENTION: Duration = Duration::from_secs(30);

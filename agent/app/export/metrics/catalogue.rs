@@ -9,8 +9,8 @@ use strum::VariantNames;
 use super::dataflows::{busiest_dataflows, per_dataflow, per_operator};
 use crate::export::View;
 use crate::export::report::PipelineReport;
-use crate::show::{Metric, Series, Show, counter, gauge, histogram};
-use crate::systems::Details;
+use lagline_systems::Details;
+use lagline_systems::show::{Metric, Series, Show, counter, gauge, histogram};
 
 /// The metrics that each pipeline has: those of the core, and then those of the polled systems.
 pub static OF_PIPELINES: LazyLock<Vec<Metric<PipelineReport>>> = LazyLock::new(|| {
@@ -308,7 +308,7 @@ fn the_docs_list_every_metric() {
             metrics.iter().map(row).collect::<String>()
         )
     }
-    crate::generated::assert_section(
+    lagline_monitoring::generated::assert_section(
         "docs/reference/metrics.md",
         &format!("## Pipelines\n\n{}\n## The agent\n\n{}", table(&OF_PIPELINES), table(&OF_AGENT)),
     );

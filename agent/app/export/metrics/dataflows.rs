@@ -2,7 +2,7 @@
 
 use lagline_core::view::{DataflowTotal, OperatorTotal, PipelineView};
 
-use crate::show::Series;
+use lagline_systems::show::Series;
 
 const MAX_DATAFLOWS: usize = 50;
 

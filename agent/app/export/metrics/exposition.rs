@@ -9,7 +9,7 @@ use prometheus::proto::{self, MetricFamily, MetricType};
 use super::point::{Family, MetricPoint, families};
 use crate::export::View;
 use crate::export::adjustments::Adjustments;
-use crate::show::PointValue;
+use lagline_systems::show::PointValue;
 
 /// One family at a time, so that only one is ever in memory twice.
 pub fn encode(view: &View) -> String {

@@ -10,7 +10,7 @@ use prometheus::proto::MetricType;
 
 use super::point::{Family, MetricPoint, families};
 use crate::export::View;
-use crate::show::PointValue;
+use lagline_systems::show::PointValue;
 
 pub fn encode(view: &View) -> String {
     let mut text = String::new();

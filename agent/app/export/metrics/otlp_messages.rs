@@ -15,7 +15,7 @@ use prost::Message;
 
 use super::point::{Family, Figure, MetricPoint, families};
 use crate::export::View;
-use crate::show::PointValue;
+use lagline_systems::show::PointValue;
 
 /// Makes a request of about 150 kB. With the longest names it is still under the 4 MiB that gRPC servers take.
 const REQUEST_POINTS: u64 = 1000;

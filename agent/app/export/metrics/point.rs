@@ -9,7 +9,7 @@ use super::catalogue::{OF_AGENT, OF_PIPELINES};
 use crate::export::View;
 use crate::export::adjustments::Adjustments;
 use crate::export::report::PipelineReport;
-use crate::show::{Metric, PointValue, Series};
+use lagline_systems::show::{Metric, PointValue, Series};
 
 pub(super) struct MetricPoint<'a> {
     pub name: &'a str,

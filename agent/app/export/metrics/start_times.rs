@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::point::{Figure, MetricPoint, each_rising_point};
 use crate::export::View;
-use crate::show::PointValue;
+use lagline_systems::show::PointValue;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

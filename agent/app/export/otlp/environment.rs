@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 pub(super) struct OtelEnv<'e> {
     pub lookup: &'e dyn Fn(&str) -> Option<String>,

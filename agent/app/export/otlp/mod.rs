@@ -16,7 +16,7 @@ pub use self::pusher::MetricPusher;
 pub use self::queue::{SpanCounts, SpanQueue};
 pub use self::target::Target;
 use self::transport::{Delivery, FinalAnswer, Transport};
-use crate::util::terminal::Throttle;
+use lagline_systems::util::terminal::Throttle;
 
 /// How long spans may wait for others to share their request.
 const LINGER: Duration = Duration::from_secs(1);

@@ -13,8 +13,8 @@ use super::{Target, environment};
 use crate::config::Config;
 use crate::export::View;
 use crate::export::metrics::MetricRequests;
-use crate::util::clock;
-use crate::util::terminal::Throttle;
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::Throttle;
 
 /// Stores keep times in milliseconds, and only one value for each.
 const SHORTEST_GAP: Duration = Duration::from_millis(2);

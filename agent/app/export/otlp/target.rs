@@ -8,8 +8,8 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::environment::{OtelEnv, either, millis, pairs};
 use crate::config::Otlp;
-use crate::net::tls::TlsFiles;
-use crate::util::scalar::{Endpoint, Parsed, Protocol, Secret};
+use lagline_systems::net::tls::TlsFiles;
+use lagline_systems::util::scalar::{Endpoint, Parsed, Protocol, Secret};
 
 #[derive(Clone, Copy, PartialEq)]
 struct SentSignal {

@@ -13,9 +13,9 @@ use tonic::Code;
 use tonic_types::StatusExt;
 
 use super::Target;
-use crate::net;
-use crate::util::scalar::Protocol;
-use crate::util::terminal::{Throttle, plain};
+use lagline_systems::net;
+use lagline_systems::util::scalar::Protocol;
+use lagline_systems::util::terminal::{Throttle, plain};
 
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
 /// Of the reason that a collector gives.
@@ -64,7 +64,7 @@ impl Transport {
 
     /// Compresses and frames a message once, for every attempt.
     pub fn prepare(&self, message: Vec<u8>) -> Bytes {
-        let message = if self.target.gzip { crate::util::codec::gzip(&message) } else { message };
+        let message = if self.target.gzip { lagline_systems::util::codec::gzip(&message) } else { message };
         match self.target.protocol {
             Protocol::Http => message.into(),
             Protocol::Grpc => {
@@ -209,7 +209,7 @@ mod tests {
         let headers = HeaderMap::from_iter([(reqwest::header::AUTHORIZATION, "Bearer s3cr3t-token".parse().unwrap())]);
         assert_eq!(fit_for_log("bad Bearer\n s3cr3t-token\x1b\n", &headers), r"bad Bearer [hidden]\u{1b}");
         assert_eq!(fit_for_log(&"é".repeat(1000), &headers), "é".repeat(150) + "…");
-        assert_eq!(reason_in(&headers, &crate::util::codec::gzip(b"no such tenant")), "no such tenant");
+        assert_eq!(reason_in(&headers, &lagline_systems::util::codec::gzip(b"no such tenant")), "no such tenant");
     }
 
     #[test]

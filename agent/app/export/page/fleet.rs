@@ -10,7 +10,7 @@ use super::parts::{badge, filters, is_over_objective, known, link, page_of, slug
 use super::{Moment, runs};
 use crate::export::report::{NodeReport, PipelineReport};
 use crate::export::text::{committed_note, lag_figure, spaced};
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 /// Each status with its number of pipelines, which are in order of status.
 fn census(pipelines: &[&PipelineReport]) -> impl Iterator<Item = (Status, String)> {

@@ -9,7 +9,7 @@ use super::address::Wanted;
 use super::parts::{badge, filters, link, page_of, slug};
 use crate::export::report::{self, PipelineReport};
 use crate::export::text::{self, story};
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 const NEWEST_OF_FLEET: usize = 5;
 const NEWEST_OF_PIPELINE: usize = 3;

@@ -21,7 +21,7 @@ use self::document::{Frame, document};
 pub use self::signposts::lost;
 use crate::export::View;
 use crate::export::report::{PipelineReport, Report};
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 /// What keeps a live page small, whatever the size of the fleet.
 const ROWS: usize = 100;

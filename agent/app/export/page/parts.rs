@@ -14,8 +14,8 @@ use super::address::{NO_NAMESPACE, TROUBLE, Wanted};
 use super::{Moment, ROWS};
 use crate::export::report::PipelineReport;
 use crate::export::text;
-use crate::show::{Table, UNKNOWN};
-use crate::util::terminal::plain;
+use lagline_systems::show::{Table, UNKNOWN};
+use lagline_systems::util::terminal::plain;
 
 /// It can be taken in at a glance.
 pub(super) const SHORT_TABLE: usize = 8;

@@ -9,8 +9,8 @@ use super::parts::{Cell, SHORT_TABLE, badge, is_over_objective, known, link, sea
 use super::{Moment, chart, incidents, runs};
 use crate::export::report::PipelineReport;
 use crate::export::{advice, sections, text};
-use crate::show::Show;
-use crate::util::terminal::plain;
+use lagline_systems::show::Show;
+use lagline_systems::util::terminal::plain;
 
 pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
     let is_live = matches!(moment, Moment::Live(..));

@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use super::Moment;
 use super::parts::{ago, bar, known, when};
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 /// The newest that a strip has room for.
 const SLOTS: usize = lagline_core::view::Runs::RECENT;

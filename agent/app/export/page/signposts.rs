@@ -8,7 +8,7 @@ use super::document::{Frame, document};
 use super::parts::{badge, link};
 use super::{Moment, ROWS};
 use crate::export::report::PipelineReport;
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 const SUGGESTIONS: usize = 5;
 /// From 0 to 1. Names that are less alike are no slip of the pen.

@@ -7,7 +7,7 @@ use crate::export::View;
 use crate::export::report::PeerReport;
 use crate::export::text::story;
 use crate::input::InputHealth;
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 const NAMES_SHOWN: usize = 5;
 

@@ -13,8 +13,8 @@ use lagline_core::{Cause, ErrorClass, ReadState, Status, Verdict, Work};
 
 use crate::export::report::{NodeReport, PipelineReport, Report};
 use crate::export::{advice, sections};
-use crate::show::{Show, Table, UNKNOWN, bounded, lag_or_unknown};
-use crate::util::terminal::plain;
+use lagline_systems::show::{Show, Table, UNKNOWN, bounded, lag_or_unknown};
+use lagline_systems::util::terminal::plain;
 
 const BAR_WIDTH: usize = 24;
 /// The JSON report has the rest.

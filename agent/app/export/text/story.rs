@@ -6,7 +6,7 @@ use lagline_core::{Incident, Time};
 
 use super::{cause, spaced, status_style};
 use crate::export::report::{self, PeerReport, PipelineReport};
-use crate::util::terminal::plain;
+use lagline_systems::util::terminal::plain;
 
 pub(super) fn peers(peers: &[PeerReport]) -> String {
     let missing: Vec<_> = peers.iter().filter(|peer| !peer.answered).collect();

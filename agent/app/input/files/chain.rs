@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::listing::Listings;
 use super::reader::{Likeness, Reader, Signature};
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 /// A writer goes on with a renamed file until it reopens, so that file is left only once it has been quiet.
 const QUIET: Duration = Duration::from_millis(500);

@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 /// Some file systems give their folders no true times. Full scans therefore go on, in this small a part of the time.
 const FULL_SCAN_SHARE: u32 = 1000;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ChainStep};
 use super::{InputTotals, Listings, ReadNews, Selection, live_clock};
-use crate::util::clock;
+use lagline_systems::util::clock;
 
 /// Each busy log gets so many steps before the next has its turn.
 const STEPS_PER_TURN: usize = 8;

@@ -32,8 +32,8 @@ use self::log::Log;
 pub use self::selection::Selection;
 use super::{Discovery, InputHealth};
 use crate::store::SectionWriter;
-use crate::util::clock;
-use crate::util::terminal::{Throttle, plain_path};
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::{Throttle, plain_path};
 
 /// Small enough to stay in the processor's cache between the read and the decoding.
 pub const CHUNK_BYTES: usize = 128 << 10;
@@ -252,7 +252,7 @@ impl Tailer {
         let known = self.logs.len();
         let log = self.logs.entry(live).or_insert_with_key(|live| {
             tracing::info!("following {}", plain_path(&path));
-            let id = crate::util::codec::hash(live.as_os_str().as_encoded_bytes());
+            let id = lagline_systems::util::codec::hash(live.as_os_str().as_encoded_bytes());
             Log {
                 source: Source::new(id, Naming { stem: rotation::stem(&path), ..Naming::default() }),
                 unmatched: 1,

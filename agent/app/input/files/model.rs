@@ -5,7 +5,7 @@ use lagline_core::{Clock, Input, Naming, Source, Tracker};
 use super::testing::RotatingWriter;
 use super::*;
 use crate::config::FileInput;
-use crate::util::scalar::Parsed;
+use lagline_systems::util::scalar::Parsed;
 
 /// A log whose result depends on every line and on their order, with long lines in interleaved CRI pieces.
 fn log(random: &mut fastrand::Rng) -> Vec<u8> {

@@ -9,7 +9,7 @@ use super::folders::folder_of;
 use super::rotation;
 use crate::config::FileInput;
 use crate::input::Discovery;
-use crate::util::scalar::Glob;
+use lagline_systems::util::scalar::Glob;
 
 /// The files that one glob matches, and how to name what is in them.
 pub struct Selection {

@@ -60,7 +60,7 @@ impl RotatingWriter {
     pub fn compress(&mut self, number: usize) {
         let plain = self.path(&format!(".{number}"));
         if let Ok(bytes) = fs::read(&plain) {
-            self.write(&self.path(&format!(".{number}.gz")), &crate::util::codec::gzip(&bytes));
+            self.write(&self.path(&format!(".{number}.gz")), &lagline_systems::util::codec::gzip(&bytes));
             fs::remove_file(plain).unwrap();
         }
     }

@@ -18,8 +18,8 @@ use super::Discovery;
 use super::files::{Selection, Tailer};
 use super::otlp::ForwardedLogs;
 use crate::config::KubernetesInput;
-use crate::util::scalar::Glob;
-use crate::util::terminal::plain;
+use lagline_systems::util::scalar::Glob;
+use lagline_systems::util::terminal::plain;
 
 pub const INPUT: &str = "kubernetes";
 /// The last lines of a pod can reach its log after the API server has heard of its end.

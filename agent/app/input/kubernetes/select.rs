@@ -9,7 +9,7 @@ use lagline_core::{Format, PipelineId};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{KubernetesInput, PodRule};
-use crate::util::scalar::{Interval, Parsed};
+use lagline_systems::util::scalar::{Interval, Parsed};
 
 /// What was decided about one pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

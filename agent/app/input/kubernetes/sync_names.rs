@@ -5,9 +5,9 @@ use std::time::{Duration, Instant};
 
 use crate::config::KubernetesInput;
 use crate::input::Discovery;
-use crate::net::client::Client;
-use crate::polling::FailureLog;
-use crate::util::scalar::{Endpoint, Secret};
+use lagline_systems::net::client::Client;
+use lagline_systems::polling::FailureLog;
+use lagline_systems::util::scalar::{Endpoint, Secret};
 
 /// However many pods start, that agent is asked no more often than this.
 pub const ASK_EVERY: Duration = Duration::from_secs(5);

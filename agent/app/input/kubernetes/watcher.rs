@@ -88,7 +88,7 @@ pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl
             follow(&mut decisions, &report, on_list).await.err().unwrap_or_else(|| anyhow::anyhow!("the watch ended"));
         retry = if listed { FIRST_RETRY } else { (retry * 2).min(LONGEST_RETRY) };
         if !std::mem::replace(&mut is_away, true) {
-            let cause = crate::util::terminal::plain(&error.root_cause().to_string()).into_owned();
+            let cause = lagline_systems::util::terminal::plain(&error.root_cause().to_string()).into_owned();
             tracing::warn!(
                 "cannot watch pods: {cause}. Those already known are still read, and new ones wait for the API server"
             );

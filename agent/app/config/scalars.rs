@@ -1,0 +1,33 @@
+//! Checks the config's values that are written as text.
+
+use std::str::FromStr;
+
+use lagline_core::{Format, PipelineId};
+use lagline_systems::util::scalar::{
+    Address, Endpoint, Glob, HostPort, Interval, PeerAddress, Protocol, Scalar, Secret, Zone,
+};
+
+/// Why `text` is not a valid value of a schema's format, if it is not.
+pub(super) fn check(format: &str, text: &str) -> Result<(), String> {
+    match format {
+        Address::FORMAT => Address::parse(text).map(drop),
+        HostPort::FORMAT => HostPort::parse(text).map(drop),
+        Interval::FORMAT => Interval::parse(text).map(drop),
+        Glob::FORMAT => Glob::parse(text).map(drop),
+        Endpoint::FORMAT => Endpoint::parse(text).map(drop),
+        PeerAddress::FORMAT => PeerAddress::parse(text).map(drop),
+        Secret::FORMAT => Secret::parse(text).map(drop),
+        Protocol::FORMAT => Protocol::parse(text).map(drop),
+        Zone::FORMAT => Zone::parse(text).map(drop),
+        Format::FORMAT => Format::parse(text).map(drop),
+        PipelineId::FORMAT => PipelineId::parse(text).map(drop),
+        "file" => std::fs::File::open(text).map(drop).map_err(|error| format!("cannot read {text}: {error}")),
+        "header" => {
+            reqwest::header::HeaderName::from_str(text).map(drop).map_err(|_| "not a valid header name".to_owned())
+        }
+        "namespace" if text.is_empty() || text.contains('/') => {
+            Err("a namespace cannot be empty or hold a `/`".to_owned())
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,126 @@
+use serde_json::json;
+
+use super::merged::Merged;
+use super::navigation::{agents_link, name_empty_namespace};
+use crate::builder::dashboard::{Dashboard, url};
+use crate::builder::panel::{Panel, chart, mappings, stat, table, thresholds};
+use crate::builder::variable::any_of;
+use crate::queries::*;
+
+const NAMESPACES: &str = r#"workload_namespace=~"$namespace""#;
+const FLEET: Merged = Merged(NAMESPACES);
+const LEGEND: &str = "{{workload_namespace}} {{pipeline}}";
+
+pub fn dashboard() -> Dashboard {
+    let status = FLEET.status_number();
+    let seen = format!("{} or {}", STATUS.metric.of(NAMESPACES), LAST_RUN_END.of(NAMESPACES));
+    Dashboard::new("fleet", "Fleet", "Every replication pipeline, worst first.")
+        .links([agents_link()])
+        .annotations(FLEET.incidents().into_iter().take(1))
+        .variables([any_of("namespace", "Namespace", &format!("label_values({INFO}, workload_namespace)"))])
+        .row([
+            stat("Pipelines", "Pipelines that an agent sees or expects.")
+                .value(format!("count({})", STATUS.metric.derived(seen).by(PIPELINE))),
+            stat("In trouble", "Pipelines that are failed, stalled, silent or falling behind.")
+                .value(format!("sum(({status}) >= bool {})", STATUS.number("falling_behind")))
+                .when_any("red"),
+            stat("Over objective", "Pipelines whose lag is over their objective, among those where both are known.")
+                .value(format!("sum({} > bool {})", lag(), objective()))
+                .when_any("red"),
+            stat("Status unknown", "Pipelines whose status no agent knows.")
+                .value(format!("sum(({status}) == bool {})", STATUS.number("unknown")))
+                .when_any("orange"),
+            stat(
+                "Lag unknown",
+                "Pipelines whose lag no agent knows. They are missing from the lag chart and from Over objective.",
+            )
+            .value(format!("sum(({}) == bool {})", FLEET.lag_quality(), LAG_QUALITY.number("unknown")))
+            .when_any("orange"),
+            stat(
+                "Inputs down",
+                "Inputs that an agent cannot read, in any namespace. Their pipelines may be missing here.",
+            )
+            .value(format!("sum(1 - {INPUT_UP})"))
+            .when_any("red"),
+        ])
+        .row([pipelines()])
+        .row([
+            chart("Lag", "The ten largest lags at each moment. A gap is an unknown lag, or one outside the ten.")
+                .series(LEGEND, format!("topk(10, {})", lag()))
+                .unit("s"),
+            chart("Records committed", "The ten busiest pipelines at each moment, in records a second.")
+                .series(LEGEND, format!("topk(10, {})", committed()))
+                .unit("short"),
+            chart("Errors a minute", "Errors that pipelines reported. A pipeline that has had none has no line.")
+                .series(LEGEND, format!("60 * {}", ERRORS.of(NAMESPACES).rate().by(PIPELINE)))
+                .unit("short"),
+        ])
+}
+
+fn pipelines() -> Panel {
+    let pipeline_url = url("pipeline")
+        + "&var-namespace=${__data.fields.workload_namespace:percentencode}\
+           &var-pipeline=${__data.fields.pipeline:percentencode}&${__url_time_range}";
+    let status = json!({
+        "mappings": mappings(STATUS.words),
+        "custom.cellOptions": {"type": "color-background", "mode": "basic"},
+    });
+    let share = json!({
+        "unit": "percentunit",
+        "decimals": 0,
+        "thresholds": thresholds(&[(json!(0.8), "orange"), (json!(1), "red")]),
+        "custom.cellOptions": {"type": "color-text"},
+    });
+    let records = json!({"unit": "short", "noValue": "unknown"});
+    let sign = |quality| match quality {
+        "upper_bound" => "≤",
+        "lower_bound" => "≥",
+        _ => " ",
+    };
+    let signs: Vec<_> = LAG_QUALITY.words.iter().map(|&(word, number, colour)| (sign(word), number, colour)).collect();
+    let columns = [
+        ("Status", FLEET.status_number(), status),
+        ("For", FLEET.status_age(), json!({"unit": "s"})),
+        (
+            "Bound",
+            FLEET.lag_quality(),
+            json!({"mappings": mappings(&signs), "custom.align": "right", "custom.width": 70}),
+        ),
+        ("Lag", lag(), json!({"unit": "s", "noValue": "unknown"})),
+        ("Peak lag", FLEET.lag_peak(), json!({"unit": "s"})),
+        ("Lag quality", FLEET.lag_quality(), json!({"mappings": mappings(LAG_QUALITY.words)})),
+        ("Objective", objective(), json!({"unit": "s"})),
+        ("Of objective", format!("{} / {}", lag(), objective()), share),
+        ("Committed/s", committed(), records.clone()),
+        ("Pending", PENDING.of(NAMESPACES).by(PIPELINE), records),
+        ("Bottleneck", VERDICT.by(NAMESPACES, PIPELINE), json!({"mappings": mappings(VERDICT.words)})),
+        ("Since success", format!("time() - {}", LAST_SUCCESS.of(NAMESPACES).by(PIPELINE)), json!({"unit": "s"})),
+    ];
+    let mut panel = table(
+        "Pipelines, worst first",
+        "Sorted by status, then by lag as a share of its objective. Click a name to open the pipeline.",
+        &["Status", "Of objective"],
+    )
+    .label_column("Namespace", "workload_namespace", json!({}))
+    .label_column("Pipeline", "pipeline", json!({"links": [{"title": "Open the pipeline", "url": pipeline_url}]}));
+    for (heading, expr, style) in columns {
+        panel = panel.column(heading, name_empty_namespace(expr), style);
+    }
+    panel.label_column("Cause", "cause", json!({})).column(
+        "Has a cause",
+        name_empty_namespace(FLEET.cause()),
+        json!({"custom.hidden": true}),
+    )
+}
+
+fn lag() -> String {
+    FLEET.lag_seconds()
+}
+
+fn objective() -> String {
+    LAG_OBJECTIVE.of(NAMESPACES).by(PIPELINE)
+}
+
+fn committed() -> String {
+    COMMITTED.of(NAMESPACES).rate().by(PIPELINE)
+}

@@ -1,0 +1,130 @@
+//! Alerts on lagline itself.
+
+use indoc::formatdoc;
+
+use crate::builder::rule::Alert;
+use crate::queries::*;
+
+pub fn all() -> Vec<Alert> {
+    vec![
+        input_down(),
+        input_gaps(),
+        state_not_writable(),
+        config_invalid(),
+        not_ready(),
+        down(),
+        absent(),
+        expectations_gone(),
+    ]
+}
+
+fn input_down() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineInputDown",
+        expr: format!("last_over_time({INPUT_UP}[2m]) == 0"),
+        wait: Some("5m"),
+        hold: None,
+        severity: "critical",
+        summary: "An agent cannot read an input.",
+        description: "The agent at {{ $labels.instance }} cannot read {{ $labels.input }}, \
+                      so its pipelines are not watched.",
+    }
+}
+
+fn input_gaps() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineInputGaps",
+        expr: format!("increase({INPUT_GAPS}[15m]) > 0"),
+        wait: None,
+        hold: None,
+        severity: "warning",
+        summary: "An agent lost some of its input.",
+        description: "The agent at {{ $labels.instance }} lost part of {{ $labels.input }} before reading it, \
+                      so counts may be low.",
+    }
+}
+
+fn state_not_writable() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineStateNotWritable",
+        expr: format!("last_over_time({STATE_WRITABLE}[2m]) == 0"),
+        wait: Some("5m"),
+        hold: None,
+        severity: "warning",
+        summary: "An agent cannot save its state.",
+        description: "The agent at {{ $labels.instance }} cannot write to its state directory.",
+    }
+}
+
+fn config_invalid() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineConfigInvalid",
+        expr: format!("last_over_time({CONFIG_VALID}[2m]) == 0"),
+        wait: Some("5m"),
+        hold: None,
+        severity: "warning",
+        summary: "An agent's config file has errors.",
+        description: "The agent at {{ $labels.instance }} rejected its config file, and is using an earlier one.",
+    }
+}
+
+fn not_ready() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineAgentNotReady",
+        expr: format!("last_over_time({READY}[2m]) == 0"),
+        wait: Some("10m"),
+        hold: None,
+        severity: "critical",
+        summary: "An agent is not getting through its replay.",
+        description: "The agent at {{ $labels.instance }} has been replaying for 10 minutes, and shows no pipelines.",
+    }
+}
+
+fn down() -> Alert {
+    Alert {
+        comment: "A target is known for an agent by what it has exported, whatever its job is called.",
+        name: "LaglineAgentDown",
+        expr: agents_among("up == 0", "", "1d"),
+        wait: Some("5m"),
+        hold: None,
+        severity: "critical",
+        summary: "An agent cannot be scraped.",
+        description: "The agent at {{ $labels.instance }} has not answered for 5 minutes.",
+    }
+}
+
+fn absent() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineAgentAbsent",
+        expr: format!("absent({BUILD_INFO})"),
+        wait: Some("5m"),
+        hold: None,
+        severity: "critical",
+        summary: "No agent is being scraped.",
+        description: "Prometheus has had no metrics from any lagline agent for 5 minutes.",
+    }
+}
+
+fn expectations_gone() -> Alert {
+    Alert {
+        comment: "A central agent that leaves service discovery has no up series,
+                  and the node agents hide its absence.",
+        name: "LaglineExpectationsGone",
+        expr: formatdoc! {"
+            count(last_over_time({EXPECTED_SINCE}[6h]))
+            unless count({EXPECTED_SINCE})
+            and count({BUILD_INFO})"
+        },
+        wait: Some("10m"),
+        hold: None,
+        severity: "warning",
+        summary: "No agent expects any pipeline any more.",
+        description: "Pipelines were expected until lately. Now none is, so one that is missing or late cannot page.",
+    }
+}

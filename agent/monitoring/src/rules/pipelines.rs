@@ -1,0 +1,243 @@
+//! Alerts on any pipeline, whatever it runs on.
+
+use indoc::formatdoc;
+
+use super::recording::*;
+use crate::builder::promql::Series;
+use crate::builder::rule::{Alert, Hold};
+use crate::merge::Witnesses;
+use crate::queries::*;
+
+/// The pipelines for which a status that matches stands.
+pub fn with_status(matcher: &str) -> String {
+    STATUS.metric.derived(format!("{CLAIMED_STATUS}{{{matcher}}}")).by(PIPELINE)
+}
+
+/// The last values of the agents that are down or replaying. Their silence is no evidence of recovery.
+fn of_absent_agents(series: Series) -> String {
+    format!("{}\nand on (job, instance) ({READY} == 0 or up == 0)", series.last("15m"))
+}
+
+/// The pipelines whose newest run, across all agents, ended in a way that matches.
+fn with_last_run(matcher: &str) -> String {
+    let ended = formatdoc! {"
+        {outcome} == 1
+        and on ({WITNESS}) {NEWEST_RUN}",
+        outcome = LAST_RUN.metric.of(matcher).last("1h"),
+    };
+    LAST_RUN.metric.derived(ended).by(PIPELINE)
+}
+
+/// The pipelines for which a status that matches was the last word of an agent that is away.
+fn last_said(matcher: &str) -> String {
+    STATUS.metric.derived(format!("1 == {}", of_absent_agents(STATUS.metric.of(matcher)))).by(PIPELINE)
+}
+
+pub fn all() -> Vec<Alert> {
+    vec![
+        lag_over_objective(),
+        stalled(),
+        falling_behind(),
+        unobserved(),
+        sync_missed(),
+        sync_failed(),
+        sync_cancelled(),
+        sync_empty(),
+        error_loop(),
+    ]
+}
+
+fn lag_over_objective() -> Alert {
+    let unrecovered = formatdoc! {r#"
+        max_over_time({MERGED_LAG}[2m]) > {MERGED_LAG_OBJECTIVE}
+        or {last}
+          and {in_trouble}
+          unless {MERGED_LAG}
+        or {of_absent} > {objective}"#,
+        last = LAG.all().last("6h").by(PIPELINE),
+        in_trouble = with_status(IN_TROUBLE),
+        of_absent = LAG.derived(of_absent_agents(LAG.all())).by(PIPELINE),
+        objective = LAG_OBJECTIVE.all().last("15m").by(PIPELINE),
+    };
+    let unmerged = format!("{} > {}", LAG.all().by(PIPELINE), LAG_OBJECTIVE.all().by(PIPELINE));
+    Alert {
+        comment: "It goes on firing between the teeth of a sawtooth, while a pipeline in trouble has no known lag,
+                  and while its agent is away.",
+        name: "LaglineLagOverObjective",
+        expr: format!("{MERGED_LAG} > {MERGED_LAG_OBJECTIVE}"),
+        wait: Some("1m"),
+        hold: Some(Hold { unrecovered, unmerged }),
+        severity: "critical",
+        summary: "A pipeline's lag is over its objective.",
+        description: "<pipeline> was last {{ $value | humanizeDuration }} behind, which is over its objective.<cause>",
+    }
+}
+
+fn stalled() -> Alert {
+    // A restart of a minute can show for a scrape interval longer, which the wait covers.
+    let expr = formatdoc! {r#"
+        {stalled}
+        or {silent}
+        unless on ({PIPELINE}) (
+          {HELD_STATUS}{{status="silent"}}
+          and on ({WITNESS}) time() - {since} < 75
+          unless on ({WITNESS}) time() - {last_event} > 120
+        )"#,
+        stalled = with_status(r#"status="stalled""#),
+        silent = with_status(r#"status="silent""#),
+        since = STATUS_SINCE.all().last("2m"),
+        last_event = LAST_EVENT.all().last("2m"),
+    };
+    // On Kubernetes the status goes with the pod, and only the run's outcome stays.
+    let unrecovered = formatdoc! {"
+        {stopped}
+        or {FAILING}
+        or {of_absent}
+        or {unfinished}",
+        stopped = with_status(r#"status=~"stalled|silent""#),
+        of_absent = last_said(r#"status=~"failed|stalled|silent""#),
+        unfinished = LAST_RUN.metric.derived(Held.left_behind(r#"outcome!="completed""#)).by(PIPELINE),
+    };
+    let silent = STATUS.metric.of(r#"status="silent""#);
+    let stalled = STATUS.metric.of(r#"status="stalled""#);
+    let unmerged =
+        STATUS.metric.derived(format!("{stalled} == 1 or {silent} == 1 and {silent} offset 1m == 1")).by(PIPELINE);
+    Alert {
+        comment: "Without the status label, so that going from silent to stalled is one alert.
+                  A service that has only just shut down is given time to come back.
+                  It goes on firing if the run then fails, and while its agent is away.",
+        name: "LaglinePipelineStalled",
+        expr,
+        wait: Some("30s"),
+        hold: Some(Hold { unrecovered, unmerged }),
+        severity: "critical",
+        summary: "A pipeline is stalled or silent.",
+        description: "<pipeline> has stopped making progress, or has stopped showing life.<cause>",
+    }
+}
+
+fn falling_behind() -> Alert {
+    const NOT_CAUGHT_UP: &str = r#"status=~"stalled|silent|falling_behind|catching_up""#;
+    Alert {
+        comment: "A spell of catching up neither restarts the wait nor resolves it.",
+        name: "LaglinePipelineFallingBehind",
+        expr: formatdoc! {r#"
+            {behind}
+            and on ({PIPELINE}) max_over_time({CLAIMED_STATUS}{{status="falling_behind"}}[5m])"#,
+            behind = with_status(r#"status=~"falling_behind|catching_up""#),
+        },
+        wait: Some("15m"),
+        hold: Some(Hold {
+            unrecovered: format!("{}\nor {}", with_status(NOT_CAUGHT_UP), last_said(NOT_CAUGHT_UP)),
+            unmerged: format!(
+                "{} == 1",
+                STATUS.metric.of(r#"status="falling_behind""#).over("max_over_time", "5m").by(PIPELINE)
+            ),
+        }),
+        severity: "warning",
+        summary: "A pipeline is not keeping up.",
+        description: "<pipeline> has been over its objective, or losing ground, for at least 15 minutes.<cause>",
+    }
+}
+
+fn unobserved() -> Alert {
+    Alert {
+        comment: "By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.\n\
+            A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.",
+        name: "LaglinePipelineUnobserved",
+        expr: formatdoc! {"
+            {MERGED_EXPECTED_SINCE}
+            unless on ({PIPELINE}) {CLAIMED_STATUS}{{{OBSERVED}}}
+            unless on ({PIPELINE}) {SLOTS_ACTIVE}
+            unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}"
+        },
+        wait: Some("10m"),
+        hold: None,
+        severity: "critical",
+        summary: "No agent can tell how an expected pipeline is doing.",
+        description: "<pipeline> is expected, but no agent has seen it at work for 10 minutes.",
+    }
+}
+
+fn sync_missed() -> Alert {
+    Alert {
+        comment: "One that has never succeeded is timed from when it was first expected.",
+        name: "LaglineSyncMissed",
+        expr: formatdoc! {"
+            time() - (
+              {MERGED_LAST_SUCCESS}
+              or {MERGED_EXPECTED_SINCE}
+            )
+            > {MERGED_SUCCESS_OBJECTIVE}"
+        },
+        wait: Some("5m"),
+        hold: None,
+        severity: "critical",
+        summary: "A sync has not completed in time.",
+        description: "<pipeline> has had no completed run on record for {{ $value | humanizeDuration }}.<cause>",
+    }
+}
+
+fn sync_failed() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineSyncFailed",
+        expr: with_last_run(r#"outcome="failed""#),
+        wait: Some("1m"),
+        hold: None,
+        severity: "warning",
+        summary: "A sync's last run failed.",
+        description: "The last run of <pipeline> failed.<cause>",
+    }
+}
+
+fn sync_cancelled() -> Alert {
+    Alert {
+        comment: "A scheduler's timeout ends a run in this way.",
+        name: "LaglineSyncCancelled",
+        expr: with_last_run(r#"outcome="cancelled""#),
+        wait: Some("1m"),
+        hold: None,
+        severity: "warning",
+        summary: "A sync's last run was cancelled.",
+        description: "The last run of <pipeline> was stopped before it completed.<cause>",
+    }
+}
+
+fn sync_empty() -> Alert {
+    Alert {
+        comment: "A count is held only while its whole run is missing, or it could pass for that of a later,
+                  uncounted run.",
+        name: "LaglineSyncEmpty",
+        expr: formatdoc! {"
+            max by ({PIPELINE}) (
+              (
+                lagline_last_run_records
+                or (last_over_time(lagline_last_run_records[2m]) unless {LAST_RUN_END})
+              ) == 0
+              and on ({WITNESS}) {completed} == 1
+              and on ({WITNESS}) {NEWEST_RUN}
+            )",
+            completed = LAST_RUN.metric.of(r#"outcome="completed""#).last("2m"),
+        },
+        wait: Some("5m"),
+        hold: None,
+        severity: "warning",
+        summary: "A sync's last run committed nothing.",
+        description: "The last run of <pipeline> completed without committing a record.",
+    }
+}
+
+fn error_loop() -> Alert {
+    let errors = |range| ERRORS.all().over("increase", range).by(PIPELINE);
+    Alert {
+        comment: "The short range lets a single burst pass before the wait is over.",
+        name: "LaglineErrorLoop",
+        expr: format!("{} >= 5\nand {} > 0", errors("15m"), errors("5m")),
+        wait: Some("10m"),
+        hold: None,
+        severity: "warning",
+        summary: "A pipeline keeps reporting errors.",
+        description: "<pipeline> has been reporting errors for 10 minutes.<cause>",
+    }
+}

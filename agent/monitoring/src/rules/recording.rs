@@ -1,0 +1,223 @@
+//! The recording rules. They merge agents as `merge` says, and also ride out missed scrapes and moves between nodes.
+
+use indoc::formatdoc;
+
+use crate::builder::promql::{Metric, Word};
+use crate::builder::rule::Record;
+use crate::merge::Witnesses;
+use crate::queries::*;
+
+const NEW_OBSERVERS: &str = "pipeline:lagline_new_observers:count";
+pub const HELD_STATUS: &str = "instance_pipeline:lagline_status:held";
+const HELD_LAG: &str = "instance_pipeline:lagline_lag_seconds:held";
+const OVERRULED: &str = "instance_pipeline:lagline_status:overruled";
+pub const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
+pub const CLAIMED_STATUS: &str = "pipeline:lagline_status:claimed";
+pub const MERGED_LAG: &str = "pipeline:lagline_lag_seconds:max";
+pub const MERGED_LAG_OBJECTIVE: &str = "pipeline:lagline_lag_objective_seconds:min";
+pub const MERGED_SUCCESS_OBJECTIVE: &str = "pipeline:lagline_success_objective_seconds:min";
+pub const MERGED_EXPECTED_SINCE: &str = "pipeline:lagline_expected_since_timestamp_seconds:min";
+pub const MERGED_LAST_SUCCESS: &str = "pipeline:lagline_last_success_timestamp_seconds:max";
+pub const NEWEST_RUN: &str = "instance_pipeline:lagline_last_run_end_timestamp_seconds:newest";
+pub const FAILING: &str = "pipeline:lagline_failed:current";
+const CURRENT_STATUS: &str = "pipeline:lagline_status:current";
+
+pub fn all() -> Vec<Record> {
+    vec![
+        new_observers(),
+        held_status(),
+        slots_active(),
+        overruled(),
+        claimed_status(),
+        held_lag(),
+        lag(),
+        lag_objective(),
+        success_objective(),
+        expected_since(),
+        last_success(),
+        newest_run(),
+        failing(),
+        current_status(),
+    ]
+}
+
+/// What each agent has said within the last 2 minutes.
+pub struct Held;
+
+impl Witnesses for Held {
+    fn read(&self, metric: Metric, matcher: &str) -> String {
+        metric.of(matcher).last("2m").to_string()
+    }
+
+    fn status(&self, matcher: &str) -> String {
+        if matcher.is_empty() { HELD_STATUS.to_owned() } else { format!("{HELD_STATUS}{{{matcher}}}") }
+    }
+
+    fn newest_run(&self) -> String {
+        NEWEST_RUN.to_owned()
+    }
+
+    fn lag(&self) -> String {
+        HELD_LAG.to_owned()
+    }
+
+    fn slots_active(&self) -> String {
+        SLOTS_ACTIVE.to_owned()
+    }
+}
+
+fn new_observers() -> Record {
+    Record {
+        comment: "Agents that have lately taken a pipeline over,
+                  as when its pod moved or the agent came back at a new address.",
+        name: NEW_OBSERVERS,
+        expr: formatdoc! {"
+            count by ({PIPELINE}) (
+              {observed} == 1
+              unless on ({WITNESS})
+              {observed} offset 5m == 1
+            )",
+            observed = STATUS.metric.of(OBSERVED),
+        },
+    }
+}
+
+fn held_status() -> Record {
+    let held = formatdoc! {"
+        {status} == 1
+        or (
+          last_over_time({status}[2m]) == 1
+          unless on ({PIPELINE}) {NEW_OBSERVERS}
+        )",
+        status = STATUS.metric,
+    };
+    Record {
+        comment: "What each agent says.
+                  One that has gone quiet keeps its last word for 2m, or until another takes over.",
+        name: HELD_STATUS,
+        expr: STATUS.metric.derived(held).by(&format!("{WITNESS}, status")),
+    }
+}
+
+fn slots_active() -> Record {
+    Record {
+        comment: "It exists for an agent that polls the pipeline's slots, and is 1 if each has a consumer.",
+        name: SLOTS_ACTIVE,
+        expr: SLOT_ACTIVE.all().last("2m").by(WITNESS),
+    }
+}
+
+fn overruled() -> Record {
+    Record {
+        comment: "A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
+                  A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
+                  Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.
+                  A log that has gone quiet gives way to one that has taken over.",
+        name: OVERRULED,
+        expr: Held.overruled(),
+    }
+}
+
+fn claimed_status() -> Record {
+    Record {
+        comment: "Every status that stands.",
+        name: CLAIMED_STATUS,
+        expr: STATUS.metric.derived(format!("{HELD_STATUS}\nunless {OVERRULED}")).by(&format!("{PIPELINE}, status")),
+    }
+}
+
+fn held_lag() -> Record {
+    let held = formatdoc! {"
+        {LAG}
+        or (
+          last_over_time({LAG}[2m])
+          unless on ({WITNESS}) {unknown} == 1
+          unless on ({PIPELINE}) {NEW_OBSERVERS}
+        )",
+        unknown = LAG_QUALITY.metric.of(r#"quality="unknown""#).last("2m"),
+    };
+    Record {
+        comment: "Held like the status, but never once the agent itself has said that the lag is unknown.",
+        name: HELD_LAG,
+        expr: LAG.derived(held).by(WITNESS),
+    }
+}
+
+fn lag() -> Record {
+    Record {
+        comment: "The greatest lag that stands. A poller's gives way to a log's that is within its resolution.",
+        name: MERGED_LAG,
+        expr: LAG.derived(Held.standing_lags(OVERRULED)).by(PIPELINE),
+    }
+}
+
+fn lag_objective() -> Record {
+    Record { comment: "", name: MERGED_LAG_OBJECTIVE, expr: LAG_OBJECTIVE.all().last("5m").by(PIPELINE) }
+}
+
+fn success_objective() -> Record {
+    Record { comment: "", name: MERGED_SUCCESS_OBJECTIVE, expr: SUCCESS_OBJECTIVE.all().last("5m").by(PIPELINE) }
+}
+
+fn expected_since() -> Record {
+    Record { comment: "", name: MERGED_EXPECTED_SINCE, expr: EXPECTED_SINCE.all().last("5m").by(PIPELINE) }
+}
+
+fn last_success() -> Record {
+    Record {
+        comment: "The node that ran a sync may be long gone when the next is due.
+                  The range must exceed every success_every.",
+        name: MERGED_LAST_SUCCESS,
+        expr: LAST_SUCCESS.all().over("max_over_time", "8d").by(PIPELINE),
+    }
+}
+
+fn newest_run() -> Record {
+    Record {
+        comment: "The agent that saw the newest run.
+                  The last success keeps an old failure from returning when a node goes.",
+        name: NEWEST_RUN,
+        expr: formatdoc! {"
+            topk by ({PIPELINE}) (
+              1, {ended}
+            )
+            unless (
+              {ended}
+              < on ({PIPELINE}) group_left () {MERGED_LAST_SUCCESS}
+            )",
+            ended = LAST_RUN_END.all().last("1h").by(WITNESS),
+        },
+    }
+}
+
+fn failing() -> Record {
+    Record {
+        comment: "A failed run stops counting once another agent has seen a later one.
+                  It still counts when its pod has gone, and has taken the status with it.",
+        name: FAILING,
+        expr: STATUS.metric.derived(Held.failed()).by(PIPELINE),
+    }
+}
+
+fn current_status() -> Record {
+    let [("failed", ..), others @ .., ("standby", ..), ("unknown", ..)] = STATUS.words else {
+        panic!("this rule puts failed first, and standby and unknown last")
+    };
+    let claimed = |(word, ..): &Word| format!(r#"or on ({PIPELINE}) {CLAIMED_STATUS}{{status="{word}"}}"#);
+    let others: Vec<_> = others.iter().map(claimed).collect();
+    Record {
+        comment: "One series for each pipeline: the worst status, with standby and unknown only where there is no other.",
+        name: CURRENT_STATUS,
+        expr: formatdoc! {r#"
+            label_replace({FAILING}, "status", "failed", "", "")
+            {others}
+            or on ({PIPELINE}) label_replace({completed}, "status", "finished", "", "")
+            or on ({PIPELINE}) {CLAIMED_STATUS}{{status="standby"}}
+            or on ({PIPELINE}) label_replace(
+              max by ({PIPELINE}) ({CLAIMED_STATUS}), "status", "unknown", "", ""
+            )"#,
+            completed = LAST_RUN.metric.derived(Held.left_behind(r#"outcome="completed""#)).by(PIPELINE),
+            others = others.join("\n"),
+        },
+    }
+}

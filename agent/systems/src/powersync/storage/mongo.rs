@@ -1,0 +1,144 @@
+//! PowerSync's storage in MongoDB, up to storage version 3.
+
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use futures_util::TryStreamExt;
+use lagline_core::ErrorClass;
+use mongodb::Database;
+use mongodb::bson::{DateTime, Document, deserialize_from_document, doc};
+use serde::Deserialize;
+
+use super::{MAX_TABLES, StoredRules, choose, unknown_schema};
+use crate::polling::Hindrance;
+use crate::powersync::mongo::{MongoClient, UNAUTHORIZED, code};
+use crate::powersync::sample::{Lock, RulesState, StorageSample, WatchedTable};
+
+/// From this version on, the checkpoint is in `sync_configs`, and each stream has a collection of its tables.
+const NEWEST_VERSION: i64 = 3;
+/// PowerSync keeps one or two in these states.
+const MAX_RULES: i64 = 100;
+
+#[derive(Deserialize)]
+struct RulesDocument {
+    #[serde(rename = "_id")]
+    id: i64,
+    state: RulesState,
+    storage_version: Option<i64>,
+    slot_name: Option<String>,
+    last_checkpoint: Option<u64>,
+    last_checkpoint_lsn: Option<String>,
+    sync_configs: Option<Vec<ConfigDocument>>,
+    snapshot_lsn: Option<String>,
+    resume_lsn: Option<String>,
+    last_checkpoint_ts: Option<DateTime>,
+    last_keepalive_ts: Option<DateTime>,
+    last_fatal_error: Option<String>,
+    lock: Option<LockDocument>,
+    now: DateTime,
+}
+
+#[derive(Deserialize)]
+struct ConfigDocument {
+    state: String,
+    last_checkpoint: Option<u64>,
+    last_checkpoint_lsn: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct LockDocument {
+    expires_at: DateTime,
+}
+
+impl RulesDocument {
+    fn read(document: Document) -> anyhow::Result<RulesDocument> {
+        let is_plain = document.contains_key("last_checkpoint_lsn");
+        // The decoder's message can quote a value.
+        let rules: RulesDocument = deserialize_from_document(document).map_err(|_| unknown_schema())?;
+        let version = rules.storage_version.unwrap_or(1);
+        let newer = format!("its storage version is {version}, and lagline knows those up to {NEWEST_VERSION}");
+        ensure!(version <= NEWEST_VERSION, Hindrance::new(ErrorClass::Config, newer));
+        ensure!(is_plain || rules.sync_configs.is_some() || rules.state == RulesState::Processing, unknown_schema());
+        Ok(rules)
+    }
+
+    fn stored(self) -> StoredRules {
+        let state = self.state.to_string();
+        let config = self.sync_configs.into_iter().flatten().rfind(|config| config.state == state);
+        let (operations, checkpoint_lsn) = match config {
+            Some(config) => (config.last_checkpoint, config.last_checkpoint_lsn),
+            None => (self.last_checkpoint, self.last_checkpoint_lsn),
+        };
+        let written = self.last_checkpoint_ts.max(self.last_keepalive_ts);
+        StoredRules {
+            id: self.id,
+            state: self.state,
+            slot_name: self.slot_name,
+            checkpoint_lsn,
+            resume_lsn: self.resume_lsn.or(self.snapshot_lsn),
+            operations,
+            quiet: written.map(|written| self.now.saturating_duration_since(written)),
+            lock: match self.lock {
+                Some(lock) if lock.expires_at < self.now => Lock::Expired,
+                Some(_) => Lock::Held,
+                None => Lock::Released,
+            },
+            fatal_error: self.last_fatal_error,
+        }
+    }
+}
+
+pub struct MongoStorage {
+    client: MongoClient,
+    database: String,
+}
+
+impl MongoStorage {
+    pub fn new(client: MongoClient) -> anyhow::Result<MongoStorage> {
+        let database = client.database_name().context("the URI names no database, as in mongodb://HOST/powersync")?;
+        Ok(MongoStorage { database: database.to_owned(), client })
+    }
+
+    pub async fn read(&mut self) -> anyhow::Result<StorageSample> {
+        let database = self.client.client().await?.database(&self.database);
+        let limit = self.client.time_limit();
+        let documents = rules(&database, limit).await?;
+        let version_3: Vec<i64> =
+            documents.iter().filter(|rules| rules.sync_configs.is_some()).map(|rules| rules.id).collect();
+        let sample = choose(documents.into_iter().map(RulesDocument::stored).collect())?;
+        let id = sample.rules.id;
+        let (collection, filter) = if version_3.contains(&id) {
+            (format!("source_table_{id}"), doc! {})
+        } else {
+            ("source_tables".to_owned(), doc! {"group_id": id})
+        };
+        let tables = match tables(&database, &collection, filter, limit).await {
+            Err(error) if code(&error) == Some(UNAUTHORIZED) => None,
+            found => Some(found?),
+        };
+        Ok(StorageSample { tables, ..sample })
+    }
+}
+
+async fn rules(database: &Database, limit: Duration) -> anyhow::Result<Vec<RulesDocument>> {
+    let projection = doc! {
+        "state": 1, "storage_version": 1, "slot_name": 1, "last_checkpoint": 1, "last_checkpoint_lsn": 1,
+        "sync_configs": 1, "snapshot_lsn": 1, "resume_lsn": 1, "last_checkpoint_ts": 1, "last_keepalive_ts": 1,
+        "last_fatal_error": 1, "lock": 1, "now": "$$NOW",
+    };
+    let collection = database.collection::<Document>("sync_rules");
+    let in_use = doc! {"state": {"$in": ["ACTIVE", "ERRORED", "PROCESSING"]}};
+    let found = collection.find(in_use).projection(projection).limit(MAX_RULES).max_time(limit).await?;
+    found.try_collect::<Vec<_>>().await?.into_iter().map(RulesDocument::read).collect()
+}
+
+async fn tables(
+    database: &Database,
+    collection: &str,
+    filter: Document,
+    limit: Duration,
+) -> mongodb::error::Result<Vec<WatchedTable>> {
+    let collection = database.collection::<WatchedTable>(collection);
+    let find = collection.find(filter).projection(doc! {"schema_name": 1, "table_name": 1});
+    find.limit(MAX_TABLES as i64 + 1).max_time(limit).await?.try_collect().await
+}

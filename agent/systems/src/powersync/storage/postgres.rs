@@ -1,0 +1,96 @@
+//! PowerSync's storage in Postgres.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use serde::Deserialize;
+use tokio_postgres::error::SqlState;
+
+use super::{MAX_TABLES, StoredRules, choose, unknown_schema};
+use crate::net::postgres::{Dsn, Session};
+use crate::powersync::sample::{Lock, RulesState, StorageSample, WatchedTable};
+
+/// It names only the columns that the documented role may read. A lock lasts a minute from its last refresh.
+const RULES: &str = "
+    SELECT coalesce(json_agg(rules), '[]') FROM (
+        SELECT id, state, slot_name, last_checkpoint, last_checkpoint_lsn, snapshot_lsn, last_fatal_error,
+            extract(epoch FROM now() - greatest(last_checkpoint_ts, last_keepalive_ts)) AS quiet,
+            (SELECT ts < now() - interval '1 minute' FROM powersync.locks
+                WHERE name = 'sync_rules_' || id || '_' || slot_name) AS is_lock_expired
+        FROM powersync.sync_rules WHERE state IN ('ACTIVE', 'ERRORED', 'PROCESSING') LIMIT 100) AS rules";
+
+#[derive(Deserialize)]
+struct RulesRow {
+    id: i64,
+    state: RulesState,
+    slot_name: Option<String>,
+    last_checkpoint: Option<u64>,
+    last_checkpoint_lsn: Option<String>,
+    snapshot_lsn: Option<String>,
+    last_fatal_error: Option<String>,
+    quiet: Option<f64>,
+    is_lock_expired: Option<bool>,
+}
+
+impl RulesRow {
+    fn stored(self) -> StoredRules {
+        StoredRules {
+            id: self.id,
+            state: self.state,
+            slot_name: self.slot_name,
+            checkpoint_lsn: self.last_checkpoint_lsn,
+            resume_lsn: self.snapshot_lsn,
+            operations: self.last_checkpoint,
+            quiet: self.quiet.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok()),
+            lock: match self.is_lock_expired {
+                Some(true) => Lock::Expired,
+                Some(false) => Lock::Held,
+                None => Lock::Released,
+            },
+            fatal_error: self.last_fatal_error,
+        }
+    }
+}
+
+pub struct PostgresStorage {
+    dsn: Dsn,
+    /// It is put back only after a poll that worked, so one that hangs is dropped.
+    session: Option<Session>,
+}
+
+impl PostgresStorage {
+    pub fn new(dsn: Dsn) -> PostgresStorage {
+        PostgresStorage { dsn, session: None }
+    }
+
+    pub async fn read(&mut self) -> anyhow::Result<StorageSample> {
+        let session = match self.session.take() {
+            Some(session) => session,
+            None => Session::open(&self.dsn).await?,
+        };
+        let rows = match session.text(RULES).await {
+            Err(error) if has_code(&error, &SqlState::UNDEFINED_COLUMN) => return Err(error.context(unknown_schema())),
+            answer => serde_json::from_str::<Vec<RulesRow>>(&answer?).map_err(|_| unknown_schema())?,
+        };
+        let sample = choose(rows.into_iter().map(RulesRow::stored).collect())?;
+        let tables = tables(&session, sample.rules.id).await?;
+        self.session = Some(session);
+        Ok(StorageSample { tables, ..sample })
+    }
+}
+
+async fn tables(session: &Session, rules: i64) -> anyhow::Result<Option<Vec<WatchedTable>>> {
+    let query = format!(
+        "SELECT coalesce(json_agg(tables), '[]') FROM (
+            SELECT schema_name, table_name FROM powersync.source_tables WHERE group_id = {rules} LIMIT {}) AS tables",
+        MAX_TABLES + 1
+    );
+    match session.text(&query).await {
+        Err(error) if has_code(&error, &SqlState::INSUFFICIENT_PRIVILEGE) => Ok(None),
+        answer => serde_json::from_str(&answer?).with_context(unknown_schema),
+    }
+}
+
+fn has_code(error: &anyhow::Error, code: &SqlState) -> bool {
+    error.downcast_ref::<tokio_postgres::Error>().and_then(tokio_postgres::Error::code) == Some(code)
+}
