@@ -125,6 +125,7 @@ fn the_state_of_a_polled_system_reads_no_clock_and_does_no_io() {
         files.retain(|(file, _)| module_of(file).first().is_some_and(|module| module == "state"));
         assert!(!files.is_empty(), "{system} has no state module");
         for (file, code) in files {
+            let code = code.replace(&format!("crate::{system}::sample"), "");
             assert_eq!(BANNED.iter().find(|banned| code.contains(*banned)), None, "{system}/{}", file.display());
         }
     }
@@ -135,7 +136,7 @@ fn the_state_of_a_polled_system_reads_no_clock_and_does_no_io() {
 fn saved_structs_deny_unknown_fields() {
     // These are read from other programs, or from a later agent, which may say more.
     const LENIENT: [&str; 8] =
-        ["statement.rs", "evidence.rs", "view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
+        ["response.rs", "evidence.rs", "view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
     const ALSO_LENIENT: [&str; 7] =
         ["Bottleneck", "Cause", "Transition", "Details", "Discovery", "SlotView", "StatementResult"];
     let mut faults = Vec::new();

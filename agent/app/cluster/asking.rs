@@ -1,4 +1,4 @@
-//! Asks one peer for its statement, within the memory that all answers share.
+//! Asks one peer for its response, within the memory that all answers share.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use lagline_core::{Time, shortened};
 use reqwest::StatusCode;
 use tokio::sync::Semaphore;
 
-use super::statement::{Depth, Statement};
+use super::response::{Depth, PeerResponse};
 use crate::config::ClusterConfig;
 use crate::export::report::NodeReport;
 use lagline_systems::net;
@@ -40,7 +40,7 @@ pub(super) struct PeerClient {
 }
 
 pub(super) struct Heard {
-    pub statement: Statement,
+    pub response: PeerResponse,
     pub node: String,
     pub at: Time,
     pub depth: Depth,
@@ -99,19 +99,19 @@ impl PeerClient {
         let mut memory = quota.lease(None);
         let Some(json) = self.fetch(url, &mut memory).await? else { return Ok(None) };
         let _turn = self.allotment.reading.acquire().await?;
-        let read = tokio::task::spawn_blocking(move || Statement::read(&json)).await?;
+        let read = tokio::task::spawn_blocking(move || PeerResponse::read(&json)).await?;
         // The parser's message could quote the answer, which may be anything.
-        let mut statement =
+        let mut response =
             read.ok().context("its answer cannot be read, so it is no lagline agent, or one of a later release")?;
-        if let Some(late) = statement.overdue_seconds {
+        if let Some(late) = response.overdue_seconds {
             bail!("it has made no report for {}", seconds(late));
         }
-        let node = statement.node.as_deref().map_or(self.name(), |node| shortened(node).into_owned());
-        for pipeline in statement.pipelines.iter_mut().map(Arc::make_mut) {
+        let node = response.node.as_deref().map_or(self.name(), |node| shortened(node).into_owned());
+        for pipeline in response.pipelines.iter_mut().map(Arc::make_mut) {
             pipeline.nodes = vec![NodeReport::alone(&node, pipeline)];
             pipeline.view.judged_at.get_or_insert(clock::now());
         }
-        Ok(Some(Heard { statement, node, at: clock::now(), depth, _memory: memory }))
+        Ok(Some(Heard { response, node, at: clock::now(), depth, _memory: memory }))
     }
 
     async fn fetch(&self, url: reqwest::Url, memory: &mut Lease) -> anyhow::Result<Option<Vec<u8>>> {

@@ -1,10 +1,10 @@
 //! One view of many agents. Peers are asked in the background, so a request never waits long for any of them.
 
 mod asking;
-mod outlook;
+mod response;
 mod roster;
 mod rounds;
-mod statement;
+mod view;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,11 +12,11 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use tokio::sync::{Notify, watch};
 
-pub use self::outlook::Outlook;
+use self::response::PeerResponse;
+pub use self::response::Question;
 use self::roster::{Peer, PeerList};
 pub use self::rounds::Membership;
-pub use self::statement::Question;
-use self::statement::Statement;
+pub use self::view::ClusterView;
 use crate::engine::Handle;
 use crate::export::View;
 
@@ -39,12 +39,12 @@ impl Cluster {
     }
 
     /// This agent alone.
-    pub async fn local(&self) -> Outlook {
-        Outlook::alone(self.engine.current().await)
+    pub async fn local(&self) -> ClusterView {
+        ClusterView::alone(self.engine.current().await)
     }
 
     /// This agent and its peers. The pipelines that `focus` names come with their whole history.
-    pub async fn current(&self, focus: Option<&str>) -> Outlook {
+    pub async fn current(&self, focus: Option<&str>) -> ClusterView {
         if !self.roster.borrow().has_members {
             return self.local().await;
         }
@@ -56,7 +56,7 @@ impl Cluster {
         if let Some(name) = focus {
             join_all(peers.iter_mut().map(|peer| tokio::time::timeout(PATIENCE, peer.focus_on(name)))).await;
         }
-        Outlook::with_peers(agent, node, peers)
+        ClusterView::with_peers(agent, node, peers)
     }
 
     async fn await_answers(&self) {
@@ -69,12 +69,12 @@ impl Cluster {
     }
 
     /// What this agent tells another, as JSON. It never passes on what its own peers say.
-    pub fn statement(
+    pub fn response(
         &self,
         agent: &View,
         namespace: Option<&str>,
         question: &Question,
     ) -> impl serde::Serialize + use<> {
-        Statement::of(agent, self.roster.borrow().node.clone(), self.process, namespace, question)
+        PeerResponse::of(agent, self.roster.borrow().node.clone(), self.process, namespace, question)
     }
 }

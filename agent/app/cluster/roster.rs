@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::PATIENCE;
 use super::asking::{Heard, PeerClient};
-use super::statement::{Depth, is_named};
+use super::response::{Depth, is_named};
 use crate::export::report::{PeerReport, PipelineReport};
 use lagline_systems::util::clock;
 
@@ -71,7 +71,7 @@ impl PeerList {
         let (mut processes, mut nodes) = (BTreeSet::from([own_process]), BTreeSet::new());
         peers.retain(|peer| {
             let Some(heard) = &peer.heard else { return true };
-            let is_new_process = heard.statement.process.is_none_or(|process| processes.insert(process));
+            let is_new_process = heard.response.process.is_none_or(|process| processes.insert(process));
             (nodes.insert(&heard.node) || peer.has_answered()) && is_new_process
         });
         peers.sort_by_cached_key(|peer| peer.node());
@@ -127,8 +127,8 @@ impl Peer {
     }
 
     pub fn pipelines(&self) -> impl Iterator<Item = &Arc<PipelineReport>> {
-        let focused = || self.focus.iter().flat_map(|heard| &heard.statement.pipelines);
-        let all = self.heard.iter().flat_map(|heard| &heard.statement.pipelines);
+        let focused = || self.focus.iter().flat_map(|heard| &heard.response.pipelines);
+        let all = self.heard.iter().flat_map(|heard| &heard.response.pipelines);
         all.map(move |view| {
             focused()
                 .find(|it| (&it.name, &it.workload_namespace) == (&view.name, &view.workload_namespace))
@@ -149,7 +149,7 @@ impl Peer {
             error,
             late: self.has_answered() && self.heard.as_ref().is_some_and(|heard| clock::now().elapsed(heard.at) > LATE),
             brief: self.heard.as_ref().is_some_and(|heard| heard.depth == Depth::Brief),
-            inputs_down: self.heard.as_ref().map_or(0, |heard| heard.statement.inputs_down),
+            inputs_down: self.heard.as_ref().map_or(0, |heard| heard.response.inputs_down),
         }
     }
 }

@@ -22,7 +22,7 @@ pub struct Membership {
 }
 
 enum CallResult {
-    Statement(Box<Heard>),
+    Response(Box<Heard>),
     Addresses(Vec<PeerClient>),
 }
 
@@ -100,7 +100,7 @@ fn call(key: &str, peer: &mut Peer, calls: &mut Calls) {
             if is_name {
                 look_up(&client).await.map(CallResult::Addresses)
             } else {
-                client.ask().await.map(|heard| CallResult::Statement(Box::new(heard)))
+                client.ask().await.map(|heard| CallResult::Response(Box::new(heard)))
             },
         )
     });
@@ -108,7 +108,7 @@ fn call(key: &str, peer: &mut Peer, calls: &mut Calls) {
 
 fn take_reply(roster: &mut PeerList, key: &str, reply: anyhow::Result<CallResult>, calls: &mut Calls) {
     let answer = reply.map(|reply| match reply {
-        CallResult::Statement(heard) => Some(*heard),
+        CallResult::Response(heard) => Some(*heard),
         CallResult::Addresses(clients) => {
             roster.list(key, clients);
             let new = roster

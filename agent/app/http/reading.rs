@@ -10,26 +10,22 @@ use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 
 use super::{App, Refusal, json, off_thread};
-use crate::cluster::{Outlook, Question};
+use crate::cluster::{ClusterView, Question};
 use crate::export::page::{self, Fit, Wanted};
 use lagline_systems::net::access::Caller;
 use lagline_systems::util::clock;
 
 impl App {
     /// An empty report would read as there being no pipelines, so there is none until the agent is ready.
-    async fn outlook(&self, is_local: bool) -> Result<Outlook, Refusal> {
-        let outlook = if is_local { self.cluster.local().await } else { self.cluster.current(None).await };
+    async fn view(&self, is_local: bool) -> Result<ClusterView, Refusal> {
+        let view = if is_local { self.cluster.local().await } else { self.cluster.current(None).await };
         let replaying = "the agent is still reading the input that waited at its start";
-        outlook
-            .agent
-            .ready
-            .then_some(outlook)
-            .ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, replaying.to_owned()))
+        view.agent.ready.then_some(view).ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, replaying.to_owned()))
     }
 }
 
 pub(super) async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
-    app.outlook(true).await.map(|_| "ready\n")
+    app.view(true).await.map(|_| "ready\n")
 }
 
 fn understood(query: Result<Query<Question>, QueryRejection>) -> Result<Question, Refusal> {
@@ -41,8 +37,8 @@ pub(super) async fn discovery(
     Extension(Caller(namespace)): Extension<Caller>,
     query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Refusal> {
-    let outlook = app.outlook(understood(query)?.local).await?;
-    off_thread(move || json(&outlook.discoveries(namespace.as_deref()))).await
+    let view = app.view(understood(query)?.local).await?;
+    off_thread(move || json(&view.discoveries(namespace.as_deref()))).await
 }
 
 pub(super) async fn report(
@@ -51,10 +47,10 @@ pub(super) async fn report(
     query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Refusal> {
     let question = understood(query)?;
-    let outlook = app.outlook(question.local || question.peer.is_some()).await?;
+    let view = app.view(question.local || question.peer.is_some()).await?;
     off_thread(move || match question.peer {
-        Some(_) => json(&app.cluster.statement(&outlook.agent, namespace.as_deref(), &question)),
-        None => json(&outlook.report().confined(namespace.as_deref())),
+        Some(_) => json(&app.cluster.response(&view.agent, namespace.as_deref(), &question)),
+        None => json(&view.report().confined(namespace.as_deref())),
     })
     .await
 }
@@ -65,10 +61,10 @@ pub(super) async fn page(
     Query(pairs): Query<Vec<(String, String)>>,
 ) -> Result<Response, Refusal> {
     let wanted = Wanted::parse(pairs);
-    let outlook = app.cluster.current(wanted.pipeline.as_deref()).await;
+    let view = app.cluster.current(wanted.pipeline.as_deref()).await;
     off_thread(move || {
-        let report = outlook.report().confined(namespace.as_deref());
-        let (fit, document) = page::live(&report, &outlook.agent, namespace.as_deref(), &wanted, clock::now());
+        let report = view.report().confined(namespace.as_deref());
+        let (fit, document) = page::live(&report, &view.agent, namespace.as_deref(), &wanted, clock::now());
         let status = match fit {
             Fit::Found => StatusCode::OK,
             Fit::Misspelt => StatusCode::BAD_REQUEST,

@@ -111,7 +111,7 @@ pub struct Chain {
 }
 
 #[derive(Clone, Copy)]
-pub enum Kinship {
+pub enum FileRelation {
     /// One of the log's files, under another name.
     Rotated,
     /// So far it holds only what one of the log's files still does. It may yet become a rotation, or a log of its own.
@@ -368,20 +368,20 @@ impl Chain {
     }
 
     /// What `file` is to this log. Content alone decides only for a file that is `named_alike`, since two programs can
-    /// write the same log. `was_copy` says that it was a [`Kinship::Copy`], and has not changed since.
-    pub fn kinship(
+    /// write the same log. `was_copy` says that it was a [`FileRelation::Copy`], and has not changed since.
+    pub fn relation(
         &self,
         live: &Path,
         listings: &mut Listings,
         file: &mut Reader,
         named_alike: bool,
         was_copy: bool,
-    ) -> Option<Kinship> {
+    ) -> Option<FileRelation> {
         let mut begins_alike = Vec::new();
         for Segment { signature, .. } in self.done.iter().chain(&self.current) {
             let is_certain = signature.inode == Some(file.inode) || named_alike && file.is_gzip();
             if is_certain && file.starts_with(signature) {
-                return Some(Kinship::Rotated);
+                return Some(FileRelation::Rotated);
             }
             if !is_certain && named_alike && signature.len >= DISTINCTIVE_BYTES {
                 begins_alike.extend(
@@ -398,10 +398,10 @@ impl Chain {
             let mut original = readers.find(|reader| signature.inode == Some(reader.inode));
             let Some(original) = original.take_if(|original| original.starts_with(signature)) else {
                 // Without the original, only the first bytes of a shorter file can be compared.
-                return (likeness != Likeness::Shorter || was_copy).then_some(Kinship::Rotated);
+                return (likeness != Likeness::Shorter || was_copy).then_some(FileRelation::Rotated);
             };
             file.seek(u64::MAX).ok()?;
-            original.starts_with(&file.signature()).then_some(Kinship::Copy)
+            original.starts_with(&file.signature()).then_some(FileRelation::Copy)
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::chain::Kinship;
+use super::chain::FileRelation;
 use super::reader::Reader;
 use super::{Tailer, rotation};
 
@@ -35,13 +35,13 @@ impl Tailer {
         if let Some(file) = log.chain.fresh_file() {
             length = file.metadata().ok().map(|metadata| metadata.len());
             let was_copy = log.copied.take().is_some_and(|copied| Some(copied) == length);
-            owner = self.owner_of(file, was_copy, owners).map(|(live, kinship)| (live, kinship, file.path == path));
+            owner = self.owner_of(file, was_copy, owners).map(|(live, relation)| (live, relation, file.path == path));
             if let Err(error) = file.rewind() {
                 self.news.bad_files.warn(|| format!("cannot read {}: {error}", path.display()));
             }
         }
         match owner {
-            Some((_, Kinship::Copy, _)) => log.put_off(length),
+            Some((_, FileRelation::Copy, _)) => log.put_off(length),
             // Its whole folder was moved.
             Some((live, ..)) if live.parent() != path.parent() && !live.exists() => {
                 log = self.logs.remove(live).unwrap_or(log)
@@ -59,13 +59,19 @@ impl Tailer {
         self.logs.insert(path.to_owned(), log);
     }
 
-    fn owner_of<'o>(&mut self, file: &mut Reader, was_copy: bool, owners: &'o Owners) -> Option<(&'o Path, Kinship)> {
+    fn owner_of<'o>(
+        &mut self,
+        file: &mut Reader,
+        was_copy: bool,
+        owners: &'o Owners,
+    ) -> Option<(&'o Path, FileRelation)> {
         let namesakes: Vec<_> = rotation::namesakes(&file.path).filter_map(|stem| owners.by_stem.get(&stem)).collect();
         let by_inode = owners.by_inode.get(&file.inode).into_iter().flatten().map(|live| (live, false));
         let by_name = namesakes.into_iter().flatten().map(|live| (live, true));
         by_inode.chain(by_name).find_map(|(live, named_alike)| {
-            let kinship = self.logs.get(live)?.chain.kinship(live, &mut self.listings, file, named_alike, was_copy)?;
-            Some((live.as_path(), kinship))
+            let relation =
+                self.logs.get(live)?.chain.relation(live, &mut self.listings, file, named_alike, was_copy)?;
+            Some((live.as_path(), relation))
         })
     }
 }

@@ -1,7 +1,7 @@
 //! Spells of trouble: when each began and ended, and what it came to.
 
 mod onset;
-mod spell;
+mod open;
 mod summary;
 pub(crate) mod view;
 
@@ -11,7 +11,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::onset::UsualLag;
-use self::spell::Spell;
+use self::open::OpenIncident;
 use self::view::Incident;
 use crate::diagnose::bottleneck::Sample;
 use crate::lag::Reading;
@@ -57,7 +57,7 @@ pub(crate) enum Trouble {
 pub(crate) struct Incidents {
     /// Oldest first. Views share them.
     ended: Vec<Arc<Incident>>,
-    open: Option<Box<Spell>>,
+    open: Option<Box<OpenIncident>>,
     total: u64,
     usual: UsualLag,
     /// How many of those that have ended have yet to become spans.
@@ -67,7 +67,7 @@ pub(crate) struct Incidents {
 
 impl Incidents {
     pub fn observe(&mut self, seen: &Observation<'_>, is_full: bool) {
-        if self.open.as_mut().is_some_and(|spell| spell.note_unseen_recovery(seen)) {
+        if self.open.as_mut().is_some_and(|open| open.note_unseen_recovery(seen)) {
             self.end_if_over(seen.now);
         }
         if self.open.is_none() {
@@ -78,19 +78,19 @@ impl Incidents {
                 self.ended.drain(..self.len().saturating_sub(room));
             }
         }
-        self.open.iter_mut().for_each(|spell| spell.observe(seen, self.usual.limit()));
+        self.open.iter_mut().for_each(|open| open.observe(seen, self.usual.limit()));
         self.end_if_over(seen.now);
     }
 
     fn end_if_over(&mut self, now: Time) {
-        if let Some(spell) = self.open.take_if(|spell| spell.is_over(now)) {
-            self.ended.push(Arc::new(spell.incident(now)));
+        if let Some(open) = self.open.take_if(|open| open.is_over(now)) {
+            self.ended.push(Arc::new(open.incident(now)));
             self.untraced += 1;
             self.usual.start_over(now);
         }
     }
 
-    fn begin(&mut self, trouble: Trouble, seen: &Observation<'_>) -> Box<Spell> {
+    fn begin(&mut self, trouble: Trouble, seen: &Observation<'_>) -> Box<OpenIncident> {
         let onset = self.usual.take_onset();
         let start = match trouble {
             Trouble::Down { since } => since,
@@ -100,21 +100,21 @@ impl Incidents {
         };
         let last_end = self.ended.last().and_then(|incident| incident.end).unwrap_or_default();
         self.total += 1;
-        Box::new(Spell::new(start.max(last_end), onset.map(|onset| onset.work).unwrap_or_default(), seen))
+        Box::new(OpenIncident::new(start.max(last_end), onset.map(|onset| onset.work).unwrap_or_default(), seen))
     }
 
     /// Work that was timed, which may explain a lag.
     #[inline]
     pub fn weigh(&mut self, sample: Sample) {
         match &mut self.open {
-            Some(spell) => spell.weigh(sample),
+            Some(open) => open.weigh(sample),
             None => self.usual.weigh(sample),
         }
     }
 
     /// What time alone can decide, and a restart must not decide again.
     pub fn verdicts(&self) -> impl PartialEq + use<> {
-        (self.total, self.open.as_ref().map(|spell| spell.recovered()))
+        (self.total, self.open.as_ref().map(|open| open.recovered()))
     }
 
     pub fn total(&self) -> u64 {
@@ -131,7 +131,7 @@ impl Incidents {
     }
 
     pub fn open(&self, now: Time) -> Option<Incident> {
-        self.open.as_ref().map(|spell| spell.incident(now))
+        self.open.as_ref().map(|open| open.incident(now))
     }
 
     /// Those that have ended since the last call.

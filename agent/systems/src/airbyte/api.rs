@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::client::AirbyteClient;
 use super::job::{JobReport, JobStatus};
 use super::schedule::ConnectionSchedule;
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 
 /// The largest that the public API allows.
 const PAGE: usize = 100;
@@ -84,11 +84,11 @@ impl AirbyteApi {
             let is_last = page.is_last();
             all.extend(page.data);
             let too_many = "it has over 10,000 connections; name the `workspaces` to watch";
-            ensure!(all.len() <= MAX_CONNECTIONS, Hindrance::new(ErrorClass::Exhausted, too_many));
+            ensure!(all.len() <= MAX_CONNECTIONS, PollError::new(ErrorClass::Exhausted, too_many));
             if is_last {
                 // A wrong workspace or a lost role looks like this, and must not end every pipeline in silence.
                 let none = "it lists no connections; check `workspaces`, and the reader's role";
-                ensure!(!all.is_empty(), Hindrance::new(ErrorClass::Missing, none));
+                ensure!(!all.is_empty(), PollError::new(ErrorClass::Missing, none));
                 return Ok(all);
             }
         }
@@ -143,7 +143,7 @@ impl AirbyteApi {
         }
         let JobList { jobs } = self.client.post("/api/v1/jobs/list", &request).await?;
         if jobs.iter().any(|it| it.job.status == JobStatus::Unknown) {
-            bail!(Hindrance::new(ErrorClass::Config, "a job has a status that lagline does not know"));
+            bail!(PollError::new(ErrorClass::Config, "a job has a status that lagline does not know"));
         }
         Ok(jobs)
     }

@@ -26,7 +26,7 @@ use self::roster::Roster;
 pub use self::show::AirbyteDetail;
 pub use self::state::Connection;
 use self::state::{ConnectionListing, JobCursor};
-use crate::polling::{Hindrance, Outlet, PolledSystem, Schedule};
+use crate::polling::{Outlet, PollError, PolledSystem, Schedule};
 use crate::util::clock;
 use crate::util::terminal::Throttle;
 
@@ -150,5 +150,5 @@ impl Airbyte {
 }
 
 fn is_missing(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Hindrance>().is_some_and(|it| it.class == ErrorClass::Missing)
+    error.downcast_ref::<PollError>().is_some_and(|it| it.class == ErrorClass::Missing)
 }

@@ -25,7 +25,7 @@ use self::scrape::{Scrape, Scraper};
 pub use self::show::ConnectDetail;
 use self::state::ConnectorRole;
 pub use self::state::PipelineConnectors;
-use crate::polling::{Hindrance, NameRule, Outlet, PolledSystem, Schedule, unmatched};
+use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
 use crate::util::clock;
 use crate::util::terminal::Throttle;
 
@@ -140,7 +140,7 @@ impl Connect {
         samples.retain(|sample| self.rule_for(&sample.name).is_some());
         ensure!(
             samples.iter().flat_map(ConnectorSample::units).count() <= MAX_TASKS,
-            Hindrance::new(ErrorClass::Exhausted, format!("the rules match over {MAX_TASKS} connectors and tasks"))
+            PollError::new(ErrorClass::Exhausted, format!("the rules match over {MAX_TASKS} connectors and tasks"))
         );
         Ok((samples, workers))
     }

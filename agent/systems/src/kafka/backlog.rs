@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lagline_core::{Behind, Positions, Quality, Reading, Time};
 
-use super::sample::{Debt, PartitionSample};
+use super::sample::{PartitionBacklog, PartitionSample};
 use super::wire::PartitionId;
 
 /// Records have stamps of their own, so a coarse history will do. With the step that is being added, it fits in 16.
@@ -171,12 +171,12 @@ impl Bookmark {
     }
 
     pub fn sample(&mut self, id: &PartitionId, log: &PartitionLog, now: Time) -> PartitionSample {
-        let debt = self.debt(log, now);
-        if matches!(debt, Debt::Nothing | Debt::HeldBack(_)) {
+        let backlog = self.backlog(log, now);
+        if matches!(backlog, PartitionBacklog::Nothing | PartitionBacklog::HeldBack(_)) {
             (self.resting_since, self.earlier) = (now, None);
         }
         // The poll before may be long ago, and nobody can wait for a record that has yet to come.
-        if let Debt::Owed(Reading { lag: Some(age), .. }) = debt {
+        if let PartitionBacklog::Owed(Reading { lag: Some(age), .. }) = backlog {
             self.resting_since = self.resting_since.max(now.minus(age));
         }
         PartitionSample {
@@ -185,34 +185,34 @@ impl Bookmark {
             owed_from: self.committed.unwrap_or(self.clear_to),
             start: log.start,
             end: log.end,
-            debt,
+            backlog,
             has_moved: self.has_moved,
             resting_since: self.resting_since,
             retention: log.retention,
         }
     }
 
-    fn debt(&self, log: &PartitionLog, now: Time) -> Debt {
-        let owed = |age, quality, reason| Debt::Owed(Reading { lag: Some(age), quality, reason });
+    fn backlog(&self, log: &PartitionLog, now: Time) -> PartitionBacklog {
+        let owed = |age, quality, reason| PartitionBacklog::Owed(Reading { lag: Some(age), quality, reason });
         match (self.oldest, self.held_since) {
-            _ if self.is_overtaken(log) => Debt::Lost { from: self.clear_to },
-            _ if self.committed > Some(log.end) => Debt::BeyondEnd,
+            _ if self.is_overtaken(log) => PartitionBacklog::Lost { from: self.clear_to },
+            _ if self.committed > Some(log.end) => PartitionBacklog::BeyondEnd,
             (Some((at, Quality::Reported)), _) => owed(
                 now.elapsed(at),
                 Quality::Reported,
                 "the age of the oldest record that is owed, by its producer's stamp",
             ),
             (Some((at, quality)), _) => owed(now.elapsed(at), quality, "the age of the oldest record that is owed"),
-            (_, Some(since)) if self.clear_to < log.end => Debt::HeldBack(since),
+            (_, Some(since)) if self.clear_to < log.end => PartitionBacklog::HeldBack(since),
             _ if self.clear_to >= log.end => {
                 if self.is_doubtful {
-                    Debt::Doubtful
+                    PartitionBacklog::Doubtful
                 } else {
-                    Debt::Nothing
+                    PartitionBacklog::Nothing
                 }
             }
-            _ if self.look == Look::Needless => Debt::Younger,
-            _ if log.end - self.clear_to == 1 && !self.is_doubtful => Debt::Doubtful,
+            _ if self.look == Look::Needless => PartitionBacklog::Younger,
+            _ if log.end - self.clear_to == 1 && !self.is_doubtful => PartitionBacklog::Doubtful,
             _ => match log.heads.behind_at(position(self.clear_to), now) {
                 Some(Behind::By(age)) => {
                     owed(age, Quality::Interpolated, "the time since the log's end passed the committed offset")
@@ -220,7 +220,7 @@ impl Bookmark {
                 Some(Behind::AtLeast(age)) => {
                     owed(age, Quality::LowerBound, "the offsets that are owed were there before they were polled")
                 }
-                _ => Debt::Nothing,
+                _ => PartitionBacklog::Nothing,
             },
         }
     }

@@ -4,12 +4,12 @@ mod backlog;
 mod bisection;
 mod client;
 mod config;
-mod lookout;
 mod offsets;
+mod oldest_record;
+mod poll;
 mod sample;
 mod show;
 mod state;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod wire;
@@ -21,11 +21,11 @@ use anyhow::Context;
 use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, PollFailure, Side, System};
 
 pub use self::config::KafkaInput;
+use self::poll::{ClusterPoll, ClusterPoller};
 use self::sample::GroupSample;
 pub use self::show::KafkaDetail;
 pub use self::state::Groups;
-use self::survey::{Survey, Surveyor};
-use crate::polling::{Hindrance, NameRule, Outlet, PolledSystem, Schedule, unmatched};
+use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
 use crate::util::terminal::Throttle;
 
 pub struct Kafka {
@@ -33,7 +33,7 @@ pub struct Kafka {
     rules: Vec<NameRule>,
     /// The pipeline that lists the groups which no rule names.
     listing: PipelineId,
-    surveyor: Surveyor,
+    poller: ClusterPoller,
     warnings: Throttle,
 }
 
@@ -53,7 +53,7 @@ impl PolledSystem for Kafka {
         let kafka = Kafka {
             rules: input.groups.iter().map(|rule| rule.naming()).collect(),
             listing: cluster.parse().map_err(anyhow::Error::msg)?,
-            surveyor: Surveyor::new(input.clone())?,
+            poller: ClusterPoller::new(input.clone())?,
             warnings: Throttle::default(),
             input,
         };
@@ -66,16 +66,16 @@ impl PolledSystem for Kafka {
             all.flat_map(Groups::judged).map(str::to_owned).collect()
         });
         let known = known.await?;
-        let survey = match self.surveyor.survey(known, out.schedule).await {
-            Ok(survey) => survey,
-            Err(hindrance) => {
+        let found = match self.poller.poll(known, out.schedule).await {
+            Ok(found) => found,
+            Err(error) => {
                 let promised: Vec<PipelineId> = self.rules.iter().filter_map(NameRule::promise).collect();
                 out.with_states(move |states| states.fail_all(promised)).await?;
-                return Err(hindrance.into());
+                return Err(error.into());
             }
         };
-        let (at, gap) = (survey.at, survey.gap.clone());
-        let shares = self.share_out(survey, &out.schedule.input);
+        let (at, gap) = (found.at, found.gap.clone());
+        let shares = self.share_out(found, &out.schedule.input);
         let judged = shares.iter().filter(|(pipeline, _)| **pipeline != self.listing).flat_map(|(_, groups)| groups);
         let mut failures = judged.filter_map(|group| Some((&group.name, group.failure.as_ref()?)));
         let failure = failures.next().map(|(group, failure)| format!("group {group}: {}", failure.message));
@@ -102,7 +102,11 @@ impl PolledSystem for Kafka {
 }
 
 impl Kafka {
-    fn share_out(&self, Survey { groups, gap, .. }: Survey, cluster: &str) -> BTreeMap<PipelineId, Vec<GroupSample>> {
+    fn share_out(
+        &self,
+        ClusterPoll { groups, gap, .. }: ClusterPoll,
+        cluster: &str,
+    ) -> BTreeMap<PipelineId, Vec<GroupSample>> {
         let mut shares: BTreeMap<PipelineId, Vec<GroupSample>> = BTreeMap::new();
         for (pipeline, pattern) in unmatched(&self.rules, groups.iter().map(|group| group.name.as_str())) {
             let failure = Some(gap.clone().unwrap_or_else(|| no_match(cluster)));
@@ -128,5 +132,5 @@ fn fitted(group: &str) -> Option<PipelineId> {
 
 fn no_match(cluster: &str) -> PollFailure {
     let message = "no group with offsets matches, or lagline lacks the Describe right on it";
-    Hindrance::new(ErrorClass::Missing, message).with_code("no_offsets").into_failure(Side::Source, cluster)
+    PollError::new(ErrorClass::Missing, message).with_code("no_offsets").into_failure(Side::Source, cluster)
 }

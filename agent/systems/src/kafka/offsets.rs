@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::client::{BrokerAddress, KafkaClient, Unanswered};
 use super::wire::{FindCoordinator, KafkaError, ListGroups, ListOffsets, OffsetFetch, PartitionId};
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 
 pub type Committed = BTreeMap<PartitionId, i64>;
 
@@ -15,7 +15,7 @@ pub struct GroupList {
     /// Each group's coordinator and state.
     pub groups: BTreeMap<String, (BrokerAddress, Option<String>)>,
     /// Why it may lack some.
-    pub gap: Option<Hindrance>,
+    pub gap: Option<PollError>,
 }
 
 fn can_list(client: &KafkaClient) -> bool {
@@ -38,7 +38,7 @@ pub async fn list_groups(client: &mut KafkaClient) -> GroupList {
                     let consumers = listed.into_iter().filter(|group| group.is_of_consumers);
                     list.groups.extend(consumers.map(|group| (group.name, (address.clone(), group.state))));
                 }
-                Err(hindrance) => list.gap = Some(hindrance),
+                Err(error) => list.gap = Some(error),
             }
         }
     }
@@ -52,7 +52,7 @@ pub async fn committed(
 ) -> BTreeMap<String, Result<Committed, Unanswered>> {
     let partitions = match partitions_to_name(client).await {
         Ok(partitions) => partitions,
-        Err(hindrance) => return groups.iter().map(|group| (group.clone(), Err(hindrance.clone().into()))).collect(),
+        Err(error) => return groups.iter().map(|group| (group.clone(), Err(error.clone().into()))).collect(),
     };
     let listed = groups.iter().filter_map(|group| Some((group.clone(), list.groups.get(group)?.0.clone())));
     let mut found = ask_coordinators(client, listed.collect(), &partitions).await;
@@ -69,7 +69,7 @@ pub async fn committed(
                 }
             }
         }
-        Err(hindrance) => found.extend(open.into_iter().map(|group| (group, Err(hindrance.clone().into())))),
+        Err(error) => found.extend(open.into_iter().map(|group| (group, Err(error.clone().into())))),
     }
     found.extend(ask_coordinators(client, coordinators, &partitions).await);
     found
@@ -78,7 +78,7 @@ pub async fn committed(
 type Named = Option<Arc<[(PartitionId, ())]>>;
 
 /// A server that cannot list groups cannot list a group's topics either, so it is asked about all that there are.
-async fn partitions_to_name(client: &mut KafkaClient) -> Result<Named, Hindrance> {
+async fn partitions_to_name(client: &mut KafkaClient) -> Result<Named, PollError> {
     if can_list(client) {
         return Ok(None);
     }
@@ -97,7 +97,7 @@ async fn ask_coordinators(
     }
     let exchanges =
         client.ask_each(requests).await.into_iter().flat_map(|(_, asked, replies)| asked.into_iter().zip(replies));
-    let offsets = |reply: Result<_, Hindrance>| match reply? {
+    let offsets = |reply: Result<_, PollError>| match reply? {
         Err(KafkaError::GROUP_NOT_FOUND) => Ok(Committed::new()),
         offsets => offsets.map_err(Unanswered::Kafka),
     };
@@ -110,7 +110,7 @@ pub struct Extents {
     pub refused_topics: BTreeMap<Arc<str>, Unanswered>,
 }
 
-pub async fn extents(client: &mut KafkaClient, topics: Vec<Arc<str>>) -> Result<Extents, Hindrance> {
+pub async fn extents(client: &mut KafkaClient, topics: Vec<Arc<str>>) -> Result<Extents, PollError> {
     let mut found: BTreeMap<PartitionId, Result<(i64, i64), Unanswered>> = BTreeMap::new();
     for _attempt in 0..2 {
         client.find_leaders(Some(topics.clone())).await?;

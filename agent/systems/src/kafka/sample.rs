@@ -26,7 +26,7 @@ pub struct PartitionSample {
     pub owed_from: i64,
     pub start: i64,
     pub end: i64,
-    pub debt: Debt,
+    pub backlog: PartitionBacklog,
     pub has_moved: bool,
     /// Since when it has owed a record, and its offset has not moved.
     pub resting_since: Time,
@@ -36,7 +36,7 @@ pub struct PartitionSample {
 
 /// What a group has yet to consume of one partition.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Debt {
+pub enum PartitionBacklog {
     Nothing,
     /// Nothing that it may read: a transaction has been open since then.
     HeldBack(Time),
@@ -56,7 +56,7 @@ pub enum Debt {
 
 impl PartitionSample {
     pub fn age(&self) -> Option<Duration> {
-        if let Debt::Owed(reading) = self.debt { reading.lag } else { None }
+        if let PartitionBacklog::Owed(reading) = self.backlog { reading.lag } else { None }
     }
 
     pub fn name(&self) -> String {

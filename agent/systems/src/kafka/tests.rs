@@ -9,7 +9,7 @@ use super::bisection::Bisection;
 use super::sample::GroupSample;
 use super::wire::*;
 use super::{Groups, Kafka};
-use crate::polling::{Hindrance, PolledSystem};
+use crate::polling::{PollError, PolledSystem};
 
 const START: i64 = 1_790_000_000;
 const INTERVAL: usize = 10;
@@ -43,7 +43,7 @@ impl Watch {
         self.places.resize_with(partitions.len(), Default::default);
         for (index, (seen, (log, bookmark))) in partitions.iter().zip(&mut self.places).enumerate() {
             let Some((committed, end, sighting)) = *seen else {
-                sample.failure = Some(Hindrance::new(ErrorClass::Unreachable, "").into_failure(Side::Source, ""));
+                sample.failure = Some(PollError::new(ErrorClass::Unreachable, "").into_failure(Side::Source, ""));
                 continue;
             };
             log.observe(0, end, now, Duration::from_secs(25));

@@ -30,31 +30,31 @@ impl FailureLog {
 
 /// What a poller knows of why its poll failed. It quotes nothing, so it may be shown anywhere.
 #[derive(Clone, Debug)]
-pub struct Hindrance {
+pub struct PollError {
     pub class: ErrorClass,
     pub code: Option<String>,
     /// About the polled system, as in "it refused the password".
     pub message: String,
 }
 
-impl Hindrance {
-    pub fn new(class: ErrorClass, message: impl Into<String>) -> Hindrance {
-        Hindrance { class, code: None, message: message.into() }
+impl PollError {
+    pub fn new(class: ErrorClass, message: impl Into<String>) -> PollError {
+        PollError { class, code: None, message: message.into() }
     }
 
-    pub fn with_code(self, code: impl Into<String>) -> Hindrance {
-        Hindrance { code: Some(code.into()), ..self }
+    pub fn with_code(self, code: impl Into<String>) -> PollError {
+        PollError { code: Some(code.into()), ..self }
     }
 
     pub fn into_failure(self, side: Side, input: &str) -> PollFailure {
-        let Hindrance { class, code, message } = self;
+        let PollError { class, code, message } = self;
         let cause =
             Cause { side: Some(side), class, code, count: 1, place: Some(input.to_owned()), ..Cause::default() };
         PollFailure { cause, message }
     }
 
     /// For an error that its poller has not explained.
-    fn guess(error: &anyhow::Error) -> Hindrance {
+    fn guess(error: &anyhow::Error) -> PollError {
         let sqlstate = error.chain().find_map(|link| link.downcast_ref::<DbError>()).map(|error| error.code().code());
         let kind = error.chain().find_map(|link| link.downcast_ref::<io::Error>()).map(io::Error::kind);
         let class = sqlstate.and_then(class_of_sqlstate).or(kind.and_then(class_of_kind));
@@ -67,24 +67,24 @@ impl Hindrance {
             (ErrorClass::Missing, _) => "what lagline asks for is not there, as the agent's log explains",
             _ => "the agent's log says why",
         };
-        Hindrance {
+        PollError {
             code: sqlstate.filter(|code| is_sqlstate(code)).map(str::to_owned),
-            ..Hindrance::new(class, message)
+            ..PollError::new(class, message)
         }
     }
 }
 
-impl fmt::Display for Hindrance {
+impl fmt::Display for PollError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Hindrance {}
+impl std::error::Error for PollError {}
 
 /// The error's text is left out, since it can quote a credential.
 pub fn failure_of(error: &anyhow::Error, side: Side, input: &str) -> PollFailure {
-    error.downcast_ref().cloned().unwrap_or_else(|| Hindrance::guess(error)).into_failure(side, input)
+    error.downcast_ref().cloned().unwrap_or_else(|| PollError::guess(error)).into_failure(side, input)
 }
 
 fn is_sqlstate(code: &str) -> bool {

@@ -7,7 +7,7 @@ use lagline_core::ErrorClass;
 use reqwest::{RequestBuilder, Response};
 use serde::de::DeserializeOwned;
 
-use super::Hindrance;
+use super::PollError;
 use crate::net;
 
 /// A list of connections or connectors holds all of their settings.
@@ -19,19 +19,19 @@ pub async fn send(request: RequestBuilder) -> anyhow::Result<Response> {
             true => (ErrorClass::Timeout, "it did not answer in time"),
             false => (ErrorClass::Unreachable, "it cannot be reached"),
         };
-        anyhow!(net::cause(error)).context(Hindrance::new(class, message))
+        anyhow!(net::cause(error)).context(PollError::new(class, message))
     })
 }
 
-pub fn refusal(status: u16, class: ErrorClass, message: &str) -> Hindrance {
-    Hindrance::new(class, format!("{message} (HTTP {status})")).with_code(status.to_string())
+pub fn refusal(status: u16, class: ErrorClass, message: &str) -> PollError {
+    PollError::new(class, format!("{message} (HTTP {status})")).with_code(status.to_string())
 }
 
 pub async fn body(response: Response) -> anyhow::Result<Bytes> {
     let (class, message) = match response.status().as_u16() {
         200 => {
             let body = Limited::new(reqwest::Body::from(response), MAX_REPLY_BYTES).collect().await;
-            let broken = |_| Hindrance::new(ErrorClass::Timeout, "its reply broke off, or is over 32 MiB");
+            let broken = |_| PollError::new(ErrorClass::Timeout, "its reply broke off, or is over 32 MiB");
             return Ok(body.map_err(broken)?.to_bytes());
         }
         401 | 403 => (ErrorClass::Denied, "it needs other credentials"),
@@ -43,7 +43,7 @@ pub async fn body(response: Response) -> anyhow::Result<Bytes> {
 }
 
 pub async fn json<T: DeserializeOwned>(response: Response) -> anyhow::Result<T> {
-    let unknown = || Hindrance::new(ErrorClass::Config, "its reply has a form that lagline does not know");
+    let unknown = || PollError::new(ErrorClass::Config, "its reply has a form that lagline does not know");
     let place = |error: serde_json::Error| anyhow!("at line {}, column {}", error.line(), error.column());
     serde_json::from_slice(&body(response).await?).map_err(place).with_context(unknown)
 }

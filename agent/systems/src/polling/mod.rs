@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::blocking::BlockingRead;
-pub use self::failures::{FailureLog, Hindrance, failure_of};
+pub use self::failures::{FailureLog, PollError, failure_of};
 pub use self::outlet::{Outlet, StateJob, StateOwner};
 pub use self::rules::{NameRule, unmatched};
 pub use self::states::{InputStates, PollStamp, SystemStates};

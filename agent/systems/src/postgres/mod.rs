@@ -1,18 +1,13 @@
 //! Postgres: its logical slots, which show any consumer's lag from outside it, its standbys and its subscriptions.
 
 mod config;
-mod consumer;
 mod poll;
 mod rules;
 mod sample;
 mod show;
-mod slot;
-mod standby;
 mod state;
-mod subscription;
 #[cfg(test)]
 mod tests;
-mod watermark;
 
 use std::sync::Arc;
 
@@ -25,8 +20,9 @@ use self::rules::Replicas;
 pub use self::sample::{SlotSample, SlotState};
 pub use self::show::PostgresDetail;
 pub use self::state::{SlotView, Slots};
+use self::state::{standby, subscription};
 use crate::net::postgres::Dsn;
-use crate::polling::{Hindrance, Outlet, PolledSystem, Schedule, within};
+use crate::polling::{Outlet, PollError, PolledSystem, Schedule, within};
 use crate::util::terminal::Throttle;
 
 pub struct Postgres {
@@ -93,7 +89,7 @@ impl Postgres {
         if !input.subscriptions.is_empty() || has_them && !input.has_rules() {
             anyhow::ensure!(
                 has_them,
-                Hindrance::new(
+                PollError::new(
                     ErrorClass::Config,
                     "subscriptions can be watched only on a primary, of PostgreSQL 15 or later"
                 )

@@ -6,9 +6,9 @@ use lagline_core::{PipelineId, Problem};
 
 use super::config::PostgresInput;
 use super::poll::SlotListing;
-use super::standby::sample::StandbySample;
+use super::state::standby::sample::StandbySample;
+use super::state::subscription::sample::SubscriptionSample;
 use super::state::{Share, Slots};
-use super::subscription::sample::SubscriptionSample;
 use crate::polling::{InputStates, NameRule, unmatched};
 
 /// What a poll found, besides the logical slots.

@@ -6,9 +6,9 @@ use serde_json::json;
 use strum::VariantArray;
 
 use super::sample::SlotState;
-use super::standby::view::StandbyView;
 use super::state::SlotView;
-use super::subscription::view::SubscriptionView;
+use super::state::standby::view::StandbyView;
+use super::state::subscription::view::SubscriptionView;
 use crate::show::{Metric, Relation, Show, Table, counter, gauge, or_unknown, relation};
 use crate::util::terminal::plain;
 

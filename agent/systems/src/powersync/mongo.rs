@@ -8,7 +8,7 @@ use mongodb::Client;
 use mongodb::error::{Error, ErrorKind};
 use mongodb::options::{ClientOptions, ConnectionString, ReadPreference};
 
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 use crate::util::scalar::Secret;
 
 pub const UNAUTHORIZED: i32 = 13;
@@ -75,5 +75,5 @@ pub fn explain(error: anyhow::Error) -> anyhow::Error {
         _ => return error,
     };
     let code = code(driver).map(|code| code.to_string());
-    error.context(Hindrance { code, ..Hindrance::new(class, message) })
+    error.context(PollError { code, ..PollError::new(class, message) })
 }

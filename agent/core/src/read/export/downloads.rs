@@ -5,7 +5,7 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::likeness::LineLikeness;
+use super::fingerprint::LineFingerprint;
 use super::{ExportEntries, MAX_LINES};
 use crate::types::time::Time;
 
@@ -31,16 +31,16 @@ pub(super) struct SharedLines {
 }
 
 struct LogDownload {
-    /// Let go once `likenesses` has all that is needed of it.
+    /// Let go once `fingerprints` has all that is needed of it.
     text: Option<Arc<ExportEntries>>,
     lines: usize,
     period: OnceCell<Option<RangeInclusive<i64>>>,
-    likenesses: OnceCell<Likenesses>,
+    fingerprints: OnceCell<Fingerprints>,
 }
 
-struct Likenesses {
+struct Fingerprints {
     /// Those that have a time, by time, each with its place in the file.
-    timed: Vec<(LineLikeness, usize)>,
+    timed: Vec<(LineFingerprint, usize)>,
     /// The step of its times, in nanoseconds.
     step: i64,
     /// It gives one count twice at one moment, so another file may well go on with the same line.
@@ -51,10 +51,10 @@ impl EarlierDownloads {
     /// Compares a file with the earlier ones, and remembers it.
     pub fn add(&mut self, file: &Arc<ExportEntries>, now: Time) -> SharedLines {
         let (text, lines) = (Some(file.clone()), file.lines.len());
-        let new = LogDownload { text, lines, period: OnceCell::new(), likenesses: OnceCell::new() };
+        let new = LogDownload { text, lines, period: OnceCell::new(), fingerprints: OnceCell::new() };
         let mut shared = SharedLines::default();
         for old in self.0.iter().filter(|old| old.overlaps(&new, now)) {
-            compare(old.likenesses(now), new.likenesses(now), &mut shared);
+            compare(old.fingerprints(now), new.fingerprints(now), &mut shared);
         }
         shared.lines.sort_unstable();
         shared.lines.dedup();
@@ -70,9 +70,9 @@ impl EarlierDownloads {
         let mut bytes = 0;
         for old in self.0.iter_mut().rev() {
             bytes += old.text.as_ref().map_or(0, |entries| entries.text.len());
-            if bytes > MAX_TEXT_BYTES || old.likenesses.get().is_some() {
+            if bytes > MAX_TEXT_BYTES || old.fingerprints.get().is_some() {
                 old.period(now);
-                old.likenesses(now);
+                old.fingerprints(now);
                 old.text = None;
             }
         }
@@ -88,7 +88,7 @@ impl LogDownload {
     fn period(&self, now: Time) -> Option<&RangeInclusive<i64>> {
         let find = || {
             let lines = self.lines();
-            let second = |line: &&[u8]| Some(LineLikeness::of(line, now).time.known()?.nanos() / SECOND);
+            let second = |line: &&[u8]| Some(LineFingerprint::of(line, now).time.known()?.nanos() / SECOND);
             let ends = lines.iter().take(SAMPLES).chain(lines.iter().rev().take(SAMPLES));
             let samples = lines.iter().step_by(lines.len() / SAMPLES + 1).chain(ends);
             let seconds: Vec<i64> = samples.filter_map(second).collect();
@@ -102,31 +102,31 @@ impl LogDownload {
         periods.is_some_and(|(ours, theirs)| ours.start() <= theirs.end() && theirs.start() <= ours.end())
     }
 
-    fn likenesses(&self, now: Time) -> &Likenesses {
-        self.likenesses.get_or_init(|| {
-            let (mut timed, mut step, mut before) = (Vec::new(), SECOND, LineLikeness::default());
+    fn fingerprints(&self, now: Time) -> &Fingerprints {
+        self.fingerprints.get_or_init(|| {
+            let (mut timed, mut step, mut before) = (Vec::new(), SECOND, LineFingerprint::default());
             for (place, line) in self.lines().into_iter().enumerate() {
-                let mut likeness = LineLikeness::of(line, now);
+                let mut fingerprint = LineFingerprint::of(line, now);
                 // A line without a time stays with the one before it.
-                if likeness.time == Time::UNKNOWN {
-                    (likeness.time, likeness.is_precise) = (before.time, before.is_precise);
+                if fingerprint.time == Time::UNKNOWN {
+                    (fingerprint.time, fingerprint.is_precise) = (before.time, before.is_precise);
                 }
-                while likeness.time.nanos() % step != 0 || step == SECOND && likeness.is_precise {
+                while fingerprint.time.nanos() % step != 0 || step == SECOND && fingerprint.is_precise {
                     step /= 1000;
                 }
-                timed.extend(likeness.time.known().map(|_| (likeness, place)));
-                before = likeness;
+                timed.extend(fingerprint.time.known().map(|_| (fingerprint, place)));
+                before = fingerprint;
             }
-            timed.sort_by_key(|(likeness, _)| likeness.time);
-            let what = |(line, _): &(LineLikeness, usize)| (line.time, line.message, line.names);
+            timed.sort_by_key(|(fingerprint, _)| fingerprint.time);
+            let what = |(line, _): &(LineFingerprint, usize)| (line.time, line.message, line.names);
             let stutters = timed.windows(2).any(|pair| pair[0].0.may_count && what(&pair[0]) == what(&pair[1]));
-            Likenesses { timed, step, stutters }
+            Fingerprints { timed, step, stutters }
         })
     }
 }
 
-impl Likenesses {
-    fn within(&self, ticks: &RangeInclusive<i64>, step: i64) -> &[(LineLikeness, usize)] {
+impl Fingerprints {
+    fn within(&self, ticks: &RangeInclusive<i64>, step: i64) -> &[(LineFingerprint, usize)] {
         let before = |end: i64| self.timed.partition_point(|(line, _)| line.time.nanos() / step < end);
         self.timed.get(before(*ticks.start())..before(ticks.end().saturating_add(1))).unwrap_or_default()
     }
@@ -134,17 +134,17 @@ impl Likenesses {
 
 /// Two processes can print the same line at the same moment. But if one file has every line that the other has in the
 /// time that they share, they are downloads of one log.
-fn compare(old: &Likenesses, new: &Likenesses, shared: &mut SharedLines) {
+fn compare(old: &Fingerprints, new: &Fingerprints, shared: &mut SharedLines) {
     let (step, stutters) = (old.step.max(new.step), old.stutters || new.stutters);
-    let tick = |(line, _): &(LineLikeness, usize)| line.time.nanos() / step;
-    let ends = |file: &Likenesses| file.timed.first().map(tick).zip(file.timed.last().map(tick));
+    let tick = |(line, _): &(LineFingerprint, usize)| line.time.nanos() / step;
+    let ends = |file: &Fingerprints| file.timed.first().map(tick).zip(file.timed.last().map(tick));
     let Some((ours, theirs)) = ends(old).zip(ends(new)) else { return };
     let (first, last) = (ours.0.max(theirs.0), ours.1.min(theirs.1));
     let (old, new) = (old.within(&(first..=last), step), new.within(&(first..=last), step));
     let (twins, is_named_alike) = twins(old, new, tick);
     // A download may begin or end among the lines of one moment, so the first and the last are judged apart.
     let is_contained = [first..=first, first.saturating_add(1)..=last - 1, last..=last].iter().all(|part| {
-        let count = |lines: &[(LineLikeness, usize)]| lines.iter().filter(|line| part.contains(&tick(line))).count();
+        let count = |lines: &[(LineFingerprint, usize)]| lines.iter().filter(|line| part.contains(&tick(line))).count();
         count(&twins) == count(old).min(count(new))
     });
     let has_two_times = twins.iter().any(|line| Some(tick(line)) != twins.first().map(tick));
@@ -162,7 +162,7 @@ fn compare(old: &Likenesses, new: &Likenesses, shared: &mut SharedLines) {
 }
 
 /// How many lines with counts two busy replicas may well print at the same moments, within so many ticks.
-fn most_by_chance(old: &[(LineLikeness, usize)], new: &[(LineLikeness, usize)], ticks: i64) -> usize {
+fn most_by_chance(old: &[(LineFingerprint, usize)], new: &[(LineFingerprint, usize)], ticks: i64) -> usize {
     let mut printed = HashMap::<u64, f64>::new();
     old.iter()
         .filter(|(line, _)| line.may_count)
@@ -173,20 +173,20 @@ fn most_by_chance(old: &[(LineLikeness, usize)], new: &[(LineLikeness, usize)], 
 
 /// The new lines that each have an old one of their own, and whether all of those have the same names too.
 fn twins(
-    old: &[(LineLikeness, usize)],
-    new: &[(LineLikeness, usize)],
-    tick: impl Fn(&(LineLikeness, usize)) -> i64,
-) -> (Vec<(LineLikeness, usize)>, bool) {
+    old: &[(LineFingerprint, usize)],
+    new: &[(LineFingerprint, usize)],
+    tick: impl Fn(&(LineFingerprint, usize)) -> i64,
+) -> (Vec<(LineFingerprint, usize)>, bool) {
     let mut by_names = HashMap::<_, usize>::new();
     let mut by_message = HashMap::new();
-    for line @ (likeness, _) in old {
-        *by_names.entry((tick(line), likeness.message, likeness.names)).or_default() += 1;
-        by_message.entry((tick(line), likeness.message)).or_insert((0_usize, likeness.layout)).0 += 1;
+    for line @ (fingerprint, _) in old {
+        *by_names.entry((tick(line), fingerprint.message, fingerprint.names)).or_default() += 1;
+        by_message.entry((tick(line), fingerprint.message)).or_insert((0_usize, fingerprint.layout)).0 += 1;
     }
     let take = |left: &mut usize| left.checked_sub(1).map(|rest| *left = rest).is_some();
     let mut is_named_alike = true;
-    let has_twin = |line: &&(LineLikeness, usize)| {
-        let LineLikeness { message, names, layout, .. } = line.0;
+    let has_twin = |line: &&(LineFingerprint, usize)| {
+        let LineFingerprint { message, names, layout, .. } = line.0;
         let Some((left, old_layout)) = by_message.get_mut(&(tick(line), message)) else { return false };
         let is_alike = by_names.get_mut(&(tick(line), message, names)).is_some_and(take);
         // Other names in the same layout are another process's.

@@ -2,7 +2,7 @@
 
 mod document;
 mod downloads;
-mod likeness;
+mod fingerprint;
 mod quotes;
 mod repeats;
 mod table;

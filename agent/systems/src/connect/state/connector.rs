@@ -6,9 +6,9 @@ use std::time::Duration;
 use lagline_core::{Cause, ErrorClass, Quality, Reading, Side, Time, Trend, connect_cause};
 use serde::{Deserialize, Serialize};
 
-use super::super::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, StoredOffset, UnitState};
 use super::halt::HaltWatch;
 use super::queue::{QueueAge, RecordQueue};
+use crate::connect::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, StoredOffset, UnitState};
 
 /// A reader that is behind has never paused for longer than this.
 const READING_WITHIN: Duration = Duration::from_secs(3);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use lagline_core::Time;
 use serde::{Deserialize, Serialize};
 
-use super::super::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, UnitState};
+use crate::connect::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, UnitState};
 
 /// A connection that lasts longer is no retry that is about to fail.
 const RETRY_WITHIN: Duration = Duration::from_secs(30);

@@ -6,9 +6,9 @@ use std::time::Duration;
 use lagline_core::words::{counted, duration};
 use lagline_core::{Cause, ErrorClass, Expectations, Finding, PolledStatus, Side, Status, Stretch, Weight};
 
-use super::super::sample::{COMMIT_WITHIN, Coverage, UnitState};
 use super::connector::WatchedConnector;
 use super::halt::Halt;
+use crate::connect::sample::{COMMIT_WITHIN, Coverage, UnitState};
 
 /// A rebalance, or a retry of Debezium's, takes about 10 seconds.
 const GRACE: Duration = Duration::from_secs(30);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lagline_core::{Behind, Positions, Time};
 use serde::{Deserialize, Serialize};
 
-use super::super::sample::QueueSample;
+use crate::connect::sample::QueueSample;
 
 /// A cluster can have thousands of tasks.
 const HISTORY_STEPS: usize = 32;

@@ -3,8 +3,8 @@
 use lagline_core::Quality;
 use serde::{Deserialize, Serialize};
 
-use super::super::sample::{ConnectorKind, SnapshotSample, UnitState};
 use super::connector::WatchedConnector;
+use crate::connect::sample::{ConnectorKind, SnapshotSample, UnitState};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ConnectorView {

@@ -14,7 +14,7 @@ use tokio_rustls::TlsConnector;
 use super::sasl::{Login, Mechanism, new_nonce};
 use crate::kafka::config::KafkaInput;
 use crate::kafka::wire::{ApiVersions, Message, SaslAuthenticate, SaslHandshake};
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 
 const MAX_REPLY_BYTES: u32 = 32 << 20;
 /// How a TLS alert starts, which is a broker's answer to a client without TLS.
@@ -29,7 +29,7 @@ pub struct Dialer {
 trait Socket: AsyncRead + AsyncWrite + Send + Sync + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Sync + Unpin> Socket for T {}
 
-/// Its hindrances leave out their subject, as in "cannot be reached".
+/// Its errors leave out their subject, as in "cannot be reached".
 pub struct BrokerConnection {
     socket: BufReader<Box<dyn Socket>>,
     correlation: i32,
@@ -47,7 +47,7 @@ impl Dialer {
         })
     }
 
-    pub async fn dial(&self, address: &str) -> Result<BrokerConnection, Hindrance> {
+    pub async fn dial(&self, address: &str) -> Result<BrokerConnection, PollError> {
         let tcp = TcpStream::connect(address).await.map_err(broken)?;
         tcp.set_nodelay(true).map_err(broken)?;
         let socket: Box<dyn Socket> = match &self.tls {
@@ -79,7 +79,7 @@ impl BrokerConnection {
     }
 
     /// Sends all of the requests before it reads a reply.
-    pub async fn exchange<M: Message>(&mut self, messages: &[M]) -> Result<Vec<M::Reply>, Hindrance> {
+    pub async fn exchange<M: Message>(&mut self, messages: &[M]) -> Result<Vec<M::Reply>, PollError> {
         if let Some(message) = messages.iter().find(|message| !self.supports(*message)) {
             return Err(misfit(format!(
                 "does not offer version {} of {}; lagline needs Kafka 2.3",
@@ -103,11 +103,11 @@ impl BrokerConnection {
         Ok(replies)
     }
 
-    async fn ask<M: Message>(&mut self, message: M) -> Result<M::Reply, Hindrance> {
+    async fn ask<M: Message>(&mut self, message: M) -> Result<M::Reply, PollError> {
         self.exchange(&[message]).await?.pop().ok_or_else(|| misfit("did not reply"))
     }
 
-    async fn read_frame(&mut self) -> Result<Vec<u8>, Hindrance> {
+    async fn read_frame(&mut self) -> Result<Vec<u8>, PollError> {
         let length = self.socket.read_u32().await.map_err(|error| hung_up(error, self.doubt))?;
         if length.to_be_bytes().starts_with(&TLS_ALERT) {
             return Err(misfit("expects TLS; set `tls`"));
@@ -121,11 +121,11 @@ impl BrokerConnection {
         if frame.len() == length as usize { Ok(frame) } else { Err(broken(io::ErrorKind::UnexpectedEof.into())) }
     }
 
-    async fn log_in(&mut self, login: &Login) -> Result<(), Hindrance> {
+    async fn log_in(&mut self, login: &Login) -> Result<(), PollError> {
         let mechanism: &str = login.mechanism.into();
         let offered = self.ask(SaslHandshake { mechanism }).await?;
         offered.map_err(|_| misfit(format!("does not offer {mechanism} on this listener")))?;
-        let refused = |_| Hindrance::new(ErrorClass::Denied, "refused lagline's user name or password");
+        let refused = |_| PollError::new(ErrorClass::Denied, "refused lagline's user name or password");
         let nonce = new_nonce().ok_or_else(|| misfit("cannot be logged in to without random numbers"))?;
         let challenge = self.ask(SaslAuthenticate(login.first_message(&nonce))).await?.map_err(refused)?;
         if matches!(login.mechanism, Mechanism::Plain) {
@@ -136,29 +136,29 @@ impl BrokerConnection {
         let is_proven = last.split(',').next() == Some(&answer.expected);
         is_proven
             .then_some(())
-            .ok_or_else(|| Hindrance::new(ErrorClass::Denied, "could not prove that it knows the password"))
+            .ok_or_else(|| PollError::new(ErrorClass::Denied, "could not prove that it knows the password"))
     }
 }
 
-fn misfit(what: impl Into<String>) -> Hindrance {
-    Hindrance::new(ErrorClass::Config, what)
+fn misfit(what: impl Into<String>) -> PollError {
+    PollError::new(ErrorClass::Config, what)
 }
 
-fn broken(error: io::Error) -> Hindrance {
+fn broken(error: io::Error) -> PollError {
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-        Some(rustls::Error::AlertReceived(alert)) => Hindrance::new(
+        Some(rustls::Error::AlertReceived(alert)) => PollError::new(
             ErrorClass::Denied,
             format!("refused the TLS handshake ({alert:?}); check the client certificate"),
         ),
         Some(tls) => misfit(format!("failed the TLS handshake: {tls}")),
-        None => Hindrance::new(ErrorClass::Unreachable, format!("cannot be reached: {error}")),
+        None => PollError::new(ErrorClass::Unreachable, format!("cannot be reached: {error}")),
     }
 }
 
 /// A broker gives no reason when it gets a request that its listener does not expect.
-fn hung_up(error: io::Error, doubt: Option<&str>) -> Hindrance {
+fn hung_up(error: io::Error, doubt: Option<&str>) -> PollError {
     match doubt.filter(|_| matches!(error.kind(), io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset)) {
-        Some(doubt) => Hindrance::new(ErrorClass::Unreachable, format!("hung up at once; check {doubt}")),
+        Some(doubt) => PollError::new(ErrorClass::Unreachable, format!("hung up at once; check {doubt}")),
         None => broken(error),
     }
 }

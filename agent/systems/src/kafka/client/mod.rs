@@ -13,7 +13,7 @@ use lagline_core::ErrorClass;
 use self::connection::{BrokerConnection, Dialer};
 use super::config::KafkaInput;
 use super::wire::{Answer, ClusterMetadata, KafkaError, Message, PartitionId, Topology};
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 
 const MAX_BROKERS: usize = 500;
 /// So many small requests fit in a socket's buffer, so sending them cannot wait for their replies to be read.
@@ -33,7 +33,7 @@ pub struct KafkaClient {
 struct Broker {
     connection: Option<BrokerConnection>,
     /// It is not asked again in the same poll.
-    failure: Option<Hindrance>,
+    failure: Option<PollError>,
 }
 
 impl KafkaClient {
@@ -48,7 +48,7 @@ impl KafkaClient {
     }
 
     /// Learns which brokers there are. All that are known are asked, so that those that are frozen cost one timeout.
-    pub async fn start_poll(&mut self) -> Result<(), Hindrance> {
+    pub async fn start_poll(&mut self) -> Result<(), PollError> {
         self.brokers.values_mut().for_each(|broker| broker.failure = None);
         let mut outcome = Err(no_broker());
         for addresses in [self.broker_addresses(), self.seeds.clone()] {
@@ -64,14 +64,14 @@ impl KafkaClient {
     }
 
     /// `None` asks for all topics.
-    pub async fn find_leaders(&mut self, topics: Option<Vec<Arc<str>>>) -> Result<(), Hindrance> {
+    pub async fn find_leaders(&mut self, topics: Option<Vec<Arc<str>>>) -> Result<(), PollError> {
         let topology = self.ask_any(vec![ClusterMetadata { topics }]).await?.pop().ok_or_else(no_broker)?;
         self.learn(topology)
     }
 
-    fn learn(&mut self, topology: Topology) -> Result<(), Hindrance> {
+    fn learn(&mut self, topology: Topology) -> Result<(), PollError> {
         if !(1..=MAX_BROKERS).contains(&topology.brokers.len()) {
-            return Err(Hindrance::new(ErrorClass::Config, format!("it lists no brokers, or over {MAX_BROKERS}")));
+            return Err(PollError::new(ErrorClass::Config, format!("it lists no brokers, or over {MAX_BROKERS}")));
         }
         self.brokers
             .retain(|address, _| self.seeds.contains(address) || topology.brokers.values().any(|it| it == address));
@@ -106,14 +106,14 @@ impl KafkaClient {
     }
 
     /// Asks a broker that has answered in this poll.
-    pub async fn ask_any<M: Message>(&mut self, mut messages: Vec<M>) -> Result<Vec<M::Reply>, Hindrance> {
+    pub async fn ask_any<M: Message>(&mut self, mut messages: Vec<M>) -> Result<Vec<M::Reply>, PollError> {
         let mut failure = no_broker();
         let connected = self.brokers.iter().filter(|(_, broker)| broker.connection.is_some());
         for address in connected.map(|(address, _)| address.clone()).collect::<Vec<_>>() {
             let Some((_, asked, replies)) = self.ask_each([(address, messages)].into()).await.pop() else { break };
             match replies.into_iter().collect() {
                 Ok(replies) => return Ok(replies),
-                Err(hindrance) => (messages, failure) = (asked, hindrance),
+                Err(error) => (messages, failure) = (asked, error),
             }
         }
         Err(failure)
@@ -132,7 +132,7 @@ impl KafkaClient {
                 for part in messages.chunks(PIPELINED) {
                     match broker.ask(address, part, dialer, timeout).await {
                         Ok(answered) => replies.extend(answered.into_iter().map(Ok)),
-                        Err(hindrance) => replies.extend(part.iter().map(|_| Err(hindrance.clone()))),
+                        Err(error) => replies.extend(part.iter().map(|_| Err(error.clone()))),
                     }
                 }
                 (address.clone(), messages, replies)
@@ -167,9 +167,9 @@ impl KafkaClient {
                 Some(Ok(reply)) => answers.extend(reply.into_iter().filter_map(|(partition, answer)| {
                     Some((asked[asked.binary_search(&partition).ok()?].clone(), answer.map_err(Unanswered::Kafka)))
                 })),
-                Some(Err(hindrance)) => {
-                    let hindrance = Arc::new(hindrance);
-                    answers.extend(asked.iter().map(|id| (id.clone(), Err(Unanswered::Broker(hindrance.clone())))));
+                Some(Err(error)) => {
+                    let error = Arc::new(error);
+                    answers.extend(asked.iter().map(|id| (id.clone(), Err(Unanswered::Broker(error.clone())))));
                 }
                 None => {}
             }
@@ -178,13 +178,13 @@ impl KafkaClient {
     }
 }
 
-pub type Exchange<M> = (BrokerAddress, Vec<M>, Vec<Result<<M as Message>::Reply, Hindrance>>);
+pub type Exchange<M> = (BrokerAddress, Vec<M>, Vec<Result<<M as Message>::Reply, PollError>>);
 
 /// Why a question about a group or a partition has no answer.
 #[derive(Clone, Debug)]
 pub enum Unanswered {
     Kafka(KafkaError),
-    Broker(Arc<Hindrance>),
+    Broker(Arc<PollError>),
 }
 
 impl Unanswered {
@@ -198,9 +198,9 @@ impl Unanswered {
     }
 
     /// `subject` is the group or the partition.
-    pub fn explain(&self, subject: &str) -> Hindrance {
+    pub fn explain(&self, subject: &str) -> PollError {
         let error = match self {
-            Unanswered::Broker(hindrance) => return Hindrance::clone(hindrance),
+            Unanswered::Broker(error) => return PollError::clone(error),
             Unanswered::Kafka(error) => *error,
         };
         let (class, message) = match error {
@@ -211,13 +211,13 @@ impl Unanswered {
             KafkaError::LEADER_NOT_AVAILABLE => (ErrorClass::Unreachable, format!("{subject} has no leader")),
             KafkaError(code) => (ErrorClass::Unknown, format!("Kafka answered with error {code} for {subject}")),
         };
-        Hindrance::new(class, message).with_code(format!("kafka_{}", error.0))
+        PollError::new(class, message).with_code(format!("kafka_{}", error.0))
     }
 }
 
-impl From<Hindrance> for Unanswered {
-    fn from(hindrance: Hindrance) -> Unanswered {
-        Unanswered::Broker(Arc::new(hindrance))
+impl From<PollError> for Unanswered {
+    fn from(error: PollError) -> Unanswered {
+        Unanswered::Broker(Arc::new(error))
     }
 }
 
@@ -228,16 +228,16 @@ impl Broker {
         messages: &[M],
         dialer: &Dialer,
         timeout: Duration,
-    ) -> Result<Vec<M::Reply>, Hindrance> {
+    ) -> Result<Vec<M::Reply>, PollError> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        let late = |_| Err(Hindrance::new(ErrorClass::Timeout, "did not answer in time"));
+        let late = |_| Err(PollError::new(ErrorClass::Timeout, "did not answer in time"));
         let outcome =
             tokio::time::timeout(timeout, self.exchange(address, messages, dialer)).await.unwrap_or_else(late);
-        outcome.map_err(|hindrance| {
-            let message = format!("broker {} {hindrance}", lagline_core::shortened(address));
-            self.failure.insert(Hindrance { message, ..hindrance }).clone()
+        outcome.map_err(|error| {
+            let message = format!("broker {} {error}", lagline_core::shortened(address));
+            self.failure.insert(PollError { message, ..error }).clone()
         })
     }
 
@@ -247,7 +247,7 @@ impl Broker {
         address: &str,
         messages: &[M],
         dialer: &Dialer,
-    ) -> Result<Vec<M::Reply>, Hindrance> {
+    ) -> Result<Vec<M::Reply>, PollError> {
         // A broker closes a connection that has been idle, or whose session has expired.
         if let Some(mut connection) = self.connection.take()
             && let Ok(replies) = connection.exchange(messages).await
@@ -262,6 +262,6 @@ impl Broker {
     }
 }
 
-fn no_broker() -> Hindrance {
-    Hindrance::new(ErrorClass::Unreachable, "no broker answers")
+fn no_broker() -> PollError {
+    PollError::new(ErrorClass::Unreachable, "no broker answers")
 }

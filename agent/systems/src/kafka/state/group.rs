@@ -8,8 +8,8 @@ use lagline_core::words::{counted, duration};
 use lagline_core::{Cause, ErrorClass, Expectations, Finding, Freshness, PolledStatus, Side, Status, Time, Trend};
 use serde::{Deserialize, Serialize};
 
-use super::super::sample::{Debt, GroupSample, PartitionSample};
 use super::summary::GroupSummary;
+use crate::kafka::sample::{GroupSample, PartitionBacklog, PartitionSample};
 
 /// A Kafka Connect sink commits once a minute.
 const LEAST_PATIENCE: Duration = Duration::from_secs(90);
@@ -92,7 +92,7 @@ impl ConsumerGroup {
         let before =
             if sample.failure.is_some() { self.counted_to.clone() } else { std::mem::take(&mut self.counted_to) };
         for partition in &sample.partitions {
-            let Debt::Lost { from } = partition.debt else { continue };
+            let PartitionBacklog::Lost { from } = partition.backlog else { continue };
             let from = before.get(&partition.name()).map_or(from, |counted_to| from.max(*counted_to));
             if partition.start > from {
                 self.lost_offsets = self.lost_offsets.saturating_add(partition.start.abs_diff(from));
@@ -103,7 +103,7 @@ impl ConsumerGroup {
     }
 
     fn follow_wait(&mut self, sample: &GroupSample, now: Time, unbroken: bool) {
-        let is_waiting = |partition: &&PartitionSample| matches!(partition.debt, Debt::Owed(_));
+        let is_waiting = |partition: &&PartitionSample| matches!(partition.backlog, PartitionBacklog::Owed(_));
         let standing = self.longest_wait.take().and_then(|wait| {
             let is_its = |it: &&PartitionSample| it.id.index == wait.partition && *it.id.topic == wait.topic;
             let Some(partition) = sample.partitions.iter().find(is_its) else {

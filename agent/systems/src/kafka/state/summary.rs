@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use lagline_core::{PollFailure, Quality, Reading, Time};
 
-use super::super::sample::{Debt, GroupSample, PartitionSample};
+use crate::kafka::sample::{GroupSample, PartitionBacklog, PartitionSample};
 
 const SHOWN_PARTITIONS: usize = 10;
 
@@ -35,8 +35,11 @@ pub struct GroupSummary {
 impl GroupSummary {
     pub fn of(sample: GroupSample, at: Time) -> GroupSummary {
         let GroupSample { state, failure, lacks_read_right, mut partitions, .. } = sample;
-        let first = |is_it: fn(Debt) -> bool| partitions.iter().find(|it| is_it(it.debt)).map(PartitionSample::name);
-        let held_since = |it: &PartitionSample| if let Debt::HeldBack(since) = it.debt { Some(since) } else { None };
+        let first = |is_it: fn(PartitionBacklog) -> bool| {
+            partitions.iter().find(|it| is_it(it.backlog)).map(PartitionSample::name)
+        };
+        let held_since =
+            |it: &PartitionSample| if let PartitionBacklog::HeldBack(since) = it.backlog { Some(since) } else { None };
         let held_back = partitions.iter().filter_map(|it| Some((held_since(it)?, it))).min_by_key(|(since, _)| *since);
         let mut summary = GroupSummary {
             at,
@@ -48,14 +51,16 @@ impl GroupSummary {
             uncommitted_count: partitions.iter().filter(|it| it.committed.is_none() && it.end > it.start).count(),
             offsets_behind: partitions.iter().map(offsets_behind).fold(0, u64::saturating_add),
             headroom: partitions.iter().filter_map(headroom).min_by(|a, b| a.1.total_cmp(&b.1)),
-            overtaken: first(|debt| matches!(debt, Debt::Lost { .. })),
-            beyond_end: first(|debt| debt == Debt::BeyondEnd),
-            doubtful: first(|debt| debt == Debt::Doubtful),
+            overtaken: first(|backlog| matches!(backlog, PartitionBacklog::Lost { .. })),
+            beyond_end: first(|backlog| backlog == PartitionBacklog::BeyondEnd),
+            doubtful: first(|backlog| backlog == PartitionBacklog::Doubtful),
             held_back: held_back.map(|(since, partition)| (since, partition.name())),
             worst: Vec::new(),
         };
-        partitions.retain(|it| it.debt != Debt::Nothing);
-        partitions.sort_by_key(|it| Reverse((matches!(it.debt, Debt::Lost { .. }), it.age(), offsets_behind(it))));
+        partitions.retain(|it| it.backlog != PartitionBacklog::Nothing);
+        partitions.sort_by_key(|it| {
+            Reverse((matches!(it.backlog, PartitionBacklog::Lost { .. }), it.age(), offsets_behind(it)))
+        });
         summary.worst = partitions.into_iter().take(SHOWN_PARTITIONS).collect();
         summary.worst.shrink_to_fit();
         summary
@@ -67,20 +72,23 @@ impl GroupSummary {
 }
 
 pub fn offsets_behind(partition: &PartitionSample) -> u64 {
-    match partition.debt {
-        Debt::Nothing | Debt::HeldBack(_) => 0,
+    match partition.backlog {
+        PartitionBacklog::Nothing | PartitionBacklog::HeldBack(_) => 0,
         _ => partition.end.saturating_sub(partition.owed_from).try_into().unwrap_or(0),
     }
 }
 
 /// That of the worst partition. While some cannot be told, it is only a lower bound.
 fn lag(partitions: &[PartitionSample], has_gaps: bool) -> Reading {
-    let owed =
-        || partitions.iter().filter_map(|it| if let Debt::Owed(reading) = it.debt { Some(reading) } else { None });
-    let unclear = partitions.iter().find_map(|it| match it.debt {
-        Debt::Lost { .. } => Some("records that the group had not read have been deleted"),
-        Debt::BeyondEnd => Some("a committed offset is beyond the end of its partition"),
-        Debt::Doubtful => Some("one offset is left, which may be a record or a transaction's marker"),
+    let owed = || {
+        partitions
+            .iter()
+            .filter_map(|it| if let PartitionBacklog::Owed(reading) = it.backlog { Some(reading) } else { None })
+    };
+    let unclear = partitions.iter().find_map(|it| match it.backlog {
+        PartitionBacklog::Lost { .. } => Some("records that the group had not read have been deleted"),
+        PartitionBacklog::BeyondEnd => Some("a committed offset is beyond the end of its partition"),
+        PartitionBacklog::Doubtful => Some("one offset is left, which may be a record or a transaction's marker"),
         _ => None,
     });
     let unclear = unclear.or(has_gaps.then_some("not all of the group's offsets could be read"));
@@ -96,9 +104,9 @@ fn lag(partitions: &[PartitionSample], has_gaps: bool) -> Reading {
 
 fn headroom(partition: &PartitionSample) -> Option<(Duration, f64)> {
     let retention = partition.retention.filter(|retention| !retention.is_zero())?;
-    let age = match partition.debt {
-        Debt::Nothing | Debt::HeldBack(_) => Duration::ZERO,
-        Debt::Lost { .. } => retention,
+    let age = match partition.backlog {
+        PartitionBacklog::Nothing | PartitionBacklog::HeldBack(_) => Duration::ZERO,
+        PartitionBacklog::Lost { .. } => retention,
         _ => partition.age()?,
     };
     let left = retention.saturating_sub(age);

@@ -3,9 +3,9 @@
 use lagline_core::{Freshness, Quality, Time};
 use serde::{Deserialize, Serialize};
 
-use super::super::sample::{Debt, PartitionSample};
 use super::group::ConsumerGroup;
 use super::summary::offsets_behind;
+use crate::kafka::sample::{PartitionBacklog, PartitionSample};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GroupView {
@@ -68,12 +68,12 @@ impl GroupView {
 
 impl GroupPartitionView {
     fn of(partition: &PartitionSample, at: Time) -> GroupPartitionView {
-        let note = match partition.debt {
-            Debt::Nothing | Debt::Owed(_) | Debt::Younger => None,
-            Debt::HeldBack(_) => Some("a transaction is open"),
-            Debt::Doubtful => Some("a record or a marker"),
-            Debt::Lost { .. } => Some("records are lost"),
-            Debt::BeyondEnd => Some("beyond the end"),
+        let note = match partition.backlog {
+            PartitionBacklog::Nothing | PartitionBacklog::Owed(_) | PartitionBacklog::Younger => None,
+            PartitionBacklog::HeldBack(_) => Some("a transaction is open"),
+            PartitionBacklog::Doubtful => Some("a record or a marker"),
+            PartitionBacklog::Lost { .. } => Some("records are lost"),
+            PartitionBacklog::BeyondEnd => Some("beyond the end"),
         };
         GroupPartitionView {
             topic: partition.id.topic.to_string(),

@@ -10,7 +10,7 @@ use self::oplog::OplogReader;
 use self::wal::WalReader;
 use super::config::Server;
 use super::sample::{SourceSample, StorageSample};
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 
 pub enum SourceReader {
     Oplog(Box<OplogReader>),
@@ -37,7 +37,7 @@ impl SourceReader {
 }
 
 /// Such a source would look caught up.
-fn another_source() -> Hindrance {
+fn another_source() -> PollError {
     let message = "the checkpoint is not one of its positions, so it is not the source that PowerSync read";
-    Hindrance::new(ErrorClass::Config, message)
+    PollError::new(ErrorClass::Config, message)
 }

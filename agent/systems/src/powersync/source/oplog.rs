@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::another_source;
 use super::changes::{Scan, StreamScope, first_change, stamp};
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 use crate::powersync::mongo::{HISTORY_LOST, MongoClient, TIME_LIMIT_EXCEEDED, UNAUTHORIZED, code};
 use crate::powersync::sample::{Lsn, OplogSample, OplogWindow, Owed, StorageSample, WatchedTable};
 
@@ -203,7 +203,7 @@ impl OplogReader {
             }
         }
         let message = "it holds none of the watched collections, so it is not the source that PowerSync read";
-        bail!(Hindrance::new(ErrorClass::Config, message))
+        bail!(PollError::new(ErrorClass::Config, message))
     }
 
     async fn scan(&mut self, client: &Client, resume: Option<u64>) -> Result<()> {
@@ -287,7 +287,7 @@ async fn scan_all(client: &Client, scopes: &[StreamScope<'_>], from: u64, deadli
 /// The server answers this without credentials.
 async fn head(client: &Client) -> anyhow::Result<OplogHead> {
     let hello: Hello = deserialize_from_document(client.database("admin").run_command(doc! {"hello": 1}).await?)?;
-    let refuse = |message| Hindrance::new(ErrorClass::Config, message);
+    let refuse = |message| PollError::new(ErrorClass::Config, message);
     if hello
         .internal
         .is_some_and(|about| about.contains_key("cosmos_versions") || about.contains_key("documentdb_versions"))

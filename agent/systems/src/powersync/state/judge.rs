@@ -8,8 +8,8 @@ use lagline_core::{
     Time, Weight,
 };
 
-use super::super::sample::{Lock, RulesState, SlotState, SourceSample, SyncRules};
 use super::Instance;
+use crate::powersync::sample::{Lock, RulesState, SlotState, SourceSample, SyncRules};
 
 const STALL_AFTER: Duration = Duration::from_secs(60);
 /// An idle PowerSync moves its checkpoint once a minute, and the source's head up to 16 seconds before that.

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use lagline_core::{Quality, Reading, Time};
 
-use super::super::sample::{Owed, SourceSample};
 use super::Instance;
+use crate::powersync::sample::{Owed, SourceSample};
 
 impl Instance {
     /// What the source showed beyond the last checkpoint that was read.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lagline_core::{Behind, Positions, Quality, Reading, Time};
 use serde::{Deserialize, Serialize};
 
-use super::super::sample::{Lsn, WalSample};
+use crate::powersync::sample::{Lsn, WalSample};
 
 /// PowerSync confirms other tables' WAL every 10 seconds. What waits much longer may be a change that no statistic
 /// counts, such as a TRUNCATE.

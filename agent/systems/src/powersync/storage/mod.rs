@@ -12,7 +12,7 @@ use self::mongo::MongoStorage;
 use self::postgres::PostgresStorage;
 use super::config::Server;
 use super::sample::{Lock, Lsn, RulesState, StorageSample, SyncRules};
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 
 /// With more watched tables than this, they count as unknown.
 const MAX_TABLES: usize = 10_000;
@@ -61,7 +61,7 @@ impl StoredRules {
     fn parse(self) -> anyhow::Result<SyncRules> {
         let position = |text: Option<String>| -> anyhow::Result<Option<Lsn>> {
             let unknown =
-                || Hindrance::new(ErrorClass::Config, "its checkpoint is not of a MongoDB or Postgres source");
+                || PollError::new(ErrorClass::Config, "its checkpoint is not of a MongoDB or Postgres source");
             Ok(text.map(|text| Lsn::parse(&text).with_context(unknown)).transpose()?.filter(|lsn| !lsn.is_zero()))
         };
         let checkpoint = position(self.checkpoint_lsn)?;
@@ -83,12 +83,12 @@ impl StoredRules {
 fn choose(mut all: Vec<StoredRules>) -> anyhow::Result<StorageSample> {
     all.sort_by_key(|rules| (rules.state, std::cmp::Reverse(rules.id)));
     let mut all = all.into_iter();
-    let none = || Hindrance::new(ErrorClass::Missing, "it holds no sync rules; check the database's name in the URI");
+    let none = || PollError::new(ErrorClass::Missing, "it holds no sync rules; check the database's name in the URI");
     let rules = all.next().with_context(none)?.parse()?;
     let deploying = all.find(|other| other.state == RulesState::Processing && other.id > rules.id);
     Ok(StorageSample { rules, deploying: deploying.map(|other| other.id), tables: None })
 }
 
-fn unknown_schema() -> Hindrance {
-    Hindrance::new(ErrorClass::Config, "its sync_rules have a schema that lagline does not know")
+fn unknown_schema() -> PollError {
+    PollError::new(ErrorClass::Config, "its sync_rules have a schema that lagline does not know")
 }

@@ -10,7 +10,7 @@ use mongodb::bson::{DateTime, Document, deserialize_from_document, doc};
 use serde::Deserialize;
 
 use super::{MAX_TABLES, StoredRules, choose, unknown_schema};
-use crate::polling::Hindrance;
+use crate::polling::PollError;
 use crate::powersync::mongo::{MongoClient, UNAUTHORIZED, code};
 use crate::powersync::sample::{Lock, RulesState, StorageSample, WatchedTable};
 
@@ -57,7 +57,7 @@ impl RulesDocument {
         let rules: RulesDocument = deserialize_from_document(document).map_err(|_| unknown_schema())?;
         let version = rules.storage_version.unwrap_or(1);
         let newer = format!("its storage version is {version}, and lagline knows those up to {NEWEST_VERSION}");
-        ensure!(version <= NEWEST_VERSION, Hindrance::new(ErrorClass::Config, newer));
+        ensure!(version <= NEWEST_VERSION, PollError::new(ErrorClass::Config, newer));
         ensure!(is_plain || rules.sync_configs.is_some() || rules.state == RulesState::Processing, unknown_schema());
         Ok(rules)
     }

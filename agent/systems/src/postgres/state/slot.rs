@@ -9,8 +9,8 @@ use lagline_core::{
 use serde::{Deserialize, Serialize};
 
 use super::consumer::Consumer;
-use super::sample::{SlotSample, SlotState};
 use super::watermark::{REPORT_WITHIN, Watermark};
+use crate::postgres::sample::{SlotSample, SlotState};
 
 /// A healthy consumer replies every 10 seconds, so this is several missed replies.
 const GRACE: Duration = Duration::from_secs(30);

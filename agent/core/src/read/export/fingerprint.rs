@@ -15,7 +15,7 @@ const MAX_DEPTH: u8 = 4;
 const MAX_WORDS_BEFORE_TIME: usize = 4;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct LineLikeness {
+pub(super) struct LineFingerprint {
     /// Unknown if the line states none.
     pub time: Time,
     /// It has a time with a fraction of a second.
@@ -28,12 +28,12 @@ pub(super) struct LineLikeness {
     pub may_count: bool,
 }
 
-impl LineLikeness {
-    pub fn of(line: &[u8], now: Time) -> LineLikeness {
-        let mut likeness = LineLikeness::default();
-        likeness.read_text(line, now, 0);
-        likeness.is_precise = is_precise(likeness.time, line);
-        likeness
+impl LineFingerprint {
+    pub fn of(line: &[u8], now: Time) -> LineFingerprint {
+        let mut fingerprint = LineFingerprint::default();
+        fingerprint.read_text(line, now, 0);
+        fingerprint.is_precise = is_precise(fingerprint.time, line);
+        fingerprint
     }
 
     fn read_text(&mut self, text: &[u8], now: Time, depth: u8) {

@@ -1,5 +1,5 @@
 //! What one agent tells another: its report, and beside that what a merge needs. An earlier release ignores the
-//! question and gives its plain report, which is a statement too.
+//! question and gives its plain report, which is a response too.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ const KEPT_IN_BRIEF: usize = 3;
 pub struct Question {
     /// Leaves out the peers.
     pub local: bool,
-    /// Asks for a statement.
+    /// Asks for a response.
     pub peer: Option<Depth>,
     /// Asks for one of this pipeline alone, with its whole history.
     pub pipeline: Option<String>,
@@ -36,7 +36,7 @@ pub enum Depth {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub(super) struct Statement {
+pub(super) struct PeerResponse {
     pub input: LineCounts,
     pub pipelines: Vec<Arc<PipelineReport>>,
     /// One for each pipeline.
@@ -61,14 +61,14 @@ struct Supplement {
     history: Vec<Point>,
 }
 
-impl Statement {
+impl PeerResponse {
     pub fn of(
         agent: &View,
         node: Option<String>,
         process: u64,
         namespace: Option<&str>,
         question: &Question,
-    ) -> Statement {
+    ) -> PeerResponse {
         let mut report = agent.report.clone().confined(namespace);
         let is_brief = question.peer == Some(Depth::Brief);
         report.pipelines.retain(|view| question.pipeline.as_deref().is_none_or(|name| is_named(view, name)));
@@ -87,7 +87,7 @@ impl Statement {
             },
         };
         let is_asked_for = |found: &&Discovery| question.pipeline.is_none() && (found.read || !is_brief);
-        Statement {
+        PeerResponse {
             input: report.input,
             supplements: report.pipelines.iter().map(supplement).collect(),
             pipelines: report.pipelines,
@@ -100,10 +100,10 @@ impl Statement {
     }
 
     /// Reads one, and puts each supplement in its place.
-    pub fn read(json: &[u8]) -> serde_json::Result<Statement> {
-        let mut statement: Statement = serde_json::from_slice(json)?;
-        let mut supplements = std::mem::take(&mut statement.supplements).into_iter();
-        for pipeline in &mut statement.pipelines {
+    pub fn read(json: &[u8]) -> serde_json::Result<PeerResponse> {
+        let mut response: PeerResponse = serde_json::from_slice(json)?;
+        let mut supplements = std::mem::take(&mut response.supplements).into_iter();
+        for pipeline in &mut response.pipelines {
             let view = &mut Arc::make_mut(pipeline).view;
             match supplements.next() {
                 Some(Supplement { evidence, lines, history }) => {
@@ -112,7 +112,7 @@ impl Statement {
                 None => view.evidence.log = view.last_event.is_some(),
             }
         }
-        Ok(statement)
+        Ok(response)
     }
 }
 

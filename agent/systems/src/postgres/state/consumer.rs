@@ -5,8 +5,8 @@ use std::time::Duration;
 use lagline_core::Time;
 use serde::{Deserialize, Serialize};
 
-use super::sample::{Reply, SlotSample};
 use super::watermark::REPORT_WITHIN;
+use crate::postgres::sample::{Reply, SlotSample};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -19,7 +19,7 @@ const EXPLAINING_PART: u32 = 4;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Spell {
+pub(super) struct OpenIncident {
     start: Time,
     /// The worst.
     status: Status,
@@ -42,7 +42,7 @@ pub(super) struct Spell {
     is_blind: bool,
     /// Where the catching up began: when it was last down, or else when its lag was last near its peak.
     turn: Milestone,
-    recovery: Option<Comeback>,
+    recovery: Option<Recovery>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ struct Milestone {
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Comeback {
+struct Recovery {
     /// When the trouble stopped.
     since: Time,
     /// The same, or a little later, when the lag was back at its usual level. It has a count only if a lag showed that.
@@ -63,19 +63,19 @@ struct Comeback {
     has_departed: bool,
 }
 
-impl Spell {
-    pub fn new(start: Time, work: Evidence, seen: &Observation<'_>) -> Spell {
+impl OpenIncident {
+    pub fn new(start: Time, work: Evidence, seen: &Observation<'_>) -> OpenIncident {
         let [restarts, of_streak] = seen.restarts;
         let here = Milestone { time: seen.now, committed: seen.committed };
         let restarts_before = restarts.saturating_sub(of_streak);
-        Spell {
+        OpenIncident {
             start,
             work,
             restarts_before,
             status: Status::FallingBehind,
             last: here,
             turn: here,
-            ..Spell::default()
+            ..OpenIncident::default()
         }
     }
 
@@ -177,7 +177,7 @@ impl Spell {
             true => Milestone { time: resumed, committed: None },
             false => Milestone { time: seen.now, committed: lag.and(seen.committed) },
         };
-        let recovery = self.recovery.get_or_insert(Comeback {
+        let recovery = self.recovery.get_or_insert(Recovery {
             since: here.time,
             reached: here,
             lag,
@@ -214,7 +214,7 @@ impl Spell {
         let side = self.cause.as_ref().and_then(|cause| cause.side).map(Blame::of_side);
         let timed = Some(self.slowest).filter(|blame| *blame != Blame::Unknown);
         let down = self.down + self.down_since.map_or(Duration::ZERO, |since| now.elapsed(since));
-        let caught_up = self.recovery.and_then(|Comeback { reached, .. }| {
+        let caught_up = self.recovery.and_then(|Recovery { reached, .. }| {
             Some((reached.committed?.checked_sub(self.turn.committed?)?, reached.time.elapsed(self.turn.time)))
         });
         let incident = Incident {

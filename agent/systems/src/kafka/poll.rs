@@ -9,11 +9,11 @@ use lagline_core::{ErrorClass, PollFailure, Side, Time};
 use super::backlog::{Bookmark, PartitionLog};
 use super::client::{KafkaClient, Unanswered};
 use super::config::KafkaInput;
-use super::lookout::Lookout;
 use super::offsets::{self, Committed, Extents, GroupList};
+use super::oldest_record::OldestRecordFinder;
 use super::sample::GroupSample;
 use super::wire::{DescribeRetention, KafkaError, PartitionId};
-use crate::polling::{Hindrance, Schedule};
+use crate::polling::{PollError, Schedule};
 use crate::util::clock;
 
 /// Over all groups. A partition that two of them read counts twice.
@@ -24,10 +24,10 @@ const MAX_OTHER_GROUPS: usize = 500;
 const GROUPS_AT_ONCE: usize = 128;
 const RETENTION_VALID_FOR: Duration = Duration::from_secs(300);
 
-pub struct Surveyor {
+pub struct ClusterPoller {
     input: Arc<KafkaInput>,
     client: KafkaClient,
-    lookout: Lookout,
+    finder: OldestRecordFinder,
     logs: BTreeMap<PartitionId, PartitionLog>,
     groups: BTreeMap<String, GroupPlaces>,
     /// By topic, with when it was asked for.
@@ -41,7 +41,7 @@ struct GroupPlaces {
     looked_at: Time,
 }
 
-pub struct Survey {
+pub struct ClusterPoll {
     pub at: Time,
     pub groups: Vec<GroupSample>,
     /// Why groups may be missing.
@@ -50,13 +50,13 @@ pub struct Survey {
 
 type Commits = BTreeMap<String, Result<Committed, Unanswered>>;
 
-impl Surveyor {
-    pub fn new(input: Arc<KafkaInput>) -> anyhow::Result<Surveyor> {
-        let (client, lookout) = (KafkaClient::new(&input)?, Lookout::new(input.fetch));
-        Ok(Surveyor {
+impl ClusterPoller {
+    pub fn new(input: Arc<KafkaInput>) -> anyhow::Result<ClusterPoller> {
+        let (client, finder) = (KafkaClient::new(&input)?, OldestRecordFinder::new(input.fetch));
+        Ok(ClusterPoller {
             input,
             client,
-            lookout,
+            finder,
             logs: BTreeMap::new(),
             groups: BTreeMap::new(),
             retentions: BTreeMap::new(),
@@ -64,7 +64,7 @@ impl Surveyor {
     }
 
     /// `known` are the groups that have been judged before. They are asked for even if no broker lists them.
-    pub async fn survey(&mut self, known: BTreeSet<String>, schedule: &Schedule) -> Result<Survey, Hindrance> {
+    pub async fn poll(&mut self, known: BTreeSet<String>, schedule: &Schedule) -> Result<ClusterPoll, PollError> {
         self.client.start_poll().await?;
         let mut list = offsets::list_groups(&mut self.client).await;
         let names = self.choose(&mut list, &known);
@@ -85,14 +85,14 @@ impl Surveyor {
         self.settle_retentions(at);
         self.look(&extents, at).await;
 
-        let explain = |hindrance: Hindrance| hindrance.into_failure(Side::Source, &schedule.input);
+        let explain = |error: PollError| error.into_failure(Side::Source, &schedule.input);
         let sample = |(name, offsets): (String, Result<Committed, Unanswered>)| {
-            let failure = hindrance_of(&name, &offsets, &extents).map(explain);
+            let failure = poll_error_of(&name, &offsets, &extents).map(explain);
             let state = list.groups.get(&name).and_then(|(_, state)| state.clone());
             GroupSample { state, failure, ..self.sample(name, offsets.is_ok(), &extents, at) }
         };
         let groups = commits.into_iter().map(sample).collect();
-        Ok(Survey { at, groups, gap: list.gap.map(explain) })
+        Ok(ClusterPoll { at, groups, gap: list.gap.map(explain) })
     }
 
     /// Those that the config names come first.
@@ -107,7 +107,7 @@ impl Surveyor {
             named.into_iter().take(MAX_NAMED_GROUPS).chain(others.take(MAX_OTHER_GROUPS)).map(str::to_owned).collect();
         if is_over_limit {
             list.gap =
-                Some(Hindrance::new(ErrorClass::Exhausted, format!("the rules match over {MAX_NAMED_GROUPS} groups")));
+                Some(PollError::new(ErrorClass::Exhausted, format!("the rules match over {MAX_NAMED_GROUPS} groups")));
         }
         chosen
     }
@@ -198,14 +198,14 @@ impl Surveyor {
     }
 
     async fn look(&mut self, extents: &Extents, now: Time) {
-        self.lookout.start_poll(self.input.timeout.get());
+        self.finder.start_poll(self.input.timeout.get());
         let mut groups: Vec<(&String, &mut GroupPlaces)> = self.groups.iter_mut().collect();
         groups.sort_by_cached_key(|(name, group)| (self.input.rule_for(name).is_none(), group.looked_at));
         for (_, group) in groups {
             let seen = group.bookmarks.iter_mut().filter(|(id, _)| matches!(extents.partitions.get(id), Some(Ok(_))));
             let places = seen.filter_map(|(id, bookmark)| Some((id, bookmark, self.logs.get(id)?)));
-            self.lookout.look(&mut self.client, places.collect(), now).await;
-            if !self.lookout.is_spent() {
+            self.finder.look(&mut self.client, places.collect(), now).await;
+            if !self.finder.is_spent() {
                 group.looked_at = now;
             }
         }
@@ -218,14 +218,14 @@ impl Surveyor {
         for (id, bookmark) in bookmarks.filter(|(id, _)| matches!(extents.partitions.get(id), Some(Ok(_)))) {
             let Some(log) = self.logs.get(id) else { continue };
             sample.partitions.push(bookmark.sample(id, log, now));
-            sample.lacks_read_right |= self.lookout.was_refused(&id.topic);
+            sample.lacks_read_right |= self.finder.was_refused(&id.topic);
         }
         sample
     }
 }
 
 fn too_many() -> Unanswered {
-    Hindrance::new(ErrorClass::Exhausted, format!("the groups read over {MAX_OFFSETS} partitions in all")).into()
+    PollError::new(ErrorClass::Exhausted, format!("the groups read over {MAX_OFFSETS} partitions in all")).into()
 }
 
 /// A group is followed in all partitions of its topics, which can be far more than it has offsets.
@@ -248,7 +248,7 @@ fn topics_of<'a>(commits: impl IntoIterator<Item = &'a Committed>) -> BTreeSet<A
 }
 
 /// Why some or all of a group's partitions cannot be judged.
-fn hindrance_of(group: &str, offsets: &Result<Committed, Unanswered>, extents: &Extents) -> Option<Hindrance> {
+fn poll_error_of(group: &str, offsets: &Result<Committed, Unanswered>, extents: &Extents) -> Option<PollError> {
     let offsets = match offsets {
         Ok(offsets) => offsets,
         Err(refusal) => return Some(refusal.explain(&format!("group {group}"))),
@@ -260,7 +260,7 @@ fn hindrance_of(group: &str, offsets: &Result<Committed, Unanswered>, extents: &
     if topics.is_empty() {
         let message =
             "it has no offsets: it is misspelt, new or expired, or lagline lacks the Describe right on its topics";
-        return Some(Hindrance::new(ErrorClass::Missing, message).with_code("no_offsets"));
+        return Some(PollError::new(ErrorClass::Missing, message).with_code("no_offsets"));
     }
     topics.iter().find_map(|topic| {
         let of_topic = extents.refused_topics.get(topic).map(|refusal| refusal.explain(&format!("topic {topic}")));

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use self::link::{Holder, Link, applied};
 use self::sample::{SenderSample, StandbySample};
-use super::sample::{SlotSample, SlotState};
+use crate::postgres::sample::{SlotSample, SlotState};
 
 /// A standby replies every 10 seconds, so this is several missed replies.
 const GRACE: Duration = Duration::from_secs(30);

@@ -12,7 +12,7 @@ use crate::export::text::story::absence;
 use crate::input::Discovery;
 use lagline_systems::util::clock;
 
-pub struct Outlook {
+pub struct ClusterView {
     pub agent: Arc<View>,
     /// This agent's name. `None` unless it has peers.
     node: Option<String>,
@@ -26,13 +26,13 @@ struct Contribution<'a> {
     has_answered: bool,
 }
 
-impl Outlook {
-    pub(super) fn alone(agent: Arc<View>) -> Outlook {
-        Outlook { agent, node: None, peers: Vec::new() }
+impl ClusterView {
+    pub(super) fn alone(agent: Arc<View>) -> ClusterView {
+        ClusterView { agent, node: None, peers: Vec::new() }
     }
 
-    pub(super) fn with_peers(agent: Arc<View>, node: Option<String>, peers: Vec<Peer>) -> Outlook {
-        Outlook { agent, node: node.or(Some("this agent".to_owned())), peers }
+    pub(super) fn with_peers(agent: Arc<View>, node: Option<String>, peers: Vec<Peer>) -> ClusterView {
+        ClusterView { agent, node: node.or(Some("this agent".to_owned())), peers }
     }
 
     pub fn report(&self) -> Report {
@@ -50,7 +50,7 @@ impl Outlook {
         }
         let pipelines = by_name.values().filter_map(|parts| merged(parts)).collect();
         let mut input = own.input;
-        self.peers.iter().flat_map(|peer| &peer.heard).for_each(|heard| input.add(heard.statement.input));
+        self.peers.iter().flat_map(|peer| &peer.heard).for_each(|heard| input.add(heard.response.input));
         Report { input, peers, pipelines }
     }
 
@@ -69,7 +69,7 @@ impl Outlook {
         let own = self.agent.discoveries(namespace).map(|found| Discovery { node: self.node.clone(), ..found.clone() });
         let answers = self.peers.iter().filter(|peer| peer.has_answered()).flat_map(|peer| &peer.heard);
         let of_peers = answers.flat_map(|heard| {
-            let found = heard.statement.discoveries.iter().filter(|found| found.is_within(namespace));
+            let found = heard.response.discoveries.iter().filter(|found| found.is_within(namespace));
             found.map(|found| Discovery { node: Some(heard.node.clone()), ..found.clone() })
         });
         missing.chain(own).chain(of_peers).collect()

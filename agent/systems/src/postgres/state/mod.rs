@@ -1,5 +1,11 @@
 //! What is remembered of one pipeline's slots, standbys and subscriptions on one server, and what is found in them.
 
+mod consumer;
+mod slot;
+pub mod standby;
+pub mod subscription;
+mod watermark;
+
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -7,14 +13,14 @@ use lagline_core::words::{bytes, duration};
 use lagline_core::{Assessment, Cause, Expectations, Finding, Freshness, PolledStatus, Time, Update, Vantage};
 use serde::{Deserialize, Serialize};
 
+use self::slot::Slot;
+use self::standby::Standby;
+use self::standby::sample::StandbySample;
+use self::standby::view::StandbyView;
+use self::subscription::Subscription;
+use self::subscription::sample::SubscriptionSample;
+use self::subscription::view::SubscriptionView;
 use super::sample::{ServerSample, SlotSample, SlotState};
-use super::slot::Slot;
-use super::standby::Standby;
-use super::standby::sample::StandbySample;
-use super::standby::view::StandbyView;
-use super::subscription::Subscription;
-use super::subscription::sample::SubscriptionSample;
-use super::subscription::view::SubscriptionView;
 
 const OLD_TRANSACTION: Duration = Duration::from_secs(300);
 /// How long a slot that came back is mentioned, and one that went without being needed is remembered.

@@ -29,7 +29,7 @@ const CLOCK_SKEW: Duration = Duration::from_secs(3600);
 
 type Sightings = BTreeMap<PartitionId, Sighting>;
 
-pub struct Lookout {
+pub struct OldestRecordFinder {
     may_fetch: bool,
     /// By topic.
     read_refused_at: BTreeMap<Arc<str>, Instant>,
@@ -39,9 +39,15 @@ pub struct Lookout {
     deadline: Instant,
 }
 
-impl Lookout {
-    pub fn new(may_fetch: bool) -> Lookout {
-        Lookout { may_fetch, read_refused_at: BTreeMap::new(), bytes: 0, questions: 0, deadline: Instant::now() }
+impl OldestRecordFinder {
+    pub fn new(may_fetch: bool) -> OldestRecordFinder {
+        OldestRecordFinder {
+            may_fetch,
+            read_refused_at: BTreeMap::new(),
+            bytes: 0,
+            questions: 0,
+            deadline: Instant::now(),
+        }
     }
 
     pub fn start_poll(&mut self, time: Duration) {
