@@ -18,6 +18,8 @@ mod postgres;
 mod powersync;
 mod registry;
 pub mod show;
+#[cfg(test)]
+mod transcript;
 pub mod util;
 
 use schemars::JsonSchema;

@@ -11,6 +11,7 @@ use super::sample::{ConnectorSample, Coverage};
 use super::state::{ConnectorRole, PipelineConnectors};
 use super::{Connect, add_metrics};
 use crate::polling::{PollStamp, PolledSystem, SystemStates};
+use crate::transcript::Transcript;
 
 const INTERVAL: Duration = Duration::from_secs(5);
 
@@ -129,8 +130,11 @@ fn replies(words: &BTreeMap<&str, String>, second: u64) -> Replies {
 fn each_story_gives_its_status_cause_and_lag() {
     let stories = include_str!("stories.txt");
     let mut faults = Vec::new();
+    let mut transcript = Transcript::default();
     for story in stories.split("\n\n").skip(1) {
-        let mut observer = Observer { now: Time::from_nanos(1_790_000_000 * 1_000_000_000), ..Observer::default() };
+        transcript.begin(story.lines().next().unwrap());
+        let start = Time::from_nanos(1_790_000_000 * 1_000_000_000);
+        let mut observer = Observer { now: start, ..Observer::default() };
         let usual = "task=RUNNING taken=0 active=0 connected=1 behind=0 since=99 events=0";
         let mut words = BTreeMap::new();
         for row in story.lines().filter(|line| !line.starts_with('#')) {
@@ -138,10 +142,12 @@ fn each_story_gives_its_status_cause_and_lag() {
             let defaults = usual.split(' ').filter(|_| words.is_empty()).collect::<Vec<_>>();
             let pairs = defaults.into_iter().chain(changes.split_whitespace()).filter_map(|pair| pair.split_once('='));
             words.extend(pairs.map(|(key, value)| (key, value.to_owned())));
+            let role = if words.contains_key("kind") { ConnectorRole::Sink } else { ConnectorRole::Source };
             for second in (1..=seconds.parse().unwrap()).filter(|second| second % INTERVAL.as_secs() == 0) {
                 observer.poll_until(observer.now.plus(INTERVAL), &replies(&words, second));
+                let found = observer.assess(role);
+                transcript.note(observer.now.elapsed(start).as_secs(), &found.status, found.cause.as_ref());
             }
-            let role = if words.contains_key("kind") { ConnectorRole::Sink } else { ConnectorRole::Source };
             let reading = observer.assess(role).status.lag;
             let sign =
                 [(Quality::LowerBound, ">"), (Quality::UpperBound, "<")].into_iter().find(|it| it.0 == reading.quality);
@@ -151,6 +157,7 @@ fn each_story_gives_its_status_cause_and_lag() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+    transcript.assert_unchanged("connector");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use super::sample::GroupSample;
 use super::wire::*;
 use super::{Groups, Kafka};
 use crate::polling::{PollError, PolledSystem};
+use crate::transcript::Transcript;
 
 const START: i64 = 1_790_000_000;
 const INTERVAL: usize = 10;
@@ -34,6 +35,7 @@ struct Watch {
     places: Vec<(PartitionLog, Option<Bookmark>)>,
     groups: Groups,
     tracker: Tracker,
+    transcript: Transcript,
 }
 
 impl Watch {
@@ -58,12 +60,13 @@ impl Watch {
         let id = "g".parse().unwrap();
         self.tracker.update(&id, moment, |update| self.groups.observe(vec![sample], false, now, update)).unwrap();
         let found = self.groups.assess(Freshness::Fresh(now), &Expectations::default());
+        self.transcript.note(second as u64, &found.status, found.cause.as_ref());
         let words = [Some(found.status.status.to_string()), found.cause.and_then(|cause| cause.code)];
         words.into_iter().flatten().chain(found.findings.into_iter().map(|it| it.code)).collect::<Vec<_>>().join(" ")
     }
 
     /// Polls for 20 minutes, and returns each change of what is said, with its second.
-    fn changes(mut self, partitions: impl Fn(i64) -> Vec<Seen>) -> String {
+    fn changes(&mut self, partitions: impl Fn(i64) -> Vec<Seen>) -> String {
         let polls = (0..1200).step_by(INTERVAL).map(|second| (second, self.poll(second, &partitions(second))));
         let mut said: Vec<(i64, String)> = polls.collect();
         said.dedup_by(|a, b| a.1 == b.1);
@@ -99,9 +102,15 @@ fn each_history_gives_its_statuses() {
             |s| vec![Some((i64::from(s > 610), i64::from(s > 0), record(0, 595))).filter(|_| !(10..600).contains(&s))],
             "0 idle, 10 unknown, 600 ok, 650 idle"),
     ];
-    let said = cases.map(|(name, history, expected)| (name, Watch::default().changes(history), expected));
+    let mut watch = Watch::default();
+    let said = cases.map(|(name, history, expected)| {
+        watch = Watch { transcript: std::mem::take(&mut watch.transcript), ..Watch::default() };
+        watch.transcript.begin(name);
+        (name, watch.changes(history), expected)
+    });
     let wrong: Vec<_> = said.iter().filter(|(_, said, expected)| said != expected).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
+    watch.transcript.assert_unchanged("group");
 }
 
 #[test]

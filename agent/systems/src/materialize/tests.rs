@@ -5,12 +5,13 @@ use lagline_core::{Expectations, Time, Tracker};
 use super::Materialize;
 use super::state::{ObjectSample, ReplicaCount, Subject};
 use crate::polling::{PollStamp, PolledSystem, SystemStates};
+use crate::transcript::Transcript;
 
 /// The lag in seconds and each replica's count, at each second.
 type History = fn(u64) -> (u64, Vec<u64>);
 
 /// The statuses in their order, and the last count, over ten minutes of polls.
-fn watch(interval: u64, history: History) -> (String, u64) {
+fn watch(interval: u64, history: History, transcript: &mut Transcript) -> (String, u64) {
     let mut tracker = Tracker::default();
     let mut all = SystemStates::<Subject>::default();
     let id = "p".parse().unwrap();
@@ -29,6 +30,7 @@ fn watch(interval: u64, history: History) -> (String, u64) {
         all.of_input("mz", &mut tracker, stamp).update(&id, |it, update| it.observe(&sample, update)).unwrap();
         let (_, subject, at, _) = all.iter(now).next().unwrap();
         let assessment = subject.assess(at, &Expectations::default());
+        transcript.note(second, &assessment.status, assessment.cause.as_ref());
         statuses.push(assessment.status.status.as_str());
         total = assessment.counts.unwrap().0.committed.unwrap();
     }
@@ -45,11 +47,15 @@ fn figures_that_are_written_once_a_minute_give_a_steady_status() {
         ("resized, with the old row left", |t| (1, if t > 40 { vec![1_000_000, (t - 40) * 100] } else { vec![1_000_000] }), "ok", 1_056_000),
         ("a second replica joins", |t| (1, if t > 300 { vec![t * 100, (t - 300) * 100] } else { vec![t * 100] }), "ok", 60_000),
     ];
+    let mut transcript = Transcript::default();
     for (case, history, statuses, total) in cases {
         for interval in [5, 30] {
-            assert_eq!(watch(interval, *history), ((*statuses).to_owned(), *total), "{case}, polled every {interval}s");
+            transcript.begin(&format!("{case}, polled every {interval}s"));
+            assert_eq!(watch(interval, *history, &mut transcript), ((*statuses).to_owned(), *total), "{case}, polled every {interval}s");
         }
     }
-    let (frozen, _) = watch(30, |t| (600 + t / 60 * 60, vec![500]));
+    transcript.begin("frozen");
+    let (frozen, _) = watch(30, |t| (600 + t / 60 * 60, vec![500]), &mut transcript);
     assert!(frozen.ends_with("stalled") && frozen.matches("stalled").count() == 1, "{frozen}");
+    transcript.assert_unchanged("materialize");
 }

@@ -6,6 +6,7 @@ use super::Postgres;
 use super::sample::{Reply, ServerSample, SlotSample, SlotState};
 use super::state::{Share, Slots};
 use crate::polling::{PollStamp, PolledSystem, SystemStates};
+use crate::transcript::Transcript;
 
 const START: i64 = 1_790_000_000;
 
@@ -37,6 +38,11 @@ fn watch(seconds: u64, interval: u64, history: History) -> Vec<(u64, Assessment)
 
 fn last(seconds: u64, history: History) -> Assessment {
     watch(seconds, 1, history).pop().unwrap().1
+}
+
+fn transcribe(transcript: &mut Transcript, case: &str, polls: &[(u64, Assessment)]) {
+    transcript.begin(case);
+    polls.iter().for_each(|(second, poll)| transcript.note(*second, &poll.status, poll.cause.as_ref()));
 }
 
 fn summary(assessment: &Assessment) -> String {
@@ -122,9 +128,13 @@ fn the_rule_tells_idle_from_stuck() {
         ("a first snapshot that died", 200, |t| Some((load(t), if t < 100 { copying(load(0)) } else { away(load(0)) })), "stalled interpolated 200 consumer_absent"),
         ("somebody else's snapshot", 100, |t| Some((load(t), if t < 10 { powersync(load(t)) } else { copying(load(9)) })), "stalled interpolated 91 consumer_absent"),
     ];
+    let mut transcript = Transcript::default();
     for (case, seconds, history, expected) in cases {
-        assert_eq!(summary(&last(*seconds, *history)), *expected, "{case}");
+        let polls = watch(*seconds, 1, *history);
+        transcribe(&mut transcript, case, &polls);
+        assert_eq!(summary(&polls.last().unwrap().1), *expected, "{case}");
     }
+    transcript.assert_unchanged("slot");
 }
 
 #[test]
@@ -169,9 +179,13 @@ fn a_status_changes_only_when_the_facts_do() {
             _ => SlotSample { reply: Some(Reply { sender: 2, stamp: Some(t), received: Some(load(t)) }), ..unseen(5) },
         })), "unknown silent unknown"),
     ];
+    let mut transcript = Transcript::default();
     for (case, from, history, expected) in cases {
+        let polls = watch(600, 5, *history);
+        transcribe(&mut transcript, case, &polls);
         assert_eq!(statuses(&watch(600, 1, *history), *from), *expected, "{case}");
     }
+    transcript.assert_unchanged("slot_changes");
 }
 
 #[test]

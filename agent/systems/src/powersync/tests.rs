@@ -6,6 +6,7 @@ use super::PowerSyncPoller;
 use super::sample::{Lock, Lsn, OplogSample, Owed, RulesState, SourceSample, StorageSample, SyncRules};
 use super::state::Instance;
 use crate::polling::{PollStamp, PolledSystem, SystemStates};
+use crate::transcript::Transcript;
 
 const START: u64 = 1_790_000_000;
 
@@ -99,8 +100,11 @@ fn each_history_gives_its_statuses_and_its_last_lag() {
         ("a handover", |t| (idle(t).map(|it| SyncRules { lock: if (100..150).contains(&t) { Lock::Released } else { Lock::Held }, ..it }), owed(0)), "idle: measured 0"),
         ("scaled to nothing", |t| (at(t, 0, 0).map(|it| SyncRules { lock: Lock::Released, ..it }), owed(0)), "idle silent: measured 0 process"),
     ];
+    let mut transcript = Transcript::default();
     for (case, history, expected) in cases {
         let polls = watch(300, *history);
+        transcript.begin(case);
+        (0..).step_by(5).zip(&polls).for_each(|(second, poll)| transcript.note(second, &poll.status, poll.cause.as_ref()));
         let mut statuses: Vec<&str> = polls.iter().map(|poll| poll.status.status.as_str()).collect();
         statuses.dedup();
         let last = polls.last().unwrap();
@@ -108,4 +112,5 @@ fn each_history_gives_its_statuses_and_its_last_lag() {
         let side = last.cause.as_ref().and_then(|cause| cause.side).map_or(String::new(), |side| format!(" {side}"));
         assert_eq!(format!("{}: {} {lag}{side}", statuses.join(" "), last.status.lag.quality), *expected, "{case}");
     }
+    transcript.assert_unchanged("powersync");
 }

@@ -1,4 +1,5 @@
 use super::*;
+use crate::transcript::Transcript;
 
 /// The connections that a poll finds at each second, each as its process id, its positions and when it last replied.
 type History = fn(u64) -> Vec<(u32, [u64; 4], u64)>;
@@ -8,7 +9,7 @@ fn at(second: u64) -> u64 {
     1000 * second
 }
 
-fn after(seconds: u64, history: History) -> String {
+fn after(seconds: u64, history: History, transcript: &mut Transcript) -> String {
     let time = |second: u64| Time::from_nanos((1_790_000_000 + second as i64) * 1_000_000_000);
     let mut standby = Standby::default();
     for second in (0..=seconds).step_by(5) {
@@ -20,6 +21,8 @@ fn after(seconds: u64, history: History) -> String {
         };
         let found: Vec<_> = history(second).into_iter().map(sample).collect();
         standby.observe("s", &found.iter().collect::<Vec<_>>(), at(second), time(second), second > 0);
+        let (status, cause) = standby.judge("s", time(second), &Expectations::default());
+        transcript.note(second, &status, cause.as_ref());
     }
     let (status, cause) = standby.judge("s", time(seconds), &Expectations::default());
     let lag = status.lag.lag.map_or("-".to_owned(), |lag| format!("{:.0}", lag.as_secs_f64()));
@@ -42,15 +45,18 @@ fn the_leg_that_holds_the_lag_is_named() {
         (|s| vec![(1, [at(s), at(s / 2), at(s / 2), at(s / 2)], s)], "falling_behind 150 source "),
         (|s| (s <= 200).then_some((1, [at(s); 4], s)).into_iter().collect(), "stalled 100 unknown standby_absent"),
     ];
+    let mut transcript = Transcript::default();
     for (history, expected) in cases {
-        assert_eq!(after(300, history), expected);
+        transcript.begin(expected.trim());
+        assert_eq!(after(300, history, &mut transcript), expected);
     }
+    transcript.assert_unchanged("standby");
 }
 
 #[test]
 fn one_of_two_that_share_a_name_is_missed_and_a_reconnection_is_not_two() {
     let leaves: History = |s| (1..=if s <= 200 { 2 } else { 1 }).map(|pid| (pid, [at(s); 4], s)).collect();
-    assert_eq!(after(300, leaves), "silent - none standby_absent");
+    assert_eq!(after(300, leaves, &mut Transcript::default()), "silent - none standby_absent");
     let reconnects: History = |s| {
         [(1, 0..200), (2, 140..999)]
             .into_iter()
@@ -58,5 +64,5 @@ fn one_of_two_that_share_a_name_is_missed_and_a_reconnection_is_not_two() {
             .map(|(pid, _)| (pid, [at(s); 4], s))
             .collect()
     };
-    assert_eq!(after(300, reconnects), "ok 0 none ");
+    assert_eq!(after(300, reconnects, &mut Transcript::default()), "ok 0 none ");
 }

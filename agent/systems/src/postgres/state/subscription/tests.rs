@@ -1,17 +1,20 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::transcript::Transcript;
 
 /// How the poll at each second differs from that of a healthy, idle subscription.
 type History = fn(u64) -> Value;
 
-fn after(seconds: u64, history: History) -> String {
+fn after(seconds: u64, history: History, transcript: &mut Transcript) -> String {
     let time = |second: u64| Time::from_nanos((1_790_000_000 + second as i64) * 1_000_000_000);
     let mut subscription = Subscription::default();
     for second in (0..=seconds).step_by(5) {
         let mut row = json!({"enabled": true, "pings": true, "table_count": 1, "worker": {"pid": 1, "received": 9, "silence": 3}});
         row.as_object_mut().unwrap().extend(history(second).as_object().cloned().unwrap_or_default());
         subscription.observe(Some(&serde_json::from_value(row).unwrap()), time(second), second > 0);
+        let (status, cause) = subscription.judge("s", time(second), &Expectations::default());
+        transcript.note(second, &status, cause.as_ref());
     }
     let (status, cause) = subscription.judge("s", time(seconds), &Expectations::default());
     let lag = status.lag.lag.map_or("-".to_owned(), |lag| lag.as_secs().to_string());
@@ -71,8 +74,11 @@ fn each_state_gives_its_status_and_cause() {
             "failed - unknown disabled_on_error s",
         ),
     ];
+    let mut transcript = Transcript::default();
     for (history, expected) in cases {
-        assert_eq!(after(300, history), expected, "{}", history(300));
+        transcript.begin(expected.trim());
+        assert_eq!(after(300, history, &mut transcript), expected, "{}", history(300));
     }
-    assert_eq!(after(1000, |_| json!({"copied_rows": 5, "tables": table("d")})), "stalled 1000 ");
+    assert_eq!(after(1000, |_| json!({"copied_rows": 5, "tables": table("d")}), &mut transcript), "stalled 1000 ");
+    transcript.assert_unchanged("subscription");
 }
