@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use lagline_monitoring::generated;
 use mongodb::bson::{DateTime, Document, doc};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -11,7 +12,6 @@ use crate::support::agent::Agent;
 use crate::support::mongo::Mongo;
 use crate::support::postgres::Postgres;
 use crate::support::*;
-use lagline_monitoring::generated;
 
 const INTERVAL: Duration = Duration::from_millis(500);
 const PASSWORD: &str = "PLANTED-password";

@@ -1,12 +1,12 @@
 //! The recording rules and the dashboards, on the cases with which the core tests its own merge of witnesses.
 
+use lagline_monitoring::builder::promql::Ranking;
+use lagline_monitoring::generated;
+use lagline_monitoring::queries::{LAG_QUALITY, STATUS};
 use serde_json::{Value, json};
 
 use crate::alerts::promtool;
 use crate::support::project_file;
-use lagline_monitoring::builder::promql::Ranking;
-use lagline_monitoring::generated;
-use lagline_monitoring::queries::{LAG_QUALITY, STATUS};
 
 /// What the agents export, and what queries must make of it. Each pipeline is named after its case.
 #[derive(Default)]

@@ -1,7 +1,8 @@
 //! The two pages that show what is in this folder.
 
-use crate::drill::{Alert, Confirms, Drill, Program, Watch};
 use lagline_monitoring::generated;
+
+use crate::drill::{Alert, Confirms, Drill, Program, Watch};
 
 #[test]
 fn the_worked_consumer_is_the_program_that_the_drills_run() {

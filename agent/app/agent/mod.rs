@@ -8,6 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use lagline_systems::Poller;
+use lagline_systems::net::access::Guard;
+use lagline_systems::net::is_loopback;
+use lagline_systems::util::scalar::Address;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{oneshot, watch};
@@ -21,10 +25,6 @@ use crate::engine::{Command, Engine, Handle};
 use crate::export::otlp::{MetricPusher, Sender, SpanQueue};
 use crate::input::kubernetes;
 use crate::{http, sql};
-use lagline_systems::Poller;
-use lagline_systems::net::access::Guard;
-use lagline_systems::net::is_loopback;
-use lagline_systems::util::scalar::Address;
 
 const FLUSH_TIME: Duration = Duration::from_secs(5);
 

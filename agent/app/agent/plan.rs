@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
+use lagline_systems::Poller;
+use lagline_systems::net::access::Guard;
+use lagline_systems::util::scalar::Endpoint;
 
 use crate::cluster::Membership;
 use crate::config::Config;
 use crate::engine::Setup;
 use crate::export::otlp::{MetricPusher, Sender, Target};
-use lagline_systems::Poller;
-use lagline_systems::net::access::Guard;
-use lagline_systems::util::scalar::Endpoint;
 
 pub struct Plan {
     pub config: Config,

@@ -7,14 +7,14 @@ use anyhow::Context;
 use indicatif::ProgressBar;
 use lagline_core::words::counted;
 use lagline_core::{Clock, Exports, Input, Naming, Source, Tracker};
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::plain_path;
 
 use super::analyze::held::HeldBytes;
 use super::{misuse, print};
 use crate::agent::Plan;
 use crate::config::{self, Config};
 use crate::input::saved;
-use lagline_systems::util::clock;
-use lagline_systems::util::terminal::plain_path;
 
 /// Enough to try a rule on, and quick to read. `analyze` reads all of a log.
 const SAMPLE_BYTES: u64 = 16 << 20;

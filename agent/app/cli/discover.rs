@@ -1,10 +1,10 @@
 //! `lagline discover`.
 
 use anyhow::Context;
+use lagline_systems::util::terminal::plain;
 
 use super::{AgentFlag, print};
 use crate::input::Discovery;
-use lagline_systems::util::terminal::plain;
 
 #[derive(clap::Args)]
 pub struct Discover {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use lagline_core::{Job, PipelineId};
+use lagline_systems::net::client::Client;
+use lagline_systems::util::scalar::{Endpoint, Parsed};
 
 use super::misuse;
 use crate::job::{self, Outlets};
-use lagline_systems::net::client::Client;
-use lagline_systems::util::scalar::{Endpoint, Parsed};
 
 #[derive(clap::Args)]
 pub struct Exec {

@@ -15,7 +15,6 @@ use std::process::ExitCode;
 use anyhow::Context;
 use clap::{CommandFactory, Parser};
 use lagline_core::Job;
-
 use lagline_systems::net::client::Client;
 use lagline_systems::util::scalar::{Endpoint, Parsed};
 

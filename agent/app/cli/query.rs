@@ -4,12 +4,12 @@ use std::io::Read;
 
 use anyhow::Context;
 use lagline_core::words::counted;
+use lagline_systems::util::terminal::plain;
 use serde_json::Value;
 
 use super::{AgentFlag, print};
 use crate::export::text;
 use crate::sql::{MAX_QUERY_BYTES, StatementResult};
-use lagline_systems::util::terminal::plain;
 
 #[derive(clap::Args)]
 pub struct Query {

@@ -2,12 +2,12 @@
 
 use std::path::PathBuf;
 
+use lagline_systems::util::scalar::{Address, Endpoint, Glob, Parsed};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::misuse;
 use crate::agent::{self, Agent, Plan};
 use crate::config::{self, Config, FileInput, Watch};
-use lagline_systems::util::scalar::{Address, Endpoint, Glob, Parsed};
 
 #[derive(clap::Args)]
 pub struct RunArgs {

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, ensure};
 use lagline_core::PipelineId;
+use lagline_systems::util::scalar::Parsed;
 use serde_json::Value;
 
 use super::{AgentFlag, print};
 use crate::export::report::Report;
 use crate::export::text;
-use lagline_systems::util::scalar::Parsed;
 
 const NEWEST_INCIDENTS: usize = 10;
 

@@ -6,17 +6,17 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use lagline_core::words::{duration, seconds};
 use lagline_core::{Time, shortened};
+use lagline_systems::net;
+use lagline_systems::net::quota::{Lease, Quota};
+use lagline_systems::net::tls::TlsFiles;
+use lagline_systems::util::clock;
+use lagline_systems::util::scalar::{Endpoint, Secret};
 use reqwest::StatusCode;
 use tokio::sync::Semaphore;
 
 use super::response::{Depth, PeerResponse};
 use crate::config::ClusterConfig;
 use crate::export::report::NodeReport;
-use lagline_systems::net;
-use lagline_systems::net::quota::{Lease, Quota};
-use lagline_systems::net::tls::TlsFiles;
-use lagline_systems::util::clock;
-use lagline_systems::util::scalar::{Endpoint, Secret};
 
 /// A refusal that is longer comes from something other than an agent.
 const REFUSAL_BYTES: usize = 1024;

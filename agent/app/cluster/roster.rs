@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use lagline_systems::util::clock;
+
 use super::PATIENCE;
 use super::asking::{Heard, PeerClient};
 use super::response::{Depth, is_named};
 use crate::export::report::{PeerReport, PipelineReport};
-use lagline_systems::util::clock;
 
 /// A round costs in proportion to the peers, so the more there are, the longer its answers must do.
 const FRESH_FOR: Duration = Duration::from_millis(500);

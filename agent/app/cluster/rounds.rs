@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
 use hickory_resolver::Resolver;
+use lagline_systems::util::scalar::Endpoint;
 use tokio::task::JoinSet;
 
 use super::Cluster;
 use super::asking::{Allotment, Heard, PeerClient};
 use super::roster::{Peer, PeerList};
 use crate::config::Config;
-use lagline_systems::util::scalar::Endpoint;
 
 /// The config's part, with its files read.
 pub struct Membership {

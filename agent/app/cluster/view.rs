@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use lagline_core::merge::{Merged, Witness, merge};
+use lagline_systems::util::clock;
 
 use super::roster::Peer;
 use crate::export::View;
 use crate::export::report::{NodeReport, PeerReport, PipelineReport, Report};
 use crate::export::text::story::absence;
 use crate::input::Discovery;
-use lagline_systems::util::clock;
 
 pub struct ClusterView {
     pub agent: Arc<View>,

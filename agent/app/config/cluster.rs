@@ -2,10 +2,9 @@
 
 use std::path::PathBuf;
 
+use lagline_systems::util::scalar::{Interval, Parsed, PeerAddress, Secret};
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use lagline_systems::util::scalar::{Interval, Parsed, PeerAddress, Secret};
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

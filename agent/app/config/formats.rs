@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use lagline_core::words::counted;
 use lagline_core::{LineRule, RuleText};
+use lagline_systems::util::terminal::plain;
 use schemars::JsonSchema;
 use serde::Deserialize;
-
-use lagline_systems::util::terminal::plain;
 
 /// Each is tried on every line that is not understood otherwise.
 const MAX_RULES: usize = 200;

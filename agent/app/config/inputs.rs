@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use lagline_core::{Format, PipelineId};
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 use lagline_systems::PolledConfigs;
 use lagline_systems::util::scalar::{Endpoint, Glob, Parsed, Secret};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]

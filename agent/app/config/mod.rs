@@ -16,6 +16,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lagline_core::{Expectations, PipelineId};
+use lagline_systems::net::access::Auth;
+use lagline_systems::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +26,6 @@ use self::formats::{FormatConfig, Formats};
 pub use self::inputs::{FileInput, Inputs, KubernetesInput, PodRule};
 pub use self::validate::load;
 pub use self::watch::Watch;
-use lagline_systems::net::access::Auth;
-use lagline_systems::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
 
 pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 9788);
 

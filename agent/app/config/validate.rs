@@ -4,12 +4,12 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use lagline_systems::util::scalar::{self, Interval, Scalar};
 use serde_json::{Map, Value as Json};
 use serde_yaml::Value as Yaml;
 
 use super::Config;
 use super::locate::{self, Step};
-use lagline_systems::util::scalar::{self, Interval, Scalar};
 
 /// Aliases multiply, so that a few kilobytes could become a million nodes.
 const MAX_ALIAS_BYTES: usize = 16 << 20;

@@ -1,11 +1,11 @@
 //! Takes requests of OTLP. Their lines may not be journalled, and mean little without their decoders. So each is
 //! applied at once, and answered when a snapshot holds the counts, the decoders and the request's key together.
 
+use lagline_systems::util::clock;
 use tokio::sync::oneshot;
 
 use super::Engine;
 use crate::input::otlp::{OtlpBatch, Rejections};
-use lagline_systems::util::clock;
 
 pub struct DeliveryRequest {
     pub delivery: OtlpBatch,

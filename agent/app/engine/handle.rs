@@ -5,13 +5,13 @@ use std::sync::mpsc::{SyncSender, TrySendError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use lagline_systems::PolledStates;
+use lagline_systems::polling::{StateJob, StateOwner};
 use tokio::sync::watch;
 
 use super::{DeliveryRequest, Request, Setup};
 use crate::export::View;
 use crate::input::kubernetes::Decision;
-use lagline_systems::PolledStates;
-use lagline_systems::polling::{StateJob, StateOwner};
 
 /// An engine that takes longer is not idle but busy, and its last view must do.
 const WAKING_TIME: Duration = Duration::from_millis(250);

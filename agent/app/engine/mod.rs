@@ -16,6 +16,9 @@ use std::time::{Duration, Instant};
 use lagline_core::view::LineCounts;
 use lagline_core::words::{counted, duration};
 use lagline_core::{Expectations, PipelineId, Settings, System, Time, Tracing, Tracker};
+use lagline_systems::polling::Schedule;
+use lagline_systems::show::Show;
+use lagline_systems::util::clock;
 use tokio::sync::watch;
 
 pub use self::delivering::DeliveryRequest;
@@ -31,9 +34,6 @@ use crate::input::files::Selection;
 use crate::input::kubernetes::{self, Decision};
 use crate::input::{Discovery, InputHealth};
 use crate::store::Store;
-use lagline_systems::polling::Schedule;
-use lagline_systems::show::Show;
-use lagline_systems::util::clock;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const SCAN_INTERVAL: Duration = Duration::from_secs(1);

@@ -3,11 +3,11 @@
 use std::collections::{BTreeSet, HashSet};
 
 use lagline_core::Post;
+use lagline_systems::util::clock;
 use tokio::sync::oneshot;
 
 use super::Engine;
 use crate::store::Entry;
-use lagline_systems::util::clock;
 
 pub struct Request {
     pub post: Post,

@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use lagline_systems::util::clock;
+
 use super::delivering::HeldAnswer;
 use super::state::State;
 use crate::export::otlp::SpanCounts;
 use crate::store::{Entry, Store, StoreHealth};
-use lagline_systems::util::clock;
 
 /// Past this a snapshot empties the journal, whatever the interval. It also bounds the time that a replay takes.
 const MAX_JOURNAL_BYTES: u64 = 32 << 20;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use lagline_core::history::History;
 use lagline_core::{PipelineId, Time, Tracker};
+use lagline_systems::PolledStates;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,6 @@ use crate::input::kubernetes::Pods;
 use crate::input::otlp::ForwardedLogs;
 use crate::input::posts::Posts;
 use crate::store::{self, SectionWriter, WriteCounts};
-use lagline_systems::PolledStates;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

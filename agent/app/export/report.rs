@@ -7,9 +7,8 @@ use std::sync::Arc;
 
 use lagline_core::view::{LineCounts, PipelineView};
 use lagline_core::{Incident, PipelineId, Quality, Status, Time};
-use serde::{Deserialize, Serialize};
-
 use lagline_systems::Details;
+use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {

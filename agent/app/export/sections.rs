@@ -2,10 +2,10 @@
 
 use lagline_core::view::{DataflowTotal, DataflowView, OperatorTotal};
 use lagline_core::words::{grouped, seconds};
-
-use super::report::PipelineReport;
 use lagline_systems::show::{Show, Table, or_unknown};
 use lagline_systems::util::terminal::plain;
+
+use super::report::PipelineReport;
 
 /// Those without rows are not shown.
 pub fn tables(report: &PipelineReport) -> Vec<Table> {

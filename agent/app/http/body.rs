@@ -7,10 +7,10 @@ use axum::body::Body;
 use axum::http::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use axum::http::{HeaderMap, StatusCode};
 use http_body_util::BodyExt;
-
-use super::Refusal;
 use lagline_systems::net::quota::Lease;
 use lagline_systems::util::codec::GZIP_MAGIC;
+
+use super::Refusal;
 
 pub(super) const BODY_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -8,13 +8,13 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use lagline_core::{Post, Problem};
+use lagline_systems::net::access::Caller;
+use lagline_systems::net::client::TOO_MANY_PIPELINES;
 use tokio::sync::oneshot;
 
 use super::body::{busy, not_durable, receive, reserve, shutting_down, unzipped};
 use super::{App, Refusal, json, off_thread};
 use crate::engine::{Answer, Command, Request};
-use lagline_systems::net::access::Caller;
-use lagline_systems::net::client::TOO_MANY_PIPELINES;
 
 pub(super) async fn post(
     State(app): State<Arc<App>>,

@@ -9,9 +9,9 @@ use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
+use lagline_systems::util::scalar::is_loopback_host;
 
 use super::{App, Refusal};
-use lagline_systems::util::scalar::is_loopback_host;
 
 /// A web page can reach a loopback port, directly or by pointing a name of its own at it.
 fn is_foreign(headers: &HeaderMap, on_loopback: bool) -> bool {

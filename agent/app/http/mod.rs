@@ -17,14 +17,14 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
+use lagline_systems::net::access::Guard;
+use lagline_systems::net::quota::Quota;
 use tokio::sync::{Mutex, watch};
 
 pub use self::server::serve;
 use crate::cluster::Cluster;
 use crate::engine::Handle;
 use crate::sql;
-use lagline_systems::net::access::Guard;
-use lagline_systems::net::quota::Quota;
 
 /// Posts in flight may hold this many times the largest request between them.
 const REQUESTS_IN_MEMORY: usize = 4;

@@ -8,6 +8,8 @@ use axum::extract::State;
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
+use lagline_systems::net::access::Caller;
+use lagline_systems::util::codec::hash;
 use opentelemetry_proto::tonic::collector::logs::v1::{ExportLogsPartialSuccess, ExportLogsServiceResponse};
 use opentelemetry_proto::tonic::collector::trace::v1::{ExportTracePartialSuccess, ExportTraceServiceResponse};
 use prost::Message;
@@ -18,8 +20,6 @@ use super::body::{busy, not_durable, receive, reserve, shutting_down, unzipped};
 use super::{App, Refusal, off_thread};
 use crate::engine::{Command, DeliveryRequest};
 use crate::input::otlp::{BodyFault, OtlpBatch, OtlpEncoding, OtlpSignal, Rejections};
-use lagline_systems::net::access::Caller;
-use lagline_systems::util::codec::hash;
 
 const PROTOBUF: &str = "application/x-protobuf";
 

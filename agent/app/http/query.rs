@@ -7,11 +7,11 @@ use axum::body::{Body, to_bytes};
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::response::Response;
+use lagline_systems::net::access::Caller;
 
 use super::body::BODY_TIMEOUT;
 use super::{App, Refusal, json, off_thread};
 use crate::sql::{Failure, FailureKind, MAX_QUERY_BYTES, SqlCall};
-use lagline_systems::net::access::Caller;
 
 /// The body is SQL, or `{"sql": ...}`. The answer is the last statement's.
 pub(super) async fn post(

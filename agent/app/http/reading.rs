@@ -8,12 +8,12 @@ use axum::extract::{Query, State};
 use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use lagline_systems::net::access::Caller;
+use lagline_systems::util::clock;
 
 use super::{App, Refusal, json, off_thread};
 use crate::cluster::{ClusterView, Question};
 use crate::export::page::{self, Fit, Wanted};
-use lagline_systems::net::access::Caller;
-use lagline_systems::util::clock;
 
 impl App {
     /// An empty report would read as there being no pipelines, so there is none until the agent is ready.

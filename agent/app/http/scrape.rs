@@ -6,10 +6,10 @@ use axum::extract::State;
 use axum::http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, VARY};
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
+use lagline_systems::util::codec::gzip;
 
 use super::{App, Refusal, off_thread};
 use crate::export::metrics::{exposition, open_metrics};
-use lagline_systems::util::codec::gzip;
 
 const CLASSIC: &str = "text/plain; version=0.0.4; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";

@@ -6,7 +6,6 @@ use std::path::Path;
 
 use flate2::read::MultiGzDecoder;
 use indicatif::ProgressBar;
-
 use lagline_systems::util::codec::GZIP_MAGIC;
 
 /// Enough of a file's start to tell what it is.

@@ -14,6 +14,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lagline_core::{Channel, Exit, Job, JobObserver, PipelineId, TraceParent, WRAP_NOTICE};
+use lagline_systems::net::client::Client;
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::{plain, plain_path};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -21,9 +24,6 @@ use tokio::sync::mpsc;
 use self::pump::{Pump, Shared};
 use self::sender::EventSender;
 use crate::export::report::Report;
-use lagline_systems::net::client::Client;
-use lagline_systems::util::clock;
-use lagline_systems::util::terminal::{plain, plain_path};
 
 const FLUSH_INTERVAL: Duration = Duration::from_millis(250);
 const FLUSHES_PER_BATCH: u32 = 4;

@@ -7,10 +7,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use lagline_core::{Channel, Input, JobObserver};
-use rustix::event::{PollFd, PollFlags, poll};
-
 use lagline_systems::util::clock;
 use lagline_systems::util::terminal::Throttle;
+use rustix::event::{PollFd, PollFlags, poll};
 
 const BUFFER_BYTES: usize = 64 << 10;
 /// After a job has exited, a pipe that stays open this long belongs to something that it left behind.

@@ -9,11 +9,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use lagline_core::JobObserver;
-use tokio::sync::Notify;
-
 use lagline_systems::net::client::Client;
 use lagline_systems::util::clock;
 use lagline_systems::util::terminal::{Throttle, plain_path};
+use tokio::sync::Notify;
 
 /// Past this much unsent, the events give way to the run's totals.
 const MAX_QUEUED_BYTES: usize = 8 << 20;

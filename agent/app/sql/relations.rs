@@ -3,11 +3,11 @@
 use std::sync::LazyLock;
 
 use lagline_core::view::PipelineView;
+use lagline_systems::Details;
+use lagline_systems::show::{Relation, Show, relation};
 use serde_json::{Value, json};
 
 use crate::export::report::{PipelineReport, Report};
-use lagline_systems::Details;
-use lagline_systems::show::{Relation, Show, relation};
 
 /// Those of the core, of the polled systems, and of a cluster.
 pub static RELATIONS: LazyLock<Vec<Relation<Report>>> = LazyLock::new(|| {

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use lagline_systems::show::Relation;
 use rusqlite::hooks::AuthContext;
 use rusqlite::limits::Limit;
 use rusqlite::types::{Value as Cell, ValueRef};
@@ -14,7 +15,6 @@ use super::values::ColumnType;
 use super::{Failure, FailureKind, SqlCall, SqlPurpose, StatementResult, compatibility, syntax};
 use crate::config::Sql;
 use crate::export::report::Report;
-use lagline_systems::show::Relation;
 
 /// One function call cannot be interrupted, and some take time in the square of this.
 const MAX_VALUE_BYTES: i32 = 256 << 10;

@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anyhow::{anyhow, bail, ensure};
 use bytes::BytesMut;
+use lagline_systems::net::access::Guard;
+use lagline_systems::net::quota::{Lease, Quota};
 use pgwire::messages::response::{GssEncResponse, ReadyForQuery, SslResponse, TransactionStatus};
 use pgwire::messages::startup::{Authentication, NegotiateProtocolVersion, ParameterStatus};
 use pgwire::messages::{
@@ -20,8 +22,6 @@ use tokio::time::timeout;
 use super::compatibility::REPORTED;
 use super::conversation::Conversation;
 use super::{Failure, MAX_QUERY_BYTES, Service};
-use lagline_systems::net::access::Guard;
-use lagline_systems::net::quota::{Lease, Quota};
 
 const MAX_CONNECTIONS: usize = 16;
 /// For logging in, and for taking an answer.

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use lagline_core::Time;
+use lagline_systems::util::clock;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use serde::Serialize;
@@ -24,7 +25,6 @@ use self::sections::Contents;
 pub use self::sections::SectionWriter;
 use self::snapshot::Untouchable;
 pub use self::snapshot::decode;
-use lagline_systems::util::clock;
 
 const DATABASE: &str = "state.db";
 /// Exists only between a final snapshot and the next start. It is a file because removing one works on a full disk.

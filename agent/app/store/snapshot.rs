@@ -4,13 +4,13 @@
 
 use std::io::{self, Read};
 
+use lagline_systems::util::terminal::plain;
 use rusqlite::Connection;
 use serde::de::DeserializeOwned;
 
 use super::migrate::{self, FORMAT_VERSION};
 use super::parts::PartReader;
 use super::sections::Contents;
-use lagline_systems::util::terminal::plain;
 
 /// A state file that must be left as it is, and the agent not started.
 #[derive(Debug)]

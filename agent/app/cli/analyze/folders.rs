@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use lagline_core::PipelineId;
-
 use lagline_systems::polling::StateOwner;
 use lagline_systems::util::terminal::{plain, plain_path};
 use lagline_systems::{PolledConfigs, PolledStates};

@@ -12,6 +12,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use lagline_core::{Format, Input, Naming, PipelineId, Settings, Source, Time};
+use lagline_systems::saved_kinds;
+use lagline_systems::util::scalar::{Endpoint, Parsed};
+use lagline_systems::util::terminal::plain_path;
 use strum::VariantNames;
 
 use self::replay::Replay;
@@ -21,9 +24,6 @@ use crate::export::otlp::{Sender, Target};
 use crate::export::perfetto::Perfetto;
 use crate::export::{page, text};
 use crate::input::files::rotation;
-use lagline_systems::saved_kinds;
-use lagline_systems::util::scalar::{Endpoint, Parsed};
-use lagline_systems::util::terminal::plain_path;
 
 const WHAT_IS_READ: &str = ". If this is an export, it must be plain JSON or CSV with a header, and have the program's line under a \
                             name such as `message`, `line` or `log`, beside a time or a level";

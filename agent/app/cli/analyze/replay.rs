@@ -11,6 +11,10 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use lagline_core::view::LineCounts;
 use lagline_core::words::counted;
 use lagline_core::{ChunkWatch, Clock, Exports, Format, Input, Settings, Source, Time, Tracing, Tracker};
+use lagline_systems::PolledStates;
+use lagline_systems::polling::{StateJob, StateOwner};
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::plain_path;
 
 use super::held::{HeldBytes, MAX_HELD_BYTES};
 use crate::config::Config;
@@ -19,10 +23,6 @@ use crate::export::perfetto::Perfetto;
 use crate::export::report::Report;
 use crate::input::files::CHUNK_BYTES;
 use crate::input::saved;
-use lagline_systems::PolledStates;
-use lagline_systems::polling::{StateJob, StateOwner};
-use lagline_systems::util::clock;
-use lagline_systems::util::terminal::plain_path;
 
 const PROBLEMS_SHOWN: usize = 5;
 const COLLECTOR_PATIENCE: Duration = Duration::from_secs(10);

@@ -10,6 +10,10 @@ use anyhow::{Context, ensure};
 use console::style;
 use lagline_core::view::PipelineView;
 use lagline_core::words::{grouped, seconds};
+use lagline_systems::net::access::Auth;
+use lagline_systems::net::client::Client;
+use lagline_systems::util::clock;
+use lagline_systems::util::scalar::{Address, Endpoint, Interval, Parsed};
 use serde_json::Value;
 
 use self::replication::{PIPELINE, Replication, Slowed, TABLES};
@@ -18,10 +22,6 @@ use crate::agent::{self, Agent, Plan};
 use crate::config::{Config, PipelineConfig, Sql};
 use crate::export::report::Report;
 use crate::export::text::{self, status_style, verdict_style};
-use lagline_systems::net::access::Auth;
-use lagline_systems::net::client::Client;
-use lagline_systems::util::clock;
-use lagline_systems::util::scalar::{Address, Endpoint, Interval, Parsed};
 
 /// Each stage and its share of a cycle. A slow source shows only once the lag has grown, so it gets the most.
 const STAGES: [(Slowed, f64, &str); 6] = [

@@ -3,10 +3,9 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use lagline_systems::util::clock;
 use rusqlite::Connection;
 use serde_json::{Value, json};
-
-use lagline_systems::util::clock;
 
 pub const PIPELINE: &str = "demo";
 pub const TABLES: [&str; 2] = ["orders", "users"];

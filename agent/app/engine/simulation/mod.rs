@@ -9,13 +9,13 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use lagline_core::Post;
+use lagline_systems::Platform;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use self::logs::{JobLogs, SimulatedLog};
 use super::*;
 use crate::input::files::testing::after_next_listing;
-use lagline_systems::Platform;
 
 const STEPS: usize = 120;
 const RETENTION: Duration = Duration::from_secs(30);

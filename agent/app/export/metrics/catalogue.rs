@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use lagline_core::view::{PipelineView, Records, RunView, StreamView};
 use lagline_core::{Outcome, Quality, Status, Time, Verdict};
+use lagline_systems::Details;
+use lagline_systems::show::{Metric, Series, Show, counter, gauge, histogram};
 use strum::VariantNames;
 
 use super::dataflows::{busiest_dataflows, per_dataflow, per_operator};
 use crate::export::View;
 use crate::export::report::PipelineReport;
-use lagline_systems::Details;
-use lagline_systems::show::{Metric, Series, Show, counter, gauge, histogram};
 
 /// The metrics that each pipeline has: those of the core, and then those of the polled systems.
 pub static OF_PIPELINES: LazyLock<Vec<Metric<PipelineReport>>> = LazyLock::new(|| {

@@ -1,7 +1,6 @@
 //! Keeps the series of dataflows and operators few. The report and SQL have all the detail.
 
 use lagline_core::view::{DataflowTotal, OperatorTotal, PipelineView};
-
 use lagline_systems::show::Series;
 
 const MAX_DATAFLOWS: usize = 50;

@@ -3,13 +3,13 @@
 //! The crate's metric vectors are avoided: they hash label values without a separator, and would merge `("ab", "c")`
 //! with `("a", "bc")`.
 
+use lagline_systems::show::PointValue;
 use prometheus::TextEncoder;
 use prometheus::proto::{self, MetricFamily, MetricType};
 
 use super::point::{Family, MetricPoint, families};
 use crate::export::View;
 use crate::export::adjustments::Adjustments;
-use lagline_systems::show::PointValue;
 
 /// One family at a time, so that only one is ever in memory twice.
 pub fn encode(view: &View) -> String {

@@ -6,11 +6,11 @@
 
 use std::fmt::{self, Write};
 
+use lagline_systems::show::PointValue;
 use prometheus::proto::MetricType;
 
 use super::point::{Family, MetricPoint, families};
 use crate::export::View;
-use lagline_systems::show::PointValue;
 
 pub fn encode(view: &View) -> String {
     let mut text = String::new();

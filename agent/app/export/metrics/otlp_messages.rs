@@ -5,6 +5,7 @@
 use std::collections::HashSet;
 
 use lagline_core::{Exemplar, Histogram, Time};
+use lagline_systems::show::PointValue;
 use opentelemetry_proto::tonic::collector::metrics::v1::ExportMetricsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, InstrumentationScope, KeyValue, any_value};
 use opentelemetry_proto::tonic::metrics::v1 as proto;
@@ -15,7 +16,6 @@ use prost::Message;
 
 use super::point::{Family, Figure, MetricPoint, families};
 use crate::export::View;
-use lagline_systems::show::PointValue;
 
 /// Makes a request of about 150 kB. With the longest names it is still under the 4 MiB that gRPC servers take.
 const REQUEST_POINTS: u64 = 1000;

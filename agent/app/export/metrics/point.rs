@@ -2,6 +2,7 @@
 
 use lagline_core::Histogram;
 use lagline_core::view::PipelineView;
+use lagline_systems::show::{Metric, PointValue, Series};
 use prometheus::proto::MetricType;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -9,7 +10,6 @@ use super::catalogue::{OF_AGENT, OF_PIPELINES};
 use crate::export::View;
 use crate::export::adjustments::Adjustments;
 use crate::export::report::PipelineReport;
-use lagline_systems::show::{Metric, PointValue, Series};
 
 pub(super) struct MetricPoint<'a> {
     pub name: &'a str,

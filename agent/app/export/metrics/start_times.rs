@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use lagline_core::Time;
+use lagline_systems::show::PointValue;
 use serde::{Deserialize, Serialize};
 
 use super::point::{Figure, MetricPoint, each_rising_point};
 use crate::export::View;
-use lagline_systems::show::PointValue;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

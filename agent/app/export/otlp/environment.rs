@@ -6,7 +6,6 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
-
 use lagline_systems::util::terminal::plain;
 
 pub(super) struct OtelEnv<'e> {

@@ -10,13 +10,14 @@ mod transport;
 
 use std::time::{Duration, Instant};
 
+use lagline_systems::util::terminal::Throttle;
+
 use self::backoff::Backoff;
 use self::encode::Encoder;
 pub use self::pusher::MetricPusher;
 pub use self::queue::{SpanCounts, SpanQueue};
 pub use self::target::Target;
 use self::transport::{Delivery, FinalAnswer, Transport};
-use lagline_systems::util::terminal::Throttle;
 
 /// How long spans may wait for others to share their request.
 const LINGER: Duration = Duration::from_secs(1);

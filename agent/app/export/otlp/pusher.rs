@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::Throttle;
 use tokio::time::{Instant, sleep_until};
 
 use super::backoff::Backoff;
@@ -13,8 +15,6 @@ use super::{Target, environment};
 use crate::config::Config;
 use crate::export::View;
 use crate::export::metrics::MetricRequests;
-use lagline_systems::util::clock;
-use lagline_systems::util::terminal::Throttle;
 
 /// Stores keep times in milliseconds, and only one value for each.
 const SHORTEST_GAP: Duration = Duration::from_millis(2);

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use lagline_systems::net::tls::TlsFiles;
+use lagline_systems::util::scalar::{Endpoint, Parsed, Protocol, Secret};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::environment::{OtelEnv, either, millis, pairs};
 use crate::config::Otlp;
-use lagline_systems::net::tls::TlsFiles;
-use lagline_systems::util::scalar::{Endpoint, Parsed, Protocol, Secret};
 
 #[derive(Clone, Copy, PartialEq)]
 struct SentSignal {

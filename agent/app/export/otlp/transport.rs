@@ -5,6 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
+use lagline_systems::net;
+use lagline_systems::util::scalar::Protocol;
+use lagline_systems::util::terminal::{Throttle, plain};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceResponse;
 use prost::Message;
 use reqwest::StatusCode;
@@ -13,9 +16,6 @@ use tonic::Code;
 use tonic_types::StatusExt;
 
 use super::Target;
-use lagline_systems::net;
-use lagline_systems::util::scalar::Protocol;
-use lagline_systems::util::terminal::{Throttle, plain};
 
 const MAX_RESPONSE_BYTES: usize = 4 << 20;
 /// Of the reason that a collector gives.

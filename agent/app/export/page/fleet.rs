@@ -2,6 +2,7 @@
 
 use lagline_core::words::{counted, grouped};
 use lagline_core::{Status, Verdict};
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use super::address::Wanted;
@@ -10,7 +11,6 @@ use super::parts::{badge, filters, is_over_objective, known, link, page_of, slug
 use super::{Moment, runs};
 use crate::export::report::{NodeReport, PipelineReport};
 use crate::export::text::{committed_note, lag_figure, spaced};
-use lagline_systems::util::terminal::plain;
 
 /// Each status with its number of pipelines, which are in order of status.
 fn census(pipelines: &[&PipelineReport]) -> impl Iterator<Item = (Status, String)> {

@@ -2,6 +2,7 @@
 
 use lagline_core::Incident;
 use lagline_core::words::{counted, grouped};
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use super::Moment;
@@ -9,7 +10,6 @@ use super::address::Wanted;
 use super::parts::{badge, filters, link, page_of, slug};
 use crate::export::report::{self, PipelineReport};
 use crate::export::text::{self, story};
-use lagline_systems::util::terminal::plain;
 
 const NEWEST_OF_FLEET: usize = 5;
 const NEWEST_OF_PIPELINE: usize = 3;

@@ -13,6 +13,7 @@ mod trouble;
 
 use lagline_core::Time;
 use lagline_core::words::counted;
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 pub use self::address::Wanted;
@@ -21,7 +22,6 @@ use self::document::{Frame, document};
 pub use self::signposts::lost;
 use crate::export::View;
 use crate::export::report::{PipelineReport, Report};
-use lagline_systems::util::terminal::plain;
 
 /// What keeps a live page small, whatever the size of the fleet.
 const ROWS: usize = 100;

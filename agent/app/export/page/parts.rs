@@ -6,6 +6,8 @@ use std::ops::Range;
 use lagline_core::view::PipelineView;
 use lagline_core::words::{duration, grouped};
 use lagline_core::{Status, Time, Verdict};
+use lagline_systems::show::{Table, UNKNOWN};
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use strum::VariantNames;
@@ -14,8 +16,6 @@ use super::address::{NO_NAMESPACE, TROUBLE, Wanted};
 use super::{Moment, ROWS};
 use crate::export::report::PipelineReport;
 use crate::export::text;
-use lagline_systems::show::{Table, UNKNOWN};
-use lagline_systems::util::terminal::plain;
 
 /// It can be taken in at a glance.
 pub(super) const SHORT_TABLE: usize = 8;

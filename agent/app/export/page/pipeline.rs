@@ -3,14 +3,14 @@
 use lagline_core::view::{PipelineView, Transition};
 use lagline_core::words::{counted, grouped, seconds};
 use lagline_core::{Finding, Time, Verdict};
+use lagline_systems::show::Show;
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use super::parts::{Cell, SHORT_TABLE, badge, is_over_objective, known, link, search_box, slug, table, verdict, when};
 use super::{Moment, chart, incidents, runs};
 use crate::export::report::PipelineReport;
 use crate::export::{advice, sections, text};
-use lagline_systems::show::Show;
-use lagline_systems::util::terminal::plain;
 
 pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
     let is_live = matches!(moment, Moment::Live(..));

@@ -5,11 +5,11 @@ use std::time::Duration;
 use lagline_core::view::{PipelineView, RunView};
 use lagline_core::words::{counted, duration, grouped, seconds};
 use lagline_core::{Outcome, Time};
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use super::Moment;
 use super::parts::{ago, bar, known, when};
-use lagline_systems::util::terminal::plain;
 
 /// The newest that a strip has room for.
 const SLOTS: usize = lagline_core::view::Runs::RECENT;

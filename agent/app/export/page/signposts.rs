@@ -1,5 +1,6 @@
 //! The pages that have nothing to show, and say where to go instead.
 
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 use percent_encoding::percent_decode_str;
 
@@ -8,7 +9,6 @@ use super::document::{Frame, document};
 use super::parts::{badge, link};
 use super::{Moment, ROWS};
 use crate::export::report::PipelineReport;
-use lagline_systems::util::terminal::plain;
 
 const SUGGESTIONS: usize = 5;
 /// From 0 to 1. Names that are less alike are no slip of the pen.

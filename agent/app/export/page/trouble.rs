@@ -1,13 +1,13 @@
 //! What is wrong with the agent itself. It comes first, since it may make all that follows stale.
 
 use lagline_core::words::{counted, duration};
+use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use crate::export::View;
 use crate::export::report::PeerReport;
 use crate::export::text::story;
 use crate::input::InputHealth;
-use lagline_systems::util::terminal::plain;
 
 const NAMES_SHOWN: usize = 5;
 

@@ -10,11 +10,11 @@ use console::{Alignment, Style, measure_text_width, pad_str, style};
 use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Records, Runs};
 use lagline_core::words::{bytes, counted, grouped, seconds};
 use lagline_core::{Cause, ErrorClass, ReadState, Status, Verdict, Work};
+use lagline_systems::show::{Show, Table, UNKNOWN, bounded, lag_or_unknown};
+use lagline_systems::util::terminal::plain;
 
 use crate::export::report::{NodeReport, PipelineReport, Report};
 use crate::export::{advice, sections};
-use lagline_systems::show::{Show, Table, UNKNOWN, bounded, lag_or_unknown};
-use lagline_systems::util::terminal::plain;
 
 const BAR_WIDTH: usize = 24;
 /// The JSON report has the rest.

@@ -3,10 +3,10 @@
 use console::style;
 use lagline_core::words::{counted, duration, grouped};
 use lagline_core::{Incident, Time};
+use lagline_systems::util::terminal::plain;
 
 use super::{cause, spaced, status_style};
 use crate::export::report::{self, PeerReport, PipelineReport};
-use lagline_systems::util::terminal::plain;
 
 pub(super) fn peers(peers: &[PeerReport]) -> String {
     let missing: Vec<_> = peers.iter().filter(|peer| !peer.answered).collect();

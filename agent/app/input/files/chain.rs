@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use lagline_systems::util::clock;
 use serde::{Deserialize, Serialize};
 
 use super::listing::Listings;
 use super::reader::{Likeness, Reader, Signature};
-use lagline_systems::util::clock;
 
 /// A writer goes on with a renamed file until it reopens, so that file is left only once it has been quiet.
 const QUIET: Duration = Duration::from_millis(500);

@@ -6,11 +6,11 @@ use std::io;
 use std::path::Path;
 
 use lagline_core::{Input, Naming, Source, Tracker};
+use lagline_systems::util::clock;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ChainStep};
 use super::{InputTotals, Listings, ReadNews, Selection, live_clock};
-use lagline_systems::util::clock;
 
 /// Each busy log gets so many steps before the next has its turn.
 const STEPS_PER_TURN: usize = 8;

@@ -24,6 +24,8 @@ use std::time::{Duration, Instant};
 
 use lagline_core::view::LineCounts;
 use lagline_core::{Clock, Input, Naming, PipelineId, Source, Tracker};
+use lagline_systems::util::clock;
+use lagline_systems::util::terminal::{Throttle, plain_path};
 use serde::{Deserialize, Serialize};
 
 use self::folders::{ScannedFolders, folder_of};
@@ -32,8 +34,6 @@ use self::log::Log;
 pub use self::selection::Selection;
 use super::{Discovery, InputHealth};
 use crate::store::SectionWriter;
-use lagline_systems::util::clock;
-use lagline_systems::util::terminal::{Throttle, plain_path};
 
 /// Small enough to stay in the processor's cache between the read and the decoding.
 pub const CHUNK_BYTES: usize = 128 << 10;

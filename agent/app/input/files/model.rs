@@ -1,11 +1,11 @@
 //! Random writes, rotations, truncations and crashes must give what an uninterrupted reading does.
 
 use lagline_core::{Clock, Input, Naming, Source, Tracker};
+use lagline_systems::util::scalar::Parsed;
 
 use super::testing::RotatingWriter;
 use super::*;
 use crate::config::FileInput;
-use lagline_systems::util::scalar::Parsed;
 
 /// A log whose result depends on every line and on their order, with long lines in interleaved CRI pieces.
 fn log(random: &mut fastrand::Rng) -> Vec<u8> {

@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
 use lagline_core::keep_last;
-use serde::{Deserialize, Serialize};
-
 use lagline_systems::util::codec::{GZIP_MAGIC, hash};
+use serde::{Deserialize, Serialize};
 
 const HEAD_BYTES: usize = 1024;
 /// Many logs start with one banner, so the bytes last read are part of a file's identity too.

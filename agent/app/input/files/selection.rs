@@ -4,12 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use lagline_core::Naming;
+use lagline_systems::util::scalar::Glob;
 
 use super::folders::folder_of;
 use super::rotation;
 use crate::config::FileInput;
 use crate::input::Discovery;
-use lagline_systems::util::scalar::Glob;
 
 /// The files that one glob matches, and how to name what is in them.
 pub struct Selection {

@@ -10,6 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lagline_core::{Naming, PipelineId, Time, Tracker, Workload};
+use lagline_systems::util::scalar::Glob;
+use lagline_systems::util::terminal::plain;
 use serde::{Deserialize, Serialize};
 
 pub use self::select::Decision;
@@ -18,8 +20,6 @@ use super::Discovery;
 use super::files::{Selection, Tailer};
 use super::otlp::ForwardedLogs;
 use crate::config::KubernetesInput;
-use lagline_systems::util::scalar::Glob;
-use lagline_systems::util::terminal::plain;
 
 pub const INPUT: &str = "kubernetes";
 /// The last lines of a pod can reach its log after the API server has heard of its end.

@@ -6,10 +6,10 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::{Container, ContainerState, Pod};
 use kube::ResourceExt;
 use lagline_core::{Format, PipelineId};
+use lagline_systems::util::scalar::{Interval, Parsed};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{KubernetesInput, PodRule};
-use lagline_systems::util::scalar::{Interval, Parsed};
 
 /// What was decided about one pod.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::config::KubernetesInput;
-use crate::input::Discovery;
 use lagline_systems::net::client::Client;
 use lagline_systems::polling::FailureLog;
 use lagline_systems::util::scalar::{Endpoint, Secret};
+
+use crate::config::KubernetesInput;
+use crate::input::Discovery;
 
 /// However many pods start, that agent is asked no more often than this.
 pub const ASK_EVERY: Duration = Duration::from_secs(5);

@@ -3,11 +3,11 @@
 use lagline_core::history::Point;
 use lagline_core::words::{grouped, seconds};
 use lagline_core::{Quality, Status};
+use lagline_systems::show::bounded;
 use maud::{Markup, html};
 
 use super::axis::{Axis, HEIGHT, WIDTH, block, level, top_number, top_seconds};
 use crate::export::text::spaced;
-use lagline_systems::show::bounded;
 
 /// An objective more than this many times the highest lag would flatten the chart.
 const OBJECTIVE_IN_SIGHT: f64 = 20.0;
