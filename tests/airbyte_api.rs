@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
 use crate::support::airbyte::{Airbyte, attempt, failing, now, uuid};
+use crate::support::scene::start_server;
 use crate::support::*;
 
 fn watch(airbyte: &Airbyte, settings: &str) -> Agent {
@@ -248,4 +249,24 @@ fn a_thousand_connections_cost_a_bounded_number_of_requests() {
     let most = |requests: &[String]| requests.split(|path| path == "jobs").map(<[_]>::len).max();
     let requests = airbyte.platform().requests.clone();
     assert_eq!((most(&requests), most(&requests[settled..])), (Some(11 + 50), Some(11 + 1)));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_connections_slot_is_not_silent_between_its_syncs() {
+    let (airbyte, server) = (Airbyte::start(), start_server(&["scheduled", "manual", "other"]));
+    for (id, name, schedule) in [(1, "scheduled", "24 HOURS"), (2, "manual", "")] {
+        airbyte.connect(id, name, "active", schedule);
+        airbyte.job(id, id, "succeeded", &[attempt(0, "succeeded", &[("a", 1, 1, 0)])]);
+    }
+    server.sql("CREATE TABLE written AS SELECT 1");
+    let postgres = json!({"dsn": server.dsn(), "interval": "100ms"});
+    let agent = Agent::start(&format!("inputs: {{airbyte: [{}], postgres: [{postgres}]}}", airbyte.entry("")));
+    for name in ["scheduled", "manual"] {
+        eventually(json!(format!("slot {name} waits for the next run")), || {
+            agent.pipeline(name)["status_reason"].take()
+        });
+        assert_eq!(agent.pipeline(name)["status"], "ok");
+    }
+    assert!(["silent", "stalled"].contains(&agent.pipeline("other")["status"].as_str().unwrap()));
 }

@@ -2,7 +2,6 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
 mod airbyte_api;
-mod alerts;
 mod analyze;
 mod bytewax;
 mod chart;
@@ -42,8 +41,8 @@ mod slots;
 mod sql;
 mod sql_drivers;
 mod status;
+mod status_rules;
 mod support;
 mod tidy;
 mod upgrade;
 mod upgrade_scene;
-mod witnesses;

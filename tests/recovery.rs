@@ -307,7 +307,7 @@ fn state_from_a_newer_version_is_refused_and_left_alone() {
     let agent = stopped_agent();
     let path = agent.path("state/state.db");
     let database = rusqlite::Connection::open(&path).unwrap();
-    assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(2));
+    assert_eq!(database.pragma_query_value(None, "user_version", |row| row.get(0)), Ok(3));
     database.pragma_update(None, "user_version", 1000).unwrap();
     drop(database);
     let before = fs::read(&path).unwrap();

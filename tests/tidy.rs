@@ -136,7 +136,7 @@ fn the_state_of_a_polled_system_reads_no_clock_and_does_no_io() {
 fn saved_structs_deny_unknown_fields() {
     // These are read from other programs, or from a later agent, which may say more.
     const LENIENT: [&str; 8] =
-        ["response.rs", "evidence.rs", "view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
+        ["response.rs", "basis.rs", "view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
     const ALSO_LENIENT: [&str; 7] =
         ["Bottleneck", "Cause", "Transition", "Details", "Discovery", "SlotView", "StatementResult"];
     let mut faults = Vec::new();

@@ -26,6 +26,14 @@ const VERSIONS: [&str; 2] = ["v1-scene", "v2-scene"];
 /// matches any, and stands for it in the new path. The first entry that matches holds.
 const MOVES: &[(&str, &str)] = &[
     (
+        "tracker > pipelines > $pipeline > slots > $server > slots > $slot > trend",
+        "polled > postgres > $server > $pipeline > slots > $slot > confirmed > trend",
+    ),
+    (
+        "polled > postgres > $server > $pipeline > slots > $slot > trend",
+        "polled > postgres > $server > $pipeline > slots > $slot > confirmed > trend",
+    ),
+    (
         "tracker > pipelines > $pipeline > slots > $server > slots > $slot > positions",
         "polled > postgres > $server > $pipeline > slots > $slot > confirmed > positions",
     ),

@@ -220,16 +220,19 @@ tests:
       - { series: 'lagline_pipeline_status{instance="central", pipeline="unseen", status="unknown"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="proven", status="silent"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="central", pipeline="proven", status="idle"}', values: 1x9 }
-      - { series: 'lagline_slot_active{instance="central", pipeline="proven", slot="s"}', values: 1x9 }
+      - { series: 'lagline_status_evidence{instance="a", pipeline="proven", evidence="log"}', values: 1x9 }
+      - { series: 'lagline_status_evidence{instance="central", pipeline="proven", evidence="consumer"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="away", status="silent"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="central", pipeline="away", status="idle"}', values: 1x9 }
-      - { series: 'lagline_slot_active{instance="central", pipeline="away", slot="s"}', values: 0x9 }
+      - { series: 'lagline_status_evidence{instance="a", pipeline="away", evidence="log"}', values: 1x9 }
+      - { series: 'lagline_status_evidence{instance="central", pipeline="away", evidence="consumer"}', values: 0x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="frozen", status="idle"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="central", pipeline="frozen", status="silent"}', values: 1x9 }
-      - { series: 'lagline_slot_active{instance="central", pipeline="frozen", slot="s"}', values: 1x9 }
+      - { series: 'lagline_status_evidence{instance="central", pipeline="frozen", evidence="consumer"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="backlog", status="stalled"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="central", pipeline="backlog", status="ok"}', values: 1x9 }
-      - { series: 'lagline_slot_active{instance="central", pipeline="backlog", slot="s"}', values: 1x9 }
+      - { series: 'lagline_status_evidence{instance="a", pipeline="backlog", evidence="log"}', values: 1x9 }
+      - { series: 'lagline_status_evidence{instance="central", pipeline="backlog", evidence="consumer"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="unpolled", status="silent"}', values: 1x9 }
       - { series: 'lagline_pipeline_status{instance="central", pipeline="unpolled", status="unknown"}', values: 1x9 }
       - { series: 'lagline_lag_seconds{instance="a", pipeline="backlog"}', values: 90x9 }
@@ -282,7 +285,8 @@ tests:
       - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="fine"}', values: 0x30 }
       - { series: 'lagline_pipeline_status{instance="central", pipeline="proven", status="silent"}', values: 1x30 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="proven", status="idle"}', values: 1x19 stale 1x9 }
-      - { series: 'lagline_slot_active{instance="a", pipeline="proven", slot="s"}', values: 1x19 stale 1x9 }
+      - { series: 'lagline_status_evidence{instance="central", pipeline="proven", evidence="log"}', values: 1x30 }
+      - { series: 'lagline_status_evidence{instance="a", pipeline="proven", evidence="consumer"}', values: 1x19 stale 1x9 }
     promql_expr_test:
       - expr: *firing
         eval_time: 20m

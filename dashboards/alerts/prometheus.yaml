@@ -33,10 +33,7 @@ groups:
         expr: |
           min by (instance, pipeline, workload_namespace) (last_over_time(lagline_slot_active[2m]))
 
-      # A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
-      # A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
-      # Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.
-      # A log that has gone quiet gives way to one that has taken over.
+      # The statuses that give way to another agent's. docs/reference/status.md#witnesses gives the reasons.
       - record: instance_pipeline:lagline_status:overruled
         expr: |
           (
@@ -50,14 +47,10 @@ groups:
           )
           or (
             instance_pipeline:lagline_status:held{status="silent"}
-            unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
-            unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 0
+            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
             and on (pipeline, workload_namespace) (
-              instance_pipeline:lagline_status:held{status=~"ok|idle|catching_up|falling_behind"}
-              and on (instance, pipeline, workload_namespace) (
-                last_over_time(lagline_status_evidence{evidence="consumer"}[2m])
-                or on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
-              ) == 1
+              instance_pipeline:lagline_status:held{status=~"falling_behind|catching_up|ok|idle"}
+              and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="consumer"}[2m]) == 1
             )
           )
           or (
@@ -65,17 +58,22 @@ groups:
             and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="streak"}[2m]) == 1
             and on (pipeline, workload_namespace) (
               instance_pipeline:lagline_status:held{status="idle"}
-              and on (instance, pipeline, workload_namespace) (
-                last_over_time(lagline_status_evidence{evidence="consumer"}[2m])
-                or on (instance, pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
-              ) == 1
+              and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="consumer"}[2m]) == 1
             )
           )
           or (
             instance_pipeline:lagline_status:held
-            and on (instance, pipeline, workload_namespace) (
-              last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
-              or last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1 and on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status=~"ok|idle|catching_up|falling_behind"}
+            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
+            and on (pipeline, workload_namespace) (
+              last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
+            )
+          )
+          or (
+            instance_pipeline:lagline_status:held{status=~"stalled|silent|falling_behind|catching_up|unknown"}
+            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1
+            and on (pipeline, workload_namespace) (
+              instance_pipeline:lagline_status:held{status=~"falling_behind|catching_up|ok|idle"}
+              unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1
             )
           )
           or (
@@ -116,8 +114,7 @@ groups:
             (
               instance_pipeline:lagline_lag_seconds:held and on (instance, pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
               unless on (instance, pipeline, workload_namespace) (
-                instance_pipeline:lagline_lag_seconds:held - on (instance, pipeline, workload_namespace) max by (instance, pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]))
-                <= on (pipeline, workload_namespace) group_left ()
+                instance_pipeline:lagline_lag_seconds:held - on (pipeline, workload_namespace) group_left ()
                 max by (pipeline, workload_namespace) (
                   instance_pipeline:lagline_lag_seconds:held
                   unless on (instance, pipeline, workload_namespace) (
@@ -126,6 +123,8 @@ groups:
                     or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]) == 0 unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1)
                   )
                 )
+                > 0 <= on (instance, pipeline, workload_namespace) max by (instance, pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]))
+                unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
               )
               or instance_pipeline:lagline_lag_seconds:held
               unless on (instance, pipeline, workload_namespace) (
@@ -181,7 +180,12 @@ groups:
               unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
               unless on (instance, pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m]) == 1
             )
-            unless on (instance, pipeline, workload_namespace) (last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1)
+            unless on (instance, pipeline, workload_namespace) (
+              last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
+              and on (pipeline, workload_namespace) (
+                last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
+              )
+            )
             or (
               last_over_time(lagline_last_run_outcome{outcome!="completed"}[2m]) == 1
               and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest

@@ -101,15 +101,15 @@ impl PeerClient {
         let _turn = self.allotment.reading.acquire().await?;
         let read = tokio::task::spawn_blocking(move || PeerResponse::read(&json)).await?;
         // The parser's message could quote the answer, which may be anything.
-        let mut response =
-            read.ok().context("its answer cannot be read, so it is no lagline agent, or one of a later release")?;
+        let mut response = read.ok().context(
+            "its answer cannot be read, so it is no lagline agent, or one of a release that this one cannot follow",
+        )?;
         if let Some(late) = response.overdue_seconds {
             bail!("it has made no report for {}", seconds(late));
         }
         let node = response.node.as_deref().map_or(self.name(), |node| shortened(node).into_owned());
         for pipeline in response.pipelines.iter_mut().map(Arc::make_mut) {
             pipeline.nodes = vec![NodeReport::alone(&node, pipeline)];
-            pipeline.view.judged_at.get_or_insert(clock::now());
         }
         Ok(Some(Heard { response, node, at: clock::now(), depth, _memory: memory }))
     }

@@ -1,5 +1,4 @@
-//! What one agent tells another: its report, and beside that what a merge needs. An earlier release ignores the
-//! question and gives its plain report, which is a response too.
+//! What one agent tells another: its report, and beside that what a merge needs.
 
 use std::sync::Arc;
 
@@ -21,7 +20,7 @@ const KEPT_IN_BRIEF: usize = 3;
 pub struct Question {
     /// Leaves out the peers.
     pub local: bool,
-    /// Asks for a response.
+    /// Asks for what a peer needs.
     pub peer: Option<Depth>,
     /// Asks for one of this pipeline alone, with its whole history.
     pub pipeline: Option<String>,
@@ -35,26 +34,22 @@ pub enum Depth {
     Brief,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(super) struct PeerResponse {
     pub input: LineCounts,
     pub pipelines: Vec<Arc<PipelineReport>>,
     /// One for each pipeline.
-    #[serde(default)]
     supplements: Vec<Supplement>,
-    #[serde(default)]
     pub discoveries: Vec<Discovery>,
     pub node: Option<String>,
-    pub process: Option<u64>,
-    #[serde(default)]
+    pub process: u64,
     pub inputs_down: u64,
     /// For how long its engine has made no report, if that is too long.
     pub overdue_seconds: Option<f64>,
 }
 
 /// The parts of a pipeline's view that the report leaves out.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Supplement {
     evidence: StatusEvidence,
     lines: u64,
@@ -93,7 +88,7 @@ impl PeerResponse {
             pipelines: report.pipelines,
             discoveries: agent.discoveries(namespace).filter(is_asked_for).cloned().collect(),
             node,
-            process: Some(process),
+            process,
             inputs_down: agent.inputs.iter().filter(|input| !input.up).count() as u64,
             overdue_seconds: agent.overdue().map(|late| late.as_secs_f64()),
         }
@@ -102,15 +97,10 @@ impl PeerResponse {
     /// Reads one, and puts each supplement in its place.
     pub fn read(json: &[u8]) -> serde_json::Result<PeerResponse> {
         let mut response: PeerResponse = serde_json::from_slice(json)?;
-        let mut supplements = std::mem::take(&mut response.supplements).into_iter();
-        for pipeline in &mut response.pipelines {
+        let supplements = std::mem::take(&mut response.supplements);
+        for (pipeline, Supplement { evidence, lines, history }) in response.pipelines.iter_mut().zip(supplements) {
             let view = &mut Arc::make_mut(pipeline).view;
-            match supplements.next() {
-                Some(Supplement { evidence, lines, history }) => {
-                    (view.evidence, view.lines, view.history) = (evidence, lines, Arc::new(history));
-                }
-                None => view.evidence.log = view.last_event.is_some(),
-            }
+            (view.evidence, view.lines, view.history) = (evidence, lines, Arc::new(history));
         }
         Ok(response)
     }

@@ -72,7 +72,7 @@ impl PeerList {
         let (mut processes, mut nodes) = (BTreeSet::from([own_process]), BTreeSet::new());
         peers.retain(|peer| {
             let Some(heard) = &peer.heard else { return true };
-            let is_new_process = heard.response.process.is_none_or(|process| processes.insert(process));
+            let is_new_process = processes.insert(heard.response.process);
             (nodes.insert(&heard.node) || peer.has_answered()) && is_new_process
         });
         peers.sort_by_cached_key(|peer| peer.node());

@@ -94,7 +94,7 @@ pub struct PipelineConfig {
     pub success_every: Option<Parsed<Interval>>,
     /// How long it may go without progress, while it has a backlog, errors or an open run, before the status is `stalled`. [The defaults](status.md#status) depend on which of those it is.
     pub stall_after: Option<Parsed<Interval>>,
-    /// How long it may show no life before the status is `silent`. By default three of its usual heartbeat intervals, or 2m 30s.
+    /// How long it may show no life before the status is `silent`. For a log, by default three of its usual heartbeat intervals, or 2m 30s. Pollers have [their own defaults](status.md#thresholds).
     pub silent_after: Option<Parsed<Interval>>,
     /// How long a reported lag or a position is believed. By default 30s.
     pub lag_fresh_for: Option<Parsed<Interval>>,
@@ -323,6 +323,7 @@ impl Config {
             stall_after: first(|config| config.stall_after),
             silent_after: first(|config| config.silent_after),
             lag_fresh_for: first(|config| config.lag_fresh_for),
+            has_runs: false,
         }
     }
 }

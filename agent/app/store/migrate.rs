@@ -4,13 +4,14 @@
 //! written by the next snapshot, in one transaction with the new version's number.
 
 use anyhow::Context;
+use serde::de::IgnoredAny;
 
 use super::tree::Node;
 
 type Migration = fn(&mut Node<'_>) -> anyhow::Result<()>;
 
 /// The first takes version 1 to version 2, and so on.
-const MIGRATIONS: &[Migration] = &[from_version_1];
+const MIGRATIONS: &[Migration] = &[from_version_1, from_version_2];
 
 /// Snapshots are MessagePack with named fields, so a new field with a default needs no new version. Removing, renaming
 /// or retyping a field does, along with a migration and a fixture.
@@ -24,6 +25,55 @@ pub fn to_current(snapshot: &[u8], version: usize) -> anyhow::Result<Vec<u8>> {
     let mut migrated = Vec::with_capacity(snapshot.len());
     root.write(&mut migrated)?;
     Ok(migrated)
+}
+
+/// Version 3 keeps all that follows a position in one cursor.
+fn from_version_2(root: &mut Node<'_>) -> anyhow::Result<()> {
+    for (_, pipeline) in root.at(&["tracker", "pipelines"])?.members()? {
+        // Version 1 kept only the last run, and no other may have ended since.
+        let runs = pipeline.at(&["runs"])?;
+        let last = runs.get("last")?.filter(|last| matches!(last.decode(), Ok(Some(IgnoredAny)))).cloned();
+        if lacks_items(runs, "recent")? {
+            *runs.at(&["recent"])? = Node::List(last.into_iter().collect());
+        }
+    }
+    for (_, pipelines) in root.at(&["polled", "postgres"])?.members()? {
+        for (_, pipeline) in pipelines.members()? {
+            for (_, slot) in pipeline.at(&["slots"])?.members()? {
+                // Version 1 followed only the confirmed position, and no poll may have worked since.
+                if lacks_items(slot.at(&["received", "positions"])?, "steps")? {
+                    *slot.at(&["received"])? = slot.at(&["confirmed"])?.clone();
+                }
+                move_into(slot, "confirmed", &[("trend", "trend")])?;
+            }
+            for (_, standby) in pipeline.at(&["standbys"])?.members()? {
+                let moves = [
+                    ("positions", "positions"),
+                    ("unblocked_at", "waiting_since"),
+                    ("moved_at", "moved_at"),
+                    ("trend", "trend"),
+                ];
+                move_into(standby, "replayed", &moves)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Whether a list is empty, or is not there.
+fn lacks_items(parent: &mut Node<'_>, key: &str) -> anyhow::Result<bool> {
+    let items: Option<Vec<IgnoredAny>> = parent.get(key)?.map(|list| list.decode()).transpose()?;
+    Ok(items.is_none_or(|items| items.is_empty()))
+}
+
+/// Moves members of `parent` into its member `child`, each from its old key to its new one.
+fn move_into(parent: &mut Node<'_>, child: &str, keys: &[(&str, &str)]) -> anyhow::Result<()> {
+    for (old, new) in keys {
+        if let Some(value) = parent.take(old)? {
+            *parent.at(&[child, new])? = value;
+        }
+    }
+    Ok(())
 }
 
 /// Version 1 kept a poller's state inside its pipeline. Version 2 keeps it under `polled`, by system, by the key of
@@ -78,12 +128,7 @@ fn from_version_1(root: &mut Node<'_>) -> anyhow::Result<()> {
 /// Version 1 followed only a slot's confirmed position, and took a reply's age from the consumer's clock.
 fn slot_from_version_1(slot: &mut Node<'_>) -> anyhow::Result<()> {
     slot.at(&["sample"])?.take("reply_age")?;
-    for (old, new) in [("positions", "positions"), ("confirmed_since", "waiting_since")] {
-        if let Some(value) = slot.take(old)? {
-            *slot.at(&["confirmed", new])? = value;
-        }
-    }
-    Ok(())
+    move_into(slot, "confirmed", &[("positions", "positions"), ("confirmed_since", "waiting_since")])
 }
 
 /// Version 1 kept only the code of an error that no progress had followed.

@@ -8,6 +8,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 pub enum Node<'a> {
     Encoded(&'a [u8]),
     Map(Vec<(String, Node<'a>)>),
+    List(Vec<Node<'a>>),
     Text(&'static str),
 }
 
@@ -58,6 +59,10 @@ impl<'a> Node<'a> {
         match self {
             Node::Encoded(bytes) => out.extend_from_slice(bytes),
             Node::Text(text) => rmp::encode::write_str(out, text)?,
+            Node::List(items) => {
+                rmp::encode::write_array_len(out, items.len().try_into()?)?;
+                items.iter().try_for_each(|item| item.write(out))?;
+            }
             Node::Map(members) => {
                 rmp::encode::write_map_len(out, members.len().try_into()?)?;
                 for (key, node) in members {

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 pub use crate::dataflow::view::{
     ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView,
 };
+pub use crate::diagnose::basis::StatusEvidence;
 pub use crate::diagnose::bottleneck::Bottleneck;
-pub use crate::diagnose::evidence::StatusEvidence;
 use crate::diagnose::legs::{Leg, Legs};
 pub use crate::diagnose::transitions::Transition;
 use crate::history::Point;
@@ -38,16 +38,12 @@ pub struct PipelineView {
     pub status_reason: String,
     pub status_since: Option<Time>,
     /// `None` while there is no trouble, or nothing shows its cause.
-    #[serde(default)]
     pub cause: Option<Cause>,
     /// Oldest first.
-    #[serde(default)]
     pub incidents: Vec<Arc<Incident>>,
     /// With those that are no longer kept.
-    #[serde(default)]
     pub incidents_total: u64,
     /// The moment that the status and the lag are of.
-    #[serde(default)]
     pub judged_at: Option<Time>,
     pub transitions: Vec<Transition>,
     pub records: Records,
@@ -109,7 +105,6 @@ pub struct LagView {
     pub reason: String,
     /// The highest ever, and that of the last five minutes. Both leave out upper bounds.
     pub max_seconds: Option<f64>,
-    #[serde(default)]
     pub peak_seconds: Option<f64>,
     pub catch_up_seconds: Option<f64>,
     pub objective_seconds: Option<f64>,

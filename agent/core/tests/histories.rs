@@ -3,9 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use lagline_core::{
-    Assessment, Clock, Expectations, Input, PolledStatus, Quality, Reading, Status, System, Time, Tracker, Vantage,
-};
+use lagline_core::{Assessment, Clock, Expectations, Input, Opinion, Quality, Reading, Status, System, Time, Tracker};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -96,9 +94,10 @@ impl World {
 /// A poller that sees the source and what was committed, and leaves the objective to the core.
 fn poll(true_lag: u32) -> (System, Assessment) {
     let lag = Reading { lag: Some(Duration::from_secs(true_lag.into())), quality: Quality::Interpolated, reason: "" };
-    let status = PolledStatus::new(if true_lag == 0 { Status::Idle } else { Status::Ok }, String::new(), lag);
-    let status = PolledStatus { streams: true, resolution: Duration::from_secs(CYCLE.into()), ..status };
-    (System::named("poller"), Assessment { vantage: Vantage::Source, ..Assessment::new(status) })
+    let mut opinion = Opinion::new(if true_lag == 0 { Status::Idle } else { Status::Ok }, String::new(), lag);
+    opinion.basis.slot = true;
+    let opinion = Opinion { streams: true, resolution: Duration::from_secs(CYCLE.into()), ..opinion };
+    (System::named("poller"), Assessment::new(opinion))
 }
 
 /// Each second's true lag, status and stated lag.

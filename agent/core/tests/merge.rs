@@ -1,10 +1,8 @@
 //! One picture of a pipeline from those of several agents.
 
-use std::time::Duration;
-
-use lagline_core::Time;
 use lagline_core::merge::{Witness, merge};
-use lagline_core::view::{PipelineView, StatusEvidence};
+use lagline_core::view::PipelineView;
+use lagline_core::{Basis, Time};
 
 use crate::support::*;
 
@@ -27,42 +25,6 @@ fn merged(witnesses: &[(&PipelineView, bool)]) -> PipelineView {
         (status_and_lag(&other), incidents(&other), other.records)
     );
     view
-}
-
-#[test]
-fn two_agents_merge_a_log_and_a_poller_as_one_agent_does() {
-    fn named<T: serde::de::DeserializeOwned>(word: &str) -> T {
-        serde_json::from_value(word.into()).unwrap()
-    }
-    for row in include_str!("../../../tests/fixtures/witnesses.txt").lines().filter(|line| !line.starts_with('#')) {
-        let cells: Vec<_> = row.split_whitespace().collect();
-        let [case, log, shows, log_lag, quality, poller, says, polled_lag, within, status, lag] = cells[..] else {
-            panic!("{row}")
-        };
-        let witness = |status: &str, lag: &str, quality: &str, evidence| {
-            let mut view = PipelineView { status: named(status), evidence, ..agent("0 written") };
-            (view.lag.seconds, view.lag.quality) = (lag.parse().ok(), named(quality));
-            view
-        };
-        let of_log = StatusEvidence {
-            log: true,
-            streak: shows == "streak",
-            snapshot: shows == "snapshot",
-            ..Default::default()
-        };
-        let of_poller = StatusEvidence {
-            slot: matches!(poller, "slot" | "wal"),
-            consumer: poller != "wal" && says != "unknown",
-            runs: poller == "runs",
-            presumed: poller == "cut",
-            lag_resolution: within.parse().ok().map(Duration::from_secs),
-            ..Default::default()
-        };
-        let (node, central) =
-            (witness(log, log_lag, quality, of_log), witness(says, polled_lag, "interpolated", of_poller));
-        let view = merged(&[(&node, false), (&central, false)]);
-        assert_eq!((view.status.as_str(), view.lag.seconds), (status, lag.parse().ok()), "{case}");
-    }
 }
 
 #[test]
@@ -146,8 +108,10 @@ fn an_agent_that_stops_answering_leaves_its_trouble_and_its_counts_but_not_its_h
 
 #[test]
 fn an_incident_that_a_better_witness_denies_is_none_and_one_that_both_see_is_one() {
-    let as_slot =
-        |view| PipelineView { evidence: StatusEvidence { slot: true, consumer: true, ..Default::default() }, ..view };
+    let as_slot = |mut view: PipelineView| {
+        view.evidence.basis = Basis { slot: true, consumer: true, ..Basis::default() };
+        view
+    };
     let stuck_until = |second: u32| {
         as_slot(agent(&format!(
             "0 position head=5 committed=5; 100 position head=9; {}",

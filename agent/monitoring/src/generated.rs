@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 const START: &str = "<!-- generated from the code: UPDATE=1 cargo test -->\n";
 const END: &str = "<!-- end of generated text -->\n";
 
-pub(crate) fn project_file(file: &str) -> PathBuf {
+pub fn project_file(file: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(file)
 }
 
@@ -21,7 +21,17 @@ pub fn assert_file(file: &str, expected: &str) {
 }
 
 pub fn assert_section(file: &str, expected: &str) {
-    let text = read(file);
-    let (before, rest) = text.split_once(START).unwrap();
-    assert_file(file, &[before, START, expected, END, rest.split_once(END).unwrap().1].concat());
+    assert_sections(file, &[expected]);
+}
+
+/// `expected` has the text of each of the file's generated sections, in order.
+pub fn assert_sections(file: &str, expected: &[&str]) {
+    let (text, mut whole) = (read(file), String::new());
+    let mut rest = text.as_str();
+    for section in expected {
+        let (before, inside) = rest.split_once(START).unwrap();
+        whole.extend([before, START, section, END]);
+        rest = inside.split_once(END).unwrap().1;
+    }
+    assert_file(file, &(whole + rest));
 }

@@ -1,7 +1,8 @@
-//! Which agent's word gives way to another's. This is the core's merge of witnesses, for witnesses in different agents.
-//! `fixtures/witnesses.txt` has the cases that both must meet.
+//! Which agent's word gives way to another's: the core's `resolve` in PromQL, made from the same table of overrules.
 
 use indoc::formatdoc;
+use lagline_core::merge::OUTLIVED;
+use lagline_core::{Ground, OVERRULES, Overrule, Pattern, Status};
 
 use super::builder::indent;
 use super::builder::promql::Metric;
@@ -17,9 +18,6 @@ pub trait Witnesses {
 
     /// Each agent's lag.
     fn lag(&self) -> String;
-
-    /// For each agent that polls the pipeline's slots, 1 if each has a consumer.
-    fn slots_active(&self) -> String;
 
     /// The agent that saw the newest run end.
     fn newest_run(&self) -> String;
@@ -40,6 +38,8 @@ pub trait Witnesses {
 
     /// The failures that stand. A failed run stops counting once another agent has seen a later one.
     fn failed(&self) -> String {
+        let rules = OVERRULES.chunks(1).filter(|rule| rule[0].loser.admits(Status::Failed));
+        let overruled: Vec<String> = rules.map(|rule| self.defeated(self.agents(rule[0].loser), rule)).collect();
         formatdoc! {"
             {failed}
             unless on ({WITNESS}) (
@@ -47,15 +47,14 @@ pub trait Witnesses {
               unless on ({WITNESS}) {newest}
               unless on ({WITNESS}) {slot_gone} == 1
             )
-            unless on ({WITNESS}) ({log} == 1 and on ({PIPELINE}) {runs} == 1)
+            unless on ({WITNESS}) {overruled}
             or (
             {left_behind}
               and on ({WITNESS}) ({outcome} == 1 or {cause})
             )",
             failed = self.status(r#"status="failed""#),
             ended = self.read(LAST_RUN_END, ""),
-            log = self.read(EVIDENCE, r#"evidence="log""#),
-            runs = self.read(EVIDENCE, r#"evidence="runs""#),
+            overruled = overruled.join(&format!("\nunless on ({WITNESS}) ")),
             newest = self.newest_run(),
             slot_gone = self.read(SLOT_STATE.metric, SLOT_GONE),
             left_behind = indent(&self.left_behind(r#"outcome!="completed""#), 2),
@@ -64,77 +63,65 @@ pub trait Witnesses {
         }
     }
 
+    /// The agents whose status rests on `ground`.
+    fn resting_on(&self, ground: Ground) -> String {
+        format!("{} == 1", self.read(EVIDENCE, &format!(r#"evidence="{ground}""#)))
+    }
+
+    /// The statuses that match.
+    fn claims(&self, pattern: Pattern) -> String {
+        let words: Option<Vec<&str>> = pattern.statuses.map(|all| all.iter().map(|status| status.as_str()).collect());
+        let matcher = match words.as_deref() {
+            None => String::new(),
+            Some([word]) => format!(r#"status="{word}""#),
+            Some(words) => format!(r#"status=~"{}""#, words.join("|")),
+        };
+        let join = if pattern.holds { "and" } else { "unless" };
+        format!("{}\n{join} on ({WITNESS}) {}", self.status(&matcher), self.resting_on(pattern.ground))
+    }
+
+    /// The agents that match, by the shortest query.
+    fn agents(&self, pattern: Pattern) -> String {
+        match pattern {
+            Pattern { statuses: None, ground, holds: true } => self.resting_on(ground),
+            _ => self.claims(pattern),
+        }
+    }
+
+    /// Keeps those of `losers` in whose pipeline one of `rules` has a winner.
+    fn defeated(&self, losers: String, rules: &[Overrule]) -> String {
+        let winners: Vec<String> = rules.iter().map(|rule| self.agents(rule.winner)).collect();
+        let defeated = format!("{losers}\nand on ({PIPELINE}) (\n{}\n)", indent(&winners.join("\nor "), 2));
+        format!("(\n{}\n)", indent(&defeated, 2))
+    }
+
     /// The statuses that give way to another agent's.
     fn overruled(&self) -> String {
-        let evidence = |word: &str| self.read(EVIDENCE, &format!(r#"evidence="{word}""#));
-        let slots_active = self.slots_active();
-        // An older agent exports no evidence, so a consumer on each of its slots has to do.
-        let sees_consumer = formatdoc! {"
-            on ({WITNESS}) (
-                  {consumer}
-                  or on ({WITNESS}) {slots_active}
-                ) == 1",
-            consumer = evidence("consumer"),
-        };
+        let by_loser = OVERRULES.chunk_by(|a, b| a.loser == b.loser);
+        let defeated = by_loser.map(|rules| self.defeated(self.claims(rules[0].loser), rules));
+        defeated.chain([self.outlived()]).collect::<Vec<_>>().join("\nor ")
+    }
+
+    /// The statuses of logs that have gone quiet, where the pipeline has moved on to another agent.
+    fn outlived(&self) -> String {
         formatdoc! {r#"
             (
-              {running}
-              and on ({WITNESS}) {slot} == 1
-              and on ({PIPELINE}) (
-                {idle}
-                and on ({WITNESS}) {log} == 1
-                or {snapshot} == 1
-              )
-            )
-            or (
-              {silent}
-              unless on ({WITNESS}) {slots_active}
-              unless on ({WITNESS}) {log} == 0
-              and on ({PIPELINE}) (
-                {healthy}
-                and {sees_consumer}
-              )
-            )
-            or (
-              {stalled}
-              and on ({WITNESS}) {streak} == 1
-              and on ({PIPELINE}) (
-                {idle}
-                and {sees_consumer}
-              )
-            )
-            or (
-              {any}
-              and on ({WITNESS}) (
-                {log} == 1 and on ({PIPELINE}) {runs} == 1
-                or {presumed} == 1 and on ({PIPELINE}) {healthy}
-              )
-            )
-            or (
               {down}
               and on ({WITNESS}) (
-                {last_event} + on ({WITNESS}) (0 * ({silent}) or on ({WITNESS}) 60 * ({stalled}))
+                {last_event} + on ({WITNESS}) (0 * ({silent}) or on ({WITNESS}) {seconds} * ({stalled}))
                 < on ({PIPELINE}) group_left () max by ({PIPELINE}) (
-                  {last_event} and on ({WITNESS}) {log} == 1 and on ({WITNESS}) {observed}
+                  {last_event} and on ({WITNESS}) {log} and on ({WITNESS}) {observed}
                 )
               )
-              and on ({WITNESS}) {log} == 1
+              and on ({WITNESS}) {log}
             )"#,
             down = self.status(r#"status=~"stalled|silent""#),
             last_event = LAST_EVENT.derived(self.read(LAST_EVENT, "")).by(WITNESS),
+            seconds = OUTLIVED.as_secs(),
             observed = self.status(OBSERVED),
-            any = self.status(""),
-            runs = evidence("runs"),
-            presumed = evidence("presumed"),
-            running = self.status(r#"status=~"stalled|silent|falling_behind|catching_up|ok""#),
-            healthy = self.status(r#"status=~"ok|idle|catching_up|falling_behind""#),
-            idle = self.status(r#"status="idle""#),
             silent = self.status(r#"status="silent""#),
             stalled = self.status(r#"status="stalled""#),
-            slot = evidence("slot"),
-            log = evidence("log"),
-            snapshot = evidence("snapshot"),
-            streak = evidence("streak"),
+            log = self.resting_on(Ground::Log),
         }
     }
 
@@ -148,9 +135,9 @@ pub trait Witnesses {
             unless on ({WITNESS}) (
               {resolution}
               or {bound} == 1 and on ({PIPELINE}) {resolution}
-              or {reported} == 1 and on ({PIPELINE}) ({resolution} == 0 unless on ({WITNESS}) {presumed} == 1)
+              or {reported} == 1 and on ({PIPELINE}) ({resolution} == 0 unless on ({WITNESS}) {presumed})
             )",
-            presumed = self.read(EVIDENCE, r#"evidence="presumed""#),
+            presumed = self.resting_on(Ground::Presumed),
             bound = quality("upper_bound"),
             reported = quality("reported"),
         };
@@ -158,9 +145,10 @@ pub trait Witnesses {
             (
               {lag} and on ({WITNESS}) {resolution}
               unless on ({WITNESS}) (
-                {lag} - on ({WITNESS}) {greatest_resolution}
-                <= on ({PIPELINE}) group_left ()
+                {lag} - on ({PIPELINE}) group_left ()
             {greatest_of_logs}
+                > 0 <= on ({WITNESS}) {greatest_resolution}
+                unless on ({WITNESS}) {runs}
               )
             {of_logs}
             )
@@ -168,6 +156,7 @@ pub trait Witnesses {
               {overruled}
               unless on ({WITNESS}) {lag} <= on ({WITNESS}) {greatest_resolution}
             )",
+            runs = self.resting_on(Ground::Runs),
             greatest_resolution = LAG_RESOLUTION.derived(&resolution).by(WITNESS),
             greatest_of_logs = indent(&LAG.derived(&of_logs).by(PIPELINE), 4),
             of_logs = indent(&format!("or {of_logs}"), 2),

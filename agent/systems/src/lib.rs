@@ -28,8 +28,8 @@ use serde::{Deserialize, Serialize};
 #[cfg(any(test, feature = "testing"))]
 pub use self::airbyte::platform::Platform;
 pub use self::poller::Poller;
-pub use self::registry::saved_kinds;
 use self::registry::{AnySystem, Registration};
+pub use self::registry::{saved_kinds, thresholds};
 use crate::polling::SystemStates;
 
 /// Their part of the config's `inputs`.

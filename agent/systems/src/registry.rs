@@ -1,10 +1,10 @@
-//! Does each thing for all polled systems, so that nothing outside this folder needs to know which there are.
+//! Does each thing for all polled systems, so that nothing outside this crate needs to know which there are.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use lagline_core::{Assessment, Cause, Expectations, PipelineId, Side, System, Time, Tracker};
+use lagline_core::{Assessment, Cause, Expectations, PipelineId, Side, Stretch, System, Threshold, Time, Tracker};
 
 use super::poller::Poller;
 use super::{Details, PolledConfigs, PolledStates, SYSTEMS};
@@ -31,6 +31,8 @@ pub(super) struct Round<'a> {
 pub(super) trait AnySystem {
     fn open(&self, configs: &PolledConfigs) -> anyhow::Result<Vec<Poller>>;
     fn saved_as(&self) -> Option<&'static str>;
+    fn sees_runs(&self) -> bool;
+    fn thresholds(&self) -> &'static [Threshold];
     fn open_saved(
         &self,
         path: &Path,
@@ -68,6 +70,14 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
         S::SAVED_AS
     }
 
+    fn sees_runs(&self) -> bool {
+        S::SEES_RUNS
+    }
+
+    fn thresholds(&self) -> &'static [Threshold] {
+        S::THRESHOLDS
+    }
+
     fn open_saved(
         &self,
         path: &Path,
@@ -85,15 +95,20 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
     fn assess(&self, states: &mut PolledStates, round: &mut Round<'_>) {
         for (id, state, freshness, failure) in (self.states)(states).iter(round.now) {
             let detail = (self.detail_mut)(round.details.entry(id.clone()).or_default());
-            let expected = (round.expectations)(id);
+            let so_far = round.assessments.entry(id.clone()).or_default();
+            let configured = (round.expectations)(id);
+            let runs = so_far.iter().find_map(|(_, assessment)| assessment.runs.as_deref());
+            let expected = runs.map_or(configured, |runs| runs.added_to(configured));
             let mut assessment = S::assess(state, freshness, &expected, detail);
             if let Some(failure) = failure.filter(|_| !S::EXPLAINS_FAILURES) {
-                let side = if assessment.status.is_downstream { Some(Side::Storage) } else { failure.cause.side };
-                assessment.cause = Some(Cause { side, ..failure.cause.clone() });
-                assessment.status.reason = format!("{}: {}", assessment.status.reason, failure.message);
+                let opinion = &mut assessment.opinion;
+                let side =
+                    if opinion.stretch == Stretch::AtDestination { Some(Side::Storage) } else { failure.cause.side };
+                opinion.cause = Some(Cause { side, ..failure.cause.clone() });
+                opinion.reason = format!("{}: {}", opinion.reason, failure.message);
             }
             let all = [assessment].into_iter().chain(S::assess_sink(state, freshness, &expected));
-            round.assessments.entry(id.clone()).or_default().extend(all.map(|assessment| (S::SYSTEM, assessment)));
+            so_far.extend(all.map(|assessment| (S::SYSTEM, assessment)));
         }
     }
 
@@ -130,6 +145,10 @@ pub fn saved_kinds() -> Vec<&'static str> {
     SYSTEMS.iter().filter_map(|system| system.saved_as()).collect()
 }
 
+pub fn thresholds() -> impl Iterator<Item = &'static Threshold> {
+    SYSTEMS.iter().flat_map(|system| system.thresholds())
+}
+
 impl PolledConfigs {
     pub fn open(&self) -> anyhow::Result<Vec<Poller>> {
         let mut pollers = Vec::new();
@@ -163,7 +182,9 @@ impl PolledStates {
         expectations: &dyn Fn(&PipelineId) -> Expectations,
     ) -> BTreeMap<PipelineId, Details> {
         let mut round = Round { now, expectations, assessments: BTreeMap::new(), details: BTreeMap::new() };
-        SYSTEMS.iter().for_each(|system| system.assess(self, &mut round));
+        for sees_runs in [true, false] {
+            SYSTEMS.iter().filter(|it| it.sees_runs() == sees_runs).for_each(|it| it.assess(self, &mut round));
+        }
         tracker.take_assessments(round.assessments);
         round.details.values_mut().for_each(Details::join);
         round.details

@@ -1,6 +1,6 @@
 //! All that a poller says in its tests, kept as a snapshot, so that a change to the shared rules shows in each system.
 
-use lagline_core::{Cause, PolledStatus};
+use lagline_core::Opinion;
 
 /// The snapshot has the polls at which more than a number changed. `LAGLINE_TEST_TRANSCRIPTS` names a folder that gets
 /// every poll, for comparing two builds.
@@ -16,14 +16,15 @@ impl Transcript {
         self.gist.clear();
     }
 
-    pub fn note(&mut self, second: u64, said: &PolledStatus, cause: Option<&Cause>) {
+    pub fn note(&mut self, second: u64, said: &Opinion) {
         let lag = said.lag.lag.map(|lag| format!(" {:.1}", lag.as_secs_f64())).unwrap_or_default();
-        let cause = cause.map(|cause| {
+        let cause = said.cause.as_ref().map(|cause| {
             let side = cause.side.map_or("-".to_owned(), |side| side.to_string());
             format!(" [{side} {} {}]", cause.class, cause.code.as_deref().unwrap_or("-"))
         });
         let (status, quality, cause) = (said.status, said.lag.quality, cause.unwrap_or_default());
-        let words: Vec<&str> = said.reason.split(' ').filter(|word| !word.contains(char::is_numeric)).collect();
+        let first_clause = said.reason.split(';').take(1).flat_map(|clause| clause.split(' '));
+        let words: Vec<&str> = first_clause.filter(|word| !word.contains(char::is_numeric)).collect();
         let gist = format!("{status} {quality} {cause} {}", words.join(" "));
         let is_new = gist != self.gist;
         self.gist = gist;

@@ -3,10 +3,10 @@
 use std::sync::LazyLock;
 
 use lagline_core::view::{PipelineView, Records, RunView, StreamView};
-use lagline_core::{Outcome, Quality, Status, Time, Verdict};
+use lagline_core::{Ground, Outcome, Quality, Status, Time, Verdict};
 use lagline_systems::Details;
 use lagline_systems::show::{Metric, Series, Show, counter, gauge, histogram};
-use strum::VariantNames;
+use strum::{VariantArray, VariantNames};
 
 use super::dataflows::{busiest_dataflows, per_dataflow, per_operator};
 use crate::export::View;
@@ -115,9 +115,7 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
     gauge("status_evidence", &["evidence"],
         "1 for each thing that the status rests on: the log, a slot, a poller's sight of the consumer, a moving snapshot, a streak of errors, a poller's sight of the runs, or trouble that is presumed from failed polls. The rules merge agents by it.",
         |p, out| if !p.departed {
-            let e = p.evidence;
-            let each = [("log", e.log), ("slot", e.slot), ("consumer", e.consumer), ("snapshot", e.snapshot), ("streak", e.streak), ("runs", e.runs), ("presumed", e.presumed)];
-            out.counts(&each.map(|(word, holds)| (word, Some(holds.into()))));
+            Ground::VARIANTS.iter().for_each(|ground| out.count(&[ground.into()], Some(p.evidence.basis.has(*ground).into())));
         }),
     gauge("cause", &["side", "class"],
         "1 for the cause of the pipeline's trouble. It is absent while there is none, and has no side if that is unknown.",

@@ -19,9 +19,9 @@ pub(super) fn at_rest(view: &PipelineView) -> Option<&RunView> {
     view.runs.as_ref().filter(|runs| runs.current.is_none())?.last.as_ref()
 }
 
-/// Oldest first. An earlier release kept only the last.
+/// Oldest first.
 pub(super) fn recent(view: &PipelineView) -> &[RunView] {
-    view.runs.as_ref().map_or(&[], |runs| if runs.recent.is_empty() { runs.last.as_slice() } else { &runs.recent })
+    view.runs.as_ref().map_or(&[], |runs| &runs.recent)
 }
 
 fn outcome(run: &RunView) -> &'static str {

@@ -5,19 +5,20 @@ use std::time::Duration;
 
 use crate::diagnose::bottleneck::Bottleneck;
 use crate::diagnose::legs::{Arrivals, Legs};
-use crate::diagnose::polled_status::{PolledStatus, Stretch};
+use crate::diagnose::opinion::{Opinion, Stretch};
+use crate::diagnose::resolve::{Claim, resolve};
+use crate::diagnose::{cause, chain};
 use crate::lag::Quality;
 use crate::ledger::view::{Bytes, Records, Runs, StreamView};
-use crate::types::error::{Cause, ErrorClass, Side};
+use crate::types::error::Cause;
 use crate::types::finding::Finding;
-use crate::types::status::Status;
+use crate::types::settings::Expectations;
 use crate::types::system::System;
 use crate::types::time::Time;
 
 #[derive(Clone, Debug)]
 pub struct Assessment {
-    pub status: PolledStatus,
-    pub vantage: Vantage,
+    pub opinion: Opinion,
     /// They stand even while the polls fail.
     pub counts: Option<(Records, Bytes)>,
     /// From a poller that sees the runs themselves. Its counts then stand in place of those of any log.
@@ -25,8 +26,6 @@ pub struct Assessment {
     /// It is used where the pipeline's own timings give no verdict.
     pub bottleneck: Option<Bottleneck>,
     pub findings: Vec<Finding>,
-    /// What the poller knows of the cause, such as that its polls fail. It is shown only while there is trouble.
-    pub cause: Option<Cause>,
 }
 
 #[derive(Clone, Debug)]
@@ -35,7 +34,7 @@ pub struct PolledRuns {
     pub streams: Vec<StreamView>,
     /// By code.
     pub errors: BTreeMap<String, u64>,
-    /// By its schedule. The config's own setting comes first.
+    /// By its schedule.
     pub success_every: Option<Duration>,
 }
 
@@ -45,15 +44,6 @@ pub struct PollFailure {
     pub cause: Cause,
     /// In lagline's own words, since the error's can quote a credential.
     pub message: String,
-}
-
-/// Where a poller looks.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Vantage {
-    /// At the pipeline itself, which therefore runs on the polled system.
-    Pipeline,
-    /// At the source that the pipeline reads, which cannot tell what its consumer is.
-    Source,
 }
 
 /// How much the last poll says of the present.
@@ -72,15 +62,19 @@ pub enum Freshness {
 pub(crate) struct Assessments(pub Vec<(System, Assessment)>);
 
 impl Assessment {
-    pub fn new(status: PolledStatus) -> Assessment {
-        Assessment {
-            status,
-            vantage: Vantage::Pipeline,
-            counts: None,
-            runs: None,
-            bottleneck: None,
-            findings: Vec::new(),
-            cause: None,
+    pub fn new(opinion: Opinion) -> Assessment {
+        Assessment { opinion, counts: None, runs: None, bottleneck: None, findings: Vec::new() }
+    }
+}
+
+impl PolledRuns {
+    /// What is expected of a pipeline with these runs. The config's own settings come first.
+    pub fn added_to(&self, configured: Expectations) -> Expectations {
+        Expectations {
+            expected: configured.expected || self.success_every.is_some(),
+            success_every: configured.success_every.or(self.success_every),
+            has_runs: true,
+            ..configured
         }
     }
 }
@@ -124,106 +118,69 @@ impl Assessments {
         self.0.iter().map(|(_, assessment)| assessment)
     }
 
-    /// Those of one system watch parts of the pipeline.
-    fn by_system(&self, is_wanted: fn(Stretch) -> bool) -> impl Iterator<Item = (PolledStatus, Vantage)> {
-        self.0.chunk_by(|a, b| a.0 == b.0).filter_map(move |parts| {
-            let statuses = parts.iter().map(|(_, part)| &part.status).filter(|status| is_wanted(status.stretch));
-            Some((PolledStatus::of_parts(&statuses.cloned().collect::<Vec<_>>())?, parts.first()?.1.vantage))
-        })
+    /// One for each system that watches a wanted stretch. Those of one system watch parts of the pipeline.
+    fn by_system(&self, is_wanted: fn(Stretch) -> bool) -> Vec<Opinion> {
+        let is_all_vacant = self.iter().all(|it| it.opinion.is_vacant());
+        let counts = |opinion: &&Opinion| is_wanted(opinion.stretch) && (is_all_vacant || !opinion.is_vacant());
+        let whole = |parts: &[(System, Assessment)]| {
+            chain::side_by_side(&parts.iter().map(|(_, it)| &it.opinion).filter(counts).cloned().collect::<Vec<_>>())
+        };
+        self.0.chunk_by(|a, b| a.0 == b.0).filter_map(whole).collect()
     }
 
-    /// Of different systems, the worst that can tell decides.
-    fn worst(&self, is_wanted: fn(Stretch) -> bool) -> Option<(PolledStatus, Vantage)> {
-        let by_system = self.by_system(is_wanted);
-        by_system.min_by_key(|(polled, _)| (polled.is_vacant, polled.status == Status::Unknown, polled.status))
-    }
-
-    /// As far as the broker, if there is one.
-    fn upstream(&self) -> Option<(PolledStatus, Vantage)> {
-        let source = self.worst(|stretch| stretch == Stretch::FromSource);
-        let connector = self.worst(|stretch| matches!(stretch, Stretch::ToBroker { .. }));
-        match (connector, source) {
-            (Some((connector, vantage)), Some((source, _))) if !connector.is_vacant && !source.is_vacant => {
-                Some((connector.with_source(&source), vantage))
-            }
-            (connector, source) => connector.into_iter().chain(source).min_by_key(|(polled, _)| polled.is_vacant),
-        }
+    /// The opinions on the way to a broker and on the way from it. `None` if no broker is watched.
+    fn around_broker(&self) -> Option<(Option<Opinion>, Option<Opinion>)> {
+        self.iter().find(|it| it.opinion.stretch.touches_broker())?;
+        let source = resolved(&self.by_system(|stretch| !stretch.touches_broker()));
+        let connector = resolved(&self.by_system(|stretch| matches!(stretch, Stretch::ToBroker { .. })));
+        let upstream = match (connector, source) {
+            (Some(connector), Some(source)) => Some(chain::fed_by(&connector, &source)),
+            (connector, source) => connector.or(source),
+        };
+        Some((upstream, self.sink()))
     }
 
     /// A sink's own metrics leave out what it has yet to fetch, so its group's lag stands, whoever has the status.
-    fn sink(&self) -> Option<PolledStatus> {
-        let (worst, _) = self.worst(|stretch| stretch == Stretch::FromBroker)?;
-        let each: Vec<_> = self.by_system(|stretch| stretch == Stretch::FromBroker).map(|(polled, _)| polled).collect();
-        let lags = each.iter().map(|polled| polled.lag);
-        let lag = lags.filter(|it| it.lag.is_some()).max_by_key(|it| (it.quality != Quality::LowerBound, it.lag));
-        let slack = each.iter().map(|polled| polled.slack).max();
-        Some(PolledStatus { lag: lag.unwrap_or(worst.lag), slack: slack.unwrap_or_default(), ..worst })
+    fn sink(&self) -> Option<Opinion> {
+        let each = self.by_system(|stretch| stretch == Stretch::FromBroker);
+        let whole = resolved(&each)?;
+        let exact = each.iter().map(|it| it.lag).find(|it| it.lag.is_some() && it.quality != Quality::LowerBound);
+        let slack = each.iter().map(|it| it.slack).max().unwrap_or_default();
+        Some(Opinion { lag: exact.unwrap_or(whole.lag), slack, ..whole })
     }
 
-    fn both_stretches(&self) -> Option<(PolledStatus, PolledStatus)> {
-        let sink = self.sink().filter(|sink| !sink.is_vacant)?;
-        Some((self.upstream().filter(|(upstream, _)| !upstream.is_vacant)?.0, sink))
-    }
-
-    pub fn status(&self, arrivals: &Arrivals, now: Time) -> Option<(PolledStatus, Vantage)> {
-        let whole = self.both_stretches().map(|(upstream, sink)| arrivals.end_to_end(&upstream, &sink, now));
-        let alone = || {
-            let sink = self.sink().map(|sink| (sink, Vantage::Pipeline));
-            self.upstream().into_iter().chain(sink).min_by_key(|(polled, _)| polled.is_vacant)
-        };
-        whole.map(|whole| (whole, Vantage::Pipeline)).or_else(alone)
+    /// The witnesses among the pollers. All those of a way through a broker are one.
+    pub fn opinions(&self, arrivals: &Arrivals, now: Time) -> Vec<Opinion> {
+        match self.around_broker() {
+            Some((Some(upstream), Some(sink))) => vec![chain::end_to_end(&upstream, &sink, arrivals, now)],
+            Some((upstream, sink)) => upstream.into_iter().chain(sink).collect(),
+            None => self.by_system(|_| true),
+        }
     }
 
     pub fn note_arrivals(&self, arrivals: &mut Arrivals, now: Time) {
-        if let Some((upstream, sink)) = self.both_stretches() {
+        if let Some((Some(upstream), Some(sink))) = self.around_broker() {
             arrivals.note(now, upstream.lag.figure(), sink.lag.lag);
         }
     }
 
     /// `None` unless more than one leg is watched.
     pub fn legs(&self) -> Option<Legs> {
-        let (upstream, _) = self.upstream()?;
-        let sink = self.sink();
-        (sink.is_some() || upstream.stretch != Stretch::FromSource).then(|| Legs::of(&upstream, sink.as_ref()))
+        let (upstream, sink) = self.around_broker()?;
+        Some(Legs::of(&upstream?, sink.as_ref()))
     }
 
     pub fn cause(&self) -> Option<Cause> {
-        self.cause_at_broker().or_else(|| self.worst_cause().cloned())
+        cause::of_pollers(&self.iter().map(|assessment| &assessment.opinion).collect::<Vec<_>>())
     }
 
-    /// A worker that loses its brokers stops its tasks, so a slot sees only that its consumer has left.
-    fn cause_at_broker(&self) -> Option<Cause> {
-        let is_connector = |it: &&Assessment| matches!(it.status.stretch, Stretch::ToBroker { .. });
-        let connector = self.iter().filter(is_connector).find(|it| !it.status.is_blind)?.cause.as_ref();
-        let is_cut_off = |it: &&Assessment| it.status.stretch == Stretch::FromBroker && it.status.is_blind;
-        let broker = self.iter().filter(is_cut_off).find_map(|it| it.cause.as_ref().filter(|cause| cause.is_outage()));
-        match (broker, self.worst_cause()) {
-            _ if self.iter().any(|it| it.status.status == Status::Failed) => None,
-            (Some(broker), _) if connector.is_none_or(|cause| cause.side != Some(Side::Source)) => {
-                Some(Cause { side: Some(Side::Storage), ..broker.clone() })
-            }
-            (_, Some(worst)) if worst.class == ErrorClass::Crashed => connector.cloned(),
-            _ => None,
-        }
+    /// That of a poller which looks at the pipeline itself, and not only at its source.
+    pub fn system_of_pipeline(&self) -> Option<System> {
+        self.0.iter().find(|(_, it)| !it.opinion.basis.slot).map(|(system, _)| *system)
     }
 
-    /// That of the poller with the worst news. The receiving end sees why a consumer keeps leaving, so it comes first.
-    fn worst_cause(&self) -> Option<&Cause> {
-        let with_cause = self.iter().filter(|assessment| assessment.cause.is_some());
-        let explains = |Assessment { status, cause, .. }: &Assessment| {
-            let is_outage = cause.as_ref().is_some_and(|cause| cause.class == ErrorClass::Unreachable);
-            status.is_downstream && (is_outage || !status.is_blind)
-        };
-        // That a part has failed, or was told to stop, is why the others find it stalled.
-        let is_stated = |Assessment { status, cause, .. }: &Assessment| {
-            let was_stopped = cause.as_ref().is_some_and(|cause| cause.class == ErrorClass::Config);
-            status.status == Status::Failed || status.status == Status::Silent && was_stopped
-        };
-        with_cause.min_by_key(|it| (!explains(it), !is_stated(it), it.status.status))?.cause.as_ref()
-    }
-
-    pub fn system(&self, vantage: Vantage) -> Option<System> {
-        self.0.iter().find(|(_, assessment)| assessment.vantage == vantage).map(|(system, _)| *system)
+    pub fn any_system(&self) -> Option<System> {
+        self.0.first().map(|(system, _)| *system)
     }
 
     /// Those of one poller, since two would count the same records twice.
@@ -247,14 +204,10 @@ impl Assessments {
     }
 }
 
-#[test]
-fn brokers_that_are_away_are_the_storage_of_a_pipeline_that_runs_through_them() {
-    let through = |stretch| Assessment::new(PolledStatus { stretch, ..PolledStatus::unknown("") });
-    let connector = through(Stretch::ToBroker { in_flight: None, is_backed_up: false });
-    let mut group = through(Stretch::FromBroker);
-    group.status.is_blind = true;
-    group.cause = Some(Cause::found(Some(Side::Source), ErrorClass::Unreachable, ""));
-    let side = |all| Assessments(all).cause().and_then(|cause| cause.side);
-    assert_eq!(side(vec![(System::named("kafka"), group.clone())]), Some(Side::Source));
-    assert_eq!(side(vec![(System::CONNECT, connector), (System::named("kafka"), group)]), Some(Side::Storage));
+/// One opinion from those of several systems on the same stretch.
+fn resolved(opinions: &[Opinion]) -> Option<Opinion> {
+    let claims: Vec<Claim> = opinions.iter().map(Opinion::claim).collect();
+    let found = resolve(&claims)?;
+    let Opinion { lag, resolution, .. } = opinions[found.lag_from.unwrap_or(found.status_from)];
+    Some(Opinion { lag, resolution, ..opinions[found.status_from].clone() })
 }

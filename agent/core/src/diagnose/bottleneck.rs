@@ -39,7 +39,6 @@ pub struct Bottleneck {
     pub verdict: Verdict,
     pub evidence: String,
     /// The share of each kind of work in the time that the verdict is about: `source`, `cpu`, `storage` or `other`.
-    #[serde(default)]
     pub shares: BTreeMap<String, f64>,
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use super::polled_status::PolledStatus;
+use super::opinion::Opinion;
 use super::streak::Streak;
 use crate::ledger::Ended;
 use crate::types::status::{Outcome, Status};
@@ -16,7 +16,7 @@ pub(crate) enum Judgement<'a> {
         run: &'a Ended,
         badly: bool,
     },
-    Polled(&'a PolledStatus),
+    Polled(&'a Opinion),
     Unobserved,
     Departed,
     Standby,

@@ -1,4 +1,4 @@
-//! A pipeline that runs through a broker: its lag from end to end, and the leg that holds it.
+//! A pipeline that runs through a broker: the wait in each leg, and the leg that holds it up.
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::bottleneck::{Bottleneck, Verdict};
-use super::polled_status::{PolledStatus, Stretch};
-use crate::lag::{NORMAL_LAG, Quality, Reading};
+use super::opinion::{Opinion, Stretch};
+use crate::lag::{NORMAL_LAG, Quality};
 use crate::types::status::Status;
 use crate::types::time::Time;
 use crate::types::words::duration;
@@ -39,7 +39,7 @@ pub(crate) struct Legs {
 }
 
 impl Legs {
-    pub fn of(upstream: &PolledStatus, sink: Option<&PolledStatus>) -> Legs {
+    pub fn of(upstream: &Opinion, sink: Option<&Opinion>) -> Legs {
         let lag = upstream.lag.lag;
         let broker = match upstream.stretch {
             Stretch::ToBroker { is_backed_up: true, .. } => lag,
@@ -109,47 +109,10 @@ impl Arrivals {
         self.sink_lag.filter(|(lag, _)| *lag == sink_lag).map_or(now, |(_, at)| at)
     }
 
-    fn age_at(&self, time: Time) -> Option<Duration> {
-        let after = self.ages.partition_point(|(at, _)| *at <= time);
+    /// How old the oldest record that the sink owes was when it reached the broker.
+    pub fn age_of_oldest(&self, sink_lag: Duration, now: Time) -> Option<Duration> {
+        let arrived = self.polled_at(sink_lag, now).minus(sink_lag);
+        let after = self.ages.partition_point(|(at, _)| *at <= arrived);
         self.ages.get(after.checked_sub(1)?)?.1
-    }
-
-    /// The worse status of the two stretches, and the age of the oldest change that has not come through both.
-    pub fn end_to_end(&self, upstream: &PolledStatus, sink: &PolledStatus, now: Time) -> PolledStatus {
-        let worse = if sink.status < upstream.status { sink } else { upstream };
-        PolledStatus {
-            lag: self.lag(upstream, sink, now),
-            slope: [upstream.slope, sink.slope].into_iter().flatten().max_by(f64::total_cmp),
-            is_blind: upstream.is_blind || sink.is_blind,
-            sees_consumer: upstream.sees_consumer && sink.status != Status::Unknown,
-            streams: upstream.streams && sink.streams,
-            slack: upstream.slack + sink.slack,
-            resolution: upstream.resolution + sink.resolution,
-            ..worse.clone()
-        }
-    }
-
-    fn lag(&self, upstream: &PolledStatus, sink: &PolledStatus, now: Time) -> Reading {
-        let (Some(to_broker), Some(in_broker)) = (upstream.lag.lag, sink.lag.lag) else {
-            let (seen, unseen) = if upstream.lag.lag.is_some() { (upstream, sink) } else { (sink, upstream) };
-            // Trouble in the leg that cannot be seen is better told by the last lag that was known.
-            let is_telling = seen.status <= Status::FallingBehind || !(unseen.is_blind || unseen.status.is_down());
-            let figure = seen.lag.figure().filter(|lag| is_telling && !lag.is_zero());
-            return figure.map_or(unseen.lag, |lag| Reading::at_least(lag, "the lag of one leg; another's is unknown"));
-        };
-        if in_broker.is_zero() {
-            return upstream.lag;
-        }
-        let on_arrival = self.age_at(self.polled_at(in_broker, now).minus(in_broker));
-        let through_sink = in_broker.saturating_add(on_arrival.unwrap_or_default());
-        if to_broker >= through_sink {
-            return upstream.lag;
-        }
-        if on_arrival.is_none() {
-            let reason = "the time that the oldest record has waited for the sink; its age on arrival is unknown";
-            return Reading::at_least(in_broker, reason);
-        }
-        let reason = "the age of the oldest change that the sink has not committed, from end to end";
-        Reading { lag: Some(through_sink), quality: upstream.lag.quality.max(sink.lag.quality), reason }
     }
 }

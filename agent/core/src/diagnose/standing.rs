@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::assessment::Assessment;
-use super::polled_status::{PolledStatus, Stretch};
+use super::opinion::{Opinion, Stretch};
 use crate::types::status::Status;
 use crate::types::system::System;
 
@@ -23,28 +23,27 @@ impl StandingTrouble {
             return;
         }
         for is_sink in [false, true] {
-            let mut side: Vec<(System, &mut PolledStatus)> = assessments
+            let mut side: Vec<(System, &mut Opinion)> = assessments
                 .iter_mut()
-                .map(|(system, assessment)| (*system, &mut assessment.status))
+                .map(|(system, assessment)| (*system, &mut assessment.opinion))
                 .filter(|(_, word)| (word.stretch == Stretch::FromBroker) == is_sink)
                 .collect();
-            let moves = side
-                .iter()
-                .any(|(_, word)| matches!(word.status, Status::Ok | Status::CatchingUp | Status::FallingBehind));
+            let moves = side.iter().any(|(_, word)| word.status.is_at_work() && word.status != Status::Idle);
             let mut unheard = None;
             for (system, word) in &side {
-                let stands = word.is_blind && !moves && before.contains(&(*system, is_sink));
+                let stands = word.is_blind() && !moves && before.contains(&(*system, is_sink));
                 if stands {
-                    unheard = Some(PolledStatus::clone(word));
+                    unheard = Some(Opinion::clone(word));
                 }
-                if stands || word.status.is_down() {
+                // What was only presumed has not been seen.
+                if stands || word.status.is_down() && !word.basis.presumed {
                     self.0.push((*system, is_sink));
                 }
             }
             let Some(unheard) = unheard else { continue };
-            for (_, word) in side.iter_mut().filter(|(_, word)| !word.is_blind && !word.status.is_down()) {
-                let PolledStatus { stretch, slack, streams, .. } = **word;
-                **word = PolledStatus { stretch, slack, streams, status: Status::Unknown, ..unheard.clone() };
+            for (_, word) in side.iter_mut().filter(|(_, word)| !word.is_blind() && !word.status.is_down()) {
+                word.status = Status::Unknown;
+                (word.reason, word.lag, word.sight) = (unheard.reason.clone(), unheard.lag, unheard.sight);
             }
         }
     }
@@ -55,6 +54,7 @@ mod tests {
     use std::time::Duration;
 
     use super::*;
+    use crate::diagnose::basis::Basis;
     use crate::lag::Reading;
     use crate::pipeline::tracker::Tracker;
     use crate::types::name::PipelineId;
@@ -64,28 +64,36 @@ mod tests {
 
     /// Each step has the words of a slot, a source connector, a sink and its group, and then the pipeline's status.
     fn check(steps: &[&str]) {
-        let id: PipelineId = "p".parse().unwrap();
-        let mut tracker = Tracker::default();
-        tracker.expect(&id);
         let pollers = [
             ("postgres", Stretch::FromSource),
             ("connect", CONNECTOR),
             ("connect", Stretch::FromBroker),
             ("kafka", Stretch::FromBroker),
         ];
+        check_among(&pollers, steps);
+    }
+
+    fn check_among(pollers: &[(&'static str, Stretch)], steps: &[&str]) {
+        let id: PipelineId = "p".parse().unwrap();
+        let mut tracker = Tracker::default();
+        tracker.expect(&id);
         for (index, step) in steps.iter().enumerate() {
             let words: Vec<&str> = step.split_whitespace().collect();
             let assess = |((system, stretch), word): ((&'static str, Stretch), &&str)| {
                 let status = match serde_json::from_value((*word).into()) {
-                    Ok(status) => PolledStatus::new(status, String::new(), Reading::unknown("")),
-                    Err(_) => PolledStatus::stale(),
+                    Ok(status) => Opinion::new(status, String::new(), Reading::unknown("")),
+                    Err(_) if *word == "presumed" => {
+                        let basis = Basis { presumed: true, ..Basis::default() };
+                        Opinion { status: Status::Stalled, basis, ..Opinion::stale() }
+                    }
+                    Err(_) => Opinion::stale(),
                 };
-                (System::named(system), Assessment::new(PolledStatus { stretch, ..status }))
+                (System::named(system), Assessment::new(Opinion { stretch, ..status }))
             };
-            tracker.take_assessments([(id.clone(), pollers.into_iter().zip(&words).map(assess).collect())].into());
+            tracker.take_assessments([(id.clone(), pollers.iter().copied().zip(&words).map(assess).collect())].into());
             let now = Time::from_nanos(1_790_000_000_000_000_000).plus(Duration::from_secs(10 * index as u64));
             tracker.tick(now, |_| Default::default());
-            assert_eq!(tracker.views()[0].status.as_str(), words[4], "{step}");
+            assert_eq!(tracker.views()[0].status.as_str(), words[pollers.len()], "{step}");
             tracker = serde_json::from_value(serde_json::to_value(&tracker).unwrap()).unwrap();
         }
     }
@@ -100,6 +108,13 @@ mod tests {
             "blind   idle idle idle idle",
         ]);
         check(&["ok ok idle stalled stalled", "ok ok idle blind stalled", "ok ok idle idle ok"]);
+    }
+
+    #[test]
+    fn a_stall_that_is_only_presumed_gives_way_to_a_healthy_slot() {
+        let pollers = [("postgres", Stretch::FromSource), ("powersync", Stretch::FromSource)];
+        let steps = ["ok presumed ok", "idle presumed idle", "idle presumed idle", "unknown presumed stalled"];
+        check_among(&pollers, &steps);
     }
 
     #[test]

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::assessment::Vantage;
+use super::basis::{Basis, StatusEvidence};
 use super::events::{Facts, LONGEST_STALL_AFTER};
 use super::judgement::Judgement;
-use super::polled_status::PolledStatus;
-use super::witness::LogWord;
+use super::opinion::Opinion;
+use super::resolve::{Claim, resolve};
 use crate::lag::{KnownLag, NORMAL_LAG, Quality, Reading};
 use crate::types::status::Status;
 use crate::types::time::Time;
@@ -50,13 +50,14 @@ pub(crate) struct Case<'a> {
     /// By the pipeline's own events, as is the next.
     pub reading: Reading,
     pub known_lag: Option<KnownLag>,
-    pub polled: Option<(PolledStatus, Vantage)>,
+    pub polled: Vec<Opinion>,
     pub last_ruling: LastRuling,
 }
 
 pub(crate) struct Ruling<'a> {
     pub judgement: Judgement<'a>,
     pub lag: Reading,
+    pub evidence: StatusEvidence,
     pub for_the_next: LastRuling,
 }
 
@@ -65,7 +66,9 @@ struct Testimony<'a> {
     judgement: Judgement<'a>,
     /// The lag that one of them sees now.
     reading: Reading,
-    is_polled_lag: bool,
+    evidence: StatusEvidence,
+    /// The poller that has the most to say cannot see.
+    is_blind: bool,
     last_known: Option<KnownLag>,
     objective: Option<Duration>,
     polled_lag: Option<(KnownLag, bool)>,
@@ -83,49 +86,73 @@ impl Case<'_> {
     pub fn rule(&self) -> Ruling<'_> {
         let testimony = self.hear_witnesses();
         let judgement = self.quiet_while_behind(&testimony).unwrap_or(testimony.judgement);
-        let judgement = self.unproven(judgement).unwrap_or(judgement);
+        let judgement = self.unproven(&testimony, judgement).unwrap_or(judgement);
         let lag = self.bounded(&testimony, judgement);
         let (judgement, last_over) = self.hold_to_objective(&testimony, judgement, lag);
-        Ruling { judgement, lag, for_the_next: self.for_the_next(judgement, last_over, testimony.polled_lag) }
+        let for_the_next = self.for_the_next(judgement, last_over, testimony.polled_lag);
+        Ruling { judgement, lag, evidence: testimony.evidence, for_the_next }
     }
 
     fn hear_witnesses(&self) -> Testimony<'_> {
         let own = self.facts.judge(self.last_ruling.status.is_down());
+        let own_claim = self.own_claim(own);
         let own_streams = !self.facts.commits_rarely;
         let alone = Testimony {
             judgement: own,
             reading: self.reading,
-            is_polled_lag: false,
+            evidence: StatusEvidence { basis: own_claim.map(|it| it.basis).unwrap_or_default(), lag_resolution: None },
+            is_blind: false,
             last_known: self.known_lag,
             objective: self.objective(own_streams),
             polled_lag: None,
         };
-        let Some((polled, vantage)) = &self.polled else { return alone };
-        let log = LogWord::of(own, self.facts.snapshotting, self.reading);
-        let judgement = if log.yields_status(polled, *vantage) { Judgement::Polled(polled) } else { own };
-        if !log.yields_lag(polled, *vantage) {
-            return Testimony { judgement, ..alone };
+        if self.polled.is_empty() {
+            return alone;
         }
-        let polled_lag = match polled.is_blind {
+        let claims: Vec<Claim> = own_claim.into_iter().chain(self.polled.iter().map(Opinion::claim)).collect();
+        let Some(found) = resolve(&claims) else { return alone };
+        let poller = |index: usize| self.polled.get(index.checked_sub(usize::from(own_claim.is_some()))?);
+        let leading_poller =
+            found.standing.iter().filter_map(|index| poller(*index)).min_by_key(|it| it.claim().rank());
+        let weighed = Testimony {
+            judgement: poller(found.status_from).map_or(own, Judgement::Polled),
+            evidence: found.evidence(&claims),
+            is_blind: leading_poller.is_some_and(Opinion::is_blind),
+            ..alone
+        };
+        // If nobody has a lag, a poller says why.
+        let Some(polled) = found.lag_from.map_or(leading_poller, poller) else { return weighed };
+        let polled_lag = match polled.is_blind() {
             true => self.last_ruling.polled_lag,
             false => KnownLag::of(polled.lag, self.facts.now).map(|known| (known, polled.streams)),
         };
         let own_lag = self.known_lag.map(|known| (known, own_streams));
         let latest = own_lag.into_iter().chain(polled_lag).max_by_key(|(known, _)| known.at);
         Testimony {
-            judgement,
             reading: polled.lag,
-            is_polled_lag: true,
             last_known: latest.map(|(known, _)| known),
             objective: self.objective(latest.is_some_and(|(_, streams)| streams)),
             polled_lag,
+            ..weighed
         }
+    }
+
+    /// `None` if there have been no events.
+    fn own_claim(&self, own: Judgement<'_>) -> Option<Claim> {
+        let status = own.status();
+        let basis = Basis {
+            log: true,
+            snapshot: self.facts.snapshotting && status == Status::Ok,
+            streak: matches!(own, Judgement::Failing { .. }),
+            ..Basis::default()
+        };
+        (!matches!(own, Judgement::Unobserved)).then_some(Claim { status, basis, lag: self.reading, resolution: None })
     }
 
     fn objective(&self, streams: bool) -> Option<Duration> {
         let expected = self.facts.expectations;
-        let slack = self.polled.as_ref().map(|(polled, _)| polled.slack).unwrap_or_default();
-        expected.lag_objective.or((streams && expected.success_every.is_none()).then_some(DEFAULT_OBJECTIVE + slack))
+        let slack = self.polled.iter().map(|polled| polled.slack).max().unwrap_or_default();
+        expected.lag_objective.or((streams && !expected.runs_in_batches()).then_some(DEFAULT_OBJECTIVE + slack))
     }
 
     /// Also returns when the lag was last over the objective.
@@ -162,10 +189,10 @@ impl Case<'_> {
     }
 
     /// Trouble does not end just because the witness of it can no longer tell.
-    fn unproven(&self, judgement: Judgement<'_>) -> Option<Judgement<'static>> {
+    fn unproven(&self, testimony: &Testimony<'_>, judgement: Judgement<'_>) -> Option<Judgement<'static>> {
         let LastRuling { status, since, is_polled, .. } = self.last_ruling;
         let stands = if is_polled {
-            self.polled.as_ref().is_some_and(|(polled, _)| polled.is_blind)
+            testimony.is_blind
         } else {
             let life = self.facts.life;
             let has_calmed = life.streak.as_deref().is_some_and(|streak| streak.has_calmed(self.facts.now));
@@ -205,7 +232,7 @@ impl Case<'_> {
             // What is in flight after a restart, or is not in flight at all, says nothing of what is owed.
             (Some(lag), Some(bound))
                 if reading.quality == Quality::Measured
-                    && !testimony.is_polled_lag
+                    && testimony.evidence.lag_resolution.is_none()
                     && is_in_trouble
                     && (facts.pending == 0 || is_failing && bound.lag > Some(lag + NORMAL_LAG)) =>
             {

@@ -1,5 +1,6 @@
 //! How far behind a pipeline is, and how well that is known.
 
+pub(crate) mod cursor;
 mod peak;
 pub(crate) mod positions;
 pub(crate) mod trend;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::peak::Peak;
-use self::positions::{Behind, Positions};
+use self::positions::{Behind, LagWords, Positions};
 use self::trend::Trend;
 use crate::ledger::Tally;
 use crate::types::time::Time;
@@ -18,6 +19,12 @@ use crate::types::time::Time;
 pub const NORMAL_LAG: Duration = Duration::from_secs(2);
 /// Ten years. A greater lag comes from a zeroed timestamp or a mistake of units.
 pub const ABSURD_LAG: Duration = Duration::from_secs(10 * 365 * 86_400);
+
+const POSITIONS: LagWords = LagWords {
+    caught_up: "the committed position is at the head",
+    behind: "the time since the head passed the committed position",
+    unwatched: "the committed position is older than every head that was seen",
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantNames)]
@@ -183,24 +190,13 @@ impl Lag {
         }
         match self.positions.behind(state.now) {
             None => {}
-            Some(Behind::No) if fresh(self.positions.head_at()) => {
-                return known(Duration::ZERO, Quality::Interpolated, "the committed position is at the head");
-            }
+            Some(Behind::No) if fresh(self.positions.head_at()) => return Behind::No.reading(&POSITIONS),
             // A committed position is often stated only when it moves, so a fresh head is enough.
             Some(_) if !fresh(self.positions.head_at().max(self.positions.confirmed_at)) => {
                 excuse = "the last positions are stale"
             }
             Some(Behind::No) => excuse = "the last head position is stale",
-            Some(Behind::By(lag)) => {
-                return known(lag, Quality::Interpolated, "the time since the head passed the committed position");
-            }
-            Some(Behind::AtLeast(lag)) => {
-                return known(
-                    lag,
-                    Quality::LowerBound,
-                    "the committed position is older than every head that was seen",
-                );
-            }
+            Some(behind) => return behind.reading(&POSITIONS),
         }
         match self.reported {
             Some((at, Some(lag))) if fresh(at) => return known(lag, Quality::Reported, "the system's own last figure"),
@@ -216,6 +212,10 @@ impl Reading {
     /// The lag, unless it is only an upper bound, which shows no wait.
     pub(crate) fn figure(self) -> Option<Duration> {
         self.lag.filter(|_| self.quality != Quality::UpperBound)
+    }
+
+    pub fn interpolated(lag: Duration, reason: &'static str) -> Reading {
+        Reading { lag: Some(lag), quality: Quality::Interpolated, reason }
     }
 
     pub fn at_most(lag: Duration, reason: &'static str) -> Reading {

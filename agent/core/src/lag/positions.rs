@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Reading;
 use crate::types::time::Time;
 
 const MAX_STEPS: usize = 512;
@@ -36,6 +37,23 @@ pub enum Behind {
     By(Duration),
     /// The committed position is older than the history.
     AtLeast(Duration),
+}
+
+/// How one system explains each kind of [`Behind`].
+pub struct LagWords {
+    pub caught_up: &'static str,
+    pub behind: &'static str,
+    pub unwatched: &'static str,
+}
+
+impl Behind {
+    pub fn reading(self, words: &LagWords) -> Reading {
+        match self {
+            Behind::No => Reading::interpolated(Duration::ZERO, words.caught_up),
+            Behind::By(lag) => Reading::interpolated(lag, words.behind),
+            Behind::AtLeast(lag) => Reading::at_least(lag, words.unwatched),
+        }
+    }
 }
 
 impl Positions {

@@ -63,7 +63,6 @@ pub struct Runs {
     pub last: Option<RunView>,
     pub last_success: Option<Time>,
     /// The last to end, oldest first.
-    #[serde(default)]
     pub recent: Vec<RunView>,
 }
 

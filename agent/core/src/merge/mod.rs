@@ -6,11 +6,11 @@ mod weigh;
 
 use std::sync::Arc;
 
+pub use self::weigh::OUTLIVED;
 use self::weigh::Weighing;
-
 use crate::diagnose::bottleneck::{Bottleneck, Verdict};
+use crate::diagnose::cause;
 use crate::lag::Quality;
-use crate::types::error::ErrorClass;
 use crate::types::status::Status;
 use crate::types::time::Time;
 use crate::view::{LagView, PipelineView};
@@ -78,11 +78,14 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
     Some(Merged { view, status_from: weighing.status_from, lag_from: weighing.lag_from })
 }
 
-/// Takes the cause and the verdict from whichever witness knows them. A bare crash says the least.
+/// Takes the cause and the verdict from whichever witness knows them.
 fn explain(view: &mut PipelineView, standing: &[&PipelineView]) {
     if view.status.is_down() {
-        let causes = view.cause.iter().chain(standing.iter().filter_map(|view| view.cause.as_ref()));
-        view.cause = causes.min_by_key(|cause| (cause.side.is_none(), cause.class == ErrorClass::Crashed)).cloned();
+        let best_of = |is_log: bool| {
+            let views = [&*view].into_iter().chain(standing.iter().copied());
+            cause::most_telling(views.filter(|it| it.evidence.basis.log == is_log).filter_map(|it| it.cause.as_ref()))
+        };
+        view.cause = cause::of_log_or_poller(best_of(true), best_of(false));
     }
     if view.status == Status::Stalled {
         view.bottleneck = Bottleneck::of_stall(view.cause.as_ref());
@@ -98,7 +101,7 @@ fn explain(view: &mut PipelineView, standing: &[&PipelineView]) {
 /// Old health is no health. Trouble stands until a witness sees it end.
 fn doubt(view: &mut PipelineView, now: Time) {
     let ago = crate::types::words::seconds(view.judged_at.map_or(0, |at| now.elapsed(at).as_secs()) as f64);
-    if view.status <= Status::FallingBehind || view.status == Status::Finished || view.ongoing_incident().is_some() {
+    if view.status.is_trouble() || view.status == Status::Finished || view.ongoing_incident().is_some() {
         view.status_reason =
             format!("{}; that was {ago} ago, and its agent has not answered since", view.status_reason);
         return;

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Witness;
-use super::weigh::Weighing;
+use super::weigh::{Weighing, claim};
+use crate::diagnose::basis::Basis;
+use crate::diagnose::resolve::Claim;
 use crate::history::Point;
 use crate::incident::view::Incident;
 use crate::incident::{HOLD, MAX_INCIDENTS};
@@ -12,7 +14,7 @@ use crate::lag::Quality;
 use crate::types::lists::keep_last;
 use crate::types::status::{Outcome, Status};
 use crate::types::time::Time;
-use crate::view::PipelineView;
+use crate::view::{PipelineView, Transition};
 
 /// Oldest first. Those that overlap are one trouble, seen from two sides.
 pub(super) fn incidents(witnesses: &[Witness<'_>], weighing: &Weighing, now: Time) -> Vec<Arc<Incident>> {
@@ -52,14 +54,18 @@ fn was_denied(incident: &Incident, recovered: Time, own: &PipelineView, others: 
             .into_iter()
             .flat_map(|first| &other.transitions[first..])
             .filter(|change| change.time < Some(recovered));
-        let is_wal_of_idle = own.evidence.slot && other.evidence.log && incident.status != Status::Failed;
-        let is_vouched_for = own.evidence.log && other.evidence.consumer && incident.status == Status::Silent;
-        match then.next().map(|change| change.status) {
-            Some(Status::Idle) if is_wal_of_idle => then.all(|change| is_at_work(change.status)),
-            Some(Status::Idle | Status::Ok) if is_vouched_for => then.all(|change| is_at_work(change.status)),
-            _ => false,
-        }
+        let is_denial = |change: &Transition| {
+            is_at_work(change.status)
+                && claim_then(own, incident.status).is_overruled_among(&[claim_then(other, change.status)])
+        };
+        then.next().is_some_and(is_denial) && then.all(|change| is_at_work(change.status))
     })
+}
+
+/// Of what an agent's status rests on now, only the kind of witness that it is held then too.
+fn claim_then(view: &PipelineView, status: Status) -> Claim {
+    let basis = Basis { snapshot: false, streak: false, presumed: false, ..view.evidence.basis };
+    Claim { status, basis, ..claim(view) }
 }
 
 fn is_at_work(status: Status) -> bool {
@@ -86,8 +92,9 @@ fn up_to_takeover(
 ) -> Option<Arc<Incident>> {
     let until = incident.recovered.or(own.judged_at).unwrap_or(now);
     let left = if incident.recovered.is_some() { incident.start } else { own.last_event.unwrap_or(incident.start) };
-    let successors =
-        others.iter().filter(|other| other.evidence.log && own.evidence.log || incident.recovered.is_none());
+    let successors = others
+        .iter()
+        .filter(|other| other.evidence.basis.log && own.evidence.basis.log || incident.recovered.is_none());
     let begun = incident.cause.as_ref().and_then(|cause| cause.since).unwrap_or(incident.start);
     let in_time = |time: &Time| {
         *time >= begun && time.plus(HOLD) >= left && incident.recovered.is_none_or(|recovered| *time < recovered)

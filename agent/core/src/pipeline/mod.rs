@@ -10,6 +10,7 @@ mod progress;
 mod report;
 mod runs;
 mod signs;
+mod tick;
 mod timing;
 mod tracing;
 pub(crate) mod tracker;

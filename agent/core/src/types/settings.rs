@@ -51,6 +51,15 @@ pub struct Expectations {
     pub stall_after: Option<Duration>,
     pub silent_after: Option<Duration>,
     pub lag_fresh_for: Option<Duration>,
+    /// A poller sees its runs, so it runs in batches even if nothing says how often.
+    pub has_runs: bool,
+}
+
+impl Expectations {
+    /// Its consumer is away between runs, and its lag is not meant to stay near zero.
+    pub fn runs_in_batches(&self) -> bool {
+        self.has_runs || self.success_every.is_some()
+    }
 }
 
 /// Which spans to build.

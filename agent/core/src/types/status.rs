@@ -22,6 +22,18 @@ pub enum Status {
 }
 
 impl Status {
+    /// Whoever gives one of these sees the pipeline run.
+    pub const AT_WORK: &[Status] = &[Status::FallingBehind, Status::CatchingUp, Status::Ok, Status::Idle];
+
+    pub(crate) fn is_at_work(self) -> bool {
+        Status::AT_WORK.contains(&self)
+    }
+
+    /// It is down, or is not keeping up.
+    pub(crate) fn is_trouble(self) -> bool {
+        self <= Status::FallingBehind
+    }
+
     /// It is not replicating, although it should be.
     pub fn is_down(self) -> bool {
         matches!(self, Status::Failed | Status::Stalled | Status::Silent)

@@ -25,10 +25,6 @@ impl Witnesses for Merged {
         self.read(LAG, "")
     }
 
-    fn slots_active(&self) -> String {
-        SLOT_ACTIVE.of(self.0).by(WITNESS)
-    }
-
     fn newest_run(&self) -> String {
         LAST_RUN_END.of(self.0).largest(PIPELINE)
     }

@@ -60,10 +60,6 @@ impl Witnesses for Held {
     fn lag(&self) -> String {
         HELD_LAG.to_owned()
     }
-
-    fn slots_active(&self) -> String {
-        SLOTS_ACTIVE.to_owned()
-    }
 }
 
 fn new_observers() -> Record {
@@ -109,10 +105,7 @@ fn slots_active() -> Record {
 
 fn overruled() -> Record {
     Record {
-        comment: "A slot's trouble gives way to a log that is idle, or that shows a snapshot moving.
-                  A quiet log gives way to a poller that sees a healthy consumer, and errors to one that sees it idle.
-                  Any log gives way to a poller that sees the runs, and trouble that is only presumed to any health.
-                  A log that has gone quiet gives way to one that has taken over.",
+        comment: "The statuses that give way to another agent's. docs/reference/status.md#witnesses gives the reasons.",
         name: OVERRULED,
         expr: Held.overruled(),
     }

@@ -46,6 +46,7 @@ pub struct Airbyte {
 impl PolledSystem for Airbyte {
     const SYSTEM: System = System::AIRBYTE;
     const SIDE: Side = Side::Process;
+    const SEES_RUNS: bool = true;
 
     type Config = AirbyteInput;
     type State = Connection;

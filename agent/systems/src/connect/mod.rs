@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use futures_util::{StreamExt, stream};
-use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, Side, System};
+use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, Side, System, Threshold};
 
 use self::beans::Beans;
 pub use self::config::ConnectInput;
@@ -49,6 +49,7 @@ pub struct Connect {
 impl PolledSystem for Connect {
     const SYSTEM: System = System::CONNECT;
     const SIDE: Side = Side::Process;
+    const THRESHOLDS: &[Threshold] = state::THRESHOLDS;
 
     type Config = ConnectInput;
     type State = PipelineConnectors;

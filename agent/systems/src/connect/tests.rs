@@ -74,8 +74,8 @@ impl Observer {
     /// The status, and the cause's code if there is one.
     fn verdict(&self, role: ConnectorRole) -> String {
         let found = self.assess(role);
-        let code = found.cause.and_then(|cause| cause.code).map(|code| format!("/{code}"));
-        format!("{}{}", found.status.status, code.unwrap_or_default())
+        let code = found.opinion.cause.and_then(|cause| cause.code).map(|code| format!("/{code}"));
+        format!("{}{}", found.opinion.status, code.unwrap_or_default())
     }
 }
 
@@ -146,9 +146,9 @@ fn each_story_gives_its_status_cause_and_lag() {
             for second in (1..=seconds.parse().unwrap()).filter(|second| second % INTERVAL.as_secs() == 0) {
                 observer.poll_until(observer.now.plus(INTERVAL), &replies(&words, second));
                 let found = observer.assess(role);
-                transcript.note(observer.now.elapsed(start).as_secs(), &found.status, found.cause.as_ref());
+                transcript.note(observer.now.elapsed(start).as_secs(), &found.opinion);
             }
-            let reading = observer.assess(role).status.lag;
+            let reading = observer.assess(role).opinion.lag;
             let sign =
                 [(Quality::LowerBound, ">"), (Quality::UpperBound, "<")].into_iter().find(|it| it.0 == reading.quality);
             let lag = reading.lag.map(|lag| format!("{}{:.0}", sign.map_or("", |it| it.1), lag.as_secs_f64()));
@@ -236,7 +236,7 @@ fn shared_debezium_states_give_their_truths() {
 
             let case = format!("{state} by {files:?}");
             for (role, truth) in [(ConnectorRole::Source, source_lag), (ConnectorRole::Sink, sink_lag)] {
-                let reading = observer.assess(role).status.lag;
+                let reading = observer.assess(role).opinion.lag;
                 let Some((lag, truth)) = reading.lag.zip(truth.map(Duration::from_secs)) else {
                     let must_know = role == ConnectorRole::Source || truth > Some(0);
                     faults.extend((has_both_halves && truth.is_some() && must_know).then(|| format!("{case}: no lag")));

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Context;
-use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, PollFailure, Side, System};
+use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, PollFailure, Side, System, Threshold};
 
 pub use self::config::KafkaInput;
 use self::poll::{ClusterPoll, ClusterPoller};
@@ -40,6 +40,7 @@ pub struct Kafka {
 impl PolledSystem for Kafka {
     const SYSTEM: System = System::named("kafka");
     const SIDE: Side = Side::Source;
+    const THRESHOLDS: &[Threshold] = state::THRESHOLDS;
 
     type Config = KafkaInput;
     type State = Groups;

@@ -60,8 +60,8 @@ impl Watch {
         let id = "g".parse().unwrap();
         self.tracker.update(&id, moment, |update| self.groups.observe(vec![sample], false, now, update)).unwrap();
         let found = self.groups.assess(Freshness::Fresh(now), &Expectations::default());
-        self.transcript.note(second as u64, &found.status, found.cause.as_ref());
-        let words = [Some(found.status.status.to_string()), found.cause.and_then(|cause| cause.code)];
+        self.transcript.note(second as u64, &found.opinion);
+        let words = [Some(found.opinion.status.to_string()), found.opinion.cause.and_then(|cause| cause.code)];
         words.into_iter().flatten().chain(found.findings.into_iter().map(|it| it.code)).collect::<Vec<_>>().join(" ")
     }
 

@@ -10,7 +10,7 @@ mod state;
 mod tests;
 
 use anyhow::Context;
-use lagline_core::{Assessment, Expectations, Freshness, Side, System};
+use lagline_core::{Assessment, Expectations, Freshness, Side, System, Threshold};
 
 pub use self::config::MaterializeInput;
 pub use self::poll::Materialize;
@@ -20,6 +20,7 @@ use crate::polling::{Outlet, PolledSystem, Schedule};
 impl PolledSystem for Materialize {
     const SYSTEM: System = System::named("materialize");
     const SIDE: Side = Side::Process;
+    const THRESHOLDS: &[Threshold] = &[state::STALL];
 
     type Config = MaterializeInput;
     type State = Subject;

@@ -6,13 +6,17 @@ use std::time::Duration;
 use lagline_core::view::{Bytes, Records};
 use lagline_core::words::duration;
 use lagline_core::{
-    ABSURD_LAG, Assessment, Expectations, Freshness, PolledStatus, Quality, Reading, Status, Time, Trend, Update, rise,
+    ABSURD_LAG, Assessment, Backlog, Evidence, Expectations, Freshness, Opinion, Quality, Reading, Symptom, Threshold,
+    Time, Trend, Update, judge, rise,
 };
 use serde::{Deserialize, Serialize};
 
 /// Materialize advances its timestamps once a second, so a few seconds are no backlog.
 const CAUGHT_UP: Duration = Duration::from_secs(10);
-const STALL_AFTER: Duration = Duration::from_secs(60);
+pub const STALL: Threshold = Threshold::stall(
+    "A Materialize source or sink commits nothing, and its frontier has not moved.",
+    Duration::from_secs(60),
+);
 /// A frontier that stands still gains lag as fast as time passes. This allows for the figure's rounding.
 const STILL: Duration = Duration::from_secs(2);
 /// Materialize writes its counters once a minute, so only a longer standstill shows that nothing is committed.
@@ -45,18 +49,16 @@ impl Subject {
     }
 
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
-        let status = match self {
-            _ if at.is_stale() => PolledStatus::stale(),
+        let opinion = match self {
+            _ if at.is_stale() => Opinion::stale(),
             Subject::Replica => {
-                PolledStatus::unknown("the replica answers; its sources and sinks have statuses of their own")
+                Opinion::unknown("the replica answers; its sources and sinks have statuses of their own")
             }
-            Subject::Object(object) if object.is_dropped => {
-                PolledStatus { is_vacant: true, ..PolledStatus::unknown("Materialize does not list it any more") }
-            }
-            Subject::Object(object) => PolledStatus { streams: true, ..object.status(expected) },
+            Subject::Object(object) if object.is_dropped => Opinion::vacant("Materialize does not list it any more"),
+            Subject::Object(object) => Opinion { streams: true, ..judge(object.evidence(), expected) },
         };
         let counts = if let Subject::Object(object) = self { object.counts() } else { None };
-        Assessment { counts, ..Assessment::new(status) }
+        Assessment { counts, ..Assessment::new(opinion) }
     }
 }
 
@@ -178,33 +180,30 @@ impl SourceOrSink {
         Some((records, Bytes { emitted: None, committed: bytes }))
     }
 
-    fn status(&self, expectations: &Expectations) -> PolledStatus {
+    fn evidence(&self) -> Evidence {
         let is_committing = self.polled_at.since(self.rose_at).is_some_and(|quiet| quiet <= COUNTED_WITHIN);
-        let moving = "it is committing updates".to_owned();
+        let progress = is_committing.then(|| "it is committing updates".to_owned());
         let Some(lag) = self.lag else {
-            let unknown = PolledStatus::unknown("Materialize gives no wallclock lag for it");
-            return if is_committing {
-                PolledStatus { status: Status::Ok, reason: moving, ..unknown }
-            } else {
-                unknown
+            let why = "Materialize gives no wallclock lag for it";
+            return Evidence {
+                progress,
+                ..Evidence::new(None, Backlog::Unproven(why.to_owned()), Reading::unknown(why))
             };
         };
         let slope = self.trend.slope();
-        let is_stalled = !is_committing && self.still_for > expectations.stall_after.unwrap_or(STALL_AFTER);
-        let (status, reason) = match slope {
-            _ if is_stalled => {
-                (Status::Stalled, format!("its frontier has not moved for {}", duration(self.still_for)))
-            }
-            Some(slope) if slope > 0.0 => (Status::FallingBehind, format!("lag is {}, and rising", duration(lag))),
-            Some(_) => (Status::CatchingUp, format!("lag is {}, and falling", duration(lag))),
-            None if is_committing => (Status::Ok, moving),
-            None if lag <= CAUGHT_UP && self.polled_at.elapsed(self.watched_since) <= COUNTED_WITHIN => {
-                (Status::Ok, "caught up; its counters do not yet show whether it is idle".to_owned())
-            }
-            None if lag <= CAUGHT_UP => (Status::Idle, "caught up, with no new updates".to_owned()),
-            None => (Status::Unknown, format!("{} behind, and nothing yet shows whether it moves", duration(lag))),
+        let is_new = self.polled_at.elapsed(self.watched_since) <= COUNTED_WITHIN;
+        let backlog = if slope.is_some() {
+            Backlog::Waiting(format!("it is {} behind", duration(lag)))
+        } else if lag > CAUGHT_UP {
+            Backlog::Unproven(format!("{} behind, and nothing yet shows whether it moves", duration(lag)))
+        } else if is_new && !is_committing {
+            Backlog::Waiting("caught up; its counters do not yet show whether it is idle".to_owned())
+        } else {
+            Backlog::Empty("caught up, with no new updates".to_owned())
         };
+        let still = Symptom::new(format!("its frontier has not moved for {}", duration(self.still_for)));
+        let waits = if is_committing { Vec::new() } else { vec![still.after(self.still_for, &STALL)] };
         let lag = Reading { lag: Some(lag), quality: Quality::Reported, reason: "Materialize's wallclock lag" };
-        PolledStatus { slope, ..PolledStatus::new(status, reason, lag) }
+        Evidence { waits, progress, slope, ..Evidence::new(None, backlog, lag) }
     }
 }

@@ -30,8 +30,8 @@ fn watch(interval: u64, history: History, transcript: &mut Transcript) -> (Strin
         all.of_input("mz", &mut tracker, stamp).update(&id, |it, update| it.observe(&sample, update)).unwrap();
         let (_, subject, at, _) = all.iter(now).next().unwrap();
         let assessment = subject.assess(at, &Expectations::default());
-        transcript.note(second, &assessment.status, assessment.cause.as_ref());
-        statuses.push(assessment.status.status.as_str());
+        transcript.note(second, &assessment.opinion);
+        statuses.push(assessment.opinion.status.as_str());
         total = assessment.counts.unwrap().0.committed.unwrap();
     }
     statuses.dedup();

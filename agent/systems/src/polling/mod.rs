@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Context;
-use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System};
+use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System, Threshold};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -33,6 +33,10 @@ pub trait PolledSystem: Sized + Send + 'static {
     const SIDE: Side;
     /// Its polls can fail in part, so its state keeps their failures, and `assess` says what they mean.
     const EXPLAINS_FAILURES: bool = false;
+    /// It sees a pipeline's runs and their schedule, which the other systems need before they judge it.
+    const SEES_RUNS: bool = false;
+    /// Those that it gives the shared judge, for the docs.
+    const THRESHOLDS: &[Threshold] = &[];
     /// Says what `analyze` takes for a saved copy of it, if anything: "a Foo folder, with a foo.db".
     const SAVED_AS: Option<&str> = None;
 

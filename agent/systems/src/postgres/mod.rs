@@ -11,7 +11,7 @@ mod tests;
 
 use std::sync::Arc;
 
-use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, Side, System};
+use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, Side, System, Threshold};
 
 pub use self::config::PostgresInput;
 use self::poll::SlotListing;
@@ -34,6 +34,7 @@ pub struct Postgres {
 impl PolledSystem for Postgres {
     const SYSTEM: System = System::named("postgres");
     const SIDE: Side = Side::Source;
+    const THRESHOLDS: &[Threshold] = state::THRESHOLDS;
 
     type Config = PostgresInput;
     type State = Slots;

@@ -42,14 +42,14 @@ fn last(seconds: u64, history: History) -> Assessment {
 
 fn transcribe(transcript: &mut Transcript, case: &str, polls: &[(u64, Assessment)]) {
     transcript.begin(case);
-    polls.iter().for_each(|(second, poll)| transcript.note(*second, &poll.status, poll.cause.as_ref()));
+    polls.iter().for_each(|(second, poll)| transcript.note(*second, &poll.opinion));
 }
 
 fn summary(assessment: &Assessment) -> String {
-    let status = &assessment.status;
+    let status = &assessment.opinion;
     let lag = status.lag.lag.map_or("-".to_owned(), |lag| format!("{:.0}", lag.as_secs_f64()));
     let mut words = vec![status.status.to_string(), status.lag.quality.to_string(), lag];
-    words.extend(assessment.cause.iter().flat_map(|cause| cause.code.clone()));
+    words.extend(assessment.opinion.cause.iter().flat_map(|cause| cause.code.clone()));
     words.extend(assessment.findings.iter().map(|finding| finding.code.clone()));
     words.join(" ")
 }
@@ -57,7 +57,7 @@ fn summary(assessment: &Assessment) -> String {
 /// The statuses in their order, from the second `from` on.
 fn statuses(polls: &[(u64, Assessment)], from: u64) -> String {
     let mut each: Vec<&str> =
-        polls.iter().filter(|(second, _)| *second >= from).map(|(_, poll)| poll.status.status.as_str()).collect();
+        polls.iter().filter(|(second, _)| *second >= from).map(|(_, poll)| poll.opinion.status.as_str()).collect();
     each.dedup();
     each.join(" ")
 }
@@ -153,7 +153,7 @@ fn a_steady_healthy_load_is_one_status_and_no_lag() {
             let polls = watch(900, interval, *history);
             assert_eq!(statuses(&polls, *from), "ok", "{case}, polled every {interval}s");
             for (second, poll) in polls.iter().filter(|(second, _)| second >= from) {
-                let lag = poll.status.lag.lag.unwrap();
+                let lag = poll.opinion.lag.lag.unwrap();
                 assert!(lag < Duration::from_secs(1), "{case}, polled every {interval}s: {lag:?} at {second}s");
             }
         }
@@ -197,7 +197,7 @@ fn only_a_reply_that_was_seen_to_change_proves_life() {
         (|_| Some((5, unseen(5))), false),
     ];
     for (history, is_proven) in cases {
-        let status = last(20, history).status;
-        assert_eq!((status.sees_consumer, status.reason.contains("unverified")), (is_proven, !is_proven));
+        let status = last(20, history).opinion;
+        assert_eq!((status.basis.consumer, status.reason.contains("unverified")), (is_proven, !is_proven));
     }
 }

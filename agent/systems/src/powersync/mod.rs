@@ -13,7 +13,7 @@ mod tests;
 use std::time::Duration;
 
 use anyhow::Context;
-use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System};
+use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System, Threshold};
 
 pub use self::config::PowerSyncInput;
 use self::sample::StorageSample;
@@ -36,6 +36,7 @@ pub struct PowerSyncPoller {
 impl PolledSystem for PowerSyncPoller {
     const SYSTEM: System = System::POWERSYNC;
     const SIDE: Side = Side::Storage;
+    const THRESHOLDS: &[Threshold] = state::THRESHOLDS;
     const EXPLAINS_FAILURES: bool = true;
 
     type Config = PowerSyncInput;

@@ -104,13 +104,13 @@ fn each_history_gives_its_statuses_and_its_last_lag() {
     for (case, history, expected) in cases {
         let polls = watch(300, *history);
         transcript.begin(case);
-        (0..).step_by(5).zip(&polls).for_each(|(second, poll)| transcript.note(second, &poll.status, poll.cause.as_ref()));
-        let mut statuses: Vec<&str> = polls.iter().map(|poll| poll.status.status.as_str()).collect();
+        (0..).step_by(5).zip(&polls).for_each(|(second, poll)| transcript.note(second, &poll.opinion));
+        let mut statuses: Vec<&str> = polls.iter().map(|poll| poll.opinion.status.as_str()).collect();
         statuses.dedup();
         let last = polls.last().unwrap();
-        let lag = last.status.lag.lag.map_or("-".to_owned(), |lag| lag.as_secs().to_string());
-        let side = last.cause.as_ref().and_then(|cause| cause.side).map_or(String::new(), |side| format!(" {side}"));
-        assert_eq!(format!("{}: {} {lag}{side}", statuses.join(" "), last.status.lag.quality), *expected, "{case}");
+        let lag = last.opinion.lag.lag.map_or("-".to_owned(), |lag| lag.as_secs().to_string());
+        let side = last.opinion.cause.as_ref().and_then(|cause| cause.side).map_or(String::new(), |side| format!(" {side}"));
+        assert_eq!(format!("{}: {} {lag}{side}", statuses.join(" "), last.opinion.lag.quality), *expected, "{case}");
     }
     transcript.assert_unchanged("powersync");
 }

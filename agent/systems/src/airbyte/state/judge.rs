@@ -5,8 +5,8 @@ use std::time::Duration;
 use lagline_core::view::{RunView, Runs};
 use lagline_core::words::{counted, duration};
 use lagline_core::{
-    Assessment, Behind, Cause, Expectations, Finding, FindingCode, Freshness, Outcome, PolledRuns, PolledStatus,
-    Quality, Reading, Status, Time, Weight,
+    Assessment, Basis, Behind, Cause, Expectations, Finding, FindingCode, Freshness, LagWords, Opinion, Outcome,
+    PolledRuns, Reading, Status, Time,
 };
 
 use super::super::job::JobStatus;
@@ -17,40 +17,45 @@ const REPORT_EVERY: Duration = Duration::from_secs(10);
 /// Airbyte spreads the starts of syncs out, and pods take time to start.
 const LEAST_SLACK: Duration = Duration::from_secs(30 * 60);
 
+const LAG: LagWords = LagWords {
+    caught_up: "nothing is pending",
+    behind: "the age of the oldest pending record",
+    unwatched: "the pending records were emitted before the attempt was first polled",
+};
+
 impl Connection {
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let now = at.now().unwrap_or_default();
-        let status = match at {
-            Freshness::Fresh(_) if self.ended_job.is_none() => PolledStatus::blind("its jobs have yet to be read"),
+        let opinion = match at {
+            Freshness::Fresh(_) if self.ended_job.is_none() => Opinion::blind("its jobs have yet to be read"),
             Freshness::Fresh(_) => self.judge(now, expected),
-            _ => PolledStatus::blind("Airbyte cannot be polled"),
+            _ => Opinion::blind("Airbyte cannot be polled"),
         };
         let cause = self.failure.clone().map(|cause| Cause { text: self.failure_text.clone(), ..cause });
         let runs = PolledRuns {
             streams: self.streams.views(),
             runs: self.runs(),
             errors: self.errors.clone(),
-            success_every: self.success_every(now, status.status),
+            success_every: self.success_every(now, opinion.status),
         };
         Assessment {
             counts: Some(self.streams.total()),
             runs: Some(Box::new(runs)),
             findings: self.findings(),
-            cause,
-            ..Assessment::new(status)
+            ..Assessment::new(Opinion { cause, ..opinion })
         }
     }
 
-    fn judge(&self, now: Time, expected: &Expectations) -> PolledStatus {
+    fn judge(&self, now: Time, expected: &Expectations) -> Opinion {
         let (status, reason) = match &self.job {
             Some(job) => self.at_work(job, expected),
             None => self.at_rest(),
         };
         let resolution = REPORT_EVERY + self.interval.min(LONGEST_WAIT);
-        PolledStatus {
-            weight: Weight::Decisive,
+        Opinion {
+            basis: Basis { consumer: true, runs: true, ..Basis::default() },
             resolution,
-            ..PolledStatus::new(status, reason, self.lag(status, now))
+            ..Opinion::new(status, reason, self.lag(status, now))
         }
     }
 
@@ -94,15 +99,8 @@ impl Connection {
 
     fn lag(&self, status: Status, now: Time) -> Reading {
         let attempt = self.job.as_ref().and_then(|job| job.attempt.as_ref());
-        let known = |lag, quality, reason| Reading { lag: Some(lag), quality, reason };
         match attempt.and_then(|attempt| attempt.positions.behind(self.read_at)) {
-            Some(Behind::By(lag)) => known(lag, Quality::Interpolated, "the age of the oldest pending record"),
-            Some(Behind::AtLeast(lag)) => {
-                known(lag, Quality::LowerBound, "the pending records were emitted before the attempt was first polled")
-            }
-            Some(Behind::No) if status == Status::Ok => {
-                known(Duration::ZERO, Quality::Interpolated, "nothing is pending")
-            }
+            Some(behind) if status == Status::Ok || !matches!(behind, Behind::No) => behind.reading(&LAG),
             _ => match self.last_success.and_then(|(start, _)| now.since(start)) {
                 Some(age) if status.is_down() && (!self.listing.is_paused || self.job.is_some()) => {
                     Reading::at_most(age, "the time since the last run that completed began")

@@ -9,7 +9,7 @@ use std::time::Duration;
 use lagline_core::view::{Bottleneck, Bytes, Records};
 use lagline_core::words::duration;
 use lagline_core::{
-    Assessment, Effort, Expectations, Freshness, PolledStatus, Quality, Reading, Rhythm, Status, Time, Update, Verdict,
+    Assessment, Effort, Expectations, Freshness, Opinion, Quality, Reading, Rhythm, Status, Time, Update, Verdict,
     Work, rise,
 };
 use serde::{Deserialize, Serialize};
@@ -114,18 +114,18 @@ impl Flow {
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let counts = self.counts();
         if at.is_stale() {
-            return Assessment { counts, ..Assessment::new(PolledStatus::stale()) };
+            return Assessment { counts, ..Assessment::new(Opinion::stale()) };
         }
         let bottleneck = Some(self.bottleneck(at.now().unwrap_or_default()));
         Assessment { counts, bottleneck, ..Assessment::new(self.status(at.now(), expected)) }
     }
 
-    fn status(&self, now: Option<Time>, expectations: &Expectations) -> PolledStatus {
+    fn status(&self, now: Option<Time>, expectations: &Expectations) -> Opinion {
         let (Some(now), Some(view)) = (now, &self.view) else {
-            return PolledStatus::unknown("a saved store does not show whether its flow still runs");
+            return Opinion::unknown("a saved store does not show whether its flow still runs");
         };
         if view.next_execution == 0 {
-            return PolledStatus::unknown("the flow has never run");
+            return Opinion::unknown("the flow has never run");
         }
         let still = now.elapsed(self.durable_at.unwrap_or(self.standing_since));
         let (quality, reason) = match self.durable_at {
@@ -151,7 +151,7 @@ impl Flow {
             None if is_alive => (Status::Stalled, format!("the flow answers, but no epoch has closed for {ago}")),
             None => (Status::Silent, format!("no epoch has closed for {ago}: the flow is stuck, dead or finished")),
         };
-        PolledStatus::new(status, why, Reading { lag: Some(still), quality, reason })
+        Opinion::new(status, why, Reading { lag: Some(still), quality, reason })
     }
 
     fn bottleneck(&self, now: Time) -> Bottleneck {

@@ -1,18 +1,19 @@
 //! What is remembered of one pipeline's connectors in one cluster.
 
 mod connector;
+mod evidence;
 mod halt;
-mod judge;
 mod queue;
 pub mod view;
 
 use std::collections::BTreeMap;
 
-use lagline_core::{Assessment, Expectations, Freshness, PolledStatus, Stretch, Time, Update, Weight};
+use lagline_core::{Assessment, Expectations, Freshness, Opinion, Stretch, Time, Update, side_by_side};
 use serde::{Deserialize, Serialize};
 
 pub use self::connector::ConnectorRole;
 use self::connector::WatchedConnector;
+pub use self::evidence::THRESHOLDS;
 use self::view::ConnectorView;
 use super::sample::ConnectorSample;
 
@@ -50,20 +51,14 @@ impl PipelineConnectors {
 
     pub fn assess(&self, role: ConnectorRole, at: Freshness, expected: &Expectations) -> Assessment {
         let own = || self.current(at).filter(|connector| connector.role == role);
-        let (each, causes): (Vec<_>, Vec<_>) = own().map(|connector| connector.judge(expected)).unzip();
-        let mut status = PolledStatus::of_parts(&each).unwrap_or_else(|| {
+        let each: Vec<Opinion> = own().map(|connector| connector.opinion(expected)).collect();
+        let whole = side_by_side(&each).unwrap_or_else(|| {
             let stretch = match role {
                 ConnectorRole::Source => Stretch::ToBroker { in_flight: None, is_backed_up: false },
                 ConnectorRole::Sink => Stretch::FromBroker,
             };
-            PolledStatus { stretch, ..PolledStatus::blind("Kafka Connect cannot be polled") }
+            Opinion { stretch, ..Opinion::blind("Kafka Connect cannot be polled") }
         });
-        // One connector's snapshot must not excuse the slot of another.
-        if each.iter().any(|part| part.weight != Weight::Decisive) {
-            status.weight = Weight::Ordinary;
-        }
-        let cause =
-            each.iter().zip(causes).filter(|(part, _)| part.status == status.status).find_map(|(_, cause)| cause);
-        Assessment { cause, findings: own().filter_map(WatchedConnector::finding).collect(), ..Assessment::new(status) }
+        Assessment { findings: own().filter_map(WatchedConnector::finding).collect(), ..Assessment::new(whole) }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lagline_core::view::Bottleneck;
 use lagline_core::words::{bytes, counted, duration, grouped};
 use lagline_core::{
-    ABSURD_LAG, Assessment, Expectations, Finding, FindingCode, Freshness, PolledStatus, Quality, Reading, Status,
+    ABSURD_LAG, Assessment, Basis, Expectations, Finding, FindingCode, Freshness, Opinion, Quality, Reading, Status,
     Time, Verdict,
 };
 
@@ -44,7 +44,7 @@ impl TableState {
         let has_been_listed = self.version != 0;
         let counts = has_been_listed.then(|| self.counts());
         if at.is_stale() {
-            return Assessment { counts, ..Assessment::new(PolledStatus::stale()) };
+            return Assessment { counts, ..Assessment::new(Opinion::stale()) };
         }
         let evidence = "a timeline does not tell reading from computing or writing".to_owned();
         Assessment {
@@ -56,9 +56,9 @@ impl TableState {
     }
 
     /// `now` is `None` for a saved table.
-    fn status(&self, now: Option<Time>, expectations: &Expectations) -> PolledStatus {
+    fn status(&self, now: Option<Time>, expectations: &Expectations) -> Opinion {
         if self.awaited > 0 && !self.is_whole() {
-            return PolledStatus::blind("its timeline is being read");
+            return Opinion::blind("its timeline is being read");
         }
         let last_write = self.writes().next_back().map(|(id, _)| id);
         let since_last_write = || self.instants.iter().filter(move |(id, _)| Some(**id) > last_write);
@@ -100,7 +100,7 @@ impl TableState {
         let lag = self.lag(now);
         // The lag also grows while there is nothing to write, so any of it may be too much.
         let resolution = lag.lag.unwrap_or_default();
-        PolledStatus { sees_consumer: false, resolution, ..PolledStatus::new(status, reason, lag) }
+        Opinion { resolution, basis: Basis::default(), ..Opinion::new(status, reason, lag) }
     }
 
     fn writes(&self) -> impl DoubleEndedIterator<Item = (Stamp, &Instant)> {
@@ -140,7 +140,8 @@ impl TableState {
             self.writes()
                 .rev()
                 .filter_map(|(_, it)| it.written)
-                .filter(|it| it.changes.total() > 0)
+                // A delete has no row, and so usually no event time.
+                .filter(|it| it.changes.total() > it.changes.deletes || age(it.newest_event).is_some())
                 .map(|it| age(it.newest_event))
         };
         // If the newest write has no event time that can be right, older ones say nothing of how fresh the table is.

@@ -1,23 +1,33 @@
-//! One consumer group's status, cause and findings. They rest on its offsets: a group whose application has hung is
+//! What is seen of one consumer group. It rests on its offsets: a group whose application has hung is
 //! `Stable` for minutes, and one that assigns its own partitions is always `Empty`.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lagline_core::words::{counted, duration};
-use lagline_core::{Cause, ErrorClass, Expectations, Finding, Freshness, PolledStatus, Side, Status, Time, Trend};
+use lagline_core::{
+    Backlog, Basis, Cadence, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Opinion, Setting, Side,
+    Symptom, Threshold, Time, Trend, Wait, judge,
+};
 use serde::{Deserialize, Serialize};
 
 use super::summary::GroupSummary;
 use crate::kafka::sample::{GroupSample, PartitionBacklog, PartitionSample};
 
 /// A Kafka Connect sink commits once a minute.
-const LEAST_PATIENCE: Duration = Duration::from_secs(90);
-const MOST_PATIENCE: Duration = Duration::from_mins(15);
+pub const STALL: Threshold = Threshold {
+    most: Duration::from_mins(15),
+    settings: &[Setting::StallAfter, Setting::SuccessEvery],
+    ..Threshold::stall("A consumer group owes records of a partition, and has committed none.", Duration::from_secs(90))
+};
+/// The default of `transaction.max.timeout.ms`. A transaction that is open for longer hangs.
+pub const TRANSACTION: Threshold = Threshold {
+    settings: &[],
+    ..Threshold::stall("A consumer group has waited for a producer's open transaction.", Duration::from_mins(15))
+};
+
 /// With the default objective, this covers a minute between commits before that rhythm has been seen.
 const LEAST_SLACK: Duration = Duration::from_secs(30);
-/// The default of `transaction.max.timeout.ms`. A transaction that is open for longer hangs.
-const LONGEST_TRANSACTION: Duration = Duration::from_mins(15);
 const NOTABLE_TRANSACTION: Duration = Duration::from_secs(60);
 /// The evidence of a loss goes when the consumer returns, so it is remembered.
 const LOSS_MEMORY: Duration = Duration::from_hours(24);
@@ -40,8 +50,7 @@ pub struct ConsumerGroup {
     /// How far the loss of each overtaken partition has been counted.
     counted_to: BTreeMap<String, i64>,
     longest_wait: Option<CommitWait>,
-    /// How long it had waited before each of its last two commits.
-    waits: [Duration; 2],
+    waits: Cadence,
     moved_at: Time,
     trend: Trend,
     #[serde(skip)]
@@ -110,7 +119,7 @@ impl ConsumerGroup {
                 return sample.failure.is_some().then_some(CommitWait { is_unseen: true, ..wait });
             };
             if partition.has_moved && unbroken && !wait.is_unseen {
-                self.waits = [now.elapsed(wait.since), self.waits[0]];
+                self.waits.note(now.elapsed(wait.since));
             }
             let stands = partition.committed == wait.committed && is_waiting(&partition);
             stands.then_some(CommitWait { is_unseen: false, ..wait })
@@ -120,106 +129,79 @@ impl ConsumerGroup {
         self.longest_wait = waits.min_by_key(|wait| (wait.is_unseen, wait.since));
     }
 
-    /// The usual wait for a commit. One long wait is no rhythm, so the shorter of two counts.
-    fn rhythm(&self) -> Duration {
-        self.waits[0].min(self.waits[1]).min(MOST_PATIENCE / 2)
+    /// How far the lag rises between commits while all is well.
+    fn slack(&self) -> Duration {
+        self.waits.usual().clamp(LEAST_SLACK, STALL.most / 2)
     }
 
-    pub fn judge(&self, name: &str, expected: &Expectations) -> (PolledStatus, Option<Cause>) {
-        let Some(summary) = &self.summary else { return (PolledStatus::stale(), None) };
-        let patience = expected.stall_after.or(expected.success_every).unwrap_or(LEAST_PATIENCE.max(self.rhythm() * 2));
-        let slope = self.trend.slope();
-        let (status, what, cause) = self.trouble(summary, patience).unwrap_or_else(|| {
-            let (status, what) = self.health(summary, slope);
-            (status, what, None)
-        });
-        let polled = PolledStatus {
-            slope,
-            is_blind: status == Status::Unknown && summary.failure.is_some(),
-            // With nothing to read, a consumer that has hung looks like any other.
-            sees_consumer: status != Status::Idle,
-            slack: self.rhythm().max(LEAST_SLACK),
-            ..PolledStatus::new(status, format!("group {name} {what}"), summary.lag)
+    pub fn opinion(&self, name: &str, expected: &Expectations) -> Opinion {
+        let Some(summary) = &self.summary else { return Opinion::stale() };
+        let (is_owed, is_busy) = (self.longest_wait.is_some(), self.is_busy(summary));
+        let evidence = Evidence {
+            fault: self.fault(summary),
+            waits: self.commit_wait(summary).into_iter().chain(transaction_wait(summary)).collect(),
+            progress: is_busy.then(|| "is keeping up".to_owned()),
+            slope: self.trend.slope(),
+            ..Evidence::new(Some(format!("group {name}")), self.backlog(summary), summary.lag)
         };
-        (polled, cause.map(|cause| if cause.subject.is_some() { cause } else { cause.about(name) }))
+        let judged = judge(evidence, expected);
+        Opinion {
+            cause: judged.cause.map(|cause| if cause.subject.is_some() { cause } else { cause.about(name) }),
+            slack: self.slack(),
+            // With nothing to read, a consumer that has hung looks like any other.
+            basis: Basis { consumer: is_owed || is_busy, ..judged.basis },
+            ..judged
+        }
     }
 
-    /// Whatever is wrong, or keeps the group from being judged.
-    fn trouble(&self, summary: &GroupSummary, patience: Duration) -> Option<(Status, String, Option<Cause>)> {
-        let is_over = |since: Time, limit: Duration| summary.at.elapsed(since) > limit;
-        Some(if let Some(partition) = &summary.overtaken {
-            let what = format!("has lost records: {partition} no longer has those at its committed offset");
-            (
-                Status::Failed,
-                what,
-                Some(Cause::found(Some(Side::Source), ErrorClass::Missing, "records_lost").about(partition)),
-            )
-        } else if let Some(wait) =
-            self.longest_wait.as_ref().filter(|wait| !wait.is_unseen && is_over(wait.since, patience))
-        {
-            let (partition, waited) =
-                (format!("{}-{}", wait.topic, wait.partition), duration(summary.at.elapsed(wait.since)));
-            let (members, cause) = match summary.has_no_members() {
-                true => {
-                    (", and has no members", Cause::found(Some(Side::Process), ErrorClass::Crashed, "consumer_absent"))
-                }
-                false => ("", Cause::found(None, ErrorClass::Timeout, "no_commit").about(&partition)),
-            };
-            (
-                Status::Stalled,
-                format!("owes records of {partition}, has committed nothing there for {waited}{members}"),
-                Some(cause),
-            )
-        } else if let Some((since, partition)) =
-            summary.held_back.as_ref().filter(|(since, _)| is_over(*since, LONGEST_TRANSACTION))
-        {
-            let what = format!(
-                "has waited {} for a producer's transaction in {partition}",
-                duration(summary.at.elapsed(*since))
-            );
-            (
-                Status::Stalled,
-                what,
-                Some(Cause::found(Some(Side::Source), ErrorClass::Conflict, "open_transaction").about(partition)),
-            )
-        } else if let Some(failure) = &summary.failure {
-            (Status::Unknown, format!("cannot be judged: {}", failure.message), Some(failure.cause.clone()))
-        } else if let Some(partition) = &summary.beyond_end {
-            (
-                Status::Unknown,
-                format!("has an offset beyond the end of {partition}, which was truncated or made anew"),
-                None,
-            )
-        } else {
-            let partition =
-                summary.doubtful.as_ref().filter(|_| summary.lag.lag.is_none() && !self.is_busy(summary))?;
-            (
-                Status::Unknown,
-                format!("is one offset behind in {partition}, which may be a record or a transaction's marker"),
-                None,
-            )
-        })
+    fn fault(&self, summary: &GroupSummary) -> Option<Fault> {
+        if let Some(partition) = &summary.overtaken {
+            let phrase = format!("has lost records: {partition} no longer has those at its committed offset");
+            let symptom = Symptom::new(phrase).because(Side::Source, ErrorClass::Missing, "records_lost");
+            return Some(Fault::Terminal(symptom.about(partition)));
+        }
+        if let Some(failure) = &summary.failure {
+            let symptom = Symptom::new(format!("cannot be judged: {}", failure.message));
+            return Some(Fault::Unseen(symptom.caused_by(failure.cause.clone())));
+        }
+        let partition = summary.beyond_end.as_ref()?;
+        let phrase = format!("has an offset beyond the end of {partition}, which was truncated or made anew");
+        Some(Fault::Doubt(Symptom::new(phrase)))
     }
 
-    fn health(&self, summary: &GroupSummary, slope: Option<f64>) -> (Status, String) {
-        let behind = counted(summary.offsets_behind, "offset");
-        match slope {
-            _ if self.longest_wait.is_none() && self.is_busy(summary) => (Status::Ok, "is keeping up".to_owned()),
-            _ if self.longest_wait.is_none() && summary.held_back.is_some() => {
-                (Status::Idle, "has read all that it may; a producer's transaction is open".to_owned())
+    fn commit_wait(&self, summary: &GroupSummary) -> Option<Wait> {
+        let wait = self.longest_wait.as_ref().filter(|wait| !wait.is_unseen)?;
+        let (partition, waited) = (format!("{}-{}", wait.topic, wait.partition), summary.at.elapsed(wait.since));
+        let phrase = format!("owes records of {partition}, has committed nothing there for {}", duration(waited));
+        let symptom = match summary.has_no_members() {
+            true => Symptom::new(phrase + ", and has no members").because(
+                Side::Process,
+                ErrorClass::Crashed,
+                "consumer_absent",
+            ),
+            false => Symptom::new(phrase).because(None, ErrorClass::Timeout, "no_commit").about(&partition),
+        };
+        Some(Wait { usual: self.waits.usual().saturating_mul(2), ..symptom.after(waited, &STALL) })
+    }
+
+    fn backlog(&self, summary: &GroupSummary) -> Backlog {
+        match summary.doubtful.as_ref().filter(|_| summary.lag.lag.is_none()) {
+            Some(partition) => Backlog::Unproven(format!(
+                "is one offset behind in {partition}, which may be a record or a transaction's marker"
+            )),
+            None if self.longest_wait.is_some() => {
+                Backlog::Waiting(format!("is {} behind", counted(summary.offsets_behind, "offset")))
             }
-            _ if self.longest_wait.is_none() && summary.has_no_members() => {
-                (Status::Idle, "is caught up, and has no members".to_owned())
+            None if summary.held_back.is_some() => {
+                Backlog::Empty("has read all that it may; a producer's transaction is open".to_owned())
             }
-            _ if self.longest_wait.is_none() => (Status::Idle, "is caught up".to_owned()),
-            Some(slope) if slope > 0.0 => (Status::FallingBehind, format!("is {behind} behind, and its lag is rising")),
-            Some(_) => (Status::CatchingUp, format!("is {behind} behind, and its lag is falling")),
-            None => (Status::Ok, format!("is {behind} behind")),
+            None if summary.has_no_members() => Backlog::Empty("is caught up, and has no members".to_owned()),
+            None => Backlog::Empty("is caught up".to_owned()),
         }
     }
 
     fn is_busy(&self, summary: &GroupSummary) -> bool {
-        summary.at.since(self.moved_at).is_some_and(|rest| rest < self.rhythm().max(LEAST_SLACK))
+        summary.at.since(self.moved_at).is_some_and(|rest| rest < self.slack())
     }
 
     pub fn findings(&self, name: &str, at: Freshness) -> Vec<Finding> {
@@ -257,4 +239,12 @@ impl ConsumerGroup {
         }
         findings
     }
+}
+
+fn transaction_wait(summary: &GroupSummary) -> Option<Wait> {
+    let (since, partition) = summary.held_back.as_ref()?;
+    let waited = summary.at.elapsed(*since);
+    let symptom = Symptom::new(format!("has waited {} for a producer's transaction in {partition}", duration(waited)));
+    let symptom = symptom.because(Side::Source, ErrorClass::Conflict, "open_transaction").about(partition);
+    Some(symptom.after(waited, &TRANSACTION))
 }

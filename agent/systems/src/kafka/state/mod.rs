@@ -6,12 +6,14 @@ pub mod view;
 
 use std::collections::BTreeMap;
 
-use lagline_core::{Assessment, Expectations, Freshness, PolledStatus, Stretch, Time, Update};
+use lagline_core::{Assessment, Expectations, Freshness, Opinion, Stretch, Threshold, Time, Update, side_by_side};
 use serde::{Deserialize, Serialize};
 
 use self::group::ConsumerGroup;
 use self::view::GroupView;
 use super::sample::GroupSample;
+
+pub const THRESHOLDS: &[Threshold] = &[group::STALL, group::TRANSACTION];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,17 +54,14 @@ impl Groups {
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         if self.is_listing {
             let reason = "these groups are only listed; name one under `groups` to have it judged";
-            return Assessment::new(PolledStatus { is_vacant: true, ..PolledStatus::unknown(reason) });
+            return Assessment::new(Opinion::vacant(reason));
         }
         let current = self.groups.iter().filter(|_| !at.is_stale());
-        let (each, causes): (Vec<_>, Vec<_>) = current.map(|(name, group)| group.judge(name, expected)).unzip();
-        let status = PolledStatus::of_parts(&each).unwrap_or_else(|| PolledStatus::blind("Kafka cannot be polled"));
-        let cause =
-            each.iter().zip(causes).filter(|(part, _)| part.status == status.status).find_map(|(_, cause)| cause);
+        let each: Vec<Opinion> = current.map(|(name, group)| group.opinion(name, expected)).collect();
+        let whole = side_by_side(&each).unwrap_or_else(|| Opinion::blind("Kafka cannot be polled"));
         Assessment {
-            cause,
             findings: self.groups.iter().flat_map(|(name, group)| group.findings(name, at)).collect(),
-            ..Assessment::new(PolledStatus { stretch: Stretch::FromBroker, streams: true, ..status })
+            ..Assessment::new(Opinion { stretch: Stretch::FromBroker, streams: true, ..whole })
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use lagline_core::Time;
+use lagline_core::{REPORT_WITHIN, Time};
 use serde::{Deserialize, Serialize};
 
-use super::watermark::REPORT_WITHIN;
 use crate::postgres::sample::{Reply, SlotSample};
 
 #[derive(Debug, Default, Serialize, Deserialize)]

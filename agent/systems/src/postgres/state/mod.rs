@@ -4,13 +4,14 @@ mod consumer;
 mod slot;
 pub mod standby;
 pub mod subscription;
-mod watermark;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lagline_core::words::{bytes, duration};
-use lagline_core::{Assessment, Cause, Expectations, Finding, Freshness, PolledStatus, Time, Update, Vantage};
+use lagline_core::{
+    Assessment, Cause, Expectations, Finding, Freshness, Opinion, Stretch, Threshold, Time, Update, side_by_side,
+};
 use serde::{Deserialize, Serialize};
 
 use self::slot::Slot;
@@ -22,6 +23,9 @@ use self::subscription::sample::SubscriptionSample;
 use self::subscription::view::SubscriptionView;
 use super::sample::{ServerSample, SlotSample, SlotState};
 
+pub const THRESHOLDS: &[Threshold] = &[slot::STALL, slot::SILENCE, standby::STALL, standby::SILENCE];
+
+const UNREACHED: &str = "the database cannot be polled";
 const OLD_TRANSACTION: Duration = Duration::from_secs(300);
 /// How long a slot that came back is mentioned, and one that went without being needed is remembered.
 const MEMORY: Duration = Duration::from_secs(24 * 3600);
@@ -176,15 +180,16 @@ impl Slots {
     }
 
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
-        let (status, cause) = match at {
-            Freshness::Fresh(now) => self.judge(now, expected),
-            _ => {
-                let is_downstream = self.slots.is_empty() && self.standbys.is_empty() && !self.subscriptions.is_empty();
-                (PolledStatus { is_downstream, ..PolledStatus::blind("the database cannot be polled") }, None)
+        let mut opinion = match at {
+            Freshness::Fresh(now) => self.opinion(now, expected),
+            _ if self.slots.is_empty() && self.standbys.is_empty() && !self.subscriptions.is_empty() => {
+                Opinion { stretch: Stretch::AtDestination, ..Opinion::blind(UNREACHED) }
             }
+            _ => Opinion::blind(UNREACHED),
         };
+        opinion.basis.slot = true;
+        opinion.streams = !expected.runs_in_batches();
         Assessment {
-            vantage: Vantage::Source,
             findings: self.findings(at, expected),
             bottleneck: self
                 .standbys
@@ -192,29 +197,21 @@ impl Slots {
                 .filter(|_| !at.is_stale())
                 .filter_map(|(name, standby)| standby.bottleneck(name))
                 .min_by_key(|found| found.verdict),
-            cause,
-            ..Assessment::new(PolledStatus { streams: expected.success_every.is_none(), ..status })
+            ..Assessment::new(opinion)
         }
     }
 
-    fn judge(&self, now: Time, expected: &Expectations) -> (PolledStatus, Option<Cause>) {
-        let slots = self.current().map(|slot| (slot.judge(now, expected), slot.cause(expected)));
-        let standbys = self.standbys.iter().map(|(name, standby)| standby.judge(name, now, expected));
-        let subscriptions = self.subscriptions.iter().map(|(name, found)| found.judge(name, now, expected));
+    fn opinion(&self, now: Time, expected: &Expectations) -> Opinion {
+        let slots = self.current().map(|slot| slot.opinion(now, expected));
+        let standbys = self.standbys.iter().map(|(name, standby)| standby.opinion(name, now, expected));
+        let subscriptions = self.subscriptions.iter().map(|(name, found)| found.opinion(name, now, expected));
         // A subscription says why its slot is stuck, so it comes first.
-        let (each, causes): (Vec<PolledStatus>, Vec<Option<Cause>>) =
-            subscriptions.chain(slots).chain(standbys).unzip();
-        let Some(status) = PolledStatus::of_parts(&each) else {
-            return (
-                PolledStatus { is_vacant: true, ..PolledStatus::unknown("its slot, standby or subscription is gone") },
-                None,
-            );
-        };
-        let cause =
-            each.iter().zip(causes).filter(|(part, _)| part.status == status.status).find_map(|(_, cause)| cause);
-        let sees_consumer = each.iter().all(|part| part.sees_consumer);
-        let place = Some(self.server.clone());
-        (PolledStatus { sees_consumer, ..status }, cause.map(|cause| Cause { place, ..cause }))
+        match side_by_side(&subscriptions.chain(slots).chain(standbys).collect::<Vec<_>>()) {
+            Some(whole) => {
+                Opinion { cause: whole.cause.map(|cause| Cause { place: Some(self.server.clone()), ..cause }), ..whole }
+            }
+            None => Opinion::vacant("its slot, standby or subscription is gone"),
+        }
     }
 
     pub fn views(&self) -> impl Iterator<Item = SlotView> {

@@ -1,19 +1,37 @@
-//! One slot's status, lag and cause.
+//! What is seen of one logical slot.
 
 use std::time::Duration;
 
 use lagline_core::words::{bytes, duration};
 use lagline_core::{
-    Behind, Cause, ErrorClass, Expectations, PolledStatus, Quality, Reading, Side, Status, Time, Trend,
+    Backlog, Basis, Behind, Cursor, ErrorClass, Evidence, Expectations, Fault, LagWords, Liveness, Opinion, Quality,
+    REPORT_WITHIN, Reading, Setting, Side, Sight, Symptom, Threshold, Time, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
 use super::consumer::Consumer;
-use super::watermark::{REPORT_WITHIN, Watermark};
 use crate::postgres::sample::{SlotSample, SlotState};
 
 /// A healthy consumer replies every 10 seconds, so this is several missed replies.
 const GRACE: Duration = Duration::from_secs(30);
+
+pub const STALL: Threshold = Threshold {
+    most: Cursor::SLOWEST_RHYTHM,
+    settings: &[Setting::StallAfter, Setting::SuccessEvery],
+    ..Threshold::stall("A slot's consumer has WAL to read, and has neither read nor confirmed any.", GRACE)
+};
+pub const SILENCE: Threshold = Threshold {
+    words: "A slot's consumer has not replied.",
+    settings: &[Setting::SilentAfter, Setting::StallAfter, Setting::SuccessEvery],
+    floor: GRACE,
+    ..STALL
+};
+
+const LAG: LagWords = LagWords {
+    caught_up: "the slot has confirmed all of the WAL",
+    behind: "the age of the oldest WAL that the slot has not confirmed",
+    unwatched: "the unconfirmed WAL was written while the database was not being polled",
+};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -25,10 +43,9 @@ pub struct Slot {
     pub gone_at: Time,
     pub came_back_at: Time,
     consumer: Consumer,
-    confirmed: Watermark,
+    confirmed: Cursor,
     /// What the consumer has received or confirmed, whichever is further.
-    received: Watermark,
-    trend: Trend,
+    received: Cursor,
     /// The time between the last two polls.
     interval: Duration,
 }
@@ -41,9 +58,8 @@ impl Slot {
 
     pub fn forget_positions(&mut self) {
         self.consumer = Consumer::default();
-        self.confirmed = Watermark::default();
-        self.received = Watermark::default();
-        self.trend.clear();
+        self.confirmed = Cursor::default();
+        self.received = Cursor::default();
     }
 
     pub fn observe(&mut self, found: &SlotSample, head: u64, now: Time, unbroken: bool) {
@@ -53,14 +69,10 @@ impl Slot {
             self.came_back_at = now;
             self.forget_positions();
         }
-        // A state from before received positions were followed has only the confirmed one.
-        if self.received.polled_at() == Time::UNKNOWN {
-            self.received = self.confirmed.clone();
-        }
         let interval = now.since(self.confirmed.polled_at()).filter(|_| unbroken);
-        let has_confirmed = self.confirmed.observe(head, found.confirmed, now, interval);
+        let has_confirmed = self.confirmed.observe(head, found.confirmed, now, unbroken);
         let has_read = self.consumer.observe(found, has_confirmed, now);
-        let has_received = self.received.observe(head, found.confirmed.max(self.consumer.received()), now, interval);
+        let has_received = self.received.observe(head, found.confirmed.max(self.consumer.received()), now, unbroken);
         // Reading need not pass the furthest position: a large transaction is sent with the positions of its rows.
         if has_confirmed || has_read {
             self.received.restart_wait(now);
@@ -72,76 +84,99 @@ impl Slot {
         self.sample = found.clone();
         self.interval = interval.unwrap_or_default();
         if self.has_received_everything() {
-            self.trend.clear();
+            self.confirmed.trend.clear();
         } else if let Some(lag) = self.lag(now).lag.filter(|_| has_confirmed || has_received) {
-            self.trend.sample(now, lag);
+            self.confirmed.trend.sample(now, lag);
         }
     }
 
-    pub fn judge(&self, now: Time, expected: &Expectations) -> PolledStatus {
-        let slope = self.trend.slope().filter(|_| self.confirmed.backlog() > 0);
-        let (status, what) = self.trouble(expected).unwrap_or_else(|| self.health(slope, expected));
-        PolledStatus {
-            slope,
-            sees_consumer: self.is_replying() || self.confirmed.is_busy(),
-            is_drained: self.has_received_everything() && self.is_replying(),
+    pub fn opinion(&self, now: Time, expected: &Expectations) -> Opinion {
+        let judged = judge(self.evidence(now, expected), expected);
+        Opinion {
+            cause: judged.cause.map(|cause| cause.about(&self.sample.name)),
             resolution: self.confirmed.rhythm() + self.interval,
-            ..PolledStatus::new(status, format!("slot {} {what}", self.sample.name), self.lag(now))
+            sight: if self.has_received_everything() && self.is_replying() { Sight::Drained } else { Sight::Clear },
+            basis: Basis { consumer: self.is_replying() || self.confirmed.is_busy(), ..judged.basis },
+            ..judged
         }
     }
 
-    /// Whatever is wrong, or keeps the slot from being judged.
-    fn trouble(&self, expected: &Expectations) -> Option<(Status, String)> {
-        let wait = self.received.wait();
-        let is_behind = self.received.backlog() > 0;
+    fn evidence(&self, now: Time, expected: &Expectations) -> Evidence {
+        let plain = Evidence::new(Some(format!("slot {}", self.sample.name)), self.backlog(expected), self.lag(now));
+        if let Some(fault) = self.fault() {
+            return Evidence { fault: Some(fault), ..plain };
+        }
+        let is_keeping_up = self.sample.active && self.confirmed.backlog() == 0 && self.confirmed.is_busy();
+        Evidence {
+            waits: self.wait().into_iter().collect(),
+            liveness: self.liveness(expected),
+            progress: is_keeping_up.then(|| "is keeping up".to_owned()),
+            slope: self.confirmed.slope().filter(|_| self.sample.active),
+            ..plain
+        }
+    }
+
+    fn fault(&self) -> Option<Fault> {
+        let gone =
+            |phrase, code| Fault::Terminal(Symptom::new(phrase).because(Side::Source, ErrorClass::Missing, code));
         Some(match self.sample.state {
-            SlotState::Missing => (Status::Failed, "does not exist".to_owned()),
-            SlotState::Lost => (Status::Failed, "is lost: WAL that it needs has been removed".to_owned()),
-            _ if self.sample.confirmed.is_none() => (Status::Unknown, "is being created".to_owned()),
+            SlotState::Missing => gone("does not exist", "slot_missing"),
+            SlotState::Lost => gone("is lost: WAL that it needs has been removed", "slot_lost"),
+            _ if self.sample.confirmed.is_none() => Fault::Doubt(Symptom::new("is being created")),
             _ if self.is_taking_snapshot() => {
-                (Status::Unknown, "waits while its consumer seems to be taking its first snapshot".to_owned())
+                Fault::Doubt(Symptom::new("waits while its consumer seems to be taking its first snapshot"))
             }
-            // There is no floor in bytes: real stalls have been under a kilobyte.
-            _ if wait > patience(&self.received, expected) || is_behind && self.overdue_reply(expected).is_some() => {
-                let gap = bytes(self.confirmed.backlog());
-                (
-                    Status::Stalled,
-                    format!("is {gap} behind, and has confirmed nothing for {}", duration(self.confirmed.wait())),
-                )
-            }
-            _ if self.is_abandoned(expected) => (Status::Silent, "has no consumer connected".to_owned()),
-            _ => {
-                let silence = self.overdue_reply(expected)?;
-                (Status::Silent, format!("has had no reply from its consumer for {}", duration(silence)))
-            }
+            _ => return None,
         })
     }
 
-    fn health(&self, slope: Option<f64>, expected: &Expectations) -> (Status, String) {
-        let gap = self.confirmed.backlog();
-        let behind = bytes(gap);
-        if !self.sample.active {
-            return (if gap == 0 { Status::Idle } else { Status::Ok }, "waits for the next run".to_owned());
-        }
-        let is_confirming = self.confirmed.lateness() <= patience(&self.confirmed, expected);
-        match slope {
-            // Under a load, it is chance whether a poll finds the slot at the head.
-            _ if gap == 0 && self.confirmed.is_busy() => (Status::Ok, "is keeping up".to_owned()),
-            _ if gap == 0 && self.is_replying() => {
-                (Status::Idle, "is caught up, and its consumer is replying".to_owned())
+    /// There is no floor in bytes: real stalls have been under a kilobyte.
+    fn wait(&self) -> Option<Wait> {
+        (self.received.backlog() > 0).then(|| {
+            let (gap, waited) = (bytes(self.confirmed.backlog()), duration(self.confirmed.wait()));
+            let mut symptom = Symptom::new(format!("is {gap} behind, and has confirmed nothing for {waited}"));
+            // One that keeps crashing is connected at some polls, and its cause should not change with that.
+            if self.consumer.has_just_reconnected(self.polled_at()) {
+                symptom = self.for_absence(symptom);
             }
-            _ if gap == 0 => (Status::Idle, "is caught up; that its consumer is alive is unverified".to_owned()),
+            Wait { usual: self.received.rhythm(), ..symptom.after(self.received.wait(), &STALL) }
+        })
+    }
+
+    fn liveness(&self, expected: &Expectations) -> Liveness {
+        if !self.sample.active && !expected.runs_in_batches() {
+            return Liveness::Absent(self.for_absence(Symptom::new("has no consumer connected")));
+        }
+        let Some(silence) = self.consumer.silence(&self.sample, self.polled_at()) else {
+            return Liveness::Unquestioned;
+        };
+        let symptom =
+            for_no_reply(Symptom::new(format!("has had no reply from its consumer for {}", duration(silence))));
+        Liveness::Quiet(Wait { usual: self.received.rhythm(), ..symptom.after(silence, &SILENCE) })
+    }
+
+    fn for_absence(&self, symptom: Symptom) -> Symptom {
+        // The server drops a consumer that does not reply, which is not the consumer leaving.
+        match !self.sample.active && self.consumer.last_silence() > GRACE {
+            true => for_no_reply(symptom),
+            false => symptom.because(Side::Process, ErrorClass::Crashed, "consumer_absent"),
+        }
+    }
+
+    fn backlog(&self, expected: &Expectations) -> Backlog {
+        let gap = self.confirmed.backlog();
+        let is_confirming = self.confirmed.lateness() <= STALL.limit(self.confirmed.rhythm(), expected);
+        match gap {
+            0 if !self.sample.active => Backlog::Empty("waits for the next run".to_owned()),
+            _ if !self.sample.active => Backlog::Waiting("waits for the next run".to_owned()),
             // An idle Debezium looks just like one whose broker is down.
-            _ if self.has_received_everything() && !is_confirming => (
-                Status::Unknown,
-                format!(
-                    "has {behind} unconfirmed, but its consumer has received everything, so that proves neither a \
-                    stall nor a lag; read the consumer's log, or make it confirm while it is idle"
-                ),
-            ),
-            Some(slope) if slope > 0.0 => (Status::FallingBehind, format!("is {behind} behind, and its lag is rising")),
-            Some(_) => (Status::CatchingUp, format!("is {behind} behind, and its lag is falling")),
-            None => (Status::Ok, format!("is {behind} behind")),
+            1.. if self.has_received_everything() && !is_confirming => Backlog::Unproven(format!(
+                "has {} unconfirmed, but its consumer has received everything, so that proves neither a stall nor a \
+                lag; read the consumer's log, or make it confirm while it is idle",
+                bytes(gap)
+            )),
+            _ if self.is_replying() => Backlog::of_bytes(gap, "is caught up, and its consumer is replying"),
+            _ => Backlog::of_bytes(gap, "is caught up; that its consumer is alive is unverified"),
         }
     }
 
@@ -167,50 +202,21 @@ impl Slot {
         }
     }
 
-    fn lag_of(&self, watermark: &Watermark, now: Time) -> Reading {
-        let known = |lag, quality, reason| Reading { lag: Some(lag), quality, reason };
-        match (watermark.behind(now), watermark.standing_lag().filter(|_| self.sample.active)) {
+    fn lag_of(&self, cursor: &Cursor, now: Time) -> Reading {
+        match (cursor.behind(now), cursor.standing_lag().filter(|_| self.sample.active)) {
             (None, _) => Reading::unknown("the slot has confirmed nothing yet"),
-            (Some(Behind::No), _) => {
-                known(Duration::ZERO, Quality::Interpolated, "the slot has confirmed all of the WAL")
+            (Some(Behind::By(_) | Behind::AtLeast(_)), Some(lag)) => {
+                Reading::interpolated(lag, "how far behind the slot was when it last confirmed")
             }
-            (_, Some(lag)) => known(lag, Quality::Interpolated, "how far behind the slot was when it last confirmed"),
-            (Some(Behind::By(lag)), None) => {
-                known(lag, Quality::Interpolated, "the age of the oldest WAL that the slot has not confirmed")
-            }
-            (Some(Behind::AtLeast(lag)), None) => known(
-                lag,
-                Quality::LowerBound,
-                "the unconfirmed WAL was written while the database was not being polled",
-            ),
+            (Some(behind), _) => behind.reading(&LAG),
         }
-    }
-
-    /// What the server shows of why the slot is in trouble.
-    pub fn cause(&self, expected: &Expectations) -> Option<Cause> {
-        // One that keeps crashing is connected at some polls, and its cause should not change with that.
-        let keeps_leaving = self.consumer.has_just_reconnected(self.polled_at())
-            && self.received.wait() > patience(&self.received, expected);
-        let (side, class, code) = match self.sample.state {
-            SlotState::Missing => (Some(Side::Source), ErrorClass::Missing, "slot_missing"),
-            SlotState::Lost => (Some(Side::Source), ErrorClass::Missing, "slot_lost"),
-            _ if self.is_taking_snapshot() => return None,
-            _ if !self.consumer_was_dropped() && (self.is_abandoned(expected) || keeps_leaving) => {
-                (Some(Side::Process), ErrorClass::Crashed, "consumer_absent")
-            }
-            // A frozen consumer, a cut link and a wait for a lock at the destination all look alike.
-            _ if self.consumer_was_dropped() || self.overdue_reply(expected).is_some() => {
-                (None, ErrorClass::Timeout, "no_reply")
-            }
-            _ => return None,
-        };
-        Some(Cause::found(side, class, code).about(&self.sample.name))
     }
 
     /// The bytes that a connected consumer has left unconfirmed for too long, and for how long.
     pub fn held_wal(&self, expected: &Expectations) -> Option<(u64, Duration)> {
         let wait = self.confirmed.wait();
-        (self.sample.active && wait > patience(&self.confirmed, expected)).then_some((self.confirmed.backlog(), wait))
+        (self.sample.active && wait > STALL.limit(self.confirmed.rhythm(), expected))
+            .then_some((self.confirmed.backlog(), wait))
     }
 
     /// As of its last reply, since under a load there is always more by the time of a poll. A new connection is
@@ -218,20 +224,6 @@ impl Slot {
     fn has_received_everything(&self) -> bool {
         let allowed = if self.consumer.has_just_reconnected(self.polled_at()) { GRACE } else { REPORT_WITHIN };
         self.sample.active && self.received.lateness() <= allowed
-    }
-
-    fn is_abandoned(&self, expected: &Expectations) -> bool {
-        !self.sample.active && expected.success_every.is_none()
-    }
-
-    /// The server drops a consumer that does not reply, which is not the consumer leaving.
-    fn consumer_was_dropped(&self) -> bool {
-        !self.sample.active && self.consumer.last_silence() > GRACE
-    }
-
-    fn overdue_reply(&self, expected: &Expectations) -> Option<Duration> {
-        let allowed = patience(&self.received, expected).max(GRACE);
-        self.consumer.silence(&self.sample, self.polled_at()).filter(|silence| *silence > allowed)
     }
 
     fn is_replying(&self) -> bool {
@@ -247,7 +239,7 @@ impl Slot {
     }
 }
 
-/// How long a consumer may keep WAL waiting. One that runs in batches is away between them.
-fn patience(watermark: &Watermark, expected: &Expectations) -> Duration {
-    expected.stall_after.or(expected.success_every).unwrap_or(watermark.rhythm().max(GRACE))
+/// A frozen consumer, a cut link and a wait for a lock at the destination all look alike.
+fn for_no_reply(symptom: Symptom) -> Symptom {
+    symptom.because(None, ErrorClass::Timeout, "no_reply")
 }

@@ -1,12 +1,13 @@
 //! What is remembered of one PowerSync instance. Either of its two databases can be out of reach by itself.
 
-mod judge;
+mod evidence;
 mod lag;
 mod wal;
 
 use lagline_core::{PollFailure, Quality, Time, Trend, Update};
 use serde::{Deserialize, Serialize};
 
+pub use self::evidence::THRESHOLDS;
 use self::wal::WalHistory;
 use super::sample::{Lock, Lsn, SourceSample, StorageSample, SyncRules};
 
@@ -88,7 +89,7 @@ impl Instance {
             *self = Instance { rules: Some(rules.id), moved_at: written_at.unwrap_or(now), last, ..Self::default() };
         } else if rules.resume != self.resume {
             // The lag that a stall has left is no trend.
-            if now.elapsed(self.moved_at) > judge::KEEPALIVE_WITHIN {
+            if now.elapsed(self.moved_at) > evidence::KEEPALIVE_WITHIN {
                 self.trend.clear();
             }
             // After a gap, the move may be as old as PowerSync's last write.

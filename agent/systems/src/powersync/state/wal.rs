@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use lagline_core::{Behind, Positions, Quality, Reading, Time};
+use lagline_core::{Behind, LagWords, Positions, Reading, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::powersync::sample::{Lsn, WalSample};
@@ -10,6 +10,12 @@ use crate::powersync::sample::{Lsn, WalSample};
 /// PowerSync confirms other tables' WAL every 10 seconds. What waits much longer may be a change that no statistic
 /// counts, such as a TRUNCATE.
 const CONFIRMED_WITHIN: Duration = Duration::from_secs(30);
+
+const LAG: LagWords = LagWords {
+    caught_up: "no watched table has changed since the checkpoint",
+    behind: "the age of the oldest WAL after the checkpoint",
+    unwatched: "the WAL after the checkpoint was written while the source was not polled",
+};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -42,18 +48,11 @@ impl WalHistory {
     }
 
     pub fn lag(&self, now: Time) -> Option<Reading> {
-        let (lag, quality, reason) = match (self.watched.behind(now)?, self.all.behind(now)?) {
-            (Behind::By(lag), _) => (lag, Quality::Interpolated, "the age of the oldest WAL after the checkpoint"),
-            (Behind::AtLeast(lag), _) => {
-                (lag, Quality::LowerBound, "the WAL after the checkpoint was written while the source was not polled")
-            }
+        Some(match (self.watched.behind(now)?, self.all.behind(now)?) {
             (Behind::No, Behind::By(age) | Behind::AtLeast(age)) if age > CONFIRMED_WITHIN => {
-                (age, Quality::UpperBound, "the age of unconfirmed WAL, which seems to hold no watched change")
+                Reading::at_most(age, "the age of unconfirmed WAL, which seems to hold no watched change")
             }
-            (Behind::No, _) => {
-                (Duration::ZERO, Quality::Interpolated, "no watched table has changed since the checkpoint")
-            }
-        };
-        Some(Reading { lag: Some(lag), quality, reason })
+            (watched, _) => watched.reading(&LAG),
+        })
     }
 }

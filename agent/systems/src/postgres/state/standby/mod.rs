@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use lagline_core::words::{bytes, counted, duration, seconds};
 use lagline_core::{
-    Behind, Bottleneck, Cause, ErrorClass, Expectations, NORMAL_LAG, PolledStatus, Positions, Quality, Reading, Side,
-    Status, Time, Trend, Verdict,
+    Backlog, Basis, Bottleneck, Cause, Cursor, ErrorClass, Evidence, Expectations, Fault, LagWords, Liveness,
+    NORMAL_LAG, Opinion, Reading, Setting, Side, Symptom, Threshold, Time, Verdict, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,20 @@ const GRACE: Duration = Duration::from_secs(30);
 const LASTING: Duration = Duration::from_secs(120);
 /// One that has left, and has no slot, is taken for retired after this long.
 const MEMORY: Duration = Duration::from_hours(24);
+
+pub const STALL: Threshold = Threshold::stall("A standby is behind, and has replayed nothing.", GRACE);
+pub const SILENCE: Threshold = Threshold {
+    words: "A standby has not replied.",
+    settings: &[Setting::SilentAfter, Setting::StallAfter],
+    floor: GRACE,
+    ..STALL
+};
+
+const LAG: LagWords = LagWords {
+    caught_up: "the standby has replayed all of the WAL",
+    behind: "the age of the oldest WAL that the standby has not replayed",
+    unwatched: "the WAL that it has not replayed was written while the server was not being polled",
+};
 
 /// All the connections that go by one name. Standbys that set none are all called `walreceiver`.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -41,20 +55,15 @@ pub struct Standby {
     /// How many connections it has had for long, and since when it has had its present number.
     usual_links: usize,
     counted_at: Time,
-    /// Its committed position is what the slowest connection has applied.
-    positions: Positions,
-    /// When that last moved, or had nothing to wait for.
-    unblocked_at: Time,
-    moved_at: Time,
-    trend: Trend,
+    /// What the slowest connection has applied.
+    replayed: Cursor,
 }
 
 impl Standby {
     /// Slots do not outlive a promotion, so one that is gone afterwards was not dropped on purpose.
     pub fn forget_positions(&mut self) {
         self.slot = None;
-        self.positions = Positions::default();
-        self.trend.clear();
+        self.replayed = Cursor::default();
     }
 
     pub fn observe(&mut self, name: &str, found: &[&StandbySample], head: u64, now: Time, unbroken: bool) {
@@ -75,29 +84,21 @@ impl Standby {
         if self.slot.is_some() || self.needed || !connections().any(is_archiver) {
             self.count(connections().count(), now, unbroken);
         }
-        if !unbroken {
-            self.positions.note_blind_spot();
-        }
         // A slot holds what was flushed, which will do for a standby that has not been seen connected.
         let flushed = self
             .slot
             .as_ref()
             .and_then(|slot| slot.restart)
-            .filter(|_| self.positions.backlog().is_none() && connections().count() == 0);
-        let was_waiting = self.backlog() > 0;
-        let moved = self.positions.observe(Some(head), connections().filter_map(applied).min().or(flushed), now);
-        if moved || !was_waiting || self.backlog() == 0 {
-            self.unblocked_at = now;
-        }
-        if moved {
-            self.moved_at = now;
-            self.trend.sample(now, self.lag(now).lag.unwrap_or_default());
+            .filter(|_| self.replayed.positions().backlog().is_none() && connections().count() == 0);
+        if self.replayed.observe(head, connections().filter_map(applied).min().or(flushed), now, unbroken) {
+            let lag = self.lag(now).lag.unwrap_or_default();
+            self.replayed.trend.sample(now, lag);
         }
         let mut before = std::mem::take(&mut self.links);
         for connection in connections() {
             let known = before.iter().position(|link| link.sample.sender == connection.sender);
             let link = self.links.push_mut(known.map(|index| before.swap_remove(index)).unwrap_or_default());
-            link.observe(connection, &self.positions, now);
+            link.observe(connection, self.replayed.positions(), now);
         }
     }
 
@@ -117,12 +118,8 @@ impl Standby {
         !self.needed && self.links.is_empty() && self.slot.is_none() && (had_slot || self.usual_links == 0)
     }
 
-    fn backlog(&self) -> u64 {
-        self.positions.backlog().unwrap_or(0)
-    }
-
     fn polled_at(&self) -> Time {
-        self.positions.head_at()
+        self.replayed.polled_at()
     }
 
     fn slowest_link(&self) -> Option<&Link> {
@@ -130,23 +127,14 @@ impl Standby {
     }
 
     fn lag(&self, now: Time) -> Reading {
-        let known = |lag, quality, reason| Reading { lag: Some(lag), quality, reason };
-        match self.positions.behind(now) {
+        match self.replayed.behind(now) {
             _ if self.is_lost() => Reading::unknown("its slot is lost"),
             _ if self.is_backing_up => Reading::unknown("the standby has yet to be started"),
             _ if (1..self.usual_links).contains(&self.links.len()) => {
                 Reading::unknown("one of the standbys of this name has left")
             }
             None => Reading::unknown("the standby has reported no position"),
-            Some(Behind::No) => known(Duration::ZERO, Quality::Interpolated, "the standby has replayed all of the WAL"),
-            Some(Behind::By(lag)) => {
-                known(lag, Quality::Interpolated, "the age of the oldest WAL that the standby has not replayed")
-            }
-            Some(Behind::AtLeast(lag)) => known(
-                lag,
-                Quality::LowerBound,
-                "the WAL that it has not replayed was written while the server was not being polled",
-            ),
+            Some(behind) => behind.reading(&LAG),
         }
     }
 
@@ -154,18 +142,15 @@ impl Standby {
         self.slot.as_ref().is_some_and(|slot| slot.state == SlotState::Lost)
     }
 
-    pub fn judge(&self, name: &str, now: Time, expected: &Expectations) -> (PolledStatus, Option<Cause>) {
-        let patience = expected.stall_after.unwrap_or(GRACE);
-        let slope = self.trend.slope().filter(|_| self.backlog() > 0);
-        let (status, what, cause) = self.trouble(patience).unwrap_or_else(|| {
-            let (status, what) = self.health(slope);
-            (status, what, None)
-        });
-        // Under a load, a healthy standby is a little behind at each poll, which must not grow until the next.
-        let lag = self.lag(if status.is_down() { now } else { self.polled_at() });
-        let cause = cause.map(|(side, class, code): Explanation| Cause::found(side, class, code).about(name));
-        let status = PolledStatus::new(status, format!("standby {name} {what}"), lag);
-        (PolledStatus { slope, sees_consumer: !self.is_hidden(), ..status }, cause)
+    pub fn opinion(&self, name: &str, now: Time, expected: &Expectations) -> Opinion {
+        let judged = judge(self.evidence(name), expected);
+        Opinion {
+            // Under a load, a healthy standby is a little behind at each poll, which must not grow until the next.
+            lag: if judged.status.is_down() { self.lag(now) } else { judged.lag },
+            cause: judged.cause.map(|cause| cause.about(name)),
+            basis: Basis { consumer: !self.is_hidden(), ..judged.basis },
+            ..judged
+        }
     }
 
     /// The role may not see its positions.
@@ -173,48 +158,63 @@ impl Standby {
         self.links.iter().any(|link| link.sample.positions == [None; 4])
     }
 
-    fn trouble(&self, patience: Duration) -> Option<(Status, String, Option<Explanation>)> {
-        const NO_REPLY: Explanation = (None, ErrorClass::Timeout, "no_reply");
-        let (now, behind) = (self.polled_at(), bytes(self.backlog()));
-        let wait = now.elapsed(self.unblocked_at);
-        let is_stuck = self.backlog() > 0 && wait > patience;
-        let stuck_or_silent = if is_stuck { Status::Stalled } else { Status::Silent };
-        let silence = self.links.iter().map(|link| link.silence(now)).max().unwrap_or_default();
-        Some(if self.is_lost() {
-            let what = "has lost its slot: WAL that it needs has been removed".to_owned();
-            (Status::Failed, what, Some((Some(Side::Source), ErrorClass::Missing, "slot_lost")))
+    fn evidence(&self, name: &str) -> Evidence {
+        let backlog = match self.replayed.positions().backlog() {
+            Some(behind) => Backlog::of_bytes(behind, "has replayed everything, and is replying"),
+            None => Backlog::Unproven("has reported no position yet".to_owned()),
+        };
+        let plain = Evidence::new(Some(format!("standby {name}")), backlog, self.lag(self.polled_at()));
+        if let Some(fault) = self.fault() {
+            return Evidence { fault: Some(fault), ..plain };
+        }
+        Evidence {
+            waits: self.wait().into_iter().collect(),
+            liveness: self.liveness(),
+            progress: self.replayed.has_just_moved().then(|| "is keeping up".to_owned()),
+            slope: self.replayed.slope(),
+            ..plain
+        }
+    }
+
+    fn fault(&self) -> Option<Fault> {
+        if self.is_lost() {
+            let symptom = Symptom::new("has lost its slot: WAL that it needs has been removed");
+            Some(Fault::Terminal(symptom.because(Side::Source, ErrorClass::Missing, "slot_lost")))
         } else if self.is_backing_up {
-            (Status::Unknown, "is being made by a base backup".to_owned(), None)
-        } else if self.links.len() < self.usual_links.max(1) {
-            let what = match self.links.len() {
+            Some(Fault::Doubt(Symptom::new("is being made by a base backup")))
+        } else {
+            let is_hidden = self.is_hidden() && !self.lacks_links();
+            is_hidden.then(|| Fault::Doubt(Symptom::new("is connected, but this role cannot see its positions")))
+        }
+    }
+
+    fn lacks_links(&self) -> bool {
+        self.links.len() < self.usual_links.max(1)
+    }
+
+    fn wait(&self) -> Option<Wait> {
+        let (behind, waited) = (Some(self.replayed.backlog()).filter(|behind| *behind > 0)?, self.replayed.wait());
+        let holder = self.slowest_link().and_then(|link| self.holder_of_stall(link, waited));
+        let held = holder.map(|holder| format!("; it is held up by the {holder}")).unwrap_or_default();
+        let phrase = format!("is {} behind, and has replayed nothing for {}{held}", bytes(behind), duration(waited));
+        Some(Symptom::new(phrase).caused_by(holder.map(cause_of)).after(waited, &STALL))
+    }
+
+    fn liveness(&self) -> Liveness {
+        if self.lacks_links() {
+            let phrase = match self.links.len() {
                 0 => "is not connected".to_owned(),
                 links => format!("has {}, and used to have {}", counted(links as u64, "connection"), self.usual_links),
             };
-            (stuck_or_silent, what, Some((Some(Side::Storage), ErrorClass::Unreachable, "standby_absent")))
-        } else if self.is_hidden() {
-            (Status::Unknown, "is connected, but this role cannot see its positions".to_owned(), None)
-        } else if silence > patience.max(GRACE) {
-            (
-                stuck_or_silent,
-                format!("has not replied for {}, so it is frozen or the link is cut", duration(silence)),
-                Some(NO_REPLY),
-            )
-        } else if is_stuck {
-            let holder = self.slowest_link().and_then(|link| self.holder_of_stall(link, wait))?;
-            let cause = match holder {
-                Holder::Sender => (Some(Side::Source), ErrorClass::Timeout, "sender_stuck"),
-                Holder::Link => NO_REPLY,
-                Holder::Disk => (Some(Side::Storage), ErrorClass::Timeout, "flush_stuck"),
-                Holder::Applier => (Some(Side::Storage), ErrorClass::Conflict, "replay_stuck"),
-            };
-            let what = format!(
-                "is {behind} behind, and has replayed nothing for {}; it is held up by the {holder}",
-                duration(wait)
-            );
-            (Status::Stalled, what, Some(cause))
-        } else {
-            return None;
-        })
+            return Liveness::Absent(Symptom::new(phrase).because(
+                Side::Storage,
+                ErrorClass::Unreachable,
+                "standby_absent",
+            ));
+        }
+        let silence = self.links.iter().map(|link| link.silence(self.polled_at())).max().unwrap_or_default();
+        let phrase = format!("has not replied for {}, so it is frozen or the link is cut", duration(silence));
+        Liveness::Quiet(Symptom::new(phrase).caused_by(cause_of(Holder::Link)).after(silence, &SILENCE))
     }
 
     /// A receiver that is frozen fills the socket and so stops the sender too, but it also stops replying.
@@ -222,19 +222,6 @@ impl Standby {
         let has_sent_more = link.sample.positions[0] > link.sample.positions[1];
         let is_mute = link.silence(self.polled_at()) >= wait && has_sent_more;
         if is_mute { Some(Holder::Link) } else { link.slowest() }
-    }
-
-    fn health(&self, slope: Option<f64>) -> (Status, String) {
-        let behind = bytes(self.backlog());
-        let is_busy = self.polled_at().since(self.moved_at).is_some_and(|rest| rest <= GRACE / 2);
-        match slope {
-            _ if self.positions.backlog().is_none() => (Status::Unknown, "has reported no position yet".to_owned()),
-            _ if self.backlog() == 0 && is_busy => (Status::Ok, "is keeping up".to_owned()),
-            _ if self.backlog() == 0 => (Status::Idle, "has replayed everything, and is replying".to_owned()),
-            Some(slope) if slope > 0.0 => (Status::FallingBehind, format!("is {behind} behind, and its lag is rising")),
-            Some(_) => (Status::CatchingUp, format!("is {behind} behind, and its lag is falling")),
-            None => (Status::Ok, format!("is {behind} behind")),
-        }
     }
 
     /// The parts are shares of the lag, and not of busy time.
@@ -250,5 +237,11 @@ impl Standby {
     }
 }
 
-/// A cause's side, class and code.
-type Explanation = (Option<Side>, ErrorClass, &'static str);
+fn cause_of(stall: Holder) -> Cause {
+    match stall {
+        Holder::Sender => Cause::found(Some(Side::Source), ErrorClass::Timeout, "sender_stuck"),
+        Holder::Link => Cause::found(None, ErrorClass::Timeout, "no_reply"),
+        Holder::Disk => Cause::found(Some(Side::Storage), ErrorClass::Timeout, "flush_stuck"),
+        Holder::Applier => Cause::found(Some(Side::Storage), ErrorClass::Conflict, "replay_stuck"),
+    }
+}

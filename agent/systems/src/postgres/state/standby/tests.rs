@@ -21,13 +21,13 @@ fn after(seconds: u64, history: History, transcript: &mut Transcript) -> String 
         };
         let found: Vec<_> = history(second).into_iter().map(sample).collect();
         standby.observe("s", &found.iter().collect::<Vec<_>>(), at(second), time(second), second > 0);
-        let (status, cause) = standby.judge("s", time(second), &Expectations::default());
-        transcript.note(second, &status, cause.as_ref());
+        let status = standby.opinion("s", time(second), &Expectations::default());
+        transcript.note(second, &status);
     }
-    let (status, cause) = standby.judge("s", time(seconds), &Expectations::default());
+    let status = standby.opinion("s", time(seconds), &Expectations::default());
     let lag = status.lag.lag.map_or("-".to_owned(), |lag| format!("{:.0}", lag.as_secs_f64()));
     let verdict = standby.bottleneck("s").map_or(Verdict::Unknown, |found| found.verdict);
-    format!("{} {lag} {verdict} {}", status.status, cause.and_then(|cause| cause.code).unwrap_or_default())
+    format!("{} {lag} {verdict} {}", status.status, status.cause.and_then(|cause| cause.code).unwrap_or_default())
 }
 
 #[test]

@@ -9,7 +9,7 @@ pub mod view;
 use std::time::Duration;
 
 use lagline_core::words::{counted, duration};
-use lagline_core::{Cause, ErrorClass, Expectations, PolledStatus, Quality, Reading, Side, Status, Time, rise};
+use lagline_core::{Cause, ErrorClass, Expectations, Opinion, Quality, Reading, Side, Status, Stretch, Time, rise};
 use serde::{Deserialize, Serialize};
 
 use self::sample::{CopyState, SubscriptionSample, TableSample};
@@ -118,7 +118,7 @@ impl Subscription {
         self.sample.iter().flat_map(|sample| &sample.tables).filter(|table| table.state != CopyState::Ready)
     }
 
-    pub fn judge(&self, name: &str, now: Time, expected: &Expectations) -> (PolledStatus, Option<Cause>) {
+    pub fn opinion(&self, name: &str, now: Time, expected: &Expectations) -> Opinion {
         let Ailment { status, what, cause, owed_since } = match &self.sample {
             Some(sample) => self.ailment(sample, expected).unwrap_or_else(|| self.health(sample)),
             None => Ailment::new(Status::Failed, "does not exist").because(
@@ -135,9 +135,9 @@ impl Subscription {
             },
             None => Reading::unknown("a subscriber cannot see how far its publisher is; poll the publisher too"),
         };
-        let status = PolledStatus::new(status, format!("subscription {name} {what}"), lag);
+        let status = Opinion::new(status, format!("subscription {name} {what}"), lag);
         let cause = cause.map(|cause| Cause { subject: cause.subject.or(Some(name.to_owned())), ..cause });
-        (PolledStatus { is_downstream: true, ..status }, cause)
+        Opinion { cause, stretch: Stretch::AtDestination, ..status }
     }
 
     fn ailment(&self, sample: &SubscriptionSample, expected: &Expectations) -> Option<Ailment> {

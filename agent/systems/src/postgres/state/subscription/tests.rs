@@ -13,12 +13,12 @@ fn after(seconds: u64, history: History, transcript: &mut Transcript) -> String 
         let mut row = json!({"enabled": true, "pings": true, "table_count": 1, "worker": {"pid": 1, "received": 9, "silence": 3}});
         row.as_object_mut().unwrap().extend(history(second).as_object().cloned().unwrap_or_default());
         subscription.observe(Some(&serde_json::from_value(row).unwrap()), time(second), second > 0);
-        let (status, cause) = subscription.judge("s", time(second), &Expectations::default());
-        transcript.note(second, &status, cause.as_ref());
+        let status = subscription.opinion("s", time(second), &Expectations::default());
+        transcript.note(second, &status);
     }
-    let (status, cause) = subscription.judge("s", time(seconds), &Expectations::default());
+    let status = subscription.opinion("s", time(seconds), &Expectations::default());
     let lag = status.lag.lag.map_or("-".to_owned(), |lag| lag.as_secs().to_string());
-    let cause = cause.map(|it| format!("{} {} {}", it.class, it.code.unwrap(), it.subject.unwrap()));
+    let cause = status.cause.map(|it| format!("{} {} {}", it.class, it.code.unwrap(), it.subject.unwrap()));
     format!("{} {lag} {}", status.status, cause.unwrap_or_default())
 }
 

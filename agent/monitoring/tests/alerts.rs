@@ -1,4 +1,4 @@
-//! Checks on the alert rules, whose source is in `agent/monitoring`.
+//! Checks on the alert rules.
 
 use std::path::Path;
 use std::process::Command;
@@ -46,7 +46,7 @@ pub fn promtool(directory: &Path, arguments: [&str; 3]) {
 #[test]
 #[ignore = "needs promtool"]
 fn promtool_passes_the_rules() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let root = &generated::project_file("");
     promtool(root, ["check", "rules", RULES]);
     promtool(root, ["test", "rules", CASES]);
 }

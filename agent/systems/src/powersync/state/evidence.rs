@@ -1,20 +1,32 @@
-//! The status, its cause and the findings.
+//! What is seen of PowerSync, with its cause and its findings.
 
 use std::time::Duration;
 
 use lagline_core::words::duration;
 use lagline_core::{
-    Assessment, Cause, ErrorClass, Expectations, Finding, PollFailure, PolledStatus, Quality, Reading, Side, Status,
-    Time, Weight,
+    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Liveness, Opinion, PollFailure,
+    Quality, Reading, Setting, Side, Sight, Symptom, Threshold, Time, Wait, judge,
 };
 
 use super::Instance;
 use crate::powersync::sample::{Lock, RulesState, SlotState, SourceSample, SyncRules};
 
-const STALL_AFTER: Duration = Duration::from_secs(60);
+pub const THRESHOLDS: &[Threshold] = &[STALL, BEYOND_IDLENESS, PRESUMED, SILENCE];
+
+const MINUTE: Duration = Duration::from_secs(60);
 /// An idle PowerSync moves its checkpoint once a minute, and the source's head up to 16 seconds before that.
 pub(super) const KEEPALIVE_WITHIN: Duration = Duration::from_secs(75);
-const SILENT_AFTER: Duration = Duration::from_secs(150);
+const STALL: Threshold = Threshold::stall("PowerSync owes a change, and has got no further in its source.", MINUTE);
+const BEYOND_IDLENESS: Threshold = Threshold {
+    floor: KEEPALIVE_WITHIN,
+    ..Threshold::stall("PowerSync has errors, or may owe a change, and has got no further.", KEEPALIVE_WITHIN)
+};
+const PRESUMED: Threshold =
+    Threshold::stall("PowerSync may owe a change, and its storage is away, so a stall is presumed.", MINUTE);
+const SILENCE: Threshold = Threshold {
+    settings: &[Setting::SilentAfter],
+    ..Threshold::stall("PowerSync has written no checkpoint or keepalive.", Duration::from_secs(150))
+};
 /// A process that is replaced, or that retries after an error, gives its lock up for a moment.
 const HANDOVER: Duration = Duration::from_secs(60);
 const FLOWING: Duration = Duration::from_secs(30);
@@ -30,49 +42,47 @@ enum PollFinding {
 
 impl Instance {
     pub fn assess(&self, now: Time, expected: &Expectations) -> Assessment {
-        let status = match (&self.last.storage_failure, &self.last.storage) {
+        let opinion = match (&self.last.storage_failure, &self.last.storage) {
             (Some(failure), _) => self.without_storage(failure, now, expected),
             (None, Some(stored)) => self.with_storage(&stored.rules, now, expected),
-            (None, None) => PolledStatus::blind("it has not been polled yet"),
+            (None, None) => Opinion::blind("it has not been polled yet"),
         };
         let resolution =
             if matches!(self.source(), Some(SourceSample::Wal(_))) { WAL_RESOLUTION } else { Duration::ZERO };
         let cause = self.cause(now, expected).map(|cause| Cause { place: Some(self.last.input.clone()), ..cause });
-        let status = PolledStatus { streams: true, resolution, ..status };
-        Assessment { cause, findings: self.findings(), ..Assessment::new(status) }
+        let opinion = Opinion { cause, streams: true, resolution, ..opinion };
+        Assessment { findings: self.findings(), ..Assessment::new(opinion) }
     }
 
     /// PowerSync may be committing unseen, so only a bound is known, and a stall is only presumed.
-    fn without_storage(&self, failure: &PollFailure, now: Time, expected: &Expectations) -> PolledStatus {
+    fn without_storage(&self, failure: &PollFailure, now: Time, expected: &Expectations) -> Opinion {
         let reason = format!("the storage cannot be polled: {}", failure.message);
-        let blind = PolledStatus { reason, ..PolledStatus::blind("the storage cannot be polled") };
-        let lag = self.carried_lag(now).and_then(|reading| reading.lag);
-        let Some(lag) = lag.filter(|_| failure.is_outage()) else { return blind };
+        let Some(lag) = self.carried_lag(now).and_then(|reading| reading.lag).filter(|_| failure.is_outage()) else {
+            return Opinion { reason, ..Opinion::blind("the storage cannot be polled") };
+        };
         let unseen = now.elapsed(failure.cause.since.unwrap_or(now));
-        let is_stalled = lag.min(unseen) > expected.stall_after.unwrap_or(STALL_AFTER);
-        PolledStatus {
-            status: if is_stalled { Status::Stalled } else { Status::Unknown },
-            lag: Reading::at_most(lag, "the lag if nothing has been committed since the storage last answered"),
-            weight: Weight::Presumed,
-            ..blind
-        }
+        let bound = Reading::at_most(lag, "the lag if nothing has been committed since the storage last answered");
+        let waits = vec![Symptom::new(&reason).after(lag.min(unseen), &PRESUMED)];
+        let mut opinion = judge(Evidence { waits, ..Evidence::new(None, Backlog::Unproven(reason), bound) }, expected);
+        opinion.sight = Sight::Blind;
+        opinion.basis.presumed = true;
+        opinion
     }
 
-    fn with_storage(&self, rules: &SyncRules, now: Time, expected: &Expectations) -> PolledStatus {
-        let trouble = self.trouble(rules, now, expected);
-        let lag = self.lag(rules, trouble.is_some(), now, expected);
-        if let Some((status, reason)) = trouble {
-            return PolledStatus::new(status, reason, lag);
-        }
-        if let Some(failure) = &self.last.source_failure {
-            let reason = format!("the source cannot be polled: {}", failure.message);
-            // A checkpoint that has moved since is evidence that earlier trouble is over.
-            let is_blind = Some(self.moved_at) <= failure.cause.since;
-            return PolledStatus { is_blind, ..PolledStatus::new(Status::Unknown, reason, lag) };
-        }
+    fn with_storage(&self, rules: &SyncRules, now: Time, expected: &Expectations) -> Opinion {
+        let lag = self.lag(rules, false, now, expected);
         let slope = self.trend.slope().filter(|_| lag.lag > Some(Duration::ZERO) && lag.quality != Quality::UpperBound);
-        let (status, reason) = self.health(rules, lag, slope, now);
-        PolledStatus { slope, ..PolledStatus::new(status, reason, lag) }
+        let stored = now.since(self.stored_at).filter(|ago| *ago <= FLOWING);
+        let evidence = Evidence {
+            fault: self.fault(rules),
+            waits: self.waits(rules),
+            liveness: self.liveness(rules, now),
+            progress: stored.map(|ago| format!("last checkpoint {} ago", duration(ago))),
+            slope,
+            ..Evidence::new(None, backlog(lag), lag)
+        };
+        let judged = judge(evidence, expected);
+        Opinion { lag: self.lag(rules, judged.status.is_down(), now, expected), ..judged }
     }
 
     fn lag(&self, rules: &SyncRules, is_in_trouble: bool, now: Time, expected: &Expectations) -> Reading {
@@ -81,7 +91,7 @@ impl Instance {
         }
         let Some(failure) = &self.last.source_failure else {
             let seen = self.seen_lag().or_else(|| self.carried_lag(now));
-            let objective = expected.lag_objective.unwrap_or(STALL_AFTER);
+            let objective = expected.lag_objective.unwrap_or(MINUTE);
             let proves_nothing = |reading: &Reading| {
                 let is_idle_gap = reading.lag.is_some_and(|lag| lag > objective && lag <= KEEPALIVE_WITHIN);
                 reading.quality == Quality::UpperBound && is_idle_gap && !is_in_trouble
@@ -94,54 +104,53 @@ impl Instance {
         bound.unwrap_or(Reading::unknown("the source cannot be polled"))
     }
 
-    fn trouble(&self, rules: &SyncRules, now: Time, expected: &Expectations) -> Option<(Status, String)> {
-        if let Some((_, what)) = self.loss() {
-            return Some((Status::Failed, what.to_owned()));
-        }
-        if rules.state == RulesState::Errored {
-            return Some((Status::Stalled, format!("sync rules {} have stopped with a permanent error", rules.id)));
-        }
+    fn fault(&self, rules: &SyncRules) -> Option<Fault> {
+        Some(if let Some((_, phrase)) = self.loss() {
+            Fault::Terminal(Symptom::new(phrase))
+        } else if rules.state == RulesState::Errored {
+            Fault::Blocking(Symptom::new(format!("sync rules {} have stopped with a permanent error", rules.id)))
+        } else if let Some(failure) = &self.last.source_failure {
+            let symptom = Symptom::new(format!("the source cannot be polled: {}", failure.message));
+            // A checkpoint that has moved since is evidence that earlier trouble is over.
+            if Some(self.moved_at) <= failure.cause.since { Fault::Unseen(symptom) } else { Fault::Doubt(symptom) }
+        } else if rules.fatal_error.is_some() {
+            Fault::Doubt(Symptom::new("it has committed nothing since an error"))
+        } else if rules.checkpoint.is_none() {
+            Fault::Doubt(Symptom::new("it is taking its first snapshot"))
+        } else {
+            return None;
+        })
+    }
+
+    fn waits(&self, rules: &SyncRules) -> Vec<Wait> {
         let still = self.last.at.elapsed(self.moved_at);
-        let stall_after = expected.stall_after.unwrap_or(STALL_AFTER);
-        let beyond_idleness = stall_after.max(KEEPALIVE_WITHIN);
-        let is_gone = self.absence(rules, now).is_some();
-        let is_stalled = match self.seen_lag() {
-            Some(Reading { lag: Some(lag), quality: Quality::UpperBound, .. }) => lag.min(still) > beyond_idleness,
-            Some(Reading { lag: Some(lag), .. }) => lag.min(still) > stall_after || is_gone && !lag.is_zero(),
-            _ => false,
-        };
+        let stuck =
+            |why: &str| Symptom::new(format!("{why}, and the checkpoint has not moved for {}", duration(still)));
+        let owed = self.seen_lag().and_then(|Reading { lag, quality, .. }| {
+            let threshold = if quality == Quality::UpperBound { &BEYOND_IDLENESS } else { &STALL };
+            Some(stuck("the source is ahead").after(lag?.min(still), threshold))
+        });
         let is_cut_off = self.last.source_failure.as_ref().is_some_and(PollFailure::is_outage);
         // A first snapshot writes no checkpoint, however well it goes.
         let is_failing = rules.fatal_error.is_some() || is_cut_off && rules.checkpoint.is_some();
-        let quiet = self.last.at.elapsed(self.written_at.max(self.moved_at));
-        if is_stalled || is_failing && quiet > beyond_idleness {
-            let why = if is_stalled { "the source is ahead" } else { "there are errors" };
-            return Some((Status::Stalled, format!("{why}, and the checkpoint has not moved for {}", duration(still))));
-        }
-        if let Some((_, what)) = self.absence(rules, now) {
-            return Some((Status::Silent, what.to_owned()));
-        }
-        (rules.checkpoint.is_some() && quiet > expected.silent_after.unwrap_or(SILENT_AFTER))
-            .then(|| (Status::Silent, format!("it has written no checkpoint or keepalive for {}", duration(quiet))))
+        owed.into_iter()
+            .chain(is_failing.then(|| stuck("there are errors").after(self.quiet(), &BEYOND_IDLENESS)))
+            .collect()
     }
 
-    fn health(&self, rules: &SyncRules, lag: Reading, slope: Option<f64>, now: Time) -> (Status, String) {
-        let behind = duration(lag.lag.unwrap_or_default());
-        let is_owed = match lag.quality {
-            Quality::LowerBound => true,
-            Quality::UpperBound => false,
-            _ => lag.lag > Some(Duration::ZERO),
-        };
-        match (slope, now.since(self.stored_at).filter(|ago| *ago <= FLOWING)) {
-            _ if rules.fatal_error.is_some() => (Status::Unknown, "it has committed nothing since an error".to_owned()),
-            _ if rules.checkpoint.is_none() => (Status::Unknown, "it is taking its first snapshot".to_owned()),
-            (Some(slope), _) if slope > 0.0 => (Status::FallingBehind, format!("lag is {behind}, and rising")),
-            (Some(_), _) => (Status::CatchingUp, format!("lag is {behind}, and falling")),
-            (None, Some(ago)) => (Status::Ok, format!("last checkpoint {} ago", duration(ago))),
-            (None, None) if is_owed => (Status::Ok, format!("a change has waited {behind} for a checkpoint")),
-            (None, None) if lag.lag == Some(Duration::ZERO) => (Status::Idle, "caught up with the source".to_owned()),
-            (None, None) => (Status::Idle, "its checkpoints keep up with the source, and hold no changes".to_owned()),
+    fn liveness(&self, rules: &SyncRules, now: Time) -> Liveness {
+        match self.absence(rules, now) {
+            Some((_, phrase)) => Liveness::Gone(Symptom::new(phrase)),
+            None if rules.checkpoint.is_none() => Liveness::Unquestioned,
+            None => {
+                let phrase = format!("it has written no checkpoint or keepalive for {}", duration(self.quiet()));
+                Liveness::Quiet(Symptom::new(phrase).after(self.quiet(), &SILENCE))
+            }
         }
+    }
+
+    fn quiet(&self) -> Duration {
+        self.last.at.elapsed(self.written_at.max(self.moved_at))
     }
 
     /// The code and the words for changes that can no longer be replicated.
@@ -181,7 +190,7 @@ impl Instance {
             return self.last.storage_failure.as_ref().map(of_poll);
         };
         let source_failure = self.last.source_failure.as_ref();
-        let is_frozen = || now.elapsed(self.written_at) > expected.silent_after.unwrap_or(SILENT_AFTER);
+        let is_frozen = || now.elapsed(self.written_at) > SILENCE.limit(Duration::ZERO, expected);
         (self.loss().map(|loss| found(Side::Source, ErrorClass::Missing, loss)))
             .or_else(|| source_failure.filter(|failure| failure.is_outage()).map(of_poll))
             .or_else(|| self.absence(rules, now).map(|absence| found(Side::Process, ErrorClass::Crashed, absence)))
@@ -216,5 +225,15 @@ impl Instance {
             }
         }
         findings
+    }
+}
+
+fn backlog(Reading { lag, quality, .. }: Reading) -> Backlog {
+    match lag {
+        Some(lag) if quality == Quality::LowerBound || quality != Quality::UpperBound && !lag.is_zero() => {
+            Backlog::Waiting(format!("a change has waited {} for a checkpoint", duration(lag)))
+        }
+        Some(Duration::ZERO) => Backlog::Empty("caught up with the source".to_owned()),
+        _ => Backlog::Empty("its checkpoints keep up with the source, and hold no changes".to_owned()),
     }
 }
