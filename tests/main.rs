@@ -45,4 +45,5 @@ mod status_rules;
 mod support;
 mod tidy;
 mod upgrade;
+mod upgrade_pollers;
 mod upgrade_scene;

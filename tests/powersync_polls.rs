@@ -74,17 +74,19 @@ fn postgres_with_password(settings: &[&str], grants: &str) -> Postgres {
     server
 }
 
+/// Storage in Postgres, with one set of sync rules that has no checkpoint yet.
+pub const STORAGE_SCHEMA: &str = "CREATE SCHEMA powersync;
+    CREATE TABLE powersync.sync_rules (id integer PRIMARY KEY, state text, snapshot_done boolean, last_checkpoint bigint,
+        last_checkpoint_lsn text, snapshot_lsn text, slot_name text, last_checkpoint_ts timestamptz,
+        last_keepalive_ts timestamptz, last_fatal_error text, content text);
+    CREATE TABLE powersync.locks (name text PRIMARY KEY, lock_id uuid, ts timestamptz);
+    CREATE TABLE powersync.source_tables (id text, group_id integer, schema_name text, table_name text);
+    INSERT INTO powersync.sync_rules (id, state, slot_name) VALUES (1, 'ACTIVE', 'powersync_1_bc64');
+    INSERT INTO powersync.locks VALUES ('sync_rules_1_powersync_1_bc64', NULL, now() + interval '1 hour');
+    INSERT INTO powersync.source_tables VALUES ('t', 1, 'app', 'items');";
+
 fn postgres_storage() -> Postgres {
-    let schema = "CREATE SCHEMA powersync;
-        CREATE TABLE powersync.sync_rules (id integer PRIMARY KEY, state text, snapshot_done boolean, last_checkpoint bigint,
-            last_checkpoint_lsn text, snapshot_lsn text, slot_name text, last_checkpoint_ts timestamptz,
-            last_keepalive_ts timestamptz, last_fatal_error text, content text);
-        CREATE TABLE powersync.locks (name text PRIMARY KEY, lock_id uuid, ts timestamptz);
-        CREATE TABLE powersync.source_tables (id text, group_id integer, schema_name text, table_name text);
-        INSERT INTO powersync.sync_rules (id, state, slot_name) VALUES (1, 'ACTIVE', 'powersync_1_bc64');
-        INSERT INTO powersync.locks VALUES ('sync_rules_1_powersync_1_bc64', NULL, now() + interval '1 hour');
-        INSERT INTO powersync.source_tables VALUES ('t', 1, 'app', 'items');";
-    postgres_with_password(&[], &format!("{schema}{}", documented("Postgres storage")))
+    postgres_with_password(&[], &format!("{STORAGE_SCHEMA}{}", documented("Postgres storage")))
 }
 
 fn uri_of(server: &Postgres) -> String {

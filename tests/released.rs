@@ -1,16 +1,21 @@
 //! What a release offered, every later build must offer too. Each file of `fixtures/released` lists one part of it.
-//! A build may add to a list's subject, and may not remove or rename.
+//! A build may add to a list's subject. It removes or renames only where users gain by that, and CHANGELOG.md then
+//! gives the step that an upgrade needs.
 //!
 //! At a release, `RELEASE=1 cargo test --test main released -- --include-ignored` adds what is new to the lists.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use mongodb::bson::doc;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::agent::Agent;
+use crate::powersync_polls::rules;
+use crate::support::agent::{Agent, written};
+use crate::support::mongo::Mongo;
 use crate::support::scene::{Scene, start_server};
 use crate::support::*;
+use crate::upgrade::polled_scene::PolledScene;
 
 type Offer = BTreeSet<String>;
 
@@ -26,7 +31,8 @@ fn assert_kept(name: &str, offered: Offer) {
     assert!(
         lost.is_empty(),
         "Users rely on what fixtures/released/{name} lists, and this build lacks the following. \
-         Bring each back, and keep an old name beside a new one.\n  {}",
+         Bring each back. A name may be broken only where users gain by that: then write the step that an upgrade \
+         needs in CHANGELOG.md, and take the name off the list.\n  {}",
         lost.join("\n  ")
     );
     if std::env::var_os("RELEASE").is_some() {
@@ -186,6 +192,63 @@ fn keys_of_a_slot_in_the_report() {
     let mut offered = Offer::new();
     add_keys("report.pipelines[].slots", &scene.pipeline("orders")["slots"], &mut offered);
     assert_kept("report-slots.txt", offered);
+}
+
+/// The keys under these members of any pipeline.
+fn keys_under(members: &[&str], agent: &Agent) -> Offer {
+    let mut offered = Offer::new();
+    add_keys("report", &agent.report(), &mut offered);
+    offered.retain(|path| members.iter().any(|member| path.starts_with(&format!("report.pipelines[].{member}"))));
+    offered
+}
+
+#[test]
+fn keys_of_groups_connectors_and_connections() {
+    let mut polled = PolledScene::prepare("0s");
+    polled.scene.agent.launch();
+    polled.play_stand_ins();
+    let members = ["groups", "connectors", "connection", "lag.legs"];
+    assert_kept("report-pollers.txt", keys_under(&members, &polled.scene.agent));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn keys_of_standbys_subscriptions_and_sync_rules() {
+    let mut polled = PolledScene::prepare("0s");
+    polled.scene.agent.launch();
+    let _servers = polled.play_postgres();
+    assert_kept("report-postgres.txt", keys_under(&["standbys", "subscriptions", "sync_rules"], &polled.scene.agent));
+}
+
+#[test]
+#[ignore = "needs MongoDB"]
+fn keys_of_an_oplog() {
+    let server = Mongo::start(&[]);
+    server.insert("app", "items", doc! {});
+    server.insert("powersync", "source_tables", doc! {"group_id": 1, "schema_name": "app", "table_name": "items"});
+    server.insert("powersync", "sync_rules", rules(1, "ACTIVE", Some(&server.head())));
+    let [storage, source] = ["powersync", "app"].map(|database| json!({"uri": server.uri("root:root@", database)}));
+    let entry = json!({"pipeline": "p", "storage": storage, "source": source});
+    let agent = Agent::start(&format!("inputs: {{powersync: [{entry}]}}"));
+    eventually(true, || agent.pipeline("p")["oplog"].is_object());
+    assert_kept("report-oplog.txt", keys_under(&["oplog"], &agent));
+}
+
+/// Agents of two releases ask each other while a cluster is upgraded, so what a peer is told counts too.
+#[test]
+fn keys_of_a_cluster() {
+    let peer = Agent::start("cluster: {node: a}\ninputs: {files: [{paths: ['*.log']}]}");
+    append(&peer.path("a.log"), written("p", 1));
+    let central = Agent::start(&format!("cluster: {{node: central, peers: ['{}']}}", peer.url("")));
+    eventually(json!(1), || central.pipeline("p")["nodes"][0]["committed"].clone());
+    let mut offered = keys_under(&["nodes"], &central);
+    add_keys("report", &json!({"peers": central.report()["peers"]}), &mut offered);
+    add_keys("discovery", &json(&central.get("/api/v1/discovery", &[]).1), &mut offered);
+    let mut told = json(&peer.get("/api/v1/report?peer=full", &[]).1);
+    // They are as in the report.
+    told["pipelines"] = json!([]);
+    add_keys("peer", &told, &mut offered);
+    assert_kept("report-cluster.txt", offered);
 }
 
 fn read_yaml(file: &str) -> Value {

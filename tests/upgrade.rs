@@ -1,5 +1,9 @@
 //! A state directory that a release wrote must open, whole, in every later one.
 
+mod migrations;
+pub mod polled_scene;
+pub mod recording;
+
 use std::path::Path;
 
 use serde_json::Value;

@@ -13,6 +13,7 @@ pub mod mongo;
 pub mod postgres;
 pub mod prometheus;
 pub mod recovery_store;
+pub mod relay;
 pub mod scene;
 pub mod snapshot;
 pub mod stand_in;

@@ -57,24 +57,41 @@ impl Postgres {
         let mut postgres = Postgres { port, programs, process, _folder: folder };
         eventually(true, || {
             assert_eq!(postgres.process.0.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&log).unwrap());
-            postgres.psql("SELECT").output().unwrap().status.success()
+            postgres.psql("postgres", "SELECT").output().unwrap().status.success()
         });
         postgres
     }
 
     pub fn dsn(&self) -> String {
-        format!("postgresql://postgres@127.0.0.1:{}/postgres", self.port)
+        self.dsn_of("postgres")
+    }
+
+    pub fn dsn_of(&self, database: &str) -> String {
+        format!("postgresql://postgres@127.0.0.1:{}/{database}", self.port)
     }
 
     /// Runs `sql` as one transaction. Gives a line for each row, with `|` between columns.
     #[track_caller]
     pub fn sql(&self, sql: &str) -> String {
-        stdout_of(&mut self.psql(sql)).trim_end().to_owned()
+        self.sql_in("postgres", sql)
     }
 
-    fn psql(&self, sql: &str) -> Command {
+    #[track_caller]
+    pub fn sql_in(&self, database: &str, sql: &str) -> String {
+        stdout_of(&mut self.psql(database, sql)).trim_end().to_owned()
+    }
+
+    fn psql(&self, database: &str, sql: &str) -> Command {
         let mut command = program("psql");
-        command.args(["--no-psqlrc", "--quiet", "--no-align", "--tuples-only", "--command", sql, &self.dsn()]);
+        command.args([
+            "--no-psqlrc",
+            "--quiet",
+            "--no-align",
+            "--tuples-only",
+            "--command",
+            sql,
+            &self.dsn_of(database),
+        ]);
         command
     }
 }

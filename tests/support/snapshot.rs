@@ -81,3 +81,24 @@ pub fn change_fields(value: &mut Value, name: &str, change: &impl Fn(&mut Value)
         _ => {}
     }
 }
+
+/// Moves the times of a saved state, so that its agent seems to have stopped at `end`. Times are nanoseconds, and any
+/// number within a month of the state's clock is taken for one.
+pub fn move_in_time(state_dir: &Path, end: jiff::Timestamp) {
+    const MONTH: u64 = 30 * 86_400 * 1_000_000_000;
+    fn shift(value: &mut Value, from: i64, to: i64) {
+        match value {
+            Value::Map(members) => members.iter_mut().for_each(|(_, child)| shift(child, from, to)),
+            Value::Array(items) => items.iter_mut().for_each(|item| shift(item, from, to)),
+            _ => {
+                if let Some(time) = value.as_i64().filter(|time| time.abs_diff(from) < MONTH) {
+                    *value = (time - from + to).into();
+                }
+            }
+        }
+    }
+    let mut state = read(state_dir);
+    let clock = state["clock"].as_i64().unwrap();
+    shift(&mut state, clock, end.as_nanosecond() as i64);
+    write(state_dir, &state);
+}

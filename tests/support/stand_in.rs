@@ -7,6 +7,8 @@ use std::sync::{Arc, Mutex};
 #[derive(Clone)]
 pub enum Answer {
     Body(String),
+    /// The first body whose text is in the request's head.
+    OneOf(Vec<(&'static str, String)>),
     Refusal,
     /// The connection stays open, and nothing is sent on it.
     Silence,
@@ -33,6 +35,10 @@ impl StandIn {
                     if head.contains("watch=true") { Answer::Silence } else { current.lock().unwrap().clone() };
                 let (status, body) = match answer {
                     Answer::Body(body) => ("200 OK", body),
+                    Answer::OneOf(bodies) => match bodies.into_iter().find(|(text, _)| head.contains(text)) {
+                        Some((_, body)) => ("200 OK", body),
+                        None => ("404 Not Found", String::new()),
+                    },
                     Answer::Refusal => ("403 Forbidden", String::new()),
                     Answer::Silence => {
                         kept_open.push(stream);
