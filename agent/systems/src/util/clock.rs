@@ -75,6 +75,7 @@ pub fn from_system(time: SystemTime) -> Time {
 
 /// A clock for the calling thread alone, which moves only when it is told to.
 #[cfg(any(test, feature = "testing"))]
+#[allow(clippy::unwrap_used, reason = "only tests run it")]
 pub mod fake {
     use std::cell::RefCell;
 
