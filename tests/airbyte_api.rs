@@ -270,3 +270,30 @@ fn a_connections_slot_is_not_silent_between_its_syncs() {
     }
     assert!(["silent", "stalled"].contains(&agent.pipeline("other")["status"].as_str().unwrap()));
 }
+
+#[test]
+fn jobs_count_on_when_their_ids_go_back() {
+    let airbyte = Airbyte::start();
+    airbyte.connect(1, "shop", "active", "24 HOURS");
+    airbyte.job(1, 900, "succeeded", &[attempt(0, "succeeded", &[("a", 1, 1, 0)])]);
+    let agent = watch(&airbyte, "");
+    expect(&agent, "shop", "finished -/- 0/0/0");
+    airbyte.platform().jobs.clear();
+    airbyte.job(1, 7, "running", &[attempt(0, "running", &[("a", 5, 3, 0)])]);
+    airbyte.platform().jobs.get_mut(&7).unwrap()["job"]["createdAt"] = (now() + 5).into();
+    expect(&agent, "shop", "ok 5/3 0/0/0");
+}
+
+#[test]
+fn a_connection_that_the_pages_keep_skipping_is_found_by_its_job_and_kept() {
+    let airbyte = Airbyte::start();
+    airbyte.platform().skipped = Some(2);
+    airbyte.connect(1, "first", "active", "24 HOURS");
+    airbyte.connect(2, "skipped", "active", "24 HOURS");
+    airbyte.job(2, 7, "running", &[attempt(0, "running", &[("a", 5, 3, 0)])]);
+    let agent = watch(&airbyte, "");
+    expect(&agent, "skipped", "ok 5/3 0/0/0");
+    // Each listing ends with an empty page.
+    eventually(true, || airbyte.platform().requests.iter().filter(|path| *path == "connections").count() > 8);
+    expect(&agent, "skipped", "ok 5/3 0/0/0");
+}

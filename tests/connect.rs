@@ -82,15 +82,56 @@ fn metrics_that_cannot_be_read_fail_the_input_and_hide_no_failure() {
 }
 
 #[test]
-fn a_connector_that_is_promised_must_exist_and_others_may_go() {
+fn a_connector_that_is_promised_must_exist_and_an_empty_list_erases_nothing() {
     let rest = StandIn::start();
     rest.answer(connectors("RUNNING"));
     let agent = start(&rest, "connectors: [{match: invoices}, {match: 'o*'}]");
     await_verdict(&agent, "invoices", "failed", Some("connector_missing"));
     eventually(json!("metrics_missing"), || agent.pipeline("orders")["findings"][0]["code"].clone());
-    rest.answer(Answer::Body("{}".to_owned()));
-    eventually(None, || agent.metric("connector_failed", "orders"));
-    agent.await_metric("connector_failed", "invoices", 1);
+    rest.answer(connectors("FAILED"));
+    await_verdict(&agent, "orders", "failed", Some("RecordTooLargeException"));
+    let incidents = || agent.pipeline("orders")["incidents"][0]["start"].take();
+    let before = incidents();
+    rest.answer(Answer::Body(connectors_named("invoices")));
+    agent.await_metric("connector_failed", "invoices", 0);
+    assert_eq!((agent.metric("connector_failed", "orders"), incidents()), (Some(1.0), before));
+}
+
+/// One that runs, and no other.
+fn connectors_named(name: &str) -> String {
+    let status = json!({"type": "sink", "connector": {"state": "RUNNING"}, "tasks": [{"id": 0, "state": "RUNNING"}]});
+    json!({name: {"status": status, "info": {"config": {}}}}).to_string()
+}
+
+#[test]
+fn a_connector_that_there_is_no_room_for_is_counted_and_fails_the_poll() {
+    let rest = StandIn::start();
+    rest.answer(connectors("RUNNING"));
+    let connect =
+        json!({"url": rest.url, "interval": "100ms", "connectors": [{"match": "invoices"}, {"match": "orders"}]});
+    let agent = Agent::start(&format!(
+        "inputs: {{connect: [{connect}]}}\nlimits: {{pipelines: 1, pipelines_per_namespace: 1}}"
+    ));
+    agent.await_metric("pipelines_left_out", "", 1);
+    agent.await_metric("input_up", "connect:", 0);
+}
+
+#[test]
+fn a_server_that_is_away_is_an_outage_and_one_that_refuses_leaves_it_unobserved() {
+    let rest = StandIn::start();
+    rest.answer(connectors("RUNNING"));
+    let connect = json!({"url": rest.url, "interval": "100ms", "timeout": "1s"});
+    let agent = Agent::start(&format!("inputs: {{connect: [{connect}]}}\npipelines: {{orders: {{stall_after: 1s}}}}"));
+    agent.await_metric("connector_failed", "orders", 0);
+    rest.answer(Answer::Refusal);
+    agent.await_metric("pipeline_unobserved", "orders", 1);
+    assert_eq!(agent.pipeline("orders")["incidents_total"], 0);
+    rest.answer(connectors("RUNNING"));
+    eventually(None, || agent.metric("pipeline_unobserved", "orders"));
+    rest.answer(Answer::Silence);
+    eventually(json!(["stalled", 1]), || {
+        json!(["status", "incidents_total"].map(|key| agent.pipeline("orders")[key].take()))
+    });
 }
 
 #[test]

@@ -115,5 +115,6 @@ fn an_object_past_the_pipeline_limit_stops_no_other() {
     eventually(true, || agent.log().contains("mz:public.a is left out"));
     postgres.sql("UPDATE mz_internal.mz_source_statistics SET updates_committed = 2000");
     eventually(json!([["mz", null], ["mz:public.orders", 2000], ["mz:sales.out.a_b", 40]]), || counts(&agent));
-    assert_eq!(agent.metric("input_up", "materialize:mz"), Some(1.0));
+    agent.await_metric("input_up", "materialize:mz", 0);
+    agent.await_metric("pipelines_left_out", "", 1);
 }

@@ -238,3 +238,21 @@ fn prometheus_stores_an_exemplar_whose_trace_reached_the_receiver() {
     assert_eq!(prometheus.exemplars(&crate::dashboards::exemplar_query("Commit latency", "data", "p")).len(), 1);
     assert_eq!(prometheus.query(COMMITTED)[0]["metric"]["stream"], ODD_STREAM);
 }
+
+#[test]
+fn behind_a_rate_limit_the_status_comes_first_and_the_rest_in_turn() {
+    let mut agent = Agent::prepare("state_dir: state");
+    agent.launch();
+    agent.post((0..600).map(|n| written("p", 1).replace("\"s\"", &format!("\"s{n}\""))).collect::<String>(), &[]);
+    let pushes = Collector::start(&[]);
+    // Each push gets two requests through.
+    pushes.state.lock().unwrap().script = [Reply::Accept, Reply::Accept, Reply::Fail(429, Some(1))].repeat(999).into();
+    agent.configure(&pushing_to(&format!("http://127.0.0.1:{}", pushes.port), ""));
+    let names = |from: usize, to: usize| -> Vec<String> {
+        let state = pushes.state.lock().unwrap();
+        let resources = state.pushes.iter().take(to).skip(from).flat_map(|request| &request.resource_metrics);
+        resources.flat_map(|it| &it.scope_metrics).flat_map(|it| &it.metrics).map(|it| it.name.clone()).collect()
+    };
+    eventually(true, || names(0, 1).contains(&"lagline_pipeline_status".to_owned()));
+    eventually(true, || names(1, usize::MAX).contains(&"lagline_ledger_exact".to_owned()));
+}

@@ -463,3 +463,19 @@ fn spans_outlast_a_collector_outage_up_to_the_queues_bound() {
         agent.await_metric("spans_total", "shed", (SPANS - arrived).into());
     }
 }
+
+#[test]
+#[ignore = "takes half a minute"]
+fn an_engine_that_hangs_serves_no_view_as_the_present() {
+    let agent = Agent::start("state_dir: state");
+    agent.post(written("p", 1), &[]);
+    agent.await_metric("pipeline_status", r#"status="ok""#, 1);
+    // The engine opens this file at each write, and a FIFO without a reader never opens.
+    stdout_of(std::process::Command::new("mkfifo").arg(agent.path("state/fifo")));
+    fs::rename(agent.path("state/fifo"), agent.path("state/high-water")).unwrap();
+    let url = agent.url("/api/v1/events");
+    std::thread::spawn(move || http().post(url).send(written("p", 1)).is_ok());
+    agent.await_metric("hung", "", 1);
+    assert_eq!([agent.metric("ready", ""), agent.metric("pipeline_status", "")], [Some(0.0), None]);
+    assert_eq!(["/readyz", "/api/v1/report"].map(|route| agent.get(route, &[]).0), [503, 503]);
+}

@@ -838,3 +838,65 @@ tests:
       - expr: *firing
         eval_time: 71m
         exp_samples: []
+
+  - name: a pipeline that a poller cannot see pages, unless another agent sees it or it is soon back
+    interval: 30s
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_pipeline_unobserved{instance="central", pipeline="refused"}', values: 1x9 }
+      - { series: 'lagline_pipeline_unobserved{instance="central", pipeline="logged"}', values: 1x9 }
+      - { series: 'lagline_pipeline_unobserved{instance="central", pipeline="brief"}', values: 1x2 stale }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="logged", status="ok"}', values: 1x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="refused"}', value: 1 }
+
+  - name: an agent that polled and has vanished pages, and its alerts go on, unless it was replaced or told to stop
+    interval: 30s
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_input_up{job="lost", instance="central", input="kafka:b:9092"}', values: 1x9 stale }
+      - { series: 'lagline_pipeline_status{job="lost", instance="central", pipeline="billing", status="stalled"}', values: 1x9 stale }
+      - { series: 'lagline_input_up{job="lost", instance="node", input="kubernetes"}', values: 1x90 }
+      - { series: 'lagline_input_up{job="moved", instance="old", input="kafka:b:9092"}', values: 1x9 stale }
+      - { series: 'lagline_input_up{job="moved", instance="new", input="kafka:b:9092"}', values: _x12 1x78 }
+      - { series: 'lagline_input_up{job="edited", instance="same", input="kafka:b:9092"}', values: 1x9 stale }
+      - { series: 'lagline_ready{job="edited", instance="same"}', values: 1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 390s
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="billing"}', value: 1 }
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="billing"}', value: 1 }
+          - { labels: '{alertname="LaglinePollingStopped", job="lost"}', value: 1 }
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="billing"}', value: 1 }
+          - { labels: '{alertname="LaglinePollingStopped", job="lost"}', value: 1 }
+
+  - name: an agent that hangs pages, and so does one that leaves pipelines out
+    interval: 30s
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_hung{instance="a"}', values: 1x9 }
+      - { series: 'lagline_hung{instance="b"}', values: 1 0x8 }
+      - { series: 'lagline_pipelines_left_out{instance="a"}', values: 0x9 }
+      - { series: 'lagline_pipelines_left_out{instance="b"}', values: 3x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 30s
+        exp_samples: []
+      - expr: *firing
+        eval_time: 1m
+        exp_samples:
+          - { labels: '{alertname="LaglineAgentHung", instance="a"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelinesLeftOut", instance="b"}', value: 1 }

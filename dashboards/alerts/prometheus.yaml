@@ -217,6 +217,13 @@ groups:
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed), "status", "unknown", "", ""
           )
 
+      # Agents that polled within the last day and are away, while no other agent of their job polls.
+      - record: instance:lagline_polling:stopped
+        expr: |
+          count by (job, instance) (last_over_time(lagline_input_up{input=~"[a-z]+:.+"}[1d]))
+          unless on (job, instance) lagline_ready == 1
+          unless on (job) lagline_input_up{input=~"[a-z]+:.+"}
+
       # It goes on firing between the teeth of a sawtooth, while a pipeline in trouble has no known lag,
       # and while its agent is away.
       - alert: LaglineLagOverObjective
@@ -228,8 +235,10 @@ groups:
               and max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"failed|stalled|silent|falling_behind"})
               unless pipeline:lagline_lag_seconds:max
             or max by (pipeline, workload_namespace) (
-              last_over_time(lagline_lag_seconds[15m])
-              and on (job, instance) (lagline_ready == 0 or up == 0)
+              (
+                last_over_time(lagline_lag_seconds[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_lag_seconds[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
             ) > min by (pipeline, workload_namespace) (last_over_time(lagline_lag_objective_seconds[15m]))
           ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineLagOverObjective", alertstate="firing"}
         for: 1m
@@ -263,8 +272,10 @@ groups:
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"stalled|silent"})
             or pipeline:lagline_failed:current
             or max by (pipeline, workload_namespace) (
-              1 == last_over_time(lagline_pipeline_status{status=~"failed|stalled|silent"}[15m])
-              and on (job, instance) (lagline_ready == 0 or up == 0)
+              1 == (
+                last_over_time(lagline_pipeline_status{status=~"failed|stalled|silent"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_pipeline_status{status=~"failed|stalled|silent"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
             )
             or max by (pipeline, workload_namespace) (
               last_over_time(lagline_last_run_outcome{outcome!="completed"}[2m]) == 1
@@ -296,8 +307,10 @@ groups:
           or (
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"stalled|silent|falling_behind|catching_up"})
             or max by (pipeline, workload_namespace) (
-              1 == last_over_time(lagline_pipeline_status{status=~"stalled|silent|falling_behind|catching_up"}[15m])
-              and on (job, instance) (lagline_ready == 0 or up == 0)
+              1 == (
+                last_over_time(lagline_pipeline_status{status=~"stalled|silent|falling_behind|catching_up"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_pipeline_status{status=~"stalled|silent|falling_behind|catching_up"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
             )
           ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglinePipelineFallingBehind", alertstate="firing"}
         for: 15m
@@ -315,22 +328,32 @@ groups:
           runbook_url: docs/alerts.md#laglinepipelinefallingbehind
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
-      # By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
+      # Either a poller cannot see it, or it is expected and has had no status for 10 minutes in all.
+      # That goes by status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
       # A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.
       - alert: LaglinePipelineUnobserved
         expr: |
-          pipeline:lagline_expected_since_timestamp_seconds:min
-          unless on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status!~"unknown|standby"}
-          unless on (pipeline, workload_namespace) instance_pipeline:lagline_slot_active:min
-          unless on (pipeline, workload_namespace) pipeline:lagline_success_objective_seconds:min
-        for: 10m
+          max by (pipeline, workload_namespace) (lagline_pipeline_unobserved)
+          unless on (pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby|failed"} == 1
+          or (
+            pipeline:lagline_expected_since_timestamp_seconds:min
+            and on (pipeline, workload_namespace) lagline_expected_since_timestamp_seconds offset 510s
+            unless on (pipeline, workload_namespace) max_over_time(lagline_pipeline_status{status!~"unknown|standby"}[10m]) == 1
+            unless on (pipeline, workload_namespace) max_over_time(lagline_slot_active[10m])
+            unless on (pipeline, workload_namespace) pipeline:lagline_success_objective_seconds:min
+          )
+        for: 90s
         labels:
           severity: critical
         annotations:
-          summary: No agent can tell how an expected pipeline is doing.
+          summary: No agent can tell how a pipeline is doing.
           description: >-
             {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
-            is expected, but no agent has seen it at work for 10 minutes.
+            should be seen, but no agent can tell how it is doing.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
           runbook_url: docs/alerts.md#laglinepipelineunobserved
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
@@ -628,6 +651,43 @@ groups:
             has an arrangement that keeps growing, and that no merge shrinks.
           runbook_url: docs/alerts.md#laglinearrangementuncompacted
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
+      # A central agent that has left service discovery has no up series, and the node agents hide its absence.
+      - alert: LaglinePollingStopped
+        expr: |
+          count by (job) (instance:lagline_polling:stopped)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The agent that polled your systems is gone.
+          description: >-
+            No agent of the job {{ $labels.job }} polls anything any more, so polled pipelines are not watched.
+          runbook_url: docs/alerts.md#laglinepollingstopped
+
+      - alert: LaglineAgentHung
+        expr: |
+          last_over_time(lagline_hung[2m]) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: An agent hangs.
+          description: >-
+            The agent at {{ $labels.instance }} answers, but has stopped judging its pipelines.
+          runbook_url: docs/alerts.md#laglineagenthung
+
+      - alert: LaglinePipelinesLeftOut
+        expr: |
+          last_over_time(lagline_pipelines_left_out[2m]) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: An agent has no room for some pipelines.
+          description: >-
+            The agent at {{ $labels.instance }} has no room for {{ $value }} of its pipelines, so they are not watched.
+          runbook_url: docs/alerts.md#laglinepipelinesleftout
 
   # These keep the scrape's labels, which say which agent to look at.
   - name: lagline-agents

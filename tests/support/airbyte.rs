@@ -20,6 +20,8 @@ pub struct Platform {
     /// Raising it expires the token.
     pub token: u32,
     /// Answers the requests whose path or body holds this text with this status.
+    /// The pages repeat the first connection in place of this one.
+    pub skipped: Option<u64>,
     pub refusal: Option<(String, u16)>,
     /// The last part of each request's path.
     pub requests: Vec<String>,
@@ -120,7 +122,10 @@ async fn serve(
     let reply = match uri.path() {
         "/api/v1/applications/token" if json(&body)["client_secret"] == SECRET => json!({"access_token": token}),
         _ if !is_known => return StatusCode::UNAUTHORIZED.into_response(),
-        "/api/public/v1/connections" => page(platform.connections.clone(), &query),
+        "/api/public/v1/connections" => page(platform.listed_connections(), &query),
+        path if let Some(id) = path.strip_prefix("/api/public/v1/connections/") => {
+            platform.connections.iter().find(|it| it["connectionId"] == id).cloned().unwrap_or_default()
+        }
         "/api/public/v1/jobs" => page(platform.changed_jobs(&query), &query),
         "/api/v1/jobs/list" => platform.jobs_of(&json(&body)),
         _ => return StatusCode::NOT_FOUND.into_response(),
@@ -143,6 +148,11 @@ fn page(all: Vec<Value>, query: &BTreeMap<String, String>) -> Value {
 }
 
 impl Platform {
+    fn listed_connections(&self) -> Vec<Value> {
+        let is_skipped = |it: &Value| self.skipped.is_some_and(|number| it["connectionId"] == uuid(number));
+        self.connections.iter().map(|it| if is_skipped(it) { &self.connections[0] } else { it }).cloned().collect()
+    }
+
     fn changed_jobs(&self, query: &BTreeMap<String, String>) -> Vec<Value> {
         assert_eq!(query["orderBy"], "updatedAt|DESC");
         let time = |seconds: &Value| jiff::Timestamp::from_second(seconds.as_i64().unwrap()).unwrap();

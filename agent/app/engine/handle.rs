@@ -15,6 +15,10 @@ use crate::input::kubernetes::Decision;
 
 /// An engine that takes longer is not idle but busy, and its last view must do.
 const WAKING_TIME: Duration = Duration::from_millis(250);
+/// For one that would otherwise be said to hang. It is within a probe's timeout.
+const LAST_CHANCE: Duration = Duration::from_secs(2);
+/// The alert on a hung agent has fired by then.
+const HOPELESS: Duration = Duration::from_secs(180);
 
 pub enum Command {
     Post(Request),
@@ -41,11 +45,22 @@ impl Handle {
     /// The latest view. If that is overdue, an idle engine is woken to make another.
     pub async fn current(&self) -> Arc<View> {
         let mut views = self.view.clone();
-        if views.borrow_and_update().next_due.is_some_and(|due| due < Instant::now()) {
+        let last = views.borrow_and_update().clone();
+        if last.next_due.is_some_and(|due| due < Instant::now()) {
             let _ = self.commands.try_send(Command::Wake);
-            let _ = tokio::time::timeout(WAKING_TIME, views.changed()).await;
+            let patience = if last.overdue().is_some() { LAST_CHANCE } else { WAKING_TIME };
+            let _ = tokio::time::timeout(patience, views.changed()).await;
         }
-        views.borrow().clone()
+        let view = views.borrow().clone();
+        // One that has only now become overdue has not had its last chance.
+        if view.overdue().and(last.overdue()).is_some() { Arc::new(view.withheld()) } else { view }
+    }
+
+    /// Whether the engine has hung for so long that a restart is the better hope. A sound engine is not disturbed.
+    pub async fn is_beyond_hope(&self) -> bool {
+        let is_long_overdue = |view: &View| view.overdue() > Some(HOPELESS);
+        let is_suspect = is_long_overdue(&self.view.borrow());
+        is_suspect && is_long_overdue(&*self.current().await)
     }
 
     /// Waits for room in the queue. If the engine has gone, `Agent::failure` says so.

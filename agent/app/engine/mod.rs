@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use lagline_core::view::LineCounts;
 use lagline_core::words::{counted, duration};
-use lagline_core::{Expectations, PipelineId, Settings, System, Time, Tracing, Tracker};
+use lagline_core::{Downtime, Expectations, PipelineId, Settings, System, Time, Tracing, Tracker};
 use lagline_systems::polling::Schedule;
 use lagline_systems::show::Show;
 use lagline_systems::util::clock;
@@ -45,6 +45,8 @@ const SCAN_SHARE: u32 = 20;
 const RETIREMENT_GRACE: Duration = Duration::from_secs(15 * 60);
 /// While nothing happens and nobody looks, only one epoch in this many is closed.
 const IDLE_EPOCHS: u32 = 5;
+/// An engine that has not looked at the clock for this long was held up, or the clock has stepped.
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const QUEUED_COMMANDS: usize = 256;
 
 pub struct Setup {
@@ -67,6 +69,8 @@ pub struct Engine {
     /// A command has come since the last epoch.
     was_called: bool,
     config_rejected: bool,
+    /// For how long it has not watched since the last judgement.
+    downtime: Duration,
     spans: Arc<SpanQueue>,
     commands: Receiver<Command>,
     view: watch::Sender<Arc<View>>,
@@ -131,6 +135,7 @@ impl Engine {
             has_new_selections: false,
             was_called: false,
             config_rejected: false,
+            downtime: Duration::ZERO,
             spans,
             commands,
             view,
@@ -205,7 +210,10 @@ impl Engine {
         let now = clock::now();
         // A clock from before 2000 has yet to be set.
         let Some(set) = now.wall() else { return now };
-        let step = std::mem::replace(&mut self.state.clock, set).elapsed(set);
+        let before = std::mem::replace(&mut self.state.clock, set);
+        let normal = if self.has_judged() { LONGEST_PAUSE } else { clock::STEP };
+        self.downtime += set.since(before).filter(|pause| *pause > normal).unwrap_or_default();
+        let step = before.elapsed(set);
         if step > clock::STEP {
             tracing::warn!("the clock has gone back by {}, so later times are brought back with it", duration(step));
             if let Err(error) = self.state.rewind(set) {
@@ -218,6 +226,10 @@ impl Engine {
             }
         }
         now
+    }
+
+    fn has_judged(&self) -> bool {
+        self.view.borrow().ready
     }
 
     fn forget_removed_inputs(&mut self) {
@@ -342,6 +354,10 @@ impl Engine {
     }
 
     fn judge(&mut self, now: Time) -> View {
+        if !self.downtime.is_zero() {
+            let (length, is_restart) = (std::mem::take(&mut self.downtime), !self.has_judged());
+            self.state.tracker.note_downtime(Downtime { length, end: now, is_restart });
+        }
         let State { tracker, tailer, polled, forwarded, pods, .. } = &mut self.state;
         let config = &self.setup.config;
         config.expected().for_each(|pipeline| tracker.expect(&pipeline));
@@ -376,6 +392,7 @@ impl Engine {
             discoveries,
             spans: self.setup.exports_spans.then(|| self.spans.counts()),
             config_rejected: self.config_rejected,
+            left_out: self.state.tracker.left_out(),
             epoch: self.state.epoch,
             ready: true,
             ..View::default()

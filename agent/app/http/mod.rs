@@ -62,7 +62,7 @@ pub fn router(
         .route("/v1/traces", post(otlp::traces))
         .route_layer(from_fn_with_state(app.clone(), guard::require_token))
         .route("/metrics", get(scrape::metrics))
-        .route("/healthz", get(|| async { "ok\n" }))
+        .route("/healthz", get(reading::alive))
         .route("/readyz", get(reading::ready))
         .fallback(reading::lost)
         .layer(from_fn_with_state(app.clone(), guard::refuse_foreign))

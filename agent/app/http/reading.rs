@@ -16,12 +16,15 @@ use crate::cluster::{ClusterView, Question};
 use crate::export::page::{self, Fit, Wanted};
 
 impl App {
-    /// An empty report would read as there being no pipelines, so there is none until the agent is ready.
     async fn view(&self, is_local: bool) -> Result<ClusterView, Refusal> {
         let view = if is_local { self.cluster.local().await } else { self.cluster.current(None).await };
-        let replaying = "the agent is still reading the input that waited at its start";
-        view.agent.ready.then_some(view).ok_or_else(|| Refusal(StatusCode::SERVICE_UNAVAILABLE, replaying.to_owned()))
+        view.agent.unready().map_or(Ok(view), |why| Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, why)))
     }
+}
+
+pub(super) async fn alive(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
+    let hangs = || Refusal(StatusCode::SERVICE_UNAVAILABLE, "the agent hangs".to_owned());
+    if app.engine.is_beyond_hope().await { Err(hangs()) } else { Ok("ok\n") }
 }
 
 pub(super) async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
@@ -47,7 +50,16 @@ pub(super) async fn report(
     query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Refusal> {
     let question = understood(query)?;
-    let view = app.view(question.local || question.peer.is_some()).await?;
+    let view = match question.peer {
+        // A peer is told in the response itself that this agent hangs.
+        Some(_)
+            if let view = app.cluster.local().await
+                && view.agent.overdue().is_some() =>
+        {
+            view
+        }
+        peer => app.view(question.local || peer.is_some()).await?,
+    };
     off_thread(move || match question.peer {
         Some(_) => json(&app.cluster.response(&view.agent, namespace.as_deref(), &question)),
         None => json(&view.report().confined(namespace.as_deref())),

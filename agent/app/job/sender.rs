@@ -20,6 +20,8 @@ const MAX_REQUEST_BYTES: usize = 512 << 10;
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
 /// How long the exit may wait for an agent that takes nothing.
 const LAST_CHANCE: Duration = Duration::from_secs(2);
+/// The same for one that has answered during this run, and so is probably restarting.
+const RESTART: Duration = Duration::from_secs(45);
 
 #[derive(Default)]
 struct RequestQueue {
@@ -137,14 +139,12 @@ impl EventSender {
     /// Waits for as long as the agent goes on taking events.
     pub async fn finish(self) {
         let Some(shared) = self.shared else { return };
-        let mut settled = 0;
-        let mut deadline = tokio::time::Instant::now() + LAST_CHANCE;
-        while tokio::time::Instant::now() < deadline {
+        let (mut settled, mut waiting_since) = (0, tokio::time::Instant::now());
+        while waiting_since.elapsed() < if settled > 0 { RESTART } else { LAST_CHANCE } {
             match &*shared.queue() {
                 queue if queue.waiting.is_empty() && !queue.in_flight => return,
                 queue if queue.requests_settled > settled => {
-                    settled = queue.requests_settled;
-                    deadline = tokio::time::Instant::now() + LAST_CHANCE;
+                    (settled, waiting_since) = (queue.requests_settled, tokio::time::Instant::now());
                 }
                 _ => {}
             }

@@ -135,13 +135,13 @@ impl Service {
         }
         let waited = tokio::time::timeout(limits.timeout.get() * 2, self.turn.clone().acquire_owned()).await;
         let turn = waited.map_err(|_| busy("other queries are running; ask again"))?;
-        let outlook = self.cluster.current(None).await;
-        if !outlook.agent.ready {
-            return Err(busy("the agent is still reading the input that waited at its start"));
+        let view = self.cluster.current(None).await;
+        if let Some(why) = view.agent.unready() {
+            return Err(busy(&why));
         }
         let mut session = kept.take().map_or_else(SqlSession::open, Ok).map_err(|error| busy(&error.to_string()))?;
         let work = tokio::task::spawn_blocking(move || {
-            let answers = session.run(&call, &outlook.report().confined(namespace.as_deref()), limits);
+            let answers = session.run(&call, &view.report().confined(namespace.as_deref()), limits);
             // The turn goes with the work, which carries on if the caller leaves.
             drop(turn);
             (session, answers)

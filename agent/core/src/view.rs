@@ -73,6 +73,9 @@ pub struct PipelineView {
     pub history: Arc<Vec<Point>>,
     #[serde(skip)]
     pub evidence: StatusEvidence,
+    /// A poller cannot see it, and no other alert would say so.
+    #[serde(skip)]
+    pub is_unobserved: bool,
     #[serde(skip)]
     pub phase_histograms: BTreeMap<String, Histogram>,
     #[serde(skip)]

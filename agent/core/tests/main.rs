@@ -19,3 +19,4 @@ mod powersync;
 mod support;
 mod traces;
 mod trouble;
+mod unseen;

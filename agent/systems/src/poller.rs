@@ -1,5 +1,7 @@
 //! The poller of one entry of the config, whatever its system.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use lagline_core::System;
 use tokio::time::MissedTickBehavior;
@@ -58,8 +60,8 @@ struct TypedPoller<S: PolledSystem> {
 impl<S: PolledSystem> AnyPoller for TypedPoller<S> {
     async fn poll(&mut self, owner: &mut Owner<'_>, schedule: &Schedule, is_live: bool) -> anyhow::Result<()> {
         let owner = &mut OwnerOfSystem { owner, locate: self.locate };
-        let mut outlet = Outlet { owner, system: S::SYSTEM, schedule, is_live };
-        let outcome = self.poller.poll(&mut outlet).await;
+        let mut outlet = Outlet { owner, system: S::SYSTEM, schedule, is_live, left_out: BTreeSet::new() };
+        let outcome = self.poller.poll(&mut outlet).await.and_then(|()| outlet.check_room());
         if let Err(error) = &outcome {
             let failure = failure_of(error, S::SIDE, &schedule.input);
             let pipeline = schedule.pipeline.clone();

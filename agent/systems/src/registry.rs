@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use lagline_core::{Assessment, Cause, Expectations, PipelineId, Side, Stretch, System, Threshold, Time, Tracker};
+use lagline_core::{
+    Assessment, Cause, Expectations, PipelineId, SERVER_AWAY, Side, Stretch, System, Threshold, Time, Tracker,
+};
 
 use super::poller::Poller;
 use super::{Details, PolledConfigs, PolledStates, SYSTEMS};
@@ -146,7 +148,7 @@ pub fn saved_kinds() -> Vec<&'static str> {
 }
 
 pub fn thresholds() -> impl Iterator<Item = &'static Threshold> {
-    SYSTEMS.iter().flat_map(|system| system.thresholds())
+    SYSTEMS.iter().flat_map(|system| system.thresholds()).chain([&SERVER_AWAY])
 }
 
 impl PolledConfigs {

@@ -30,8 +30,12 @@ pub struct MetricRequests<'a> {
 }
 
 impl MetricRequests<'_> {
-    pub fn values(&mut self, view: &View) {
+    /// Returns how many of the first requests hold what is urgent.
+    pub fn values(&mut self, view: &View) -> usize {
         self.write(view, 0, |_| true);
+        let mut urgent: u64 = 0;
+        families().filter(Family::is_urgent).for_each(|family| family.each_point(view, &mut |_| urgent += 1));
+        urgent.div_ceil(REQUEST_POINTS) as usize
     }
 
     /// Ends the series of `old` that `new` lacks. A store would otherwise show their last values for minutes.
@@ -46,7 +50,7 @@ impl MetricRequests<'_> {
 
     fn write(&mut self, view: &View, flags: u32, is_wanted: impl Fn(&MetricPoint<'_>) -> bool) {
         let (mut metrics, mut points) = (Vec::<proto::Metric>::new(), 0);
-        for family in families() {
+        for family in families().filter(Family::is_urgent).chain(families().filter(|it| !it.is_urgent())) {
             let mut is_open = false;
             family.each_point(view, &mut |point| {
                 if !is_wanted(&point) {

@@ -67,6 +67,12 @@ pub(super) fn each_rising_point(view: &View, visit: &mut Visit<'_>) {
 }
 
 impl Family {
+    /// Whether it is about the agent's own health, or a pipeline's status or lag.
+    pub fn is_urgent(&self) -> bool {
+        const PAGED_ON: [&str; 5] = ["pipeline_", "status_", "lag_", "cause", "last_"];
+        matches!(self.metric, FamilyOf::Agent(_)) || PAGED_ON.iter().any(|start| self.name.starts_with(start))
+    }
+
     pub fn each_point(&self, view: &View, visit: &mut Visit<'_>) {
         match self.metric {
             FamilyOf::Agent(metric) => each_point(metric, view, None, visit),

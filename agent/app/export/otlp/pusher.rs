@@ -26,6 +26,8 @@ pub struct MetricPusher {
     shown: Option<Arc<View>>,
     /// The collector has asked for a pause until then, or the last request needs one.
     resume: Instant,
+    /// Which of the requests that are not urgent goes first at the next push.
+    turn: usize,
     backoff: Backoff,
     warnings: Throttle,
 }
@@ -43,6 +45,7 @@ impl MetricPusher {
             encoding: Arc::new(MetricEncoding { transport: Transport::new(target)?, resource }),
             shown: None,
             resume: Instant::now(),
+            turn: 0,
             backoff: Backoff::default(),
             warnings: Throttle::default(),
         })
@@ -65,7 +68,11 @@ impl MetricPusher {
         }
         if let Some(old) = self.shown.clone() {
             let new = view.clone();
-            if !self.send(move |requests| requests.endings(&old, new.as_deref()), deadline).await {
+            let endings = move |requests: &mut MetricRequests<'_>| {
+                requests.endings(&old, new.as_deref());
+                usize::MAX
+            };
+            if !self.send(endings, deadline).await {
                 return;
             }
         }
@@ -75,19 +82,30 @@ impl MetricPusher {
         }
     }
 
-    /// Returns whether the collector answered every request for good.
-    async fn send(&mut self, write: impl FnOnce(&mut MetricRequests<'_>) + Send + 'static, deadline: Instant) -> bool {
+    /// `write` returns how many of its requests must go first. The others take turns, so that a collector which takes
+    /// only some at each push gets all in the end. Returns whether it answered every request for good.
+    async fn send(
+        &mut self,
+        write: impl FnOnce(&mut MetricRequests<'_>) -> usize + Send + 'static,
+        deadline: Instant,
+    ) -> bool {
         let encoding = self.encoding.clone();
         let encode = move || {
             let mut bodies = Vec::new();
             let take = &mut |message, points| bodies.push((encoding.transport.prepare(message), points));
-            write(&mut MetricRequests { resource: &encoding.resource, now: clock::now(), take });
-            bodies
+            let urgent = write(&mut MetricRequests { resource: &encoding.resource, now: clock::now(), take });
+            (bodies, urgent)
         };
-        for (body, points) in tokio::task::spawn_blocking(encode).await.unwrap_or_default() {
+        let (mut bodies, urgent) = tokio::task::spawn_blocking(encode).await.unwrap_or_default();
+        if let Some(others) = bodies.get_mut(urgent..).filter(|others| !others.is_empty()) {
+            self.turn %= others.len();
+            others.rotate_left(self.turn);
+        }
+        for (index, (body, points)) in bodies.into_iter().enumerate() {
             if !self.deliver(body, points, deadline).await {
                 return false;
             }
+            self.turn += usize::from(index >= urgent);
         }
         true
     }

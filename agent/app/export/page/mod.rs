@@ -46,6 +46,7 @@ pub fn live(report: &Report, agent: &View, namespace: Option<&str>, wanted: &Wan
     let moment = Moment::Live(now, wanted);
     let all = worst_first(report);
     let (fit, title, body) = match wanted.pipeline.as_deref() {
+        _ if agent.overdue().is_some() => (Fit::Found, "Stale".to_owned(), html! {}),
         _ if !agent.ready => (Fit::Found, "Starting".to_owned(), html! {}),
         Some(name) => named(&all, name, moment),
         None if all.is_empty() => (Fit::Found, fleet::headline(&all), signposts::empty(namespace)),

@@ -18,11 +18,11 @@ pub(super) fn notices(agent: &View, confined: bool) -> Markup {
         (!troubled.is_empty()).then(|| describe(&troubled, confined))
     };
     html! {
-        @if !agent.ready {
+        @if !agent.ready && agent.overdue().is_none() {
             (notice("Still replaying", "The agent is reading the input that waited at its start. Figures would be too low until then."))
         }
         @if let Some(late) = agent.overdue() {
-            (notice("Stale", &format!("The agent has made no new report for {}, so all that follows is that old.", duration(late))))
+            (notice("Stale", &format!("The agent has made no new report for {}, so it shows no pipelines. Check the disk of its state directory.", duration(late))))
         }
         @if let Some(inputs) = inputs(|input| !input.up) {
             (notice("Input down", &format!("The agent cannot read {inputs}, so pipelines may be missing or look silent.")))

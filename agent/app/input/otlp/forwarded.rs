@@ -59,6 +59,7 @@ impl ForwardedLogs {
             }
             let source = || Source::new(parcel.log, parcel.naming.clone());
             let log = self.0.entry(key).or_insert_with(|| ForwardedLog { source: source(), ..ForwardedLog::default() });
+            log.source.is_forwarded = true;
             let lines = log.read(parcel, tracker, now);
             counts.add(lines);
             if let Some((_, problem)) = log.source.take_problems().first() {

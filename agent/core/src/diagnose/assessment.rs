@@ -13,6 +13,7 @@ use crate::ledger::view::{Bytes, Records, Runs, StreamView};
 use crate::types::error::Cause;
 use crate::types::finding::Finding;
 use crate::types::settings::Expectations;
+use crate::types::status::Status;
 use crate::types::system::System;
 use crate::types::time::Time;
 
@@ -168,6 +169,10 @@ impl Assessments {
     pub fn legs(&self) -> Option<Legs> {
         let (upstream, sink) = self.around_broker()?;
         Some(Legs::of(&upstream?, sink.as_ref()))
+    }
+
+    pub fn leave_unobserved(&self, status: Status) -> bool {
+        self.iter().any(|assessment| assessment.opinion.leaves_unobserved(status))
     }
 
     pub fn cause(&self) -> Option<Cause> {

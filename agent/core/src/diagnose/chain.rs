@@ -36,6 +36,7 @@ pub fn side_by_side(parts: &[Opinion]) -> Option<Opinion> {
             consumer: of_all(|basis| basis.consumer),
             snapshot: of_all(|basis| basis.snapshot),
             runs: of_all(|basis| basis.runs),
+            presumed: is_only_presumed(worst, present()),
             ..worst.basis
         },
         ..worst.clone()
@@ -47,6 +48,11 @@ pub fn side_by_side(parts: &[Opinion]) -> Option<Opinion> {
 pub(super) fn fed_by(connector: &Opinion, source: &Opinion) -> Opinion {
     if connector.basis.snapshot && source.status != Status::Failed {
         return connector.clone();
+    }
+    for (part, other) in [(connector, source), (source, connector)] {
+        if other.claim().is_overruled_among(&[part.claim()]) {
+            return Opinion { stretch: connector.stretch, basis: Basis { slot: false, ..part.basis }, ..part.clone() };
+        }
     }
     if [connector, source].iter().all(|part| part.status == Status::Unknown && part.sight == Sight::Drained) {
         let reason = "the connector has received all that its source has written, and has nothing in flight";
@@ -61,7 +67,7 @@ pub(super) fn fed_by(connector: &Opinion, source: &Opinion) -> Opinion {
     Opinion {
         lag: if source.lag.lag.is_some_and(is_further) { source.lag } else { connector.lag },
         stretch: connector.stretch,
-        basis: Basis { slot: false, ..worse.basis },
+        basis: Basis { slot: false, presumed: is_only_presumed(worse, [connector, source]), ..worse.basis },
         ..worse.clone()
     }
 }
@@ -80,10 +86,16 @@ pub(super) fn end_to_end(upstream: &Opinion, sink: &Opinion, arrivals: &Arrivals
         basis: Basis {
             slot: false,
             consumer: upstream.basis.consumer && sink.status != Status::Unknown,
+            presumed: is_only_presumed(worse, [upstream, sink]),
             ..worse.basis
         },
         ..worse.clone()
     }
+}
+
+/// Trouble that was seen in one part must not be overruled along with what is presumed of another.
+fn is_only_presumed<'o>(worst: &Opinion, parts: impl IntoIterator<Item = &'o Opinion>) -> bool {
+    worst.basis.presumed && parts.into_iter().all(|part| part.basis.presumed || !part.status.is_trouble())
 }
 
 fn lag_through(upstream: &Opinion, sink: &Opinion, arrivals: &Arrivals, now: Time) -> Reading {

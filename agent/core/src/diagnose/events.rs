@@ -28,6 +28,8 @@ pub(crate) struct Facts<'a> {
     pub expectations: &'a Expectations,
     /// The last run, unless another is open or something has happened since.
     pub ended: Option<&'a Ended>,
+    /// Nothing has happened since a run ended while the agent was down.
+    pub has_missed_end: bool,
     /// When the open run began, if it said so.
     pub run_started: Option<Time>,
     /// For a batch job whose last run did not complete: all that was written before this has been loaded.
@@ -62,6 +64,8 @@ impl<'a> Facts<'a> {
     fn out_of_service(&self) -> Option<Judgement<'a>> {
         if !self.life.seen {
             Some(Judgement::Unobserved)
+        } else if self.has_missed_end {
+            Some(Judgement::EndMissed)
         } else if let Some(run) = self.ended {
             let badly =
                 run.outcome == Outcome::Failed || run.outcome == Outcome::Cancelled && self.life.ended_in_trouble;

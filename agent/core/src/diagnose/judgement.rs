@@ -19,6 +19,9 @@ pub(crate) enum Judgement<'a> {
     Polled(&'a Opinion),
     Unobserved,
     Departed,
+    /// The agent was away, and what was sent meanwhile may be still to come.
+    AwaitingInput,
+    EndMissed,
     Standby,
     ShutDown,
     NoClock,
@@ -90,6 +93,8 @@ impl Judgement<'_> {
             Judgement::Ended { .. }
             | Judgement::Unobserved
             | Judgement::Departed
+            | Judgement::AwaitingInput
+            | Judgement::EndMissed
             | Judgement::NoClock
             | Judgement::Erring(_)
             | Judgement::Alive
@@ -102,7 +107,12 @@ impl Judgement<'_> {
     pub fn has_lag(self) -> bool {
         match self {
             Judgement::Ended { badly, .. } => badly,
-            Judgement::Unobserved | Judgement::Departed | Judgement::Standby | Judgement::NoClock => false,
+            Judgement::Unobserved
+            | Judgement::Departed
+            | Judgement::AwaitingInput
+            | Judgement::EndMissed
+            | Judgement::Standby
+            | Judgement::NoClock => false,
             _ => true,
         }
     }
@@ -148,6 +158,8 @@ impl fmt::Display for Judgement<'_> {
                 run.committed.map_or(Ok(()), |records| write!(f, " with {} committed", counted(records, "record")))
             }
             Judgement::Polled(polled) => f.write_str(&polled.reason),
+            Judgement::AwaitingInput => f.write_str("lagline was not watching, and waits for what was sent meanwhile"),
+            Judgement::EndMissed => f.write_str("its last run ended while lagline was down, so its outcome is unknown"),
             Judgement::Departed => f.write_str("its pod has left this node"),
             Judgement::Unobserved => f.write_str("it is expected, but this agent has not seen it"),
             Judgement::Standby => f.write_str("another process holds the replication lock"),

@@ -56,8 +56,10 @@ pub enum Sight {
     Clear,
     /// Nothing waits there, although that alone does not prove the pipeline idle.
     Drained,
-    /// The poll failed, or has yet to be made. Trouble that was seen before stands until a witness sees it end.
+    /// The poll failed. Trouble that was seen before stands until a witness sees it end.
     Blind,
+    /// The same, but only because it has yet to read all that it needs.
+    Pending,
     /// What it watched has gone, and nobody asked for it. That counts only if no other poller has a status.
     Vacant,
 }
@@ -87,6 +89,10 @@ impl Opinion {
         Opinion { sight: Sight::Blind, ..Opinion::unknown(reason) }
     }
 
+    pub fn pending(reason: &'static str) -> Opinion {
+        Opinion { sight: Sight::Pending, ..Opinion::unknown(reason) }
+    }
+
     pub fn vacant(reason: &'static str) -> Opinion {
         Opinion { sight: Sight::Vacant, ..Opinion::unknown(reason) }
     }
@@ -96,7 +102,7 @@ impl Opinion {
     }
 
     pub fn is_blind(&self) -> bool {
-        self.sight == Sight::Blind
+        matches!(self.sight, Sight::Blind | Sight::Pending)
     }
 
     pub(crate) fn is_vacant(&self) -> bool {

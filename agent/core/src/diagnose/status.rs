@@ -52,6 +52,8 @@ pub(crate) struct Case<'a> {
     pub known_lag: Option<KnownLag>,
     pub polled: Vec<Opinion>,
     pub last_ruling: LastRuling,
+    /// The agent has just come back, and has yet to hear anything of the present.
+    pub awaits_input: bool,
 }
 
 pub(crate) struct Ruling<'a> {
@@ -94,12 +96,12 @@ impl Case<'_> {
     }
 
     fn hear_witnesses(&self) -> Testimony<'_> {
-        let own = self.facts.judge(self.last_ruling.status.is_down());
-        let own_claim = self.own_claim(own);
+        let (own, reading) = self.own_word();
+        let own_claim = self.own_claim(own, reading);
         let own_streams = !self.facts.commits_rarely;
         let alone = Testimony {
             judgement: own,
-            reading: self.reading,
+            reading,
             evidence: StatusEvidence { basis: own_claim.map(|it| it.basis).unwrap_or_default(), lag_resolution: None },
             is_blind: false,
             last_known: self.known_lag,
@@ -137,8 +139,19 @@ impl Case<'_> {
         }
     }
 
+    /// Trouble that only the agent's own absence has made is none.
+    fn own_word(&self) -> (Judgement<'_>, Reading) {
+        let own = self.facts.judge(self.last_ruling.status.is_down());
+        let is_stated = matches!(own, Judgement::Ended { .. } | Judgement::ShutDown);
+        let has_aged = own.status().is_down() && !is_stated || self.reading.lag > Some(NORMAL_LAG);
+        if self.awaits_input && has_aged && !self.last_ruling.status.is_trouble() {
+            return (Judgement::AwaitingInput, Reading::unknown("lagline was not watching"));
+        }
+        (own, self.reading)
+    }
+
     /// `None` if there have been no events.
-    fn own_claim(&self, own: Judgement<'_>) -> Option<Claim> {
+    fn own_claim(&self, own: Judgement<'_>, lag: Reading) -> Option<Claim> {
         let status = own.status();
         let basis = Basis {
             log: true,
@@ -146,7 +159,7 @@ impl Case<'_> {
             streak: matches!(own, Judgement::Failing { .. }),
             ..Basis::default()
         };
-        (!matches!(own, Judgement::Unobserved)).then_some(Claim { status, basis, lag: self.reading, resolution: None })
+        (!matches!(own, Judgement::Unobserved)).then_some(Claim { status, basis, lag, resolution: None })
     }
 
     fn objective(&self, streams: bool) -> Option<Duration> {

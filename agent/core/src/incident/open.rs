@@ -24,6 +24,7 @@ pub(super) struct OpenIncident {
     /// The worst.
     status: Status,
     cause: Option<Cause>,
+    first_cause: Option<Cause>,
     cause_lapsed: bool,
     highest_figure: Option<(Duration, Quality)>,
     highest_bound: Option<Duration>,
@@ -88,6 +89,7 @@ impl OpenIncident {
     pub fn observe(&mut self, seen: &Observation<'_>, usual: Duration) {
         let here = Milestone { time: seen.now, committed: seen.committed };
         let resumed = seen.resumed.unwrap_or(seen.now).clamp(self.last.time.min(seen.now), seen.now);
+        let has_just_failed = seen.status == Status::Failed && self.status != Status::Failed;
         if let Some(Trouble::Down { since }) = seen.trouble {
             let earliest = if self.down.is_zero() { self.start } else { self.turn.time };
             let down = seen.now.elapsed(*self.down_since.get_or_insert(since.max(earliest)));
@@ -106,7 +108,7 @@ impl OpenIncident {
         if seen.trouble.is_some() {
             self.recovery = None;
             self.cause_lapsed |= !seen.cause_holds;
-            seen.cause.into_iter().for_each(|cause| self.note_cause(cause));
+            seen.cause.into_iter().for_each(|cause| self.note_cause(cause, has_just_failed));
         } else {
             self.recover(seen, resumed, usual);
         }
@@ -153,18 +155,25 @@ impl OpenIncident {
         }
     }
 
-    /// The first error that names a side stands, as it does within one streak. A crash that says no more gives way,
-    /// since it may be a consequence that was only seen first.
-    fn note_cause(&mut self, new: &Cause) {
+    /// The first cause stands, and what the remedy causes does not replace it. Only an error that names a side says
+    /// more than one that does not, and than a bare crash, which may be a consequence that was seen first.
+    fn note_cause(&mut self, new: &Cause, has_just_failed: bool) {
         let is_telling = |cause: &Cause| cause.side.is_some() && cause.class != ErrorClass::Crashed;
-        let gives_way = |old: &Cause| {
-            let is_same = (old.since, old.side) == (new.since, new.side);
-            is_same
-                || is_telling(new) && !is_telling(old)
-                || old.side.is_none() && new.side.is_some() && new.since.is_some()
+        let is_same = |old: &Cause| {
+            (old.since, old.side) == (new.since, new.side) && (new.since.is_some() || old.code == new.code)
         };
-        if self.cause.as_ref().is_none_or(gives_way) {
-            self.cause = Some(new.clone());
+        let says_more = |old: &Cause| match new.since {
+            Some(_) => is_telling(new) && !is_telling(old) || old.side.is_none() && new.side.is_some(),
+            None => is_telling(new) && old.class == ErrorClass::Crashed,
+        };
+        match &self.cause {
+            // A fault that will not pass, such as a lost slot, is what has to be mended now.
+            Some(old) if has_just_failed && is_telling(new) && !is_same(old) => {
+                self.first_cause = self.cause.replace(new.clone());
+                self.cause_lapsed = false;
+            }
+            Some(old) if !is_same(old) && !says_more(old) => {}
+            _ => self.cause = Some(new.clone()),
         }
         self.cause_lapsed |= self.cause.as_ref().is_some_and(|kept| is_telling(new) && new.side != kept.side);
     }
@@ -228,6 +237,7 @@ impl OpenIncident {
             peak_lag_quality: self.peak().map_or(Quality::Unknown, |(_, quality)| quality),
             held_up_by: if self.status.is_down() { side.or(timed) } else { timed.or(side) }.unwrap_or_default(),
             cause: self.cause.clone(),
+            first_cause: self.first_cause.clone(),
             cause_held: self.cause.is_some() && !self.cause_lapsed,
             restarts: self.restarts,
             records_caught_up: caught_up.map(|(records, _)| records),

@@ -33,7 +33,8 @@ impl Incident {
                 let why = cause.as_ref().map_or("with no error to say why".to_owned(), explanation);
                 let since =
                     if self.down_seconds < 1.0 { String::new() } else { format!(", and {was} down for {time}") };
-                format!("It failed {why}{since}")
+                let first = self.first_cause.as_ref().map(|first| format!(" stopped {}, then", explanation(first)));
+                format!("It{} failed {why}{since}", first.unwrap_or_default())
             }
             Some(Cause { side: Some(side), class, .. }) if !self.cause_held => {
                 format!("It {was} {state} for {time}, and its first error says that the {side} {}", words(*class).0)

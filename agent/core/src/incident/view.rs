@@ -27,6 +27,9 @@ pub struct Incident {
     pub peak_lag_quality: Quality,
     pub held_up_by: Blame,
     pub cause: Option<Cause>,
+    /// What it began with, if a fault that will not pass by itself has since become its cause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_cause: Option<Cause>,
     /// The same cause was seen for as long as the pipeline was down.
     pub cause_held: bool,
     pub restarts: u64,

@@ -113,6 +113,16 @@ impl Ledger {
         Some((self.fail_unheard(run, gone.time), had_trace))
     }
 
+    /// Closes all runs with no outcome, since their ends were missed. Returns whether there were any.
+    pub fn abandon_open_runs(&mut self) -> bool {
+        let count = self.runs.len();
+        for _ in 0..count {
+            self.abandon(0, true);
+        }
+        self.uncounted |= count > 0;
+        count > 0
+    }
+
     fn fail_unheard(&mut self, run: usize, at: Time) -> Ended {
         self.uncounted = true;
         self.close(run, Outcome::Failed, Fate::Unknown, at, false)

@@ -131,7 +131,10 @@ fn up_to_takeover(
 fn joined(earlier: &Incident, later: &Incident) -> Incident {
     let both = [earlier, later];
     let best = |key: fn(&Incident) -> (bool, bool)| if key(later) > key(earlier) { later } else { earlier };
-    let explained = best(|it| (it.cause.as_ref().is_some_and(|cause| cause.side.is_some()), it.cause.is_some()));
+    let explained = match both.map(|it| it.status == Status::Failed && it.cause.is_some()) {
+        [false, true] => later,
+        _ => best(|it| (it.cause.as_ref().is_some_and(|cause| cause.side.is_some()), it.cause.is_some())),
+    };
     // A figure says more than a bound, and of two alike the higher is the peak.
     let figure = |it: &Incident| {
         (it.peak_lag_seconds.is_some() && it.peak_lag_quality != Quality::UpperBound, it.peak_lag_seconds)
@@ -156,6 +159,7 @@ fn joined(earlier: &Incident, later: &Incident) -> Incident {
             .find(|blame| *blame != Default::default())
             .unwrap_or_default(),
         cause: explained.cause.clone(),
+        first_cause: explained.first_cause.clone(),
         cause_held: both.iter().all(|it| it.cause.is_none() || it.cause_held && it.held_up_by == explained.held_up_by),
         restarts: earlier.restarts.saturating_add(later.restarts),
         records_caught_up: recovered.and(counted.records_caught_up),

@@ -3,6 +3,7 @@
 mod budget;
 mod counting;
 mod incidents;
+mod left_out;
 mod nesting;
 mod phases;
 pub(crate) mod polled;
@@ -28,11 +29,13 @@ use self::runs::RunHistory;
 use crate::dataflow::Dataflows;
 use crate::diagnose::assessment::Assessments;
 use crate::diagnose::bottleneck::Window;
+use crate::diagnose::downtime::Downtime;
 use crate::diagnose::legs::Arrivals;
 use crate::diagnose::life::Life;
 use crate::diagnose::standing::StandingTrouble;
 use crate::diagnose::status::LastRuling;
 use crate::diagnose::transitions::Transitions;
+use crate::diagnose::unseen::Outages;
 use crate::history::History;
 use crate::incident::Incidents;
 use crate::lag::{ABSURD_LAG, Lag};
@@ -137,6 +140,13 @@ pub(crate) struct Pipeline {
     pub assessments: Assessments,
     #[serde(skip_serializing_if = "StandingTrouble::is_empty")]
     pub standing_trouble: StandingTrouble,
+    #[serde(skip)]
+    outages: Outages,
+    /// The last in which it may have missed events.
+    #[serde(skip)]
+    downtime: Option<Downtime>,
+    /// Its last event came from a file, which keeps what is written while the agent is down.
+    pub is_from_file: bool,
     #[serde(skip)]
     arrivals: Arrivals,
     /// The streams that a poller holds for it, which count against the limit.

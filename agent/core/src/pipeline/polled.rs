@@ -7,6 +7,7 @@ use crate::dataflow::Intake;
 use crate::ledger::Posting;
 use crate::trace::KeptSpan;
 use crate::types::event::{Batch, Fate};
+use crate::types::settings::Expectations;
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::types::work::Work;
@@ -87,6 +88,11 @@ impl Update<'_> {
 
     pub fn holds_streams(&mut self, count: usize) {
         self.pipeline.polled_streams = count;
+    }
+
+    /// As of the last tick.
+    pub fn expectations(&self) -> &Expectations {
+        &self.pipeline.expectations
     }
 
     pub fn keeps_error_text(&self) -> bool {

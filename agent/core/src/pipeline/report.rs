@@ -77,6 +77,7 @@ impl Pipeline {
             lines: self.lines,
             history: self.history.points(),
             evidence,
+            is_unobserved: self.assessments.leave_unobserved(judgement.status()),
             phase_histograms,
             commit_latency: self.commit_latency.clone(),
         };

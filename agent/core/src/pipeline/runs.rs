@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Pipeline};
+use crate::diagnose::downtime::Downtime;
 use crate::diagnose::streak::Setback;
 use crate::ledger::view::Runs;
 use crate::ledger::{Ended, Posting};
@@ -29,6 +30,8 @@ pub(super) struct RunHistory {
     pub resting: bool,
     /// Why the run before this one went wrong, until there is progress.
     pub earlier_cause: Option<Cause>,
+    /// When a run was found to have ended while the agent was down.
+    pub end_missed_at: Time,
 }
 
 impl RunHistory {
@@ -74,6 +77,20 @@ impl Pipeline {
             cx.ordinal += 1;
         }
         self.note_if_drained();
+    }
+
+    /// A job that pulses, and has not been heard since the agent came back, has ended meanwhile. That is trouble unless
+    /// it is meant to end, in which case `success_every` still pages if it did not complete.
+    pub(super) fn give_up_on_missed_end(&mut self, downtime: Downtime) {
+        let is_gone = self.life.streams && self.life.last_event < downtime.end;
+        if is_gone
+            && self.expectations.runs_in_batches()
+            && !self.last_ruling.status.is_down()
+            && self.ledger.abandon_open_runs()
+        {
+            self.runs.end_missed_at = self.clock;
+            self.note_if_drained();
+        }
     }
 
     pub(super) fn record_run(&mut self, ended: Ended) {

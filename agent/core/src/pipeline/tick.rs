@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Pipeline;
 use crate::diagnose::cause;
+use crate::diagnose::downtime::Downtime;
 use crate::diagnose::events::{Facts, silent_after};
 use crate::diagnose::status::{Case, Ruling};
 use crate::history::Glimpse;
@@ -31,7 +32,14 @@ impl Pipeline {
         }
         self.expected_since =
             if self.expectations.expected { self.expected_since.known().unwrap_or(now) } else { Time::UNKNOWN };
+        // A failure that was seen stands, and is worse than any stall that could be presumed.
+        if self.last_ruling.status != Status::Failed {
+            self.outages.presume(&mut self.assessments.0, now, &self.expectations);
+        }
         self.give_up_waiting(Some(now));
+        if let Some(downtime) = self.downtime.take_if(|downtime| !downtime.is_recent(now)) {
+            self.give_up_on_missed_end(downtime);
+        }
         self.dataflows.iter_mut().for_each(|dataflows| dataflows.tick(now));
         self.remember_lag();
         self.assessments.note_arrivals(&mut self.arrivals, now);
@@ -53,6 +61,12 @@ impl Pipeline {
             self.lag.peak.note(figure, now);
         }
         self.remember(status, trouble, lag, replaying);
+    }
+
+    pub fn note_downtime(&mut self, downtime: Downtime) {
+        if !(downtime.is_restart && self.is_from_file) {
+            self.downtime = Some(downtime);
+        }
     }
 
     /// Adds a judgement to the incidents and to the history.
@@ -96,7 +110,13 @@ impl Pipeline {
     /// What time alone can decide, and a restart must not decide again.
     pub fn verdicts(&self) -> impl PartialEq + use<> {
         let status = self.transitions.0.back().map(|last| (last.status, last.time));
-        (status, self.last_ruling.status, self.expected_since, self.ledger.given_up(), self.incidents.verdicts())
+        (
+            status,
+            self.last_ruling.status,
+            self.expected_since,
+            (self.ledger.given_up(), self.runs.end_missed_at),
+            self.incidents.verdicts(),
+        )
     }
 
     /// Whether anything but the config says that it exists.
@@ -196,6 +216,7 @@ impl Pipeline {
             life: &self.life,
             expectations: &self.expectations,
             ended: self.runs.last.as_ref().filter(|_| self.resting()),
+            has_missed_end: self.runs.end_missed_at > self.life.last_event,
             run_started: self.ledger.declared_start(),
             owed_since: self.runs.owed_since().filter(|_| self.system.commits_rarely()),
             pending: pending.map_or(0, |pending| pending.records),
@@ -213,6 +234,7 @@ impl Pipeline {
             known_lag: self.lag.known,
             polled: self.assessments.opinions(&self.arrivals, self.clock),
             last_ruling: self.last_ruling,
+            awaits_input: self.downtime.is_some_and(|downtime| self.life.last_event < downtime.end),
         }
     }
 

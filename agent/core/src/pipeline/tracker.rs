@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::budget::{Budget, Usage};
+use super::left_out::LeftOut;
 use super::polled::{PollMoment, Update};
 use super::{Context, LinePlace, Pipeline};
 use crate::diagnose::assessment::{Assessment, Assessments};
+use crate::diagnose::downtime::Downtime;
 use crate::history::History;
 use crate::ledger::{Allowance, Origin};
 use crate::read::decode::chromium;
@@ -60,6 +62,8 @@ pub struct Tracker {
     /// Something has changed that a restart must not undo.
     #[serde(skip)]
     must_save: bool,
+    #[serde(skip)]
+    left_out: LeftOut,
 }
 
 struct ExpectationsOf(Box<dyn Fn(&PipelineId) -> Expectations + Send>);
@@ -118,10 +122,11 @@ impl Tracker {
     }
 
     /// Whether there is room for a request's pipelines, besides those `promised` to others. If so, they join them.
-    pub fn admits(&self, post: &Post, promised: &mut BTreeSet<PipelineId>) -> bool {
+    pub fn admits(&mut self, post: &Post, promised: &mut BTreeSet<PipelineId>) -> bool {
         let is_new = |id: &&PipelineId| !self.pipelines.contains_key(*id) && !promised.contains(*id);
         let new: Vec<&PipelineId> = post.pipelines.iter().filter(is_new).collect();
         let admitted = new.is_empty() || self.has_room(&new.iter().copied().chain(&*promised).collect::<Vec<_>>());
+        new.iter().filter(|_| !admitted).for_each(|id| self.left_out.note(id));
         promised.extend(new.into_iter().filter(|_| admitted).cloned());
         admitted
     }
@@ -188,7 +193,8 @@ impl Tracker {
                 self.open(name)?;
             }
             let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines));
-            let (id, pipeline) = self.pipelines.remove_entry(name).ok_or(Problem::TooManyPipelines)?;
+            let (id, mut pipeline) = self.pipelines.remove_entry(name).ok_or(Problem::TooManyPipelines)?;
+            pipeline.is_from_file = feed.is_file;
             if !feed.pipelines.contains(&id) {
                 feed.pipelines.insert(id.clone());
             }
@@ -219,6 +225,7 @@ impl Tracker {
         let id: PipelineId = name.parse().map_err(Problem::Other)?;
         if !self.pipelines.contains_key(&id) {
             if !self.has_room(&[&id]) {
+                self.left_out.note(&id);
                 return Err(Problem::TooManyPipelines);
             }
             let mut pipeline = Box::<Pipeline>::default();
@@ -295,7 +302,7 @@ impl Tracker {
 
     /// Lists a pipeline that the config expects, even if it is never seen.
     pub fn expect(&mut self, id: &PipelineId) {
-        // Past the limit on pipelines there is no room for it, and the refused events of others say so.
+        // Past the limit on pipelines there is no room for it, and it counts as left out.
         let _ = self.open(id.as_str());
     }
 
@@ -349,7 +356,18 @@ impl Tracker {
                 pipeline.trace_incidents(&mut Context::of_agent(id, &self.settings, Some(now), &mut self.outbox));
             }
         }
+        self.left_out.tick(now, |id| self.pipelines.contains_key(id));
         self.recharge_all();
+    }
+
+    /// Call it before a tick, once the input that waited has been read.
+    pub fn note_downtime(&mut self, downtime: Downtime) {
+        self.pipelines.values_mut().for_each(|pipeline| pipeline.note_downtime(downtime));
+    }
+
+    /// How many pipelines there has lately been no room for.
+    pub fn left_out(&self) -> usize {
+        self.left_out.len()
     }
 
     fn recharge_all(&mut self) {
@@ -445,6 +463,7 @@ struct Feed {
     input: u64,
     /// The same for all the logs of one container, and for all posts.
     witness: u64,
+    is_file: bool,
     file: Arc<CurrentFile>,
     clock: Clock,
     pipelines: BTreeSet<PipelineId>,
@@ -483,6 +502,7 @@ impl Feed {
         Feed {
             input: source.id,
             witness: source.naming.workload.as_ref().map_or(log, container),
+            is_file: !(source.posted || source.is_forwarded),
             file: source.file.clone(),
             clock,
             pipelines: std::mem::take(&mut source.pipelines),

@@ -130,6 +130,9 @@ pub struct Source {
     pub(crate) id: u64,
     /// It is one posted request. Nothing tells the senders of those apart.
     pub(crate) posted: bool,
+    /// Its lines are sent to the agent, and do not wait in a file.
+    #[serde(skip)]
+    pub is_forwarded: bool,
     pub naming: Naming,
     framer: Framer,
     decoder: Decoder,

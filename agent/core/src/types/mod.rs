@@ -1,5 +1,6 @@
 //! The values that every other part speaks of.
 
+pub(crate) mod absence;
 pub(crate) mod error;
 pub(crate) mod event;
 pub(crate) mod finding;

@@ -45,6 +45,7 @@ impl Display for Metric {
 }
 
 /// Series that are not merged yet.
+#[derive(Clone)]
 pub struct Series {
     expr: String,
     operator: &'static str,

@@ -2,6 +2,7 @@
 
 use indoc::formatdoc;
 
+use super::recording::POLLING_STOPPED;
 use crate::builder::rule::Alert;
 use crate::queries::*;
 
@@ -16,6 +17,51 @@ pub fn all() -> Vec<Alert> {
         absent(),
         expectations_gone(),
     ]
+}
+
+/// Those that must page within three minutes, and so cannot wait for Prometheus's own interval.
+pub fn urgent() -> Vec<Alert> {
+    vec![polling_stopped(), hung(), left_out()]
+}
+
+fn polling_stopped() -> Alert {
+    Alert {
+        comment: "A central agent that has left service discovery has no up series, and the node agents hide its absence.",
+        name: "LaglinePollingStopped",
+        expr: format!("count by (job) ({POLLING_STOPPED})"),
+        wait: Some("2m"),
+        hold: None,
+        severity: "critical",
+        summary: "The agent that polled your systems is gone.",
+        description: "No agent of the job {{ $labels.job }} polls anything any more, so polled pipelines are not watched.",
+    }
+}
+
+fn hung() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglineAgentHung",
+        expr: format!("last_over_time({HUNG}[2m]) == 1"),
+        wait: Some("1m"),
+        hold: None,
+        severity: "critical",
+        summary: "An agent hangs.",
+        description: "The agent at {{ $labels.instance }} answers, but has stopped judging its pipelines.",
+    }
+}
+
+fn left_out() -> Alert {
+    Alert {
+        comment: "",
+        name: "LaglinePipelinesLeftOut",
+        expr: format!("last_over_time({LEFT_OUT}[2m]) > 0"),
+        wait: Some("1m"),
+        hold: None,
+        severity: "critical",
+        summary: "An agent has no room for some pipelines.",
+        description: "The agent at {{ $labels.instance }} has no room for {{ $value }} of its pipelines, \
+                      so they are not watched.",
+    }
 }
 
 fn input_down() -> Alert {

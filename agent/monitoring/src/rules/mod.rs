@@ -15,7 +15,7 @@ pub fn all() -> Vec<Group> {
             name: "lagline-pipelines",
             interval: Some("15s"),
             records: recording::all(),
-            alerts: pipelines::all().into_iter().chain(systems::all()).collect(),
+            alerts: pipelines::all().into_iter().chain(systems::all()).chain(agents::urgent()).collect(),
         },
         Group {
             comment: "These keep the scrape's labels, which say which agent to look at.",

@@ -13,9 +13,16 @@ pub fn with_status(matcher: &str) -> String {
     STATUS.metric.derived(format!("{CLAIMED_STATUS}{{{matcher}}}")).by(PIPELINE)
 }
 
-/// The last values of the agents that are down or replaying. Their silence is no evidence of recovery.
+/// The last values of the agents that are down, replaying or gone. Their silence is no evidence of recovery.
 fn of_absent_agents(series: Series) -> String {
-    format!("{}\nand on (job, instance) ({READY} == 0 or up == 0)", series.last("15m"))
+    formatdoc! {"
+        (
+          {lately} and on (job, instance) ({READY} == 0 or up == 0)
+          or {earlier} and on (job, instance) {POLLING_STOPPED}
+        )",
+        lately = series.clone().last("15m"),
+        earlier = series.last("1h"),
+    }
 }
 
 /// The pipelines whose newest run, across all agents, ended in a way that matches.
@@ -142,20 +149,28 @@ fn falling_behind() -> Alert {
 
 fn unobserved() -> Alert {
     Alert {
-        comment: "By status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.\n\
-            A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.",
+        comment: "Either a poller cannot see it, or it is expected and has had no status for 10 minutes in all.
+                  That goes by status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
+                  A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.",
         name: "LaglinePipelineUnobserved",
-        expr: formatdoc! {"
-            {MERGED_EXPECTED_SINCE}
-            unless on ({PIPELINE}) {CLAIMED_STATUS}{{{OBSERVED}}}
-            unless on ({PIPELINE}) {SLOTS_ACTIVE}
-            unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}"
+        expr: formatdoc! {r#"
+            {unobserved}
+            unless on ({PIPELINE}) {STATUS}{{status!~"unknown|standby|failed"}} == 1
+            or (
+              {MERGED_EXPECTED_SINCE}
+              and on ({PIPELINE}) {EXPECTED_SINCE} offset 510s
+              unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[10m]) == 1
+              unless on ({PIPELINE}) max_over_time({SLOT_ACTIVE}[10m])
+              unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}
+            )"#,
+            unobserved = UNOBSERVED.all().by(PIPELINE),
+            STATUS = STATUS.metric,
         },
-        wait: Some("10m"),
+        wait: Some("90s"),
         hold: None,
         severity: "critical",
-        summary: "No agent can tell how an expected pipeline is doing.",
-        description: "<pipeline> is expected, but no agent has seen it at work for 10 minutes.",
+        summary: "No agent can tell how a pipeline is doing.",
+        description: "<pipeline> should be seen, but no agent can tell how it is doing.<cause>",
     }
 }
 

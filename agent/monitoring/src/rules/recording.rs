@@ -11,7 +11,8 @@ const NEW_OBSERVERS: &str = "pipeline:lagline_new_observers:count";
 pub const HELD_STATUS: &str = "instance_pipeline:lagline_status:held";
 const HELD_LAG: &str = "instance_pipeline:lagline_lag_seconds:held";
 const OVERRULED: &str = "instance_pipeline:lagline_status:overruled";
-pub const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
+pub const POLLING_STOPPED: &str = "instance:lagline_polling:stopped";
+const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
 pub const CLAIMED_STATUS: &str = "pipeline:lagline_status:claimed";
 pub const MERGED_LAG: &str = "pipeline:lagline_lag_seconds:max";
 pub const MERGED_LAG_OBJECTIVE: &str = "pipeline:lagline_lag_objective_seconds:min";
@@ -38,6 +39,7 @@ pub fn all() -> Vec<Record> {
         newest_run(),
         failing(),
         current_status(),
+        polling_stopped(),
     ]
 }
 
@@ -92,6 +94,21 @@ fn held_status() -> Record {
                   One that has gone quiet keeps its last word for 2m, or until another takes over.",
         name: HELD_STATUS,
         expr: STATUS.metric.derived(held).by(&format!("{WITNESS}, status")),
+    }
+}
+
+fn polling_stopped() -> Record {
+    let polled = || INPUT_UP.of(r#"input=~"[a-z]+:.+""#);
+    Record {
+        comment: "Agents that polled within the last day and are away, while no other agent of their job polls.",
+        name: POLLING_STOPPED,
+        expr: formatdoc! {"
+            count by (job, instance) ({earlier})
+            unless on (job, instance) {READY} == 1
+            unless on (job) {now}",
+            earlier = polled().last("1d"),
+            now = polled(),
+        },
     }
 }
 

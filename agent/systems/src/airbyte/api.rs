@@ -1,6 +1,8 @@
 //! The three things that lagline asks Airbyte: which connections there are, which jobs have changed, and one
 //! connection's jobs. The first two are in its public API, and only its config API gives attempts and streams.
 
+use std::collections::BTreeSet;
+
 use anyhow::{bail, ensure};
 use lagline_core::{ErrorClass, Time};
 use serde::Deserialize;
@@ -76,7 +78,20 @@ impl AirbyteApi {
         workspaces.chain([("limit", PAGE.to_string()), ("offset", offset.to_string())]).collect()
     }
 
-    pub async fn connections(&self) -> anyhow::Result<Vec<ListedConnection>> {
+    /// Those of `wanted` that the pages have skipped are asked for by their ids.
+    pub async fn connections_with(&self, mut wanted: BTreeSet<String>) -> anyhow::Result<Vec<ListedConnection>> {
+        let mut all = self.connections().await?;
+        let ids: BTreeSet<&String> = all.iter().map(|connection| &connection.connection_id).collect();
+        let is_plain = |id: &str| id.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        wanted.retain(|id| ids.len() < all.len() && !ids.contains(id) && is_plain(id));
+        for id in wanted.into_iter().take(PAGE) {
+            // It may have been deleted since its job.
+            all.extend(self.client.get(&format!("/api/public/v1/connections/{id}"), &[]).await.ok());
+        }
+        Ok(all)
+    }
+
+    async fn connections(&self) -> anyhow::Result<Vec<ListedConnection>> {
         let mut all = Vec::new();
         loop {
             let page: ApiPage<ListedConnection> =

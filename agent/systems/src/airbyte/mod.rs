@@ -28,7 +28,6 @@ pub use self::state::Connection;
 use self::state::{ConnectionListing, JobCursor};
 use crate::polling::{Outlet, PollError, PolledSystem, Schedule};
 use crate::util::clock;
-use crate::util::terminal::Throttle;
 
 /// Listing connections is hard work for the server, so it is done at every tenth poll.
 const POLLS_PER_LISTING: u64 = 10;
@@ -40,7 +39,6 @@ pub struct Airbyte {
     roster: Roster,
     polls: u64,
     listed_in: Option<u64>,
-    warnings: Throttle,
 }
 
 impl PolledSystem for Airbyte {
@@ -60,17 +58,16 @@ impl PolledSystem for Airbyte {
         let files = files.into_iter().flatten().cloned().collect();
         let schedule = Schedule::of_server(name, input.interval.get(), input.timeout.get(), files);
         let roster = Roster::default();
-        let warnings = Throttle::default();
-        Ok((Airbyte { input: input.clone(), api, roster, polls: 0, listed_in: None, warnings }, schedule))
+        Ok((Airbyte { input: input.clone(), api, roster, polls: 0, listed_in: None }, schedule))
     }
 
     async fn poll(&mut self, out: &mut Outlet<'_, Connection>) -> anyhow::Result<()> {
         self.polls += 1;
         let (changes, is_whole) = self.api.changed_jobs(self.roster.changes_since()).await?;
-        let has_stranger = self.roster.note_changes(changes, is_whole);
-        if has_stranger || self.listed_in.is_none_or(|poll| self.polls - poll >= POLLS_PER_LISTING) {
+        let strangers = self.roster.note_changes(changes, is_whole);
+        if !strangers.is_empty() || self.listed_in.is_none_or(|poll| self.polls - poll >= POLLS_PER_LISTING) {
             self.listed_in = None;
-            self.roster.relist(self.api.connections().await?, &self.input, clock::now());
+            self.roster.relist(self.api.connections_with(strangers).await?, &self.input, clock::now());
             self.listed_in = Some(self.polls);
         }
         let cursors = self.hand_out_listing(out).await?;
@@ -105,16 +102,7 @@ impl Airbyte {
             };
             listed.into_iter().map(ask).collect::<Vec<_>>()
         });
-        let mut cursors = BTreeMap::new();
-        for (pipeline, answer) in answers.await? {
-            match answer {
-                Ok(cursor) => drop(cursors.insert(pipeline, cursor)),
-                Err(problem) => {
-                    self.warnings.warn(|| format!("{}: {pipeline} is left out: {problem}", out.schedule.input))
-                }
-            }
-        }
-        Ok(cursors)
+        Ok(answers.await?.into_iter().filter_map(|(pipeline, cursor)| Some((pipeline, cursor.ok()?))).collect())
     }
 
     /// One connection that fails does not hold the others up. After the timeout, the rest wait for the next poll.

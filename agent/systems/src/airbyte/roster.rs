@@ -43,8 +43,12 @@ pub struct Roster {
 impl Roster {
     pub fn relist(&mut self, mut listed: Vec<ListedConnection>, input: &AirbyteInput, now: Time) {
         let ids: BTreeSet<String> = listed.iter().map(|connection| connection.connection_id.clone()).collect();
-        let earlier = std::mem::replace(&mut self.last_listing, listed.clone());
-        listed.extend(earlier.into_iter().filter(|connection| !ids.contains(&connection.connection_id)));
+        // The pages have no fixed order, so a connection that comes twice has taken the place of another.
+        let has_skipped = ids.len() < listed.len();
+        let mut earlier = std::mem::replace(&mut self.last_listing, listed.clone());
+        earlier.retain(|connection| !ids.contains(&connection.connection_id));
+        self.last_listing.extend(earlier.iter().filter(|_| has_skipped).cloned());
+        listed.extend(earlier);
         listed.retain(|connection| connection.status != "deprecated");
         // Of connections with one name, the oldest keeps it.
         listed.sort_by(|a, b| (a.created_at, &a.connection_id).cmp(&(b.created_at, &b.connection_id)));
@@ -73,20 +77,20 @@ impl Roster {
         self.last_change.map(|last| last.minus(OVERLAP))
     }
 
-    /// Returns whether a connection that is not listed has a new job.
-    pub fn note_changes(&mut self, jobs: Vec<ChangedJob>, is_whole: bool) -> bool {
-        let mut has_stranger = false;
+    /// Returns the connections that are not listed, and have a new job.
+    pub fn note_changes(&mut self, jobs: Vec<ChangedJob>, is_whole: bool) -> BTreeSet<String> {
+        let mut strangers = BTreeSet::new();
         for job in jobs.iter().filter(|job| self.changes.get(&job.job_id) != Some(&job.status)) {
             match self.entries.get_mut(&job.connection_id) {
                 Some(entry) => entry.is_due = true,
-                None => has_stranger = true,
+                None => drop(strangers.insert(job.connection_id.clone())),
             }
         }
         self.entries.values_mut().for_each(|entry| entry.is_due |= !is_whole);
         let times = jobs.iter().filter_map(|job| Time::parse(job.last_updated_at.as_ref()?.as_bytes()));
         self.last_change = self.last_change.max(times.max());
         self.changes = jobs.into_iter().map(|job| (job.job_id, job.status)).collect();
-        has_stranger
+        strangers
     }
 
     /// Those that are due or running, longest unread first. One other comes too, in case a change was missed.

@@ -27,7 +27,6 @@ use self::state::ConnectorRole;
 pub use self::state::PipelineConnectors;
 use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
 use crate::util::clock;
-use crate::util::terminal::Throttle;
 
 const MAX_TASKS: usize = 10_000;
 /// Configs hold passwords, and rarely change. A new connector's is read at once.
@@ -43,7 +42,6 @@ pub struct Connect {
     scraper: Scraper,
     traits: BTreeMap<String, ConnectorTraits>,
     polls: u64,
-    warnings: Throttle,
 }
 
 impl PolledSystem for Connect {
@@ -67,7 +65,6 @@ impl PolledSystem for Connect {
             scraper: Scraper::new(input)?,
             traits: BTreeMap::new(),
             polls: 0,
-            warnings: Throttle::default(),
         };
         Ok((connect, schedule))
     }
@@ -90,13 +87,15 @@ impl PolledSystem for Connect {
         }
         self.polls += 1;
 
-        let shares = self.share_out(samples);
-        let refused = out.with_states(move |states| {
-            states.replace_all(shares, |_, connectors, samples, update| connectors.observe(samples, at, update))
+        let remembered = out.with_states(move |states| {
+            let all = states.pipelines().filter_map(|pipeline| states.get(pipeline));
+            all.flat_map(|connectors| connectors.remembered(at)).map(str::to_owned).collect()
         });
-        for (pipeline, problem) in refused.await? {
-            self.warnings.warn(|| format!("{}: {pipeline} is left out: {problem}", out.schedule.input));
-        }
+        let shares = self.share_out(samples, remembered.await?);
+        out.with_states(move |states| {
+            states.replace_all(shares, |_, connectors, samples, update| connectors.observe(samples, at, update))
+        })
+        .await?;
         outcome
     }
 
@@ -160,9 +159,15 @@ impl Connect {
         }
     }
 
-    fn share_out(&self, samples: Vec<ConnectorSample>) -> BTreeMap<PipelineId, Vec<ConnectorSample>> {
-        let missing = unmatched(&self.rules, self.traits.keys().map(String::as_str)).into_iter();
-        let missing = missing.map(|(_, pattern)| ConnectorSample { name: pattern.to_owned(), ..Default::default() });
+    fn share_out(
+        &self,
+        samples: Vec<ConnectorSample>,
+        mut unlisted: BTreeSet<String>,
+    ) -> BTreeMap<PipelineId, Vec<ConnectorSample>> {
+        unlisted.retain(|name| !self.traits.contains_key(name) && self.rule_for(name).is_some());
+        let promised = unmatched(&self.rules, self.traits.keys().chain(&unlisted).map(String::as_str));
+        let missing = promised.into_iter().map(|(_, pattern)| pattern.to_owned()).chain(unlisted);
+        let missing = missing.map(|name| ConnectorSample { name, ..Default::default() });
         let mut shares: BTreeMap<PipelineId, Vec<ConnectorSample>> = BTreeMap::new();
         for sample in samples.into_iter().chain(missing) {
             let own_rule = self.rules.iter().find(|rule| sample.status.is_none() && rule.name.as_str() == sample.name);

@@ -53,7 +53,11 @@ impl Observer {
             }
             sample
         };
-        let (samples, now) = (listed.into_iter().map(sample).collect(), self.now);
+        self.take(listed.into_iter().map(sample).collect());
+    }
+
+    fn take(&mut self, samples: Vec<ConnectorSample>) {
+        let now = self.now;
         let stamp = PollStamp { system: Connect::SYSTEM, now: Some(now), valid_for: INTERVAL * 3 };
         let mut states = self.states.of_input("cluster", &mut self.tracker, stamp);
         states.update(&"p".parse().unwrap(), |state, update| state.observe(samples, now, update)).unwrap();
@@ -158,6 +162,31 @@ fn each_story_gives_its_status_cause_and_lag() {
     }
     assert!(faults.is_empty(), "{faults:#?}");
     transcript.assert_unchanged("connector");
+}
+
+#[test]
+fn a_connector_is_gone_only_once_that_has_lasted_and_one_in_trouble_is_missed() {
+    for (task, meanwhile, afterwards) in
+        [("RUNNING", "unknown", None), ("FAILED", "failed/task_failed", Some("failed/connector_missing"))]
+    {
+        let mut observer = Observer { now: Time::from_nanos(1_790_000_000 * 1_000_000_000), ..Observer::default() };
+        observer.poll(&replies(&[("task", task.to_owned())].into(), 0));
+        let mut miss = |seconds: u64| {
+            for _ in 0..seconds / INTERVAL.as_secs() {
+                observer.now = observer.now.plus(INTERVAL);
+                let (_, state, ..) = observer.states.iter(None).next().unwrap();
+                let unlisted = |name: &str| ConnectorSample { name: name.to_owned(), ..Default::default() };
+                let samples: Vec<ConnectorSample> = state.remembered(observer.now).map(unlisted).collect();
+                samples.first()?;
+                observer.take(samples);
+            }
+            Some(observer.verdict(ConnectorRole::Source))
+        };
+        assert_eq!(
+            [miss(60).as_deref(), miss(3600).as_deref(), miss(86_400).as_deref()],
+            [Some(meanwhile), afterwards, None]
+        );
+    }
 }
 
 #[test]

@@ -26,7 +26,6 @@ use self::sample::GroupSample;
 pub use self::show::KafkaDetail;
 pub use self::state::Groups;
 use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
-use crate::util::terminal::Throttle;
 
 pub struct Kafka {
     input: Arc<KafkaInput>,
@@ -34,7 +33,6 @@ pub struct Kafka {
     /// The pipeline that lists the groups which no rule names.
     listing: PipelineId,
     poller: ClusterPoller,
-    warnings: Throttle,
 }
 
 impl PolledSystem for Kafka {
@@ -55,7 +53,6 @@ impl PolledSystem for Kafka {
             rules: input.groups.iter().map(|rule| rule.naming()).collect(),
             listing: cluster.parse().map_err(anyhow::Error::msg)?,
             poller: ClusterPoller::new(input.clone())?,
-            warnings: Throttle::default(),
             input,
         };
         Ok((kafka, schedule))
@@ -85,14 +82,12 @@ impl PolledSystem for Kafka {
             failure.or(gap.filter(|_| self.rules.iter().any(|rule| !rule.name.is_literal())).map(|gap| gap.message));
 
         let listing = self.listing.clone();
-        let refused = out.with_states(move |states| {
+        out.with_states(move |states| {
             states.replace_all(shares, |pipeline, groups, samples, update| {
                 groups.observe(samples, *pipeline == listing, at, update)
             })
-        });
-        for (pipeline, problem) in refused.await? {
-            self.warnings.warn(|| format!("{}: {pipeline} is left out: {problem}", out.schedule.input));
-        }
+        })
+        .await?;
         failure.map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
     }
 

@@ -72,11 +72,11 @@ impl Materialize {
             }
         }
         let replica = self.input.pipeline.0.clone();
-        let refused = out.with_states(move |states| {
+        out.with_states(move |states| {
             states.retain(|pipeline| !unwatched.contains(pipeline));
             hand_out(&replica, &watched, states)
-        });
-        left_out.extend(refused.await?);
+        })
+        .await?;
         for warning in left_out {
             self.warnings.warn(|| format!("{}: {}", out.schedule.input, plain(&warning)));
         }
@@ -106,12 +106,8 @@ impl Materialize {
     }
 }
 
-/// Gives each object its sample. Returns a warning for each that there is no room for.
-fn hand_out(
-    replica: &PipelineId,
-    objects: &BTreeMap<PipelineId, ObjectSample>,
-    states: &mut InputStates<'_, Subject>,
-) -> Vec<String> {
+/// Gives each object its sample.
+fn hand_out(replica: &PipelineId, objects: &BTreeMap<PipelineId, ObjectSample>, states: &mut InputStates<'_, Subject>) {
     let known: Vec<PipelineId> = states.pipelines().cloned().collect();
     // The replica is polled last, and must not find all the room taken.
     if !known.contains(replica) {
@@ -120,11 +116,7 @@ fn hand_out(
     for dropped in known.iter().filter(|id| *id != replica && !objects.contains_key(*id)) {
         let _ = states.update(dropped, Subject::note_dropped);
     }
-    let mut warnings = Vec::new();
     for (id, sample) in objects {
-        if let Err(problem) = states.update(id, |subject, update| subject.observe(sample, update)) {
-            warnings.push(format!("{id} is left out: {problem}"));
-        }
+        let _ = states.update(id, |subject, update| subject.observe(sample, update));
     }
-    warnings
 }

@@ -1,12 +1,15 @@
 //! How a poller, which does I/O on a task of its own, reaches its state, which has one owner.
 
+use std::collections::BTreeSet;
+
 use anyhow::Context;
 use async_trait::async_trait;
-use lagline_core::{PipelineId, System, Tracker, Update};
+use lagline_core::words::counted;
+use lagline_core::{ErrorClass, PipelineId, System, Tracker, Update};
 use tokio::sync::oneshot;
 
-use super::Schedule;
 use super::states::{InputStates, PollStamp, SystemStates};
+use super::{PollError, Schedule};
 use crate::util::clock;
 
 pub type StateJob<S> = Box<dyn FnOnce(&mut S, &mut Tracker) + Send>;
@@ -24,6 +27,8 @@ pub struct Outlet<'a, T> {
     pub schedule: &'a Schedule,
     /// Otherwise the input is saved, and has no present.
     pub is_live: bool,
+    /// The pipelines that there has been no room for in this poll.
+    pub left_out: BTreeSet<PipelineId>,
 }
 
 impl<T: Default + 'static> Outlet<'_, T> {
@@ -47,9 +52,21 @@ impl<T: Default + 'static> Outlet<'_, T> {
         let key = self.schedule.key.clone();
         let (answer, answered) = oneshot::channel();
         let job = move |states: &mut SystemStates<T>, tracker: &mut Tracker| {
-            let _ = answer.send(change(&mut states.of_input(&key, tracker, stamp)));
+            let mut states = states.of_input(&key, tracker, stamp);
+            let _ = answer.send((change(&mut states), states.left_out));
         };
         self.owner.run(Box::new(job)).await?;
-        answered.await.context("the agent is shutting down")
+        let (result, left_out) = answered.await.context("the agent is shutting down")?;
+        self.left_out.extend(left_out);
+        Ok(result)
+    }
+
+    /// A poll that had no room for all that it found has not worked.
+    pub fn check_room(&self) -> anyhow::Result<()> {
+        let Some(first) = self.left_out.first() else { return Ok(()) };
+        let count = counted(self.left_out.len() as u64, "pipeline");
+        let advice = "raise limits.pipelines or limits.pipelines_per_namespace";
+        let error = PollError::new(ErrorClass::Exhausted, format!("there is no room for {count}; {advice}"));
+        Err(anyhow::Error::from(error).context(format!("{first} is left out")))
     }
 }

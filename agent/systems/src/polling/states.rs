@@ -1,6 +1,6 @@
 //! What the pollers of one system remember, and for how long it says something of the present.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use lagline_core::{Freshness, PipelineId, PollFailure, PollMoment, Problem, System, Time, Tracker, Update};
@@ -27,6 +27,8 @@ pub struct InputStates<'a, T> {
     states: &'a mut BTreeMap<PipelineId, Remembered<T>>,
     tracker: &'a mut Tracker,
     stamp: PollStamp,
+    /// The pipelines that there was no room for.
+    pub(super) left_out: BTreeSet<PipelineId>,
 }
 
 /// Who polled, and when.
@@ -40,7 +42,7 @@ pub struct PollStamp {
 
 impl<T> SystemStates<T> {
     pub fn of_input<'a>(&'a mut self, key: &str, tracker: &'a mut Tracker, stamp: PollStamp) -> InputStates<'a, T> {
-        InputStates { states: self.0.entry(key.to_owned()).or_default(), tracker, stamp }
+        InputStates { states: self.0.entry(key.to_owned()).or_default(), tracker, stamp, left_out: BTreeSet::new() }
     }
 
     /// Each state, with its freshness at `now`, which is `None` for saved input, and why its polls fail.
@@ -65,7 +67,8 @@ impl<T> SystemStates<T> {
 }
 
 impl<T: Default> InputStates<'_, T> {
-    /// Folds a poll into one pipeline's state. It fails only if there is no room for the pipeline.
+    /// Folds a poll into one pipeline's state. It fails only if there is no room for the pipeline, and then so does
+    /// the poll.
     pub fn update<R>(
         &mut self,
         id: &PipelineId,
@@ -74,12 +77,14 @@ impl<T: Default> InputStates<'_, T> {
         let PollStamp { system, now, valid_for } = self.stamp;
         let valid_until = self.states.get(id).map_or(Time::UNKNOWN, |remembered| remembered.valid_until);
         let moment = PollMoment { system, now, after_gap: now.is_some_and(|now| now > valid_until) };
-        self.tracker.update(id, moment, |update| {
+        let outcome = self.tracker.update(id, moment, |update| {
             let remembered = self.states.entry(id.clone()).or_default();
             remembered.valid_until = now.map_or(Time::UNKNOWN, |now| now.plus(valid_for));
             remembered.failure = None;
             fold(&mut remembered.state, update)
-        })
+        });
+        self.left_out.extend(outcome.is_err().then(|| id.clone()));
+        outcome
     }
 
     /// Notes that the poll failed for one pipeline, which is listed from then on if there is room.
@@ -98,19 +103,16 @@ impl<T: Default> InputStates<'_, T> {
         known.iter().chain(&promised).for_each(|id| self.fail(id));
     }
 
-    /// Folds each pipeline's share of a poll into its state, and forgets the pipelines that have none. Returns those
-    /// that there is no room for.
+    /// Folds each pipeline's share of a poll into its state, and forgets the pipelines that have none.
     pub fn replace_all<Share>(
         &mut self,
         shares: BTreeMap<PipelineId, Share>,
         fold: impl Fn(&PipelineId, &mut T, Share, &mut Update<'_>),
-    ) -> Vec<(PipelineId, Problem)> {
+    ) {
         self.retain(|id| shares.contains_key(id));
-        let refusal = |(id, share): (PipelineId, Share)| {
-            let outcome = self.update(&id, |state, update| fold(&id, state, share, update));
-            outcome.err().map(|problem| (id, problem))
-        };
-        shares.into_iter().filter_map(refusal).collect()
+        for (id, share) in shares {
+            let _ = self.update(&id, |state, update| fold(&id, state, share, update));
+        }
     }
 
     /// Gives a failed poll's cause to each pipeline that is left without a recent poll.

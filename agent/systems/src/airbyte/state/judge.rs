@@ -27,7 +27,7 @@ impl Connection {
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let now = at.now().unwrap_or_default();
         let opinion = match at {
-            Freshness::Fresh(_) if self.ended_job.is_none() => Opinion::blind("its jobs have yet to be read"),
+            Freshness::Fresh(_) if self.ended_job.is_none() => Opinion::pending("its jobs have yet to be read"),
             Freshness::Fresh(_) => self.judge(now, expected),
             _ => Opinion::blind("Airbyte cannot be polled"),
         };

@@ -122,7 +122,11 @@ impl Connection {
     pub fn observe(&mut self, jobs: &[JobReport], has_gap: bool, update: &mut Update<'_>) {
         let now = update.moment.now.unwrap_or_default();
         let is_first_read = self.ended_job.is_none();
-        let known = *self.ended_job.get_or_insert(0);
+        // After a restore of Airbyte's database, its ids go back. A job that began after the last run ended is new.
+        let last_end = self.last_run.as_ref().and_then(|run| run.end.wall());
+        let is_new = |report: &&JobReport| last_end.is_some_and(|end| time(report.job.created_at) > end);
+        let before_first_new = jobs.iter().find(is_new).map_or(u64::MAX, |report| report.job.id.saturating_sub(1));
+        let known = *self.ended_job.insert(self.ended_job.unwrap_or(0).min(before_first_new));
         if is_first_read {
             // Counting starts here, also after a crash.
             update.must_save();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lagline_core::{Cause, ErrorClass, Quality, Reading, Side, Time, Trend, connect_cause};
+use lagline_core::{Absence, Cause, ErrorClass, Quality, Reading, Side, Time, Trend, connect_cause};
 use serde::{Deserialize, Serialize};
 
 use super::halt::HaltWatch;
@@ -13,6 +13,7 @@ use crate::connect::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, StoredOff
 /// A reader that is behind has never paused for longer than this.
 const READING_WITHIN: Duration = Duration::from_secs(3);
 const BUSY_WITHIN: Duration = Duration::from_secs(15);
+const MISSED_FOR: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -34,6 +35,9 @@ pub struct WatchedConnector {
     caught_up_to: Option<Time>,
     pub trend: Trend,
     pub polled_at: Time,
+    /// Whether it was down when it was last listed. `None` if it never was listed.
+    pub was_down: Option<bool>,
+    pub absence: Absence,
     #[serde(skip)]
     pub sample: ConnectorSample,
     #[serde(skip)]
@@ -50,6 +54,12 @@ pub enum ConnectorRole {
 }
 
 impl WatchedConnector {
+    /// Whether a listing that lacks it is no reason to forget it. Trouble does not end with its vanishing.
+    pub fn is_remembered(&self, now: Time) -> bool {
+        let is_missed = |was_down: bool| was_down && self.absence.length(now) < MISSED_FOR;
+        self.was_down.is_some_and(|was_down| !self.absence.is_proven(now) || is_missed(was_down))
+    }
+
     /// Returns whether records have been delivered since the poll before.
     pub fn observe(&mut self, sample: ConnectorSample, now: Time, unbroken: bool, keeps_text: bool) -> bool {
         self.sample = sample;

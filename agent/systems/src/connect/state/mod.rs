@@ -8,7 +8,7 @@ pub mod view;
 
 use std::collections::BTreeMap;
 
-use lagline_core::{Assessment, Expectations, Freshness, Opinion, Stretch, Time, Update, side_by_side};
+use lagline_core::{Absence, Assessment, Expectations, Freshness, Opinion, Stretch, Time, Update, side_by_side};
 use serde::{Deserialize, Serialize};
 
 pub use self::connector::ConnectorRole;
@@ -29,14 +29,29 @@ impl PipelineConnectors {
         for sample in samples {
             let entry = self.connectors.entry(sample.name.clone());
             let connector = entry.or_insert_with_key(|name| before.remove(name).unwrap_or_default());
+            let is_listed = sample.status.is_some();
+            if !is_listed && connector.was_down.is_some() && !connector.absence.is_proven(at) {
+                connector.absence.note(at);
+                continue;
+            }
             if connector.observe(sample, at, !update.moment.after_gap, update.keeps_error_text()) {
                 update.committed(at);
+            }
+            if is_listed {
+                connector.absence = Absence::default();
+                connector.was_down = Some(connector.opinion(update.expectations()).status.is_down());
             }
         }
     }
 
+    /// The connectors that must stay in the next poll, whether or not it lists them.
+    pub fn remembered(&self, now: Time) -> impl Iterator<Item = &str> {
+        self.connectors.iter().filter(move |(_, it)| it.is_remembered(now)).map(|(name, _)| name.as_str())
+    }
+
     fn current(&self, at: Freshness) -> impl Iterator<Item = &WatchedConnector> {
-        self.connectors.values().filter(move |_| !at.is_stale())
+        // After a restart, one that has yet to be listed again has no sample.
+        self.connectors.values().filter(move |it| !at.is_stale() && !it.sample.name.is_empty())
     }
 
     pub fn views(&self, at: Freshness) -> impl Iterator<Item = ConnectorView> {

@@ -58,7 +58,7 @@ impl TableState {
     /// `now` is `None` for a saved table.
     fn status(&self, now: Option<Time>, expectations: &Expectations) -> Opinion {
         if self.awaited > 0 && !self.is_whole() {
-            return Opinion::blind("its timeline is being read");
+            return Opinion::pending("its timeline is being read");
         }
         let last_write = self.writes().next_back().map(|(id, _)| id);
         let since_last_write = || self.instants.iter().filter(move |(id, _)| Some(**id) > last_write);
