@@ -70,9 +70,10 @@ impl Recording {
         let mut wrong = Vec::new();
         for (key, recorded) in self.shown().into_iter().filter(|(key, _)| is_wanted(key)) {
             let mut now = shown.remove(&key);
-            // The list of runs is newer than the first recordings.
-            if let Some(Value::Object(runs)) = now.as_mut().filter(|_| recorded.get("recent").is_none()) {
-                runs.shift_remove("recent");
+            // A later build may say more of runs and incidents. The keys of other objects are counts of their own.
+            let may_grow = key.ends_with(": runs") || key.contains(": incident ");
+            if let Some(Value::Object(members)) = now.as_mut().filter(|_| may_grow) {
+                members.retain(|member, _| recorded.get(member).is_some());
             }
             if now.as_ref() != Some(&recorded) {
                 wrong.push(format!("{key} was {recorded}, and is {}", json!(now)));
