@@ -85,6 +85,31 @@ fn each_scene_is_judged_by_batches_and_by_time() {
 }
 
 #[test]
+fn a_broker_is_asked_in_the_newest_versions_that_it_offers() {
+    let keys = [METADATA, LIST_OFFSETS, FETCH, OFFSET_FETCH, FIND_COORDINATOR, LIST_GROUPS];
+    // The oldest that lagline speaks come first. Redpanda long stopped at Metadata 7 and ListOffsets 4.
+    for newest in [[4, 2, 4, 2, 0, 0], [5, 3, 6, 3, 1, 1], [7, 4, 10, 4, 2, 3]] {
+        let brokers = Brokers::start(2);
+        brokers.lock().newest = keys.into_iter().zip(newest).collect();
+        SCENES.iter().for_each(|(name, steps, ..)| brokers.run(name, steps));
+        let rules = json!({"groups": [{"match": "unlisted"}, {"match": "*"}]});
+        let agent = polling(&brokers.address(), rules, PATIENT);
+        SCENES.iter().for_each(|(name, _, expected, _)| expect(&agent, name, expected));
+        expect(&agent, "unlisted", "unknown no_offsets");
+        assert!(brokers.requests(FIND_COORDINATOR) > 0);
+    }
+}
+
+#[test]
+fn a_broker_that_could_create_a_topic_when_asked_about_it_is_not_asked() {
+    let brokers = Brokers::start(1);
+    brokers.lock().newest = [(METADATA, 3)].into();
+    let agent = polling(&brokers.address(), json!({"groups": [{"match": "g"}]}), PATIENT);
+    eventually(true, || agent.pipeline("g").to_string().contains("offers none of the versions 4 to 8 of Metadata"));
+    assert_eq!(brokers.requests(METADATA), 0);
+}
+
+#[test]
 fn a_fetch_is_made_only_for_an_offset_that_is_behind_and_new() {
     let brokers = Brokers::start(1);
     brokers.run("g", "write 5 2, at 5");
@@ -226,7 +251,7 @@ fn no_malformed_reply_stops_the_agent() {
                 turn += 1;
                 match turn % 3 {
                     0 => reply.truncate(reply.len() / 2),
-                    // The count that makes the usual crate reserve all memory.
+                    // A reader that trusted this count would reserve all memory.
                     1 => *reply = Reply::default().i32(0).i32(i32::MAX).i16(0).0.clone(),
                     _ => reply.fill(0x7f),
                 }

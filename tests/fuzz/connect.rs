@@ -1,13 +1,6 @@
 //! The readers of a Kafka Connect worker's metrics.
 
-#[allow(dead_code, reason = "shared with the binary")]
-#[path = "../../agent/systems/src/connect"]
-mod poller {
-    pub mod beans;
-    mod sample;
-}
-
-use self::poller::beans::{Beans, JolokiaReply};
+use lagline_systems::readers::beans::{Beans, JolokiaReply};
 
 /// Reads it as an exporter's text and as Jolokia's reply.
 pub fn try_metrics(body: &[u8]) {

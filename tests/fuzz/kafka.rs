@@ -1,31 +1,34 @@
 //! The readers of Kafka's replies.
 
-#[allow(dead_code, unused_imports, reason = "shared with the binary")]
-#[path = "../../agent/systems/src/kafka/wire/mod.rs"]
-mod wire;
+use lagline_systems::readers::kafka::*;
 
-use self::wire::*;
+const KINDS: u8 = 11;
 
-/// The first byte says which request the rest is the reply to.
+/// The first byte says which request the rest is the reply to, and how many versions before the newest.
 pub fn try_reply(input: &[u8]) {
-    fn read(request: impl Message, body: &[u8]) {
-        let _ = request.decode(&mut ReplyReader::new(body));
-    }
-    let Some((kind, body)) = input.split_first() else { return };
-    match kind % 11 {
-        0 => read(ApiVersions, body),
-        1 => read(SaslHandshake { mechanism: "" }, body),
-        2 => read(SaslAuthenticate(String::new()), body),
-        3 => read(ClusterMetadata { topics: None }, body),
-        4 => read(ListGroups { with_states: false }, body),
-        5 => read(ListGroups { with_states: true }, body),
-        6 => read(FindCoordinator { group: String::new() }, body),
-        7 => read(OffsetFetch { group: String::new(), partitions: None }, body),
-        8 => read(ListOffsets { times_ms: Vec::new(), is_stable_only: false }, body),
+    let Some((choice, body)) = input.split_first() else { return };
+    let age = usize::from(choice / KINDS);
+    match choice % KINDS {
+        0 => read(ApiVersions, age, body),
+        1 => read(SaslHandshake { mechanism: "" }, age, body),
+        2 => read(SaslAuthenticate(String::new()), age, body),
+        3 => read(ClusterMetadata { topics: None }, age, body),
+        // Version 2, which has no states.
+        4 => read(ListGroups, age + 2, body),
+        5 => read(ListGroups, age, body),
+        6 => read(FindCoordinator { group: String::new() }, age, body),
+        7 => read(OffsetFetch { group: String::new(), partitions: None }, age, body),
+        8 => read(ListOffsets { times_ms: Vec::new(), is_stable_only: false }, age, body),
         9 => {
             let range = (PartitionId { topic: "tx2".into(), index: 0 }, FetchRange { from: 10, max_bytes: 1 });
-            read(Fetch { ranges: vec![range] }, body);
+            read(Fetch { ranges: vec![range] }, age, body);
         }
-        _ => read(DescribeRetention { topics: Vec::new() }, body),
+        _ => read(DescribeRetention { topics: Vec::new() }, age, body),
     }
+}
+
+fn read<M: Message>(request: M, age: usize, body: &[u8]) {
+    let version = M::VERSIONS.rev().cycle().nth(age).unwrap();
+    let correlation: i32 = 0;
+    let _ = request.read_reply(version, correlation, [&correlation.to_be_bytes(), body].concat().into());
 }

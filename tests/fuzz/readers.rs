@@ -1,21 +1,5 @@
 //! What the fuzzer does with an input. The tests do the same with each input that it has found a fault by.
 
-#[allow(dead_code, unused_imports, reason = "shared with the binary")]
-#[path = "../../agent/systems/src/bytewax"]
-mod bytewax {
-    pub mod metrics;
-    pub mod pickle;
-    mod state;
-}
-
-#[allow(dead_code, unused_imports, reason = "shared with the binary")]
-#[path = "../../agent/systems/src/hudi"]
-mod hudi {
-    pub mod decode;
-    mod lenient;
-    pub mod state;
-}
-
 #[path = "connect.rs"]
 mod connect;
 #[path = "formats.rs"]
@@ -29,8 +13,8 @@ use lagline_core::{
     ChunkWatch, Clock, Exports, Format, Freshness, Input, Limits, Naming, PollMoment, Post, Settings, Source, System,
     Time, Tracing, Tracker,
 };
-
-use self::hudi::state::{Listing, TableState, TimelineFile};
+use lagline_systems::readers::hudi_state::{Listing, TableState, TimelineFile};
+use lagline_systems::readers::{bytewax_metrics, hudi_files, pickle};
 
 const NOW: i64 = 1_790_000_000_000_000_000;
 
@@ -70,7 +54,7 @@ pub fn try_input(reader: &str, input: &[u8]) {
         }
         "otlp" => otlp::try_request(input, &mut tracker, now),
         "hudi" => timeline(input, &mut tracker, now),
-        "bytewax" => drop((bytewax::metrics::parse(&String::from_utf8_lossy(input)), bytewax::pickle::integer(input))),
+        "bytewax" => drop((bytewax_metrics::parse(&String::from_utf8_lossy(input)), pickle::integer(input))),
         _ => [Input::Bytes(input), Input::End]
             .into_iter()
             .for_each(|input| tracker.read(&mut source, input, Clock::Replay)),
@@ -142,7 +126,7 @@ fn timeline(input: &[u8], tracker: &mut Tracker, now: Time) {
         };
         for unread in table.list(&listing, moment) {
             let content = seen.iter().find(|(file, _)| *file == unread.file).unwrap().1;
-            let metadata = hudi::decode::metadata(content).unwrap();
+            let metadata = hudi_files::metadata(content).unwrap();
             tracker.update(&id, moment, |update| table.read(&unread, metadata, update)).unwrap();
         }
     }

@@ -48,6 +48,8 @@ pub struct Cluster {
     pub mechanism: Option<&'static str>,
     /// Brokers that hang up on every request.
     pub down: Vec<usize>,
+    /// The newest version that it offers of a request, by key, where that is not 12.
+    pub newest: BTreeMap<i16, i16>,
     pub tamper: Option<Tamper>,
     /// How many requests have come, by key.
     pub requests: BTreeMap<i16, usize>,
@@ -142,6 +144,7 @@ fn serve(mut socket: impl Read + Write, id: usize, cluster: &Mutex<Cluster>) -> 
         *cluster.requests.entry(key).or_default() += 1;
         let mut reply = match key {
             _ if cluster.down.contains(&id) => return Ok(()),
+            _ if version > cluster.newest_of(key) => return Ok(()),
             SASL_HANDSHAKE => gate.handshake(&string(&mut &*body)),
             SASL_AUTHENTICATE => gate.authenticate(str::from_utf8(&body[4..]).unwrap()),
             _ if key != API_VERSIONS && !gate.is_open => return Ok(()),
@@ -154,17 +157,20 @@ fn serve(mut socket: impl Read + Write, id: usize, cluster: &Mutex<Cluster>) -> 
 }
 
 impl Cluster {
+    fn newest_of(&self, key: i16) -> i16 {
+        self.newest.get(&key).copied().unwrap_or(12)
+    }
+
     fn answer(&self, id: usize, key: i16, version: i16, mut request: &[u8]) -> Vec<u8> {
         let mut out = Reply::default();
         match key {
-            API_VERSIONS => out.i16(0).array(0..70, |out, key| out.i16(key).i16(0).i16(12)),
-            METADATA => self.metadata(&mut request, &mut out),
+            API_VERSIONS => out.i16(0).array(0..70, |out, key| out.i16(key).i16(0).i16(self.newest_of(key))),
+            METADATA => self.metadata(version, &mut request, &mut out),
             LIST_GROUPS => self.list_groups(id, version, &mut out),
-            FIND_COORDINATOR if self.rights == Rights::None => out.i32(0).i16(30).i16(-1).i32(-1).string("").i32(-1),
-            FIND_COORDINATOR => out.i32(0).i16(0).i16(-1).i32(0).string("127.0.0.1").i32(self.ports[0].into()),
-            OFFSET_FETCH => self.offsets(&string(&mut request), &mut out),
-            LIST_OFFSETS => self.list_offsets(id, &mut request, &mut out),
-            FETCH => self.fetch(id, &mut request, &mut out),
+            FIND_COORDINATOR => self.coordinator(version, &mut out),
+            OFFSET_FETCH => self.offsets(version, &string(&mut request), &mut out),
+            LIST_OFFSETS => self.list_offsets(id, version, &mut request, &mut out),
+            FETCH => self.fetch(id, version, &mut request, &mut out),
             DESCRIBE_CONFIGS => out.i32(0).array(self.topics.keys(), |out, topic| {
                 let retention = self.retention_ms.unwrap_or(-1).to_string();
                 let settings = [("cleanup.policy", "delete"), ("retention.ms", &retention)];
@@ -176,7 +182,7 @@ impl Cluster {
         out.0
     }
 
-    fn metadata<'r>(&self, request: &mut &[u8], out: &'r mut Reply) -> &'r mut Reply {
+    fn metadata<'r>(&self, version: i16, request: &mut &[u8], out: &'r mut Reply) -> &'r mut Reply {
         let topics: Vec<String> = (0..request.get_i32()).map(|_| string(request)).collect();
         assert_eq!(request.get_u8(), 0, "it may create topics");
         out.i32(0).array(self.ports.iter().enumerate(), |out, (id, port)| {
@@ -187,21 +193,31 @@ impl Cluster {
             out.i16(if count == 0 { 3 } else { 0 }).string(&topic).raw(&[0]);
             out.array(0..count, |out, index| {
                 let leader = (index % self.ports.len()) as i32;
-                out.i16(0).i32(index as i32).i32(leader).i32(0).i32(1).i32(leader).i32(1).i32(leader).i32(0)
+                out.i16(0).i32(index as i32).i32(leader).zeros_if(version >= 7, 4);
+                out.i32(1).i32(leader).i32(1).i32(leader).zeros_if(version >= 5, 4)
             });
-            out.i32(0)
+            out.zeros_if(version >= 8, 4)
         });
-        out.i32(0)
+        out.zeros_if(version >= 8, 4)
+    }
+
+    fn coordinator<'r>(&self, version: i16, out: &'r mut Reply) -> &'r mut Reply {
+        out.zeros_if(version >= 1, 4).i16(if self.rights == Rights::None { 30 } else { 0 }).zeros_if(version >= 1, 2);
+        match self.rights {
+            Rights::None => out.i32(-1).string("").i32(-1),
+            _ => out.i32(0).string("127.0.0.1").i32(self.ports[0].into()),
+        }
     }
 
     fn list_groups<'r>(&self, id: usize, version: i16, out: &'r mut Reply) -> &'r mut Reply {
         let names: Vec<&String> = self.groups.keys().filter(|_| id == 0 && self.rights > Rights::None).collect();
-        if version < 4 {
-            return out.i32(0).i16(0).array(names, |out, name| out.string(name).string("consumer"));
+        if version < 3 {
+            return out.zeros_if(version >= 1, 4).i16(0).array(names, |out, name| out.string(name).string("consumer"));
         }
         out.raw(&[0]).i32(0).i16(0).compact_length(names.len());
         for name in names {
-            for text in [name.as_str(), "consumer", if name.starts_with("empty") { "Empty" } else { "Stable" }] {
+            let state = (version >= 4).then_some(if name.starts_with("empty") { "Empty" } else { "Stable" });
+            for text in [name.as_str(), "consumer"].into_iter().chain(state) {
                 out.compact_length(text.len()).raw(text.as_bytes());
             }
             out.raw(&[0]);
@@ -209,36 +225,39 @@ impl Cluster {
         out.raw(&[0])
     }
 
-    fn offsets<'r>(&self, group: &str, out: &'r mut Reply) -> &'r mut Reply {
+    fn offsets<'r>(&self, version: i16, group: &str, out: &'r mut Reply) -> &'r mut Reply {
         let topics = self.groups.get(group).filter(|_| self.rights >= Rights::DescribeTopics);
-        out.i32(0).array(topics.into_iter().flatten(), |out, (topic, offsets)| {
-            out.string(topic).array(offsets, |out, (index, offset)| out.i32(*index).i64(*offset).i32(-1).i16(0).i16(0))
+        out.zeros_if(version >= 3, 4).array(topics.into_iter().flatten(), |out, (topic, offsets)| {
+            out.string(topic).array(offsets, |out, (index, offset)| {
+                out.i32(*index).i64(*offset).zeros_if(version >= 5, 4).i16(0).i16(0)
+            })
         });
         out.i16(if self.rights == Rights::None { 30 } else { 0 })
     }
 
-    fn list_offsets<'r>(&self, id: usize, request: &mut &[u8], out: &'r mut Reply) -> &'r mut Reply {
+    fn list_offsets<'r>(&self, id: usize, version: i16, request: &mut &[u8], out: &'r mut Reply) -> &'r mut Reply {
         let (_replica, is_stable_only) = (request.get_i32(), request.get_u8() == 1);
         self.by_partition(id, request, out.i32(0), |request, log, out| {
-            let (_epoch, time) = (request.get_i32(), request.get_i64());
+            let (_epoch, time) = ((version >= 4).then(|| request.get_i32()), request.get_i64());
             let (stamp, offset) = log.find(time, if is_stable_only { log.stable_end() } else { log.end });
-            out.i16(0).i64(stamp).i64(offset).i32(0);
+            out.i16(0).i64(stamp).i64(offset).zeros_if(version >= 4, 4);
         })
     }
 
-    fn fetch<'r>(&self, id: usize, request: &mut &[u8], out: &'r mut Reply) -> &'r mut Reply {
+    fn fetch<'r>(&self, id: usize, version: i16, request: &mut &[u8], out: &'r mut Reply) -> &'r mut Reply {
         request.advance(16);
-        assert_eq!((request.get_u8(), request.get_i32(), request.get_i32()), (1, 0, -1), "the isolation and session");
+        assert_eq!(request.get_u8(), 1, "the isolation");
+        assert!(version < 7 || (request.get_i32(), request.get_i32()) == (0, -1), "it opens a session");
         let mut is_first = true;
-        self.by_partition(id, request, out.i32(0).i16(0).i32(0), |request, log, out| {
-            let (_epoch, from, _start) = (request.get_i32(), request.get_i64(), request.get_i64());
-            let limit = request.get_i32() as usize;
+        self.by_partition(id, request, out.i32(0).zeros_if(version >= 7, 6), |request, log, out| {
+            let (_epoch, from) = ((version >= 9).then(|| request.get_i32()), request.get_i64());
+            let (_start, limit) = ((version >= 5).then(|| request.get_i64()), request.get_i32() as usize);
             let error = if self.rights < Rights::Read { 29 } else { (!(log.start..=log.end).contains(&from)).into() };
             let batches = if error == 0 { log.read(from, limit, is_first) } else { Vec::new() };
             is_first &= batches.is_empty();
-            out.i16(error).i64(log.end).i64(log.stable_end()).i64(log.start);
+            out.i16(error).i64(log.end).i64(log.stable_end()).zeros_if(version >= 5, 8);
             out.array(log.aborted_from(from), |out, (producer, first)| out.i64(producer).i64(first));
-            out.i32(-1).i32(batches.len() as i32).raw(&batches);
+            out.zeros_if(version >= 11, 4).i32(batches.len() as i32).raw(&batches);
         })
     }
 
@@ -289,6 +308,11 @@ impl Reply {
 
     pub fn string(&mut self, text: &str) -> &mut Reply {
         self.i16(text.len() as i16).raw(text.as_bytes())
+    }
+
+    /// Fields that only some versions have, and that lagline has no use for.
+    fn zeros_if(&mut self, is_there: bool, bytes: usize) -> &mut Reply {
+        self.raw(&vec![0; if is_there { bytes } else { 0 }])
     }
 
     fn compact_length(&mut self, length: usize) -> &mut Reply {

@@ -32,6 +32,15 @@ use self::registry::{AnySystem, Registration};
 pub use self::registry::{saved_kinds, thresholds};
 use crate::polling::SystemStates;
 
+/// The readers of what other programs send, for the fuzzer.
+#[cfg(feature = "testing")]
+pub mod readers {
+    pub use crate::bytewax::{metrics as bytewax_metrics, pickle};
+    pub use crate::connect::beans;
+    pub use crate::hudi::{decode as hudi_files, state as hudi_state};
+    pub use crate::kafka::wire as kafka;
+}
+
 /// Their part of the config's `inputs`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default)]

@@ -1,8 +1,8 @@
 //! A Bytewax flow, from its recovery folder, and if asked from its own metrics.
 
 mod config;
-mod metrics;
-mod pickle;
+pub mod metrics;
+pub mod pickle;
 mod poll;
 mod show;
 mod state;

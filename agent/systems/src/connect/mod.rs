@@ -1,6 +1,6 @@
 //! The connectors of a Kafka Connect cluster, such as Debezium's, from its REST API and its workers' metrics.
 
-mod beans;
+pub mod beans;
 mod config;
 mod rest;
 mod sample;

@@ -1,11 +1,11 @@
 //! A Hudi table, from its timeline. Only the files that its state has not taken in yet are opened.
 
 mod config;
-mod decode;
+pub mod decode;
 mod lenient;
 mod poll;
 mod show;
-mod state;
+pub mod state;
 mod store;
 
 use std::path::Path;

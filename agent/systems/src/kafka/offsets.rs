@@ -18,17 +18,12 @@ pub struct GroupList {
     pub gap: Option<PollError>,
 }
 
-fn can_list(client: &KafkaClient) -> bool {
-    client.supports(&ListGroups { with_states: false })
-}
-
 pub async fn list_groups(client: &mut KafkaClient) -> GroupList {
     let mut list = GroupList::default();
-    if !can_list(client) {
+    if !client.supports::<ListGroups>() {
         return list;
     }
-    let with_states = client.supports(&ListGroups { with_states: true });
-    let requests = client.broker_addresses().into_iter().map(|address| (address, vec![ListGroups { with_states }]));
+    let requests = client.broker_addresses().into_iter().map(|address| (address, vec![ListGroups]));
     for (address, _, replies) in client.ask_each(requests.collect()).await {
         for reply in replies {
             match reply
@@ -79,7 +74,7 @@ type Named = Option<Arc<[(PartitionId, ())]>>;
 
 /// A server that cannot list groups cannot list a group's topics either, so it is asked about all that there are.
 async fn partitions_to_name(client: &mut KafkaClient) -> Result<Named, PollError> {
-    if can_list(client) {
+    if client.supports::<ListGroups>() {
         return Ok(None);
     }
     client.find_leaders(None).await?;

@@ -176,7 +176,7 @@ impl ClusterPoller {
         self.retentions.retain(|topic, (_, at)| topics.contains(topic) && at.elapsed() < RETENTION_VALID_FOR);
         topics.retain(|topic| !self.retentions.contains_key(topic));
         let request = DescribeRetention { topics: topics.iter().cloned().collect() };
-        if topics.is_empty() || !self.client.supports(&request) {
+        if topics.is_empty() || !self.client.supports::<DescribeRetention>() {
             return;
         }
         let Some(found) = self.client.ask_any(vec![request]).await.ok().and_then(|mut replies| replies.pop()) else {

@@ -174,17 +174,17 @@ pub(super) fn captured(name: &str) -> Vec<[Vec<u8>; 2]> {
 
 /// Checks that the request is the captured one, and reads the reply.
 pub(super) fn replayed<M: Message>(message: M, [request, reply]: &[Vec<u8>; 2]) -> M::Reply {
-    let mut out = RequestWriter::default();
-    message.encode(&mut out);
-    assert_eq!(out.into_frame()[4..], *request, "{}", M::NAME);
-    message.decode(&mut ReplyReader::new(reply)).unwrap()
+    const HEADER_BYTES: usize = 21;
+    let version = *M::VERSIONS.end();
+    assert_eq!(message.frame(version, 0).unwrap()[HEADER_BYTES..], *request, "{:?}", M::KEY);
+    message.read_reply(version, 0, [&[0; 4], &reply[..]].concat().into()).unwrap()
 }
 
 #[test]
 #[ignore = "needs the full captures"]
 fn shared_a_real_broker_is_discovered() {
     let frames = captured("discovery");
-    assert!(replayed(ApiVersions, &frames[0])[&Fetch::KEY].contains(&11));
+    assert!(replayed(ApiVersions, &frames[0])[&(Fetch::KEY as i16)].contains(&11));
     let topology = replayed(ClusterMetadata { topics: Some(vec!["plain".into(), "absent".into()]) }, &frames[1]);
     assert_eq!(topology.topics["plain"], Ok([(0, 1)].into()));
     assert_eq!(topology.topics["absent"], Err(KafkaError::UNKNOWN_TOPIC));

@@ -74,30 +74,32 @@ impl Dialer {
 }
 
 impl BrokerConnection {
-    pub fn supports<M: Message>(&self, message: &M) -> bool {
-        M::KEY == ApiVersions::KEY || self.versions.get(&M::KEY).is_some_and(|known| known.contains(&message.version()))
+    /// The newest that both sides speak.
+    pub fn version_of<M: Message>(&self) -> Option<i16> {
+        let is_offered =
+            |version: &i16| self.versions.get(&(M::KEY as i16)).is_some_and(|offered| offered.contains(version));
+        M::VERSIONS.rev().find(|version| M::KEY == ApiVersions::KEY || is_offered(version))
     }
 
     /// Sends all of the requests before it reads a reply.
     pub async fn exchange<M: Message>(&mut self, messages: &[M]) -> Result<Vec<M::Reply>, PollError> {
-        if let Some(message) = messages.iter().find(|message| !self.supports(*message)) {
-            return Err(misfit(format!(
-                "does not offer version {} of {}; lagline needs Kafka 2.3",
-                message.version(),
-                M::NAME
-            )));
-        }
+        let version = self.version_of::<M>().ok_or_else(|| {
+            let (oldest, newest) = M::VERSIONS.into_inner();
+            misfit(format!("offers none of the versions {oldest} to {newest} of {:?}, which lagline speaks", M::KEY))
+        })?;
         let first = self.correlation;
         let ids = || (0..).map(move |place| first.wrapping_add(place));
         self.correlation = first.wrapping_add(messages.len() as i32);
-        let frames: Vec<u8> = messages.iter().zip(ids()).flat_map(|(message, id)| message.frame(id)).collect();
-        self.socket.write_all(&frames).await.map_err(broken)?;
+        let frames: anyhow::Result<Vec<Vec<u8>>> =
+            messages.iter().zip(ids()).map(|(message, id)| message.frame(version, id)).collect();
+        let frames = frames.map_err(|error| misfit(format!("cannot be sent {:?}: {error}", M::KEY)))?;
+        self.socket.write_all(&frames.concat()).await.map_err(broken)?;
         self.socket.flush().await.map_err(broken)?;
         let mut replies = Vec::new();
         for (message, id) in messages.iter().zip(ids()) {
             let frame = self.read_frame().await?;
-            let malformed = |_| misfit(format!("sent a malformed reply to {}", M::NAME));
-            replies.push(message.read_reply(id, &frame).map_err(malformed)?);
+            let malformed = |_| misfit(format!("sent a reply to {:?} that is malformed, or lists too much", M::KEY));
+            replies.push(message.read_reply(version, id, frame.into()).map_err(malformed)?);
         }
         self.doubt = None;
         Ok(replies)

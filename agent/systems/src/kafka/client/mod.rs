@@ -101,8 +101,8 @@ impl KafkaClient {
     }
 
     /// Whether all brokers that have been reached do.
-    pub fn supports(&self, message: &impl Message) -> bool {
-        self.brokers.values().flat_map(|broker| &broker.connection).all(|connection| connection.supports(message))
+    pub fn supports<M: Message>(&self) -> bool {
+        self.brokers.values().flat_map(|broker| &broker.connection).all(|it| it.version_of::<M>().is_some())
     }
 
     /// Asks a broker that has answered in this poll.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::codec::{Malformed, ReplyReader};
+use bytes::Buf;
 
 /// The base offset and the length, which does not count them.
 const PREFIX_BYTES: usize = 12;
@@ -41,19 +41,19 @@ struct BatchHeader {
 }
 
 impl BatchHeader {
-    fn read(bytes: &[u8]) -> Result<BatchHeader, Malformed> {
-        let mut header = ReplyReader::new(bytes);
-        let base_offset = header.i64()?;
-        let length = usize::try_from(header.i32()?).map_err(|_| Malformed)? + PREFIX_BYTES;
-        let (_leader_epoch, magic, _checksum) = (header.i32()?, header.take(1)?, header.i32()?);
-        let (attributes, last_delta) = (header.i16()?, header.i32()?);
-        let (first_stamp_ms, latest_stamp_ms, producer) = (header.i64()?, header.i64()?, header.i64()?);
-        let (_producer_epoch, _sequence, records) = (header.i16()?, header.i32()?, header.i32()?);
-        if magic != [2] || length < HEADER_BYTES {
-            return Err(Malformed);
+    fn read(header: &[u8; HEADER_BYTES]) -> Option<BatchHeader> {
+        let mut header: &[u8] = header;
+        let base_offset = header.get_i64();
+        let length = usize::try_from(header.get_i32()).ok()? + PREFIX_BYTES;
+        let (_leader_epoch, magic, _checksum) = (header.get_i32(), header.get_i8(), header.get_i32());
+        let (attributes, last_delta) = (header.get_i16(), header.get_i32());
+        let (first_stamp_ms, latest_stamp_ms, producer) = (header.get_i64(), header.get_i64(), header.get_i64());
+        let (_producer_epoch, _sequence, records) = (header.get_i16(), header.get_i32(), header.get_i32());
+        if magic != 2 || length < HEADER_BYTES {
+            return None;
         }
         let last_offset = base_offset.saturating_add(last_delta.into());
-        Ok(BatchHeader {
+        Some(BatchHeader {
             base_offset,
             length,
             attributes,
@@ -73,8 +73,8 @@ impl BatchHeader {
 /// `aborted` holds the producer and the first offset of each aborted transaction. The last batch may be cut short.
 pub fn first_owed(mut batches: &[u8], from: i64, mut aborted: BTreeSet<(i64, i64)>) -> FirstOwed {
     let mut clear_to = from;
-    while batches.len() >= HEADER_BYTES {
-        let Ok(batch) = BatchHeader::read(batches) else { return FirstOwed::Unreadable };
+    while let Some(header) = batches.first_chunk() {
+        let Some(batch) = BatchHeader::read(header) else { return FirstOwed::Unreadable };
         batches = batches.get(batch.length..).unwrap_or_default();
         let begun = (batch.producer, i64::MIN)..=(batch.producer, batch.last_offset);
         let is_aborted = batch.has(TRANSACTIONAL) && aborted.range(begun.clone()).next().is_some();

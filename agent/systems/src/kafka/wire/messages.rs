@@ -1,43 +1,76 @@
-//! Each request and its reply. All of these versions are valid from Kafka 2.3 to 4.
+//! Each request, and what is kept of its reply. Kafka 4 still offers all of these versions.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use anyhow::{Context, ensure};
+use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
+use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
+use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
+use kafka_protocol::messages::fetch_response::PartitionData;
+use kafka_protocol::messages::list_offsets_request::{ListOffsetsPartition, ListOffsetsTopic};
+use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
+use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
+use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
+use kafka_protocol::messages::*;
+use kafka_protocol::protocol::StrBytes;
+
 use super::batches::{FirstOwed, first_owed};
-use super::codec::{Malformed, PartitionId, ReplyReader, RequestWriter};
-use super::{Answer, KafkaError, Message};
+use super::{Answer, KafkaError, Message, PartitionId};
 
-/// Stands for a null array, and for a replica or an epoch that is not stated.
-const NONE: i32 = -1;
+const NOT_A_REPLICA: BrokerId = BrokerId(-1);
 const TOPIC_RESOURCE: i8 = 2;
+const READ_COMMITTED: i8 = 1;
 
-fn error(reply: &mut ReplyReader<'_>) -> Result<Answer<()>, Malformed> {
-    reply.i16().map(KafkaError::check)
+/// One that is too long to be a name in Kafka is cut, so that it cannot fail the requests beside it.
+fn name<N: From<StrBytes>>(text: &str) -> N {
+    StrBytes::from(text[..text.floor_char_boundary(i16::MAX as usize)].to_owned()).into()
 }
 
-fn address(reply: &mut ReplyReader<'_>) -> Result<Arc<str>, Malformed> {
-    let (host, port) = (reply.string()?, reply.i32()?);
-    Ok(if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }.into())
+fn address(host: &str, port: i32) -> Arc<str> {
+    if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }.into()
+}
+
+/// The partitions of one topic must be next to each other.
+fn by_topic<Q, Partition, Topic>(
+    questions: &[(PartitionId, Q)],
+    partition: impl Fn(i32, &Q) -> Partition,
+    topic: impl Fn(TopicName, Vec<Partition>) -> Topic,
+) -> Vec<Topic> {
+    let of_topic = |same: &[(PartitionId, Q)]| {
+        topic(name(&same[0].0.topic), same.iter().map(|(id, question)| partition(id.index, question)).collect())
+    };
+    questions.chunk_by(|a, b| a.0.topic == b.0.topic).map(of_topic).collect()
+}
+
+/// Gives each of a topic's partitions its id.
+fn with_ids<P>(
+    topic: &str,
+    partitions: Vec<P>,
+    index: fn(&P) -> i32,
+) -> impl Iterator<Item = (PartitionId, P)> + use<P> {
+    let topic: Arc<str> = topic.into();
+    partitions.into_iter().map(move |it| (PartitionId { topic: topic.clone(), index: index(&it) }, it))
 }
 
 pub struct ApiVersions;
 
 impl Message for ApiVersions {
-    const KEY: i16 = 18;
-    const NAME: &str = "ApiVersions";
+    const KEY: ApiKey = ApiKey::ApiVersions;
+    const VERSIONS: RangeInclusive<i16> = 0..=0;
+    type Request = ApiVersionsRequest;
+    type Response = ApiVersionsResponse;
     /// By key.
     type Reply = BTreeMap<i16, RangeInclusive<i16>>;
 
-    fn version(&self) -> i16 {
-        0
+    fn request(&self) -> ApiVersionsRequest {
+        ApiVersionsRequest::default()
     }
 
-    fn encode(&self, _: &mut RequestWriter) {}
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        error(reply)?.map_err(|_| Malformed)?;
-        Ok(reply.array(|api| Ok((api.i16()?, api.i16()?..=api.i16()?)))?.into_iter().collect())
+    fn reply(&self, response: ApiVersionsResponse) -> anyhow::Result<Self::Reply> {
+        ensure!(response.error_code == 0, "every broker offers this version");
+        Ok(response.api_keys.iter().map(|api| (api.api_key, api.min_version..=api.max_version)).collect())
     }
 }
 
@@ -46,41 +79,37 @@ pub struct SaslHandshake {
 }
 
 impl Message for SaslHandshake {
-    const KEY: i16 = 17;
-    const NAME: &str = "SaslHandshake";
+    const KEY: ApiKey = ApiKey::SaslHandshake;
+    /// After version 0, the login would go on outside of Kafka's messages.
+    const VERSIONS: RangeInclusive<i16> = 1..=1;
+    type Request = SaslHandshakeRequest;
+    type Response = SaslHandshakeResponse;
     type Reply = Answer<()>;
 
-    fn version(&self) -> i16 {
-        1
+    fn request(&self) -> SaslHandshakeRequest {
+        SaslHandshakeRequest::default().with_mechanism(self.mechanism.into())
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        out.string(self.mechanism);
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        error(reply)
+    fn reply(&self, response: SaslHandshakeResponse) -> anyhow::Result<Self::Reply> {
+        Ok(KafkaError::check(response.error_code))
     }
 }
 
 pub struct SaslAuthenticate(pub String);
 
 impl Message for SaslAuthenticate {
-    const KEY: i16 = 36;
-    const NAME: &str = "SaslAuthenticate";
+    const KEY: ApiKey = ApiKey::SaslAuthenticate;
+    const VERSIONS: RangeInclusive<i16> = 0..=1;
+    type Request = SaslAuthenticateRequest;
+    type Response = SaslAuthenticateResponse;
     type Reply = Answer<String>;
 
-    fn version(&self) -> i16 {
-        1
+    fn request(&self) -> SaslAuthenticateRequest {
+        SaslAuthenticateRequest::default().with_auth_bytes(self.0.clone().into())
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        out.bytes(self.0.as_bytes());
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        let (outcome, _message, challenge) = (error(reply)?, reply.string()?, reply.bytes()?);
-        Ok(outcome.map(|()| String::from_utf8_lossy(challenge).into_owned()))
+    fn reply(&self, response: SaslAuthenticateResponse) -> anyhow::Result<Self::Reply> {
+        Ok(KafkaError::check(response.error_code).map(|()| String::from_utf8_lossy(&response.auth_bytes).into_owned()))
     }
 }
 
@@ -98,95 +127,62 @@ pub struct Topology {
 }
 
 impl Message for ClusterMetadata {
-    const KEY: i16 = 3;
-    const NAME: &str = "Metadata";
+    const KEY: ApiKey = ApiKey::Metadata;
+    /// Before version 4, asking about a topic could create it.
+    const VERSIONS: RangeInclusive<i16> = 4..=8;
+    type Request = MetadataRequest;
+    type Response = MetadataResponse;
     type Reply = Topology;
 
-    fn version(&self) -> i16 {
-        8
+    fn request(&self) -> MetadataRequest {
+        let topic = |topic: &Arc<str>| MetadataRequestTopic::default().with_name(Some(name(topic)));
+        let topics = self.topics.as_ref().map(|topics| topics.iter().map(topic).collect());
+        MetadataRequest::default().with_topics(topics).with_allow_auto_topic_creation(false)
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        match &self.topics {
-            Some(topics) => out.array(topics, |out, topic| out.string(topic)),
-            None => out.i32(NONE),
+    fn reply(&self, response: MetadataResponse) -> anyhow::Result<Topology> {
+        let topic = |topic: MetadataResponseTopic| {
+            let leaders = topic.partitions.iter().map(|partition| (partition.partition_index, partition.leader_id.0));
+            let name: Arc<str> = topic.name.unwrap_or_default().as_str().into();
+            (name, KafkaError::check(topic.error_code).map(|()| leaders.collect()))
         };
-        let [creates_topics, lists_cluster_rights, lists_topic_rights] = [0; 3];
-        out.i8(creates_topics).i8(lists_cluster_rights).i8(lists_topic_rights);
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Topology, Malformed> {
-        let _throttle = reply.i32()?;
-        let brokers = reply.array(|broker| {
-            let (id, address, _rack) = (broker.i32()?, address(broker)?, broker.string()?);
-            Ok((id, address))
-        })?;
-        let (_cluster, _controller) = (reply.string()?, reply.i32()?);
-        let topics = reply.array(|topic| {
-            let (outcome, name, _is_internal) = (error(topic)?, topic.string()?, topic.take(1)?);
-            let leaders = topic.array(|partition| {
-                let (_error, index, leader, _epoch) =
-                    (partition.i16()?, partition.i32()?, partition.i32()?, partition.i32()?);
-                for _list in ["replicas", "in sync", "offline"] {
-                    partition.skip_numbers()?;
-                }
-                Ok((index, leader))
-            })?;
-            let _rights = topic.i32()?;
-            Ok((name.into(), outcome.map(|()| leaders.into_iter().collect())))
-        })?;
-        Ok(Topology { brokers: brokers.into_iter().collect(), topics: topics.into_iter().collect() })
+        Ok(Topology {
+            brokers: response.brokers.into_iter().map(|it| (it.node_id.0, address(&it.host, it.port))).collect(),
+            topics: response.topics.into_iter().map(topic).collect(),
+        })
     }
 }
 
 /// A broker lists the groups that it coordinates.
-pub struct ListGroups {
-    /// It takes Kafka 2.6. `DescribeGroups` would call a group of the new protocol dead.
-    pub with_states: bool,
-}
+pub struct ListGroups;
 
 #[derive(Debug, PartialEq)]
 pub struct ListedGroup {
     pub name: String,
     /// Connect's workers, for one, form groups that consume nothing.
     pub is_of_consumers: bool,
+    /// It takes Kafka 2.6. `DescribeGroups` would call a group of the new protocol dead.
     pub state: Option<String>,
 }
 
 impl Message for ListGroups {
-    const KEY: i16 = 16;
-    const NAME: &str = "ListGroups";
+    const KEY: ApiKey = ApiKey::ListGroups;
+    const VERSIONS: RangeInclusive<i16> = 0..=4;
+    type Request = ListGroupsRequest;
+    type Response = ListGroupsResponse;
     type Reply = Answer<Vec<ListedGroup>>;
 
-    fn version(&self) -> i16 {
-        if self.with_states { 4 } else { 2 }
+    fn request(&self) -> ListGroupsRequest {
+        ListGroupsRequest::default()
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        if self.with_states {
-            let (no_tagged_fields, empty_filter) = (0, 1);
-            out.i8(no_tagged_fields).i8(empty_filter).i8(no_tagged_fields);
-        }
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        let listed = |name: &str, protocol: &str, state: Option<&str>| ListedGroup {
-            name: name.to_owned(),
-            is_of_consumers: matches!(protocol, "" | "consumer" | "streams"),
-            state: state.map(str::to_owned),
-        };
-        if self.with_states {
-            reply.skip_tagged_fields()?;
-        }
-        let (_throttle, outcome) = (reply.i32()?, error(reply)?);
-        let groups = match self.with_states {
-            false => reply.array(|group| Ok(listed(group.string()?, group.string()?, None)))?,
-            true => reply.compact_array(|group| {
-                let found = listed(group.compact_string()?, group.compact_string()?, Some(group.compact_string()?));
-                group.skip_tagged_fields().map(|()| found)
-            })?,
-        };
-        Ok(outcome.map(|()| groups))
+    fn reply(&self, response: ListGroupsResponse) -> anyhow::Result<Self::Reply> {
+        let groups = response.groups.into_iter().map(|group| ListedGroup {
+            name: group.group_id.to_string(),
+            is_of_consumers: matches!(group.protocol_type.as_str(), "" | "consumer" | "streams"),
+            state: (!group.group_state.is_empty()).then(|| group.group_state.to_string()),
+        });
+        Ok(KafkaError::check(response.error_code).map(|()| groups.collect()))
     }
 }
 
@@ -195,23 +191,19 @@ pub struct FindCoordinator {
 }
 
 impl Message for FindCoordinator {
-    const KEY: i16 = 10;
-    const NAME: &str = "FindCoordinator";
+    const KEY: ApiKey = ApiKey::FindCoordinator;
+    const VERSIONS: RangeInclusive<i16> = 0..=2;
+    type Request = FindCoordinatorRequest;
+    type Response = FindCoordinatorResponse;
     /// Its address.
     type Reply = Answer<Arc<str>>;
 
-    fn version(&self) -> i16 {
-        2
+    fn request(&self) -> FindCoordinatorRequest {
+        FindCoordinatorRequest::default().with_key(name(&self.group))
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        let of_a_group = 0;
-        out.string(&self.group).i8(of_a_group);
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        let (_throttle, outcome, _message, _id) = (reply.i32()?, error(reply)?, reply.string()?, reply.i32()?);
-        address(reply).map(|address| outcome.map(|()| address))
+    fn reply(&self, response: FindCoordinatorResponse) -> anyhow::Result<Self::Reply> {
+        Ok(KafkaError::check(response.error_code).map(|()| address(&response.host, response.port)))
     }
 }
 
@@ -222,32 +214,26 @@ pub struct OffsetFetch {
 }
 
 impl Message for OffsetFetch {
-    const KEY: i16 = 9;
-    const NAME: &str = "OffsetFetch";
+    const KEY: ApiKey = ApiKey::OffsetFetch;
+    /// Before version 2, the partitions had to be named.
+    const VERSIONS: RangeInclusive<i16> = 2..=5;
+    type Request = OffsetFetchRequest;
+    type Response = OffsetFetchResponse;
     /// A partition without a commit is left out.
     type Reply = Answer<BTreeMap<PartitionId, i64>>;
 
-    fn version(&self) -> i16 {
-        5
+    fn request(&self) -> OffsetFetchRequest {
+        let topic = |name, indexes| OffsetFetchRequestTopic::default().with_name(name).with_partition_indexes(indexes);
+        let topics = self.partitions.as_ref().map(|partitions| by_topic(partitions, |index, ()| index, topic));
+        OffsetFetchRequest::default().with_group_id(name(&self.group)).with_topics(topics)
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        out.string(&self.group);
-        match &self.partitions {
-            Some(partitions) => out.by_partition(partitions, |out, ()| out),
-            None => out.i32(NONE),
-        };
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        let _throttle = reply.i32()?;
-        let offsets = reply.by_partition(|partition, _| {
-            let (offset, _epoch, _metadata) = (partition.i64()?, partition.i32()?, partition.string()?);
-            Ok(error(partition)?.map(|()| offset))
-        })?;
-        let outcome = error(reply)?;
-        let offsets = offsets.into_iter().map(|(id, offset)| offset.map(|offset| (id, offset)));
-        Ok(outcome.and_then(|()| offsets.filter(|found| !matches!(found, Ok((_, ..0)))).collect()))
+    fn reply(&self, response: OffsetFetchResponse) -> anyhow::Result<Self::Reply> {
+        let offsets = (response.topics.into_iter())
+            .flat_map(|topic| with_ids(&topic.name, topic.partitions, |it| it.partition_index))
+            .map(|(id, it)| KafkaError::check(it.error_code).map(|()| (id, it.committed_offset)))
+            .filter(|found| !matches!(found, Ok((_, ..0))));
+        Ok(KafkaError::check(response.error_code).and_then(|()| offsets.collect()))
     }
 }
 
@@ -272,25 +258,32 @@ impl ListOffsets {
 }
 
 impl Message for ListOffsets {
-    const KEY: i16 = 2;
-    const NAME: &str = "ListOffsets";
+    const KEY: ApiKey = ApiKey::ListOffsets;
+    /// Before version 2, it knew nothing of transactions.
+    const VERSIONS: RangeInclusive<i16> = 2..=5;
+    type Request = ListOffsetsRequest;
+    type Response = ListOffsetsResponse;
     type Reply = Vec<(PartitionId, Answer<StampedOffset>)>;
 
-    fn version(&self) -> i16 {
-        5
+    fn request(&self) -> ListOffsetsRequest {
+        let topics = by_topic(
+            &self.times_ms,
+            |index, time| ListOffsetsPartition::default().with_partition_index(index).with_timestamp(*time),
+            |name, partitions| ListOffsetsTopic::default().with_name(name).with_partitions(partitions),
+        );
+        ListOffsetsRequest::default()
+            .with_replica_id(NOT_A_REPLICA)
+            .with_isolation_level(self.is_stable_only.into())
+            .with_topics(topics)
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        out.i32(NONE).i8(self.is_stable_only.into()).by_partition(&self.times_ms, |out, time| out.i32(NONE).i64(*time));
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        let _throttle = reply.i32()?;
-        reply.by_partition(|partition, _| {
-            let (outcome, stamp_ms, offset, _epoch) =
-                (error(partition)?, partition.i64()?, partition.i64()?, partition.i32()?);
-            Ok(outcome.map(|()| StampedOffset { stamp_ms, offset }))
-        })
+    fn reply(&self, response: ListOffsetsResponse) -> anyhow::Result<Self::Reply> {
+        let topics = response.topics.into_iter();
+        let partitions = topics.flat_map(|topic| with_ids(&topic.name, topic.partitions, |it| it.partition_index));
+        let answers = partitions.map(|(id, it)| {
+            (id, KafkaError::check(it.error_code).map(|()| StampedOffset { stamp_ms: it.timestamp, offset: it.offset }))
+        });
+        Ok(answers.collect())
     }
 }
 
@@ -316,38 +309,49 @@ pub struct Fetched {
     pub bytes: usize,
 }
 
+impl Fetched {
+    fn of(partition: PartitionData, from: i64) -> Answer<Fetched> {
+        KafkaError::check(partition.error_code)?;
+        let (batches, end) = (partition.records.unwrap_or_default(), partition.high_watermark);
+        let aborted = partition.aborted_transactions.iter().flatten().map(|it| (it.producer_id.0, it.first_offset));
+        Ok(Fetched {
+            first_owed: first_owed(&batches, from, aborted.collect()),
+            stable_end: if partition.last_stable_offset < 0 { end } else { partition.last_stable_offset },
+            end,
+            bytes: batches.len(),
+        })
+    }
+}
+
 impl Message for Fetch {
-    const KEY: i16 = 1;
-    const NAME: &str = "Fetch";
+    const KEY: ApiKey = ApiKey::Fetch;
+    /// Before version 4, it knew nothing of transactions.
+    const VERSIONS: RangeInclusive<i16> = 4..=11;
+    type Request = FetchRequest;
+    type Response = FetchResponse;
     type Reply = Vec<(PartitionId, Answer<Fetched>)>;
 
-    fn version(&self) -> i16 {
-        11
+    fn request(&self) -> FetchRequest {
+        let partition = |index: i32, range: &FetchRange| {
+            let partition = FetchPartition::default().with_partition(index);
+            partition.with_fetch_offset(range.from).with_partition_max_bytes(range.max_bytes)
+        };
+        let topic = |name, partitions| FetchTopic::default().with_topic(name).with_partitions(partitions);
+        FetchRequest::default()
+            .with_replica_id(NOT_A_REPLICA)
+            .with_isolation_level(READ_COMMITTED)
+            .with_max_bytes(self.ranges.iter().fold(0, |sum: i32, (_, range)| sum.saturating_add(range.max_bytes)))
+            .with_topics(by_topic(&self.ranges, partition, topic))
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        let (max_wait_ms, min_bytes, read_committed, session, session_epoch) = (0, 0, 1, 0, NONE);
-        let max_bytes = self.ranges.iter().fold(0, |sum: i32, (_, range)| sum.saturating_add(range.max_bytes));
-        out.i32(NONE).i32(max_wait_ms).i32(min_bytes).i32(max_bytes).i8(read_committed).i32(session).i32(session_epoch);
-        out.by_partition(&self.ranges, |out, range| {
-            out.i32(NONE).i64(range.from).i64(NONE.into()).i32(range.max_bytes)
-        });
-        let (forgotten_topics, rack) = (0, "");
-        out.i32(forgotten_topics).string(rack);
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        let (_throttle, _error, _session) = (reply.i32()?, reply.i16()?, reply.i32()?);
-        reply.by_partition(|partition, id| {
-            let (outcome, end, stable_end, _start) =
-                (error(partition)?, partition.i64()?, partition.i64()?, partition.i64()?);
-            let aborted = partition.array(|transaction| Ok((transaction.i64()?, transaction.i64()?)))?;
-            let (_preferred_replica, batches) = (partition.i32()?, partition.bytes()?);
-            let asked = self.ranges.binary_search_by(|(asked, _)| asked.cmp(id)).map_err(|_| Malformed)?;
-            let first_owed = first_owed(batches, self.ranges[asked].1.from, aborted.into_iter().collect());
-            let stable_end = if stable_end < 0 { end } else { stable_end };
-            Ok(outcome.map(|()| Fetched { first_owed, stable_end, end, bytes: batches.len() }))
-        })
+    fn reply(&self, response: FetchResponse) -> anyhow::Result<Self::Reply> {
+        let answer = |(id, partition): (PartitionId, PartitionData)| {
+            let asked =
+                self.ranges.binary_search_by(|(asked, _)| asked.cmp(&id)).ok().context("it was not asked for")?;
+            Ok((id, Fetched::of(partition, self.ranges[asked].1.from)))
+        };
+        let topics = response.responses.into_iter();
+        topics.flat_map(|topic| with_ids(&topic.topic, topic.partitions, |it| it.partition_index)).map(answer).collect()
     }
 }
 
@@ -357,38 +361,29 @@ pub struct DescribeRetention {
 }
 
 impl Message for DescribeRetention {
-    const KEY: i16 = 32;
-    const NAME: &str = "DescribeConfigs";
+    const KEY: ApiKey = ApiKey::DescribeConfigs;
+    const VERSIONS: RangeInclusive<i16> = 1..=1;
+    type Request = DescribeConfigsRequest;
+    type Response = DescribeConfigsResponse;
     /// In milliseconds, for the topics that delete by age and that may be described.
     type Reply = BTreeMap<Arc<str>, u64>;
 
-    fn version(&self) -> i16 {
-        1
+    fn request(&self) -> DescribeConfigsRequest {
+        let resource = |topic: &Arc<str>| {
+            DescribeConfigsResource::default()
+                .with_resource_type(TOPIC_RESOURCE)
+                .with_resource_name(name(topic))
+                .with_configuration_keys(Some(vec!["cleanup.policy".into(), "retention.ms".into()]))
+        };
+        DescribeConfigsRequest::default().with_resources(self.topics.iter().map(resource).collect())
     }
 
-    fn encode(&self, out: &mut RequestWriter) {
-        let keys = ["cleanup.policy", "retention.ms"];
-        out.array(&self.topics, |out, topic| {
-            out.i8(TOPIC_RESOURCE).string(topic).array(&keys, |out, key| out.string(key))
-        });
-        let with_synonyms = 0;
-        out.i8(with_synonyms);
-    }
-
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed> {
-        let _throttle = reply.i32()?;
-        let topics = reply.array(|topic| {
-            let (_error, _message, _kind, name) = (topic.i16()?, topic.string()?, topic.take(1)?, topic.string()?);
-            let settings = topic.array(|setting| {
-                let (key, value, _flags) = (setting.string()?, setting.string()?, setting.take(3)?);
-                let _synonyms = setting.array(|it| Ok((it.string()?, it.string()?, it.take(1)?)))?;
-                Ok((key, value))
-            })?;
-            let setting = |wanted: &str| settings.iter().find(|(key, _)| *key == wanted).map(|(_, value)| *value);
-            let deletes = setting("cleanup.policy").is_some_and(|policy| policy.contains("delete"));
-            let retention = setting("retention.ms").filter(|_| deletes).and_then(|millis| millis.parse().ok());
-            Ok(retention.map(|millis| (name.into(), millis)))
-        })?;
-        Ok(topics.into_iter().flatten().collect())
+    fn reply(&self, response: DescribeConfigsResponse) -> anyhow::Result<Self::Reply> {
+        let retention = |topic: &DescribeConfigsResult| {
+            let setting = |key: &str| topic.configs.iter().find(|it| it.name == *key)?.value.as_deref();
+            setting("cleanup.policy").filter(|policy| policy.contains("delete"))?;
+            Some((topic.resource_name.as_str().into(), setting("retention.ms")?.parse().ok()?))
+        };
+        Ok(response.results.iter().filter_map(retention).collect())
     }
 }

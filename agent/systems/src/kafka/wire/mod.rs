@@ -1,39 +1,59 @@
 //! The few messages of Kafka's protocol that lagline sends, none of which joins a group or writes.
-//!
-//! They are decoded by hand because the `kafka-protocol` crate reserves memory for whatever length a reply states, so
-//! that a reply of 14 bytes aborts the process.
 
 mod batches;
-mod codec;
+mod bounded;
 mod messages;
 
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use anyhow::ensure;
+use bytes::Bytes;
+use kafka_protocol::messages::{ApiKey, RequestHeader, ResponseHeader};
+use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
+
 pub use self::batches::FirstOwed;
-pub use self::codec::{Malformed, PartitionId, ReplyReader, RequestWriter};
+use self::bounded::BoundedReply;
 pub use self::messages::*;
 
-/// A request, in the one version that lagline speaks.
+/// A request, and what lagline keeps of its reply.
 pub trait Message: Sync {
-    const KEY: i16;
-    const NAME: &str;
+    const KEY: ApiKey;
+    /// Those that lagline speaks. Each broker gets the newest that it offers.
+    const VERSIONS: RangeInclusive<i16>;
+    type Request: Encodable + HeaderVersion;
+    type Response: Decodable + HeaderVersion;
     type Reply: Send;
 
-    fn version(&self) -> i16;
-    fn encode(&self, out: &mut RequestWriter);
-    fn decode(&self, reply: &mut ReplyReader<'_>) -> Result<Self::Reply, Malformed>;
+    fn request(&self) -> Self::Request;
+    fn reply(&self, response: Self::Response) -> anyhow::Result<Self::Reply>;
 
     /// With its length and its header.
-    fn frame(&self, correlation: i32) -> Vec<u8> {
-        let mut out = RequestWriter::default();
-        out.i16(Self::KEY).i16(self.version()).i32(correlation).string("lagline");
-        self.encode(&mut out);
-        out.into_frame()
+    fn frame(&self, version: i16, correlation: i32) -> anyhow::Result<Vec<u8>> {
+        let header = RequestHeader::default()
+            .with_request_api_key(Self::KEY as i16)
+            .with_request_api_version(version)
+            .with_correlation_id(correlation)
+            .with_client_id(Some("lagline".into()));
+        let mut body: Vec<u8> = Vec::new();
+        header.encode(&mut body, Self::Request::header_version(version))?;
+        self.request().encode(&mut body, version)?;
+        Ok([&i32::try_from(body.len())?.to_be_bytes(), &body[..]].concat())
     }
 
     /// `frame` is without its length.
-    fn read_reply(&self, correlation: i32, frame: &[u8]) -> Result<Self::Reply, Malformed> {
-        let mut reply = ReplyReader::new(frame);
-        if reply.i32()? == correlation { self.decode(&mut reply) } else { Err(Malformed) }
+    fn read_reply(&self, version: i16, correlation: i32, frame: Bytes) -> anyhow::Result<Self::Reply> {
+        let mut frame = BoundedReply::new(frame);
+        let header = ResponseHeader::decode(&mut frame, Self::Response::header_version(version))?;
+        ensure!(header.correlation_id == correlation, "it answers another request");
+        self.reply(Self::Response::decode(&mut frame, version)?)
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PartitionId {
+    pub topic: Arc<str>,
+    pub index: i32,
 }
 
 /// One of Kafka's error codes.
