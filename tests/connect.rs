@@ -1,4 +1,6 @@
-//! The Connect poller against a stand-in. The drills run it against a real worker.
+//! The Connect poller against a stand-in.
+
+mod real;
 
 use serde_json::json;
 

@@ -2,13 +2,13 @@
 
 mod captures;
 mod connecting;
+mod real;
 
 use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
 use crate::support::kafka::*;
 use crate::support::kafka_log::HOUR_MS;
-use crate::support::kafka_mock::Mock;
 use crate::support::*;
 
 /// With this, the status does not depend on how long a test takes.
@@ -263,32 +263,5 @@ fn no_malformed_reply_stops_the_agent() {
         assert_ne!(agent.pipeline("g")["status"], "idle", "{key}");
         brokers.lock().tamper = None;
         expect(&agent, "g", "ok 2h reported +11");
-    }
-}
-
-#[test]
-#[ignore = "needs librdkafka's mock"]
-fn three_brokers_are_followed_as_their_roles_move() {
-    let mut mock = Mock::start();
-    let hours_ago = |hours: i64| kafka_log::now_ms() - hours * HOUR_MS;
-    mock.run("topic t 3; coordinate g 1");
-    for partition in 0..3 {
-        mock.run(&format!("produce t {partition} 10 {}; commit g t {partition} 10", hours_ago(partition + 1)));
-    }
-    let agent = polling(&mock.addresses[0].clone(), json!({"groups": [{"match": "g"}]}), PATIENT);
-    expect(&agent, "g", "ok 0");
-    assert_eq!(mock.run("fetches"), "0");
-    for (commands, expected) in [
-        ("commit g t 1 5", "ok 2h reported +5"),
-        ("lead t 2 1; lead t 1 3; coordinate g 2; commit g t 2 0", "ok 3h reported +15"),
-        ("down 1", "unknown kafka_5 2h lower_bound"),
-        // The only broker that the config names stays down.
-        ("lead t 0 2; lead t 2 2", "ok 3h reported +15"),
-        ("down 2", "unknown"),
-        ("up 1; lead t 0 1; lead t 2 3; coordinate g 3; commit g t 2 10", "ok 2h reported +5"),
-        ("up 2; transaction t 1 5; commit g t 1 15", "ok 0"),
-    ] {
-        mock.run(commands);
-        expect(&agent, "g", expected);
     }
 }

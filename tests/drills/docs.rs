@@ -1,13 +1,19 @@
-//! The two pages that show what is in this folder.
+//! The pages that show what the drills run.
 
 use lagline_monitoring::generated;
 
-use crate::drill::{Alert, Confirms, Drill, Program, Watch};
+use crate::drill::{Alert, Confirms, Drill, Metrics, Program, Watch};
 
 #[test]
 fn the_worked_consumer_is_the_program_that_the_drills_run() {
     let program = generated::read("docs/systems/consumer.py");
     generated::assert_section("docs/systems/consumer.md", &format!("```python\n{program}```\n"));
+}
+
+#[test]
+fn the_exporters_rules_are_those_that_the_drills_run() {
+    let rules = generated::read("tests/kafka/exporter.yaml");
+    generated::assert_section("docs/systems/connect.md", &format!("```yaml\n{rules}```\n"));
 }
 
 #[test]
@@ -25,7 +31,8 @@ fn row(drill: &Drill) -> String {
         Program::Native => "Native",
         Program::Subscriber => "Subscriber, by its slot",
         Program::Subscription => "Subscriber, by both ends",
-        Program::Debezium => "Debezium to a sink",
+        Program::Debezium(Metrics::Jolokia) => "Debezium to a sink, by Jolokia",
+        Program::Debezium(Metrics::Exporter) => "Debezium to a sink, by the JMX exporter",
         Program::Standby => "Standby",
         Program::Pgjdbc(Confirms::All) => "pgjdbc",
         Program::Pgjdbc(Confirms::Own) => "pgjdbc, like Debezium",

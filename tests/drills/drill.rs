@@ -51,8 +51,16 @@ pub enum Program {
     Subscription,
     Standby,
     Pgjdbc(Confirms),
-    /// Through a mock of Kafka to a file sink. The slot, both connectors and the sink's group are one pipeline.
-    Debezium,
+    /// Through Kafka to a file sink. The slot, both connectors and the sink's group are one pipeline.
+    Debezium(Metrics),
+}
+
+/// Which of the worker's two agents lagline asks.
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Metrics {
+    Jolokia,
+    Exporter,
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -90,8 +98,8 @@ pub enum Step {
     /// SQL. A transaction stays open until a later step ends it.
     Source(String),
     Destination(String),
-    /// Commands of `tests/kafka/mock.py`, with `;` between them.
-    Kafka(String),
+    KillBroker,
+    LaunchBroker,
     /// A method, a path under Connect's `/connectors/`, and perhaps a body.
     Connect(String),
     /// Adds this many orders to the source.

@@ -350,41 +350,38 @@
 # Debezium and a file sink on Kafka Connect. The slot, both connectors and the sink's group are one pipeline.
 
 - name: debezium_frozen
-  program: debezium
+  program: {debezium: jolokia}
   story: The worker is frozen.
   fault: *freeze
   status: [stalled]
   lag: [interpolated, lower_bound, upper_bound]
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 85}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 78}]
   lift: *thaw
 
 - name: debezium_brokers_down
-  program: debezium
-  story: All brokers are down, and both connectors say `RUNNING`.
-  fault:
-    - kafka: down 1; down 2; down 3
+  program: {debezium: exporter}
+  story: The broker is killed, and both connectors say `RUNNING`.
+  fault: [kill_broker]
   status: [stalled]
   lag: [interpolated, lower_bound]
   cause: {side: storage, class: unreachable}
-  leg: broker
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 102}]
-  lift:
-    - kafka: up 1; up 2; up 3
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 76}]
+  lift: [launch_broker]
 
 - name: debezium_failed
-  program: debezium
+  program: {debezium: jolokia}
   story: Each record is too large for the producer.
   fault:
     - connect: 'PATCH debezium_failed/config {"producer.override.max.request.size": "100"}'
   status: [failed]
   lag: [interpolated, lower_bound, upper_bound]
   cause: {side: storage, class: rejected}
-  alerts: [{name: LaglineConnectorFailed, within: 4m, took: 85}]
+  alerts: [{name: LaglineConnectorFailed, within: 4m, took: 93}]
   lift:
     - connect: 'PATCH debezium_failed/config {"producer.override.max.request.size": "1000000"}'
 
 - name: debezium_sink_paused
-  program: debezium
+  program: {debezium: exporter}
   story: The sink is paused.
   fault:
     - connect: PUT sink/pause
@@ -392,12 +389,12 @@
   lag: [measured, interpolated]
   cause: {side: process, class: config}
   leg: sink
-  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 116}]
+  alerts: [{name: LaglinePipelineStalled, within: 4m, took: 123}]
   lift:
     - connect: PUT sink/resume
 
 - name: debezium_idle
-  program: debezium
+  program: {debezium: jolokia}
   story: None. Only other tables are written, so the slot is never confirmed.
   settings: *objective
   writes: other_table

@@ -24,7 +24,7 @@ use support::eventually;
 const BETWEEN_JOBS: Duration = Duration::from_secs(8);
 
 #[test]
-#[ignore = "needs PostgreSQL, Prometheus, Meltano, Java, pgjdbc and Debezium, and takes minutes"]
+#[ignore = "needs PostgreSQL, Prometheus, Meltano, Java, pgjdbc, Kafka and Debezium, and takes minutes"]
 fn every_drill_goes_as_written() {
     let wanted = std::env::var("LAGLINE_TEST_DRILLS").unwrap_or_default();
     let mut drills = Drill::all();

@@ -9,8 +9,8 @@ use rustix::process::{Pid, Signal};
 use crate::database::{Database, Truth, dsn};
 use crate::drill::{Confirms, Drill, Program, SignalName, Watch};
 use crate::servers::Servers;
+use crate::support::broker::Broker;
 use crate::support::connect::ConnectWorker;
-use crate::support::kafka_mock::Mock;
 use crate::support::postgres::Postgres;
 use crate::support::{Process, lagline, project_file, required, stdout_of};
 
@@ -21,7 +21,7 @@ pub struct Replicator {
     pub destination: Database,
     folder: PathBuf,
     process: Option<Process>,
-    pub kafka: Option<(Mock, ConnectWorker)>,
+    pub kafka: Option<(Broker, ConnectWorker)>,
     _standby: Option<Postgres>,
 }
 
@@ -39,14 +39,14 @@ impl Replicator {
         let standby = (drill.program == Program::Standby).then(|| servers.standby(drill));
         let destination = match &standby {
             Some(standby) => Database::connect(standby, name),
-            None if drill.program == Program::Debezium => Database::Changes(folder.join(SINK_FILE)),
+            None if matches!(drill.program, Program::Debezium(_)) => Database::Changes(folder.join(SINK_FILE)),
             None => create(&servers.destination, "destination.db"),
         };
         match drill.program {
             Program::Meltano(_) => {
                 std::fs::copy(project_file("tests/drills/meltano.yml"), folder.join("meltano.yml")).unwrap();
             }
-            Program::Native | Program::Standby | Program::Debezium => {}
+            Program::Native | Program::Standby | Program::Debezium(_) => {}
             Program::Subscriber | Program::Subscription => {
                 source.execute("CREATE PUBLICATION orders FOR TABLE orders");
                 destination.execute(&format!(
@@ -73,7 +73,7 @@ impl Replicator {
             Program::Meltano(watch) => meltano(drill, servers, watch),
             Program::Native => native_consumer(),
             Program::Standby => return,
-            Program::Debezium => return self.kafka = Some(debezium(drill, servers, &self.folder)),
+            Program::Debezium(_) => return self.kafka = Some(debezium(drill, servers, &self.folder)),
             Program::Subscriber | Program::Subscription => {
                 return self.destination.execute(&format!("ALTER SUBSCRIPTION {} ENABLE", drill.name));
             }
@@ -118,13 +118,12 @@ impl Replicator {
     }
 }
 
-fn debezium(drill: &Drill, servers: &Servers, folder: &Path) -> (Mock, ConnectWorker) {
-    let mut mock = Mock::start();
-    mock.run(&format!("topic {}.public.orders 1", drill.name));
-    let worker = ConnectWorker::start(folder, &mock.addresses);
+fn debezium(drill: &Drill, servers: &Servers, folder: &Path) -> (Broker, ConnectWorker) {
+    let broker = Broker::start(&[]);
+    let worker = ConnectWorker::start(folder, &broker, &[]);
     worker.capture_orders(servers.source(drill), &drill.name);
     worker.sink_orders(&drill.name, &folder.join(SINK_FILE));
-    (mock, worker)
+    (broker, worker)
 }
 
 fn native_consumer() -> Command {

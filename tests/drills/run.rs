@@ -220,7 +220,8 @@ impl<'a> Run<'a> {
             match step {
                 Step::Source(sql) => self.replicator.source.execute(sql),
                 Step::Destination(sql) => self.replicator.destination.execute(sql),
-                Step::Kafka(commands) => drop(self.replicator.kafka.as_mut().unwrap().0.run(commands)),
+                Step::KillBroker => self.replicator.kafka.as_mut().unwrap().0.kill(),
+                Step::LaunchBroker => self.replicator.kafka.as_mut().unwrap().0.launch(),
                 Step::Connect(request) => self.replicator.kafka.as_ref().unwrap().1.call(request),
                 Step::Write(count) => self.replicator.source.add_orders(*count),
                 Step::Start => self.replicator.start(self.drill, self.servers),

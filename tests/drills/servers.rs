@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::drill::{Drill, Program, Watch, Writes};
+use crate::drill::{Drill, Metrics, Program, Watch, Writes};
 use crate::support::agent::Agent;
+use crate::support::broker::Broker;
 use crate::support::connect::ConnectWorker;
-use crate::support::kafka_mock::Mock;
 use crate::support::postgres::Postgres;
 use crate::support::project_file;
 use crate::support::prometheus::Prometheus;
@@ -50,13 +50,15 @@ impl Servers {
     }
 
     /// Starts the agent and Prometheus. Each slot is a pipeline of its own name, so only logs need naming.
-    pub fn watch(&mut self, drills: &[Drill], clusters: &[(&Drill, &(Mock, ConnectWorker))]) {
+    pub fn watch(&mut self, drills: &[Drill], clusters: &[(&Drill, &(Broker, ConnectWorker))]) {
         let has_log = |drill: &&Drill| matches!(drill.program, Program::Native | Program::Meltano(Watch::Log));
         let log = |drill: &Drill| json!({"paths": [format!("{}/output.log", drill.name)], "pipeline": drill.name});
-        let entries = |(drill, (mock, worker)): &(&Drill, &(Mock, ConnectWorker))| {
+        let entries = |(drill, (broker, worker)): &(&Drill, &(Broker, ConnectWorker))| {
             let rules = |name: &str| json!([{"match": name, "pipeline": drill.name}]);
-            let connect = json!({"url": worker.url, "metrics": [worker.jolokia], "connectors": rules("*")});
-            (json!({"brokers": mock.addresses, "groups": rules("connect-sink")}), connect)
+            let is_by_exporter = drill.program == Program::Debezium(Metrics::Exporter);
+            let metrics = if is_by_exporter { &worker.exporter } else { &worker.jolokia };
+            let connect = json!({"url": worker.url, "metrics": [metrics], "connectors": rules("*")});
+            (json!({"brokers": [broker.address], "groups": rules("connect-sink")}), connect)
         };
         let (kafka, connect): (Vec<Value>, Vec<Value>) = clusters.iter().map(entries).unzip();
         let config = json!({

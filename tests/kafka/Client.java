@@ -34,7 +34,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
  * move TOPIC PARTITION NODE                 Moves a partition to another node, and waits until it is there.
  * write TOPIC PARTITION COUNT [STAMP_MS]    Appends records. It answers with the first one's stamp.
  * begin, commit, abort                      Puts the writes between them in a transaction.
- * start TOPIC PARTITION                     Gives the partition's first offset.
+ * start|end TOPIC PARTITION                 Gives the partition's first offset, or the one after its last.
  * set GROUP TOPIC PARTITION OFFSET          Commits an offset without joining the group.
  * consume GROUP TOPIC classic|consumer      Joins the group by that protocol, and from then on reads and commits.
  * consumed                                  Gives the number of records that it has read and committed.
@@ -79,9 +79,10 @@ public class Client {
             case "begin" -> begin();
             case "commit" -> end(transactional::commitTransaction);
             case "abort" -> end(transactional::abortTransaction);
-            case "start" -> {
+            case "start", "end" -> {
+                OffsetSpec which = words[0].equals("start") ? OffsetSpec.earliest() : OffsetSpec.latest();
                 TopicPartition partition = partition(words[1], words[2]);
-                return admin.listOffsets(Map.of(partition, OffsetSpec.earliest())).all().get().get(partition).offset();
+                return admin.listOffsets(Map.of(partition, which)).all().get().get(partition).offset();
             }
             case "set" -> {
                 var offsets = Map.of(partition(words[2], words[3]), new OffsetAndMetadata(Long.parseLong(words[4])));

@@ -1,29 +1,33 @@
-//! A real Kafka Connect worker, with Debezium's Postgres connector and the file sink.
+//! A real Kafka Connect worker, with Debezium's Postgres connector, the file sink, Jolokia and the JMX exporter.
 
 use std::fs::File;
 
 use serde_json::json;
 
+use super::broker::Broker;
 use super::postgres::Postgres;
 use super::*;
 
 pub struct ConnectWorker {
+    #[allow(dead_code, reason = "only the drills send it signals")]
     pub process: Process,
     pub url: String,
     pub jolokia: String,
+    pub exporter: String,
 }
 
 impl ConnectWorker {
-    /// It logs to `output.log` in the folder.
-    pub fn start(folder: &Path, brokers: &[String]) -> ConnectWorker {
-        let ports = [free_port(), free_port()].map(|port| port.to_string());
+    /// It logs to `output.log` in the folder. `settings` are such as `offset.flush.interval.ms=500`.
+    pub fn start(folder: &Path, broker: &Broker, settings: &[&str]) -> ConnectWorker {
+        let ports = [free_port(), free_port(), free_port()].map(|port| port.to_string());
         let log = || File::options().create(true).append(true).open(folder.join("output.log")).unwrap();
         let mut command = Command::new(project_file("tests/kafka/worker"));
-        command.arg(folder).arg(brokers.join(",")).args(&ports).stdout(log()).stderr(log());
-        let [url, jolokia] = ports.map(|port| format!("http://127.0.0.1:{port}"));
-        let process = Process::start(&mut command);
+        command.arg(folder).arg(&broker.address).args(&ports).args(settings).stdout(log()).stderr(log());
+        let [url, jolokia, exporter] = ports.map(|port| format!("http://127.0.0.1:{port}"));
+        let mut process = Process::start(&mut command);
+        await_start(&mut process, &folder.join("output.log"), "Kafka Connect started");
         eventually(true, || http().get(format!("{url}/health")).call().is_ok_and(|answer| answer.status() == 200));
-        ConnectWorker { process, url, jolokia: format!("{jolokia}/jolokia") }
+        ConnectWorker { process, url, jolokia: format!("{jolokia}/jolokia"), exporter: format!("{exporter}/metrics") }
     }
 
     /// The database, the slot, the connector and the topics' prefix all have this name.
@@ -58,9 +62,14 @@ impl ConnectWorker {
     #[track_caller]
     pub fn call(&self, request: &str) {
         let mut parts = request.splitn(3, ' ');
-        let mut next = || parts.next().unwrap_or_default();
-        let built = ureq::http::Request::builder().method(next()).uri(format!("{}/connectors/{}", self.url, next()));
-        let mut answer = http().run(built.header("content-type", "application/json").body(next()).unwrap()).unwrap();
-        assert!(answer.status().is_success(), "{request}: {:?}", answer.body_mut().read_to_string());
+        let [method, path, body] = [(); 3].map(|()| parts.next().unwrap_or_default());
+        eventually(true, || {
+            let built = ureq::http::Request::builder().method(method).uri(format!("{}/connectors/{path}", self.url));
+            let mut answer = http().run(built.header("content-type", "application/json").body(body).unwrap()).unwrap();
+            let (status, reply) = (answer.status(), answer.body_mut().read_to_string());
+            // A conflict means that the worker is rebalancing.
+            assert!(status.is_success() || status == 409, "{request}: {reply:?}");
+            status.is_success()
+        });
     }
 }

@@ -1,12 +1,12 @@
 pub mod agent;
 pub mod airbyte;
+pub mod broker;
 pub mod collector;
-#[allow(dead_code, reason = "only the drills use it")]
 pub mod connect;
+pub mod dialogue;
 pub mod floods;
 pub mod kafka;
 pub mod kafka_log;
-pub mod kafka_mock;
 pub mod kafka_sasl;
 pub mod kube;
 pub mod mongo;
@@ -97,6 +97,20 @@ pub fn eventually<T: PartialEq + std::fmt::Debug>(expected: T, mut read: impl Fn
             return assert_eq!(read(), expected);
         }
         std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// Waits for a program that a busy machine may take minutes to start. It fails if the program ends or its log stands still.
+#[track_caller]
+pub fn await_start(process: &mut Process, log: &Path, when_ready: &str) {
+    let mut seen = String::new();
+    while !seen.contains(when_ready) {
+        let before = seen.len();
+        eventually(true, || {
+            seen = text(&std::fs::read(log).unwrap());
+            assert_eq!(process.0.try_wait().unwrap(), None, "{seen}");
+            seen.len() > before
+        });
     }
 }
 
