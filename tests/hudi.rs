@@ -1,5 +1,7 @@
 //! Made-up Hudi tables, in both encodings, on disk and in a real S3 server.
 
+mod real;
+
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
