@@ -9,6 +9,35 @@ export PYTHONDONTWRITEBYTECODE=1
 
 step() { printf '\n== %s: %s (at %ss)\n' "${0##*/}" "$1" "$SECONDS"; }
 
+# Usage: beside COMMAND... Runs it in the background, and keeps its output for await_the_others.
+others=() others_logs=() others_names=()
+beside() {
+  local log
+  log=$(mktemp)
+  # A background job would ignore these signals, and so would every program that a test starts.
+  (
+    trap - INT QUIT
+    "$@"
+  ) >"$log" 2>&1 &
+  others+=($!) others_logs+=("$log") others_names+=("$*")
+}
+
+# Waits for all that `beside` has started, prints their output in turn, and fails if any of them has.
+await_the_others() {
+  local index failed=()
+  for index in "${!others[@]}"; do
+    step "${others_names[index]}"
+    tail --lines=+1 --follow --pid="${others[index]}" "${others_logs[index]}"
+    wait "${others[index]}" || failed+=("${others_names[index]}")
+    rm "${others_logs[index]}"
+  done
+  others=() others_logs=() others_names=()
+  if [ ${#failed[@]} != 0 ]; then
+    printf 'FAILED: %s\n' "${failed[@]}" >&2
+    return 1
+  fi
+}
+
 # Usage: once FOLDER INSTALLER PACKAGE... Runs `INSTALLER FOLDER PACKAGE...`, unless FOLDER holds just those packages.
 once() {
   local folder=$1 installer=$2
@@ -21,11 +50,13 @@ once() {
   fi
 }
 
-# Needs nothing from .ci/install, and takes only seconds when it is repeated.
+conda_forge() { micromamba create -qy --override-channels -c conda-forge -p "$@"; }
+
+# Needs only .ci/installers/rust, and takes only seconds when it is repeated.
 lint_and_build_rust() {
-  cargo fmt --all --check &&
-    cargo clippy --locked --workspace --all-targets -- -D warnings &&
-    cargo test --locked --no-run
+  PATH=$tools/rust/bin:$PATH cargo fmt --all --check
+  PATH=$tools/rust/bin:$PATH cargo clippy --locked --workspace --all-targets -- -D warnings
+  cargo test --locked --no-run
 }
 
 # Tells the ignored tests where the installed programs are.
@@ -47,9 +78,7 @@ use_tools() {
   export LAGLINE_TEST_TAP_POSTGRES=$tools/tap-postgres/bin/tap-postgres
   export LAGLINE_TEST_TARGET_POSTGRES=$tools/target-postgres/bin/target-postgres
   export LAGLINE_TEST_MELTANO=$tools/meltano/bin/meltano LAGLINE_TEST_PGJDBC=/usr/share/java/postgresql.jar
-  export LAGLINE_TEST_DLT_PYTHON=$tools/dlt/bin/python
-  export LAGLINE_TEST_KAFKA_PYTHON=$tools/kafka/bin/python LAGLINE_TEST_CONNECT=$tools/connect
-  export LAGLINE_TEST_JARS=$tools/jars
+  export LAGLINE_TEST_DLT_PYTHON=$tools/dlt/bin/python LAGLINE_TEST_JARS=$tools/jars
 }
 
 # Runs ignored tests. Most of their time is spent waiting for timers, so more threads than cores pay off.
