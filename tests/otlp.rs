@@ -1,9 +1,9 @@
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::support::agent::{Agent, written};
 use crate::support::collector::{Collector, Reply, attribute};
+use crate::support::otelcol::OtelCollector;
 use crate::support::*;
 
 const PROTOCOLS: [&str; 2] = ["http/protobuf", "grpc"];
@@ -66,21 +66,18 @@ fn spans_keep_their_times_and_are_flushed_at_shutdown() {
     for protocol in PROTOCOLS {
         let collector = Collector::start(&[]);
         check_excerpt(collector.port, protocol, &collector);
+        let encoding = if protocol == "grpc" { "grpc-encoding" } else { "content-encoding" };
+        assert!(collector.state.lock().unwrap().received.iter().any(|request| request.headers.contains_key(encoding)));
     }
 }
 
 #[test]
-#[ignore = "needs rotel, a real OTLP receiver"]
-fn spans_pass_through_a_real_receiver() {
-    for (index, protocol) in PROTOCOLS.into_iter().enumerate() {
-        let (collector, ports) = (Collector::start(&[]), [free_port(), free_port()]);
-        let [http, grpc, onward] = [ports[0], ports[1], collector.port].map(|port| format!("127.0.0.1:{port}"));
-        let mut rotel = Command::new(required("LAGLINE_TEST_ROTEL"));
-        rotel.args(["start", "--otlp-http-endpoint", &http, "--otlp-grpc-endpoint", &grpc, "--exporter", "otlp"]);
-        rotel.args(["--otlp-exporter-protocol", "http", "--otlp-exporter-endpoint", &format!("http://{onward}")]);
-        let _rotel = Process::start(rotel.stdout(Stdio::null()));
-        eventually(true, || std::net::TcpStream::connect(("127.0.0.1", ports[index])).is_ok());
-        check_excerpt(ports[index], protocol, &collector);
+#[ignore = "needs the OpenTelemetry Collector"]
+fn spans_pass_through_the_real_collector() {
+    for protocol in PROTOCOLS {
+        let collector = Collector::start(&[]);
+        let (_real, port) = OtelCollector::forwarding(protocol, &format!("http://127.0.0.1:{}", collector.port));
+        check_excerpt(port, protocol, &collector);
     }
 }
 
@@ -122,6 +119,48 @@ fn a_dead_collector_costs_only_counted_spans() {
         [agent.metric("spans_total", "exported"), agent.metric("spans_total", "shed")],
         [Some(arrived), Some(6000.0 - arrived)]
     );
+}
+
+/// One batch of each of so many pipelines.
+fn batches(pipelines: usize) -> String {
+    (0..pipelines).map(|number| batch(&format!("p{number}"), 5)).collect()
+}
+
+#[test]
+fn a_distant_collector_gets_every_span_of_a_thousand_pipelines() {
+    for protocol in PROTOCOLS {
+        let collector = Collector::start(&[]);
+        collector.state.lock().unwrap().delay = Duration::from_millis(100);
+        let agent = agent_sending_to(collector.port, protocol, "");
+        assert_eq!(agent.post(batches(1000), &[]).0, 200);
+        eventually(true, || collector.state.lock().unwrap().received.len() >= 1000);
+        let spans = collector.spans();
+        let services: std::collections::HashSet<_> = spans.iter().map(|(service, _)| service).collect();
+        assert_eq!((spans.len(), services.len()), (2000, 1000), "{}", agent.log());
+    }
+}
+
+#[test]
+fn a_collector_that_goes_on_taking_spans_gets_more_than_five_seconds_at_shutdown() {
+    let collector = Collector::start(&[Reply::Accept, Reply::Fail(503, Some(6))]);
+    collector.state.lock().unwrap().delay = Duration::from_millis(500);
+    let mut agent = agent_sending_to(collector.port, "http/protobuf", "");
+    agent.post(batches(2), &[]);
+    agent.terminate();
+    assert_eq!(collector.spans().len(), 4, "{}", agent.log());
+}
+
+#[test]
+fn a_pause_that_one_request_is_asked_for_holds_for_every_pipeline() {
+    let collector = Collector::start(&[Reply::Fail(429, Some(2)); 12]);
+    let agent = agent_sending_to(collector.port, "http/protobuf", "");
+    agent.post(batches(10), &[]);
+    agent.await_metric("spans_total", "exported", 20);
+    // After the first ten, only one request tries again until it gets through.
+    let times: Vec<_> = collector.state.lock().unwrap().received.iter().map(|request| request.at).collect();
+    assert_eq!(times.len(), 12 + 10);
+    assert!(times[10..13].windows(2).all(|pair| pair[1] - pair[0] >= Duration::from_secs(2)), "{times:?}");
+    assert_eq!(agent.log().matches("will keep trying").count(), 1, "{}", agent.log());
 }
 
 #[test]

@@ -87,6 +87,36 @@ pub fn otlp() {
     println!("  spans at the default cap add {:.0}% to three million PowerSync lines", 100.0 * (ratio - 1.0));
 }
 
+/// A thousand pipelines each report a batch of two spans every second, to a collector that is ever further away.
+pub fn spans_of_many_pipelines() {
+    const SECONDS: usize = 20;
+    let batch = |number| json!({"lagline": "batch", "pipeline": format!("p{number}"), "phases_ms": {"storage": 5}});
+    let batches: String = (0..1000).map(|number| format!("{}\n", batch(number))).collect();
+    for delay in [0, 100, 400].map(Duration::from_millis) {
+        let collector = Collector::start(&[]);
+        collector.state.lock().unwrap().delay = delay;
+        let otlp = format!("otlp: {{endpoint: 'http://127.0.0.1:{}'}}", collector.port);
+        // Only the longer runs would pay for a snapshot.
+        let mut agent = agent(&format!("snapshot_interval: 1h\n{otlp}"));
+        agent.launch();
+        for _ in 0..SECONDS {
+            std::thread::sleep(Duration::from_secs(1));
+            assert_eq!(agent.post(&batches, &[]).0, 200);
+        }
+        let (end, last) = (Instant::now(), || collector.state.lock().unwrap().received.last().map(|it| it.at));
+        // A scrape of so many pipelines is costly, so the collector says when the spans have stopped coming.
+        wait(|| last().is_some_and(|last| last.max(end).elapsed() > Duration::from_secs(3)));
+        let cost = Cost::of_agent(&agent);
+        let requests = collector.state.lock().unwrap().received.len();
+        println!(
+            "  answers after {delay:?}: {} of {} spans in {requests} requests, the last {:.1} s after its line; {cost}",
+            collector.spans().len(),
+            SECONDS * 2000,
+            (last().unwrap() - end).as_secs_f64(),
+        );
+    }
+}
+
 /// The CPU time of the thread that ingests.
 fn engine_seconds(agent: &Agent) -> f64 {
     let tasks = std::fs::read_dir(format!("/proc/{}/task", agent.process.as_ref().unwrap().0.id())).unwrap().flatten();

@@ -17,6 +17,7 @@ mod support;
 const BENCHMARKS: &[(&str, fn())] = &[
     ("lines", ingest::lines),
     ("otlp", ingest::otlp),
+    ("spans", ingest::spans_of_many_pipelines),
     ("scrape", ingest::scrape),
     ("posts", ingest::posts),
     ("idle", growth::idle),

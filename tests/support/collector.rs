@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::Read;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -38,6 +38,8 @@ pub struct Received {
 #[derive(Default)]
 pub struct State {
     pub script: VecDeque<Reply>,
+    /// How long each answer takes, as with a distant collector.
+    pub delay: Duration,
     pub received: Vec<Received>,
     /// The metrics that it took.
     pub pushes: Vec<ExportMetricsServiceRequest>,
@@ -121,6 +123,10 @@ async fn answer(request: Request<hyper::body::Incoming>, state: Arc<Mutex<State>
     if head.headers.contains_key(if grpc { "grpc-encoding" } else { "content-encoding" }) {
         let zipped = std::mem::take(&mut message);
         flate2::read::GzDecoder::new(&zipped[..]).read_to_end(&mut message).unwrap();
+    }
+    let delay = state.lock().unwrap().delay;
+    if !delay.is_zero() {
+        tokio::time::sleep(delay).await;
     }
     let mut state = state.lock().unwrap();
     let reply = state.script.pop_front().unwrap_or(Reply::Accept);

@@ -10,6 +10,7 @@ pub mod kafka_log;
 pub mod kafka_sasl;
 pub mod kube;
 pub mod mongo;
+pub mod otelcol;
 pub mod postgres;
 pub mod prometheus;
 pub mod recovery_store;

@@ -27,6 +27,8 @@ use crate::input::kubernetes;
 use crate::{http, sql};
 
 const FLUSH_TIME: Duration = Duration::from_secs(5);
+/// With the time for the last input, this stays within the 30 seconds that Kubernetes gives a pod to stop.
+const MOST_FLUSH_TIMES: u32 = 3;
 
 pub struct Agent {
     pub address: SocketAddr,
@@ -203,19 +205,28 @@ impl Agent {
         self.engine_ended.await.context("the engine failed while stopping")?;
         let last_push = pusher.map(|pusher| tokio::spawn(sign_off(pusher, self.engine, FLUSH_TIME)));
         self.spans.close();
-        if let Some(sender) = self.sender
-            && tokio::time::timeout(FLUSH_TIME, sender).await.is_err()
-        {
-            tracing::warn!(
-                "{} spans were not sent, because the collector did not take them in time",
-                self.spans.counts().queued
-            );
+        if let Some(sender) = self.sender {
+            await_last_spans(sender, &self.spans).await;
         }
         if let Some(last_push) = last_push {
             last_push.await?;
         }
         Ok(())
     }
+}
+
+/// Many pipelines take many round trips, so a collector that goes on taking spans is given more time.
+async fn await_last_spans(mut sender: JoinHandle<()>, spans: &SpanQueue) {
+    for _ in 0..MOST_FLUSH_TIMES {
+        let queued = spans.counts().queued;
+        if tokio::time::timeout(FLUSH_TIME, &mut sender).await.is_ok() {
+            return;
+        }
+        if spans.counts().queued == queued {
+            break;
+        }
+    }
+    tracing::warn!("{} spans were not sent, because the collector did not take them in time", spans.counts().queued);
 }
 
 async fn bind(address: Address) -> anyhow::Result<TcpListener> {

@@ -4,13 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use lagline_systems::util::clock;
 use lagline_systems::util::terminal::Throttle;
 use tokio::time::{Instant, sleep_until};
 
 use super::backoff::Backoff;
-use super::transport::{Delivery, Transport};
+use super::transport::{Body, Delivery, Transport};
 use super::{Target, environment};
 use crate::config::Config;
 use crate::export::View;
@@ -110,7 +109,7 @@ impl MetricPusher {
         true
     }
 
-    async fn deliver(&mut self, body: Bytes, points: u64, deadline: Instant) -> bool {
+    async fn deliver(&mut self, body: Body, points: u64, deadline: Instant) -> bool {
         let transport = &self.encoding.transport;
         loop {
             let (after, cause) = match transport.send(body.clone()).await {

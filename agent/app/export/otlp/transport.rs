@@ -49,6 +49,13 @@ impl FinalAnswer {
     }
 }
 
+/// A message that is compressed and framed once, for every attempt.
+#[derive(Clone)]
+pub(super) struct Body {
+    bytes: Bytes,
+    is_gzipped: bool,
+}
+
 pub(super) struct Transport {
     client: reqwest::Client,
     pub target: Target,
@@ -62,15 +69,19 @@ impl Transport {
         })
     }
 
-    /// Compresses and frames a message once, for every attempt.
-    pub fn prepare(&self, message: Vec<u8>) -> Bytes {
+    pub fn prepare(&self, message: Vec<u8>) -> Body {
         let message = if self.target.gzip { lagline_systems::util::codec::gzip(&message) } else { message };
-        match self.target.protocol {
-            Protocol::Http => message.into(),
+        self.frame(message.into(), self.target.gzip)
+    }
+
+    pub fn frame(&self, message: Bytes, is_gzipped: bool) -> Body {
+        let bytes = match self.target.protocol {
+            Protocol::Http => message,
             Protocol::Grpc => {
-                [&[u8::from(self.target.gzip)][..], &(message.len() as u32).to_be_bytes(), &message].concat().into()
+                [&[u8::from(is_gzipped)][..], &(message.len() as u32).to_be_bytes(), &message].concat().into()
             }
-        }
+        };
+        Body { bytes, is_gzipped }
     }
 
     /// Logs whatever the collector had to say against a request of so many items.
@@ -86,7 +97,7 @@ impl Transport {
         }
     }
 
-    pub async fn send(&self, body: Bytes) -> Delivery {
+    pub async fn send(&self, body: Body) -> Delivery {
         let mut delivery = self.exchange(body).await;
         let (Delivery::Retry { cause: reason, .. }
         | Delivery::Settled(FinalAnswer::Accepted { reason, .. } | FinalAnswer::Refused(reason))) = &mut delivery;
@@ -94,15 +105,15 @@ impl Transport {
         delivery
     }
 
-    async fn exchange(&self, body: Bytes) -> Delivery {
-        let request = self.client.post(self.target.url.0.clone()).headers(self.target.headers.clone()).body(body);
+    async fn exchange(&self, body: Body) -> Delivery {
+        let request = self.client.post(self.target.url.0.clone()).headers(self.target.headers.clone()).body(body.bytes);
         let (request, encoding_header) = match self.target.protocol {
             Protocol::Http => (request.header(CONTENT_TYPE, "application/x-protobuf"), CONTENT_ENCODING.as_str()),
             Protocol::Grpc => {
                 (request.header(CONTENT_TYPE, "application/grpc").header(TE, "trailers"), "grpc-encoding")
             }
         };
-        let request = if self.target.gzip { request.header(encoding_header, "gzip") } else { request };
+        let request = if body.is_gzipped { request.header(encoding_header, "gzip") } else { request };
         let (head, body) = match request.send().await {
             Ok(response) => hyper::Response::from(response).into_parts(),
             Err(error) => return Delivery::Retry { after: None, cause: net::cause(error) },
