@@ -24,6 +24,7 @@ mod kafka;
 mod limits;
 mod materialize;
 mod otlp;
+mod otlp_collector;
 mod otlp_input;
 mod otlp_metrics;
 mod page;

@@ -1,6 +1,6 @@
 //! Metrics that are pushed over OTLP, and exemplars in a scrape.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use opentelemetry_proto::tonic::metrics::v1::metric::Data;
 use opentelemetry_proto::tonic::metrics::v1::{NumberDataPoint, number_data_point};
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::agent::{Agent, written};
 use crate::support::collector::{Collector, Reply, attribute};
+use crate::support::otelcol::OtelCollector;
 use crate::support::prometheus::Prometheus;
 use crate::support::*;
 
@@ -154,6 +155,14 @@ fn samples_of(scrape: &str) -> Samples {
     scrape.lines().filter(|line| !line.starts_with('#')).map(sample).filter(|(labels, _)| is_steady(labels)).collect()
 }
 
+fn differences(stored: &Samples, scraped: &Samples) -> Vec<String> {
+    // VictoriaMetrics keeps about twelve digits of a value that is not whole.
+    let is_same =
+        |labels| stored.get(labels).zip(scraped.get(labels)).is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-11);
+    let different = stored.keys().chain(scraped.keys()).filter(|labels| !is_same(*labels));
+    different.map(|it| format!("{it:?}: {:?} against {:?}", stored.get(it), scraped.get(it))).collect()
+}
+
 #[test]
 fn both_text_formats_hold_the_same_series() {
     let collector = Collector::start(&[]);
@@ -193,24 +202,84 @@ fn metrics_pushed_to_victoria_metrics_equal_the_scrape() {
             .filter(|(labels, _)| is_steady(labels))
             .collect()
     };
-    let differences = |agent: &Agent| {
-        let (stored, scraped) = (stored(), samples_of(&agent.metrics()));
-        // It keeps about twelve digits of a value that is not whole.
-        let is_same =
-            |labels| stored.get(labels).zip(scraped.get(labels)).is_some_and(|(a, b)| (a - b).abs() <= b.abs() * 1e-11);
-        let different = stored.keys().chain(scraped.keys()).filter(|labels| !is_same(*labels));
-        different.map(|it| format!("{it:?}: {:?} against {:?}", stored.get(it), scraped.get(it))).collect::<Vec<_>>()
-    };
     let mut agent = Agent::start(&pushing_to(&format!("http://{address}/opentelemetry"), ""));
     post(&agent, json!([{"lagline": "error", "code": "x"}, {"lagline": "end", "status": "failed"}]));
     eventually(true, || stored().keys().any(|labels| labels["__name__"] == "lagline_cause"));
     post_a_run(&agent);
     agent.await_metric("runs_total", "", 2);
     eventually(None, || agent.metric("cause", ""));
-    eventually(Vec::<String>::new(), || differences(&agent));
+    eventually(Vec::<String>::new(), || differences(&stored(), &samples_of(&agent.metrics())));
     assert!(stored().len() > 100 && !agent.log().contains("refused"), "{}", agent.log());
     agent.terminate();
     eventually(Samples::new(), stored);
+}
+
+#[test]
+#[ignore = "needs Prometheus 3"]
+fn metrics_pushed_to_prometheus_equal_the_scrape() {
+    let (prometheus, url) = Prometheus::receiving("");
+    let stored = || -> Samples {
+        let sample = |series: Value| {
+            let mut labels: BTreeMap<String, String> = serde_json::from_value(series["metric"].clone()).unwrap();
+            labels.retain(|label, _| !["instance", "job"].contains(&label.as_str()));
+            (labels, series["value"][1].as_str().unwrap().parse().unwrap())
+        };
+        let all = prometheus.query(r#"{job="lagline", __name__!="target_info"}"#);
+        all.into_iter().map(sample).filter(|(labels, _)| is_steady(labels)).collect()
+    };
+    let mut agent = Agent::start(&pushing_to(&url, ""));
+    post(&agent, json!([{"lagline": "error", "code": "x"}, {"lagline": "end", "status": "failed"}]));
+    eventually(true, || prometheus.value("lagline_cause").is_some());
+    post_a_run(&agent);
+    eventually(None, || agent.metric("cause", ""));
+    eventually(Vec::<String>::new(), || differences(&stored(), &samples_of(&agent.metrics())));
+    assert!(stored().len() > 100 && !agent.log().contains("refused"), "{}", agent.log());
+    agent.terminate();
+    eventually(Samples::new(), stored);
+}
+
+#[test]
+#[ignore = "needs Prometheus 3 and the OpenTelemetry Collector"]
+fn the_shipped_alerts_fire_on_pushed_metrics_and_spare_a_healthy_pipeline() {
+    let rules = project_file("dashboards/alerts/prometheus.yaml");
+    let (prometheus, url) = Prometheus::receiving(&json!({"rule_files": [rules]}).to_string());
+    let (_collector, port) = OtelCollector::forwarding("grpc", &url);
+    let agents = [("direct", url, "http/protobuf"), ("forwarded", format!("http://127.0.0.1:{port}"), "grpc")].map(
+        |(namespace, url, protocol)| {
+            let agent = Agent::start(&format!(
+                "otlp: {{metrics: true, metrics_endpoint: '{url}', metrics_interval: 2s, protocol: {protocol}}}\n\
+                 pipelines: {{{namespace}/stuck: {{stall_after: 1s}}}}"
+            ));
+            let events = [
+                json!({"lagline": "records", "pipeline": format!("{namespace}/stuck"), "stream": "s", "count": 5}),
+                json!({"lagline": "end", "pipeline": format!("{namespace}/broken"), "status": "failed"}),
+            ];
+            assert_eq!(agent.post(events.map(|event| format!("{event}\n")).concat(), &[]).0, 200);
+            (namespace, agent)
+        },
+    );
+    let series = |promql: &str, label: &str| -> BTreeSet<String> {
+        let name = |series: Value| {
+            ["workload_namespace", "pipeline", label].map(|it| series["metric"][it].as_str().unwrap_or("")).join(" ")
+        };
+        prometheus.query(promql).into_iter().map(name).collect()
+    };
+    let of_both = |name: &str| ["direct", "forwarded"].map(|namespace| format!("{namespace} {name}"));
+    let mut expected = BTreeSet::new();
+    for alert in ["stuck LaglinePipelineStalled", "broken LaglineSyncFailed"] {
+        expected.extend(of_both(alert));
+        eventually(true, || {
+            for (namespace, agent) in &agents {
+                agent.post(written(&format!("{namespace}/healthy"), 1), &[]);
+            }
+            std::thread::sleep(std::time::Duration::from_millis(500));
+            series(r#"ALERTS{alertstate="firing"}"#, "alertname").is_superset(&expected)
+        });
+    }
+    assert_eq!(series("ALERTS", "alertname"), expected);
+    assert_eq!(series(r#"last_over_time(ALERTS{pipeline="healthy"}[1h])"#, "alertname"), BTreeSet::new());
+    let healthy = series(r#"pipeline:lagline_status:current{pipeline="healthy"}"#, "status");
+    assert_eq!(healthy, of_both("healthy ok").into());
 }
 
 #[test]

@@ -41,6 +41,8 @@ impl OtelCollector {
         let mut command = Command::new("otelcol");
         command.current_dir(&self.folder).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.envs(self.env.clone()).args(["--config=config.yaml", "--config=changes.yaml"]);
+        // The docs ask for this, to keep the lines of a log in order.
+        command.arg("--feature-gates=stanza.synchronousLogEmitter");
         let mut process =
             Process::start(command.stderr(std::fs::File::create(self.folder.path().join("out")).unwrap()));
         eventually(true, || {

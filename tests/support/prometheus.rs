@@ -3,7 +3,7 @@ use tempfile::TempDir;
 
 use super::*;
 
-/// A real Prometheus that scrapes one agent.
+/// A real Prometheus that scrapes one agent, or that takes OTLP.
 pub struct Prometheus {
     address: String,
     _process: Process,
@@ -17,12 +17,24 @@ impl Prometheus {
     }
 
     pub fn start_with_intervals(target: &str, intervals: &str, extra: &str) -> Prometheus {
-        let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
         let config = format!(
             "global: {{{intervals}}}\nscrape_configs: [{{job_name: lagline, static_configs: [{{targets: ['{target}']}}]}}]\n{extra}"
         );
+        let prometheus = Prometheus::launch(&mut Command::new("prometheus"), &config);
+        eventually(true, || prometheus.value("count(up)").is_some());
+        prometheus
+    }
+
+    /// Prometheus 3, which scrapes nothing. Also returns the address to push to.
+    pub fn receiving(config: &str) -> (Prometheus, String) {
+        let prometheus = Prometheus::launch(Command::new("prometheus3").arg("--web.enable-otlp-receiver"), config);
+        let url = format!("http://{}/api/v1/otlp", prometheus.address);
+        (prometheus, url)
+    }
+
+    fn launch(command: &mut Command, config: &str) -> Prometheus {
+        let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
         std::fs::write(folder.path().join("prometheus.yml"), config).unwrap();
-        let mut command = Command::new("prometheus");
         command.current_dir(&folder).args([
             "--config.file=prometheus.yml",
             "--storage.tsdb.path=data",
@@ -38,7 +50,6 @@ impl Prometheus {
                 .call()
                 .is_ok_and(|answer| answer.status() == 200)
         });
-        eventually(true, || prometheus.value("count(up)").is_some());
         prometheus
     }
 
