@@ -23,7 +23,12 @@ fn life_is_not_progress() {
     let rereading = format!("0 records stream=a; {}", every(20, 20, 200, "error; start; records stream=a"));
     let blocked = format!("0 written; {}", every(30, 30, 300, "service status=blocked"));
     let hung = format!("0 start; {}", every(60, 60, 960, "progress done=5; service status=streaming"));
+    let was_idle = every(10, 0, 50, "heartbeat");
+    let only_alive = |from| every(60, from, 1020, "service status=working");
     check(&[
+        (&format!("{was_idle} {}", only_alive(60)), "stalled upper_bound 970"),
+        (&format!("{was_idle} 55 service status=standby; {}", only_alive(900)), "unknown unknown -"),
+        (&format!("0 written; {}", only_alive(60)), "unknown unknown -"),
         (&retrying, "stalled upper_bound 401"),
         (&restarting, "stalled upper_bound 300"),
         (&rereading, "stalled upper_bound 200"),

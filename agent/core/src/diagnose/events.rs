@@ -52,6 +52,7 @@ impl<'a> Facts<'a> {
             .or_else(|| self.stall(was_down))
             .or_else(|| self.at_rest())
             .or_else(|| self.silence())
+            .or_else(|| self.life_without_progress())
             .unwrap_or_else(|| self.at_work())
     }
 
@@ -134,6 +135,15 @@ impl<'a> Facts<'a> {
     fn silence(&self) -> Option<Judgement<'a>> {
         (self.expects_life() && self.quiet() > silent_after(self.life, self.expectations))
             .then(|| Judgement::Silent(self.quiet()))
+    }
+
+    /// One that regularly says when it is caught up has work whenever it does not say so.
+    fn life_without_progress(&self) -> Option<Judgement<'a>> {
+        let life = self.life;
+        let overdue = life.heartbeats.overdue_after().filter(|_| self.run_started.is_none() && !self.snapshotting)?;
+        let limit = self.expectations.stall_after.unwrap_or(LONGEST_STALL_AFTER);
+        let wait = self.now.elapsed(self.last_progress().max(life.last_data).max(life.back_in_service));
+        (wait > limit.max(overdue).max(silent_after(life, self.expectations))).then_some(Judgement::OnlyAlive(wait))
     }
 
     fn at_work(&self) -> Judgement<'a> {

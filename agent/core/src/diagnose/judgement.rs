@@ -34,6 +34,7 @@ pub(crate) enum Judgement<'a> {
         wait: Duration,
     },
     HungRun(Duration),
+    OnlyAlive(Duration),
     QuietBehind {
         lag: Duration,
         quiet: Duration,
@@ -82,6 +83,7 @@ impl Judgement<'_> {
             Judgement::Stalled { .. }
             | Judgement::Failing { .. }
             | Judgement::HungRun(_)
+            | Judgement::OnlyAlive(_)
             | Judgement::QuietBehind { .. } => Status::Stalled,
             Judgement::ShutDown | Judgement::Silent(_) => Status::Silent,
             Judgement::OverObjective { .. } | Judgement::Trending { .. } => match self.slope() {
@@ -178,6 +180,9 @@ impl fmt::Display for Judgement<'_> {
                 write!(f, "{} in {}, and no progress", seen.join(" and "), duration(wait))
             }
             Judgement::HungRun(wait) => write!(f, "the run has made no progress for {}", duration(wait)),
+            Judgement::OnlyAlive(wait) => {
+                write!(f, "it shows life, but has neither moved data nor been caught up for {}", duration(wait))
+            }
             Judgement::QuietBehind { lag, quiet } => {
                 write!(f, "it was {} behind, and nothing has shown progress for {}", duration(lag), duration(quiet))
             }

@@ -28,6 +28,8 @@ pub(crate) struct Life {
     pub backlog_since: Time,
     /// `Standby` or `Stopped`, while none of its processes is working.
     pub service: Option<ServiceState>,
+    /// When it last left such a state.
+    pub back_in_service: Time,
     pub processes: Processes,
     /// It has said that it will show life even when idle.
     pub streams: bool,
@@ -100,6 +102,9 @@ impl Life {
         } else {
             if let Some(streak) = self.streak.as_mut().filter(|_| self.processes.is_standing_by()) {
                 streak.take_over(now);
+            }
+            if self.service.is_some() {
+                self.back_in_service = now;
             }
             self.works();
         }

@@ -42,7 +42,7 @@ pub const OVERRULES: &[Overrule] = &[
     Overrule {
         loser: Pattern::of(&[Stalled], Ground::Streak),
         winner: Pattern::of(&[Idle], Ground::Consumer),
-        words: "A stall that rests on errors or restarts gives way to a poller that sees the consumer, with nothing owed.",
+        words: "A stall that rests on errors, restarts or a want of heartbeats gives way to a poller that sees the consumer, with nothing owed.",
     },
     Overrule {
         loser: Pattern::any(Ground::Log),

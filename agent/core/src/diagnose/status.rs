@@ -156,7 +156,7 @@ impl Case<'_> {
         let basis = Basis {
             log: true,
             snapshot: self.facts.snapshotting && status == Status::Ok,
-            streak: matches!(own, Judgement::Failing { .. }),
+            streak: matches!(own, Judgement::Failing { .. } | Judgement::OnlyAlive(_)),
             ..Basis::default()
         };
         (!matches!(own, Judgement::Unobserved)).then_some(Claim { status, basis, lag, resolution: None })

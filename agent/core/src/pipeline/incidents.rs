@@ -38,7 +38,7 @@ impl Pipeline {
             if sign.since(last).is_some_and(|prelude| prelude <= LONGEST_PRELUDE) { last } else { sign }
         };
         let since = match judgement {
-            Judgement::Stalled { wait, .. } | Judgement::HungRun(wait) => now.minus(wait),
+            Judgement::Stalled { wait, .. } | Judgement::HungRun(wait) | Judgement::OnlyAlive(wait) => now.minus(wait),
             Judgement::QuietBehind { quiet, .. } => now.minus(quiet),
             Judgement::Silent(quiet) if first_error.is_none() => now.minus(quiet),
             Judgement::ShutDown if first_error.is_none() => life.last_event,
