@@ -3,6 +3,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lagline_core::{Assessment, Expectations, Freshness, Quality, Time, Tracker};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::beans::Beans;
@@ -68,6 +71,15 @@ impl Observer {
             self.now = self.now.plus(INTERVAL).min(end);
             self.poll(replies);
         }
+    }
+
+    /// `None` once the pipeline is forgotten.
+    fn hear_empty_list(&mut self) -> Option<()> {
+        self.now = self.now.plus(INTERVAL);
+        let (_, state, ..) = self.states.iter(None).next().unwrap();
+        let unlisted = |name: &str| ConnectorSample { name: name.to_owned(), ..Default::default() };
+        let samples: Vec<ConnectorSample> = state.remembered(self.now).map(unlisted).collect();
+        (!samples.is_empty()).then(|| self.take(samples))
     }
 
     fn assess(&self, role: ConnectorRole) -> Assessment {
@@ -172,20 +184,31 @@ fn a_connector_is_gone_only_once_that_has_lasted_and_one_in_trouble_is_missed() 
         let mut observer = Observer { now: Time::from_nanos(1_790_000_000 * 1_000_000_000), ..Observer::default() };
         observer.poll(&replies(&[("task", task.to_owned())].into(), 0));
         let mut miss = |seconds: u64| {
-            for _ in 0..seconds / INTERVAL.as_secs() {
-                observer.now = observer.now.plus(INTERVAL);
-                let (_, state, ..) = observer.states.iter(None).next().unwrap();
-                let unlisted = |name: &str| ConnectorSample { name: name.to_owned(), ..Default::default() };
-                let samples: Vec<ConnectorSample> = state.remembered(observer.now).map(unlisted).collect();
-                samples.first()?;
-                observer.take(samples);
-            }
+            (0..seconds / INTERVAL.as_secs()).try_for_each(|_| observer.hear_empty_list())?;
             Some(observer.verdict(ConnectorRole::Source))
         };
         assert_eq!(
             [miss(60).as_deref(), miss(3600).as_deref(), miss(86_400).as_deref()],
             [Some(meanwhile), afterwards, None]
         );
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 64, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+    /// Each turn is a listing, and then so many empty ones.
+    #[test]
+    fn empty_lists_neither_end_a_failure_nor_begin_one(turns in vec((any::<bool>(), 0..=12_u32), 1..20)) {
+        let mut observer = Observer { now: Time::from_nanos(1_790_000_000 * 1_000_000_000), ..Observer::default() };
+        for (has_failed, empty_lists) in turns {
+            let task = if has_failed { "FAILED" } else { "RUNNING" };
+            observer.poll_until(observer.now.plus(INTERVAL), &replies(&[("task", task.to_owned())].into(), 0));
+            for _ in 0..empty_lists {
+                prop_assert!(observer.hear_empty_list().is_some(), "it is forgotten");
+                prop_assert_eq!(observer.assess(ConnectorRole::Source).opinion.status.is_down(), has_failed);
+            }
+        }
     }
 }
 
