@@ -883,6 +883,26 @@ tests:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="billing"}', value: 1 }
           - { labels: '{alertname="LaglinePollingStopped", job="lost"}', value: 1 }
 
+  - name: what a vanished agent had found goes on firing, and so does the alert on its lag
+    interval: 30s
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_input_up{job="j", instance="central", input="kafka:b:9092"}', values: 1x9 stale }
+      - { series: 'lagline_lag_seconds{job="j", instance="central", pipeline="late"}', values: 900x9 stale }
+      - { series: 'lagline_lag_objective_seconds{job="j", instance="central", pipeline="late"}', values: 60x9 stale }
+      - { series: 'lagline_slot_status{job="j", instance="central", pipeline="lost", slot="s", state="lost"}', values: 1x9 stale }
+      - { series: 'lagline_connector_failed{job="j", instance="central", pipeline="failed", connector="c"}', values: 1x9 stale }
+      - { series: 'lagline_pipeline_unobserved{job="j", instance="central", pipeline="refused"}', values: 1x9 stale }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="LaglineLagOverObjective", pipeline="late"}', value: 1 }
+          - { labels: '{alertname="LaglineSlotLost", pipeline="lost", slot="s"}', value: 1 }
+          - { labels: '{alertname="LaglineConnectorFailed", pipeline="failed", connector="c"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="refused"}', value: 1 }
+          - { labels: '{alertname="LaglinePollingStopped", job="j"}', value: 1 }
+
   - name: an agent that hangs pages, and so does one that leaves pipelines out
     interval: 30s
     input_series:

@@ -239,7 +239,7 @@ groups:
                 last_over_time(lagline_lag_seconds[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
                 or last_over_time(lagline_lag_seconds[1h]) and on (job, instance) instance:lagline_polling:stopped
               )
-            ) > min by (pipeline, workload_namespace) (last_over_time(lagline_lag_objective_seconds[15m]))
+            ) > min by (pipeline, workload_namespace) (last_over_time(lagline_lag_objective_seconds[1h]))
           ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineLagOverObjective", alertstate="firing"}
         for: 1m
         labels:
@@ -337,11 +337,19 @@ groups:
           unless on (pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby|failed"} == 1
           or (
             pipeline:lagline_expected_since_timestamp_seconds:min
-            and on (pipeline, workload_namespace) lagline_expected_since_timestamp_seconds offset 510s
+            and on (pipeline, workload_namespace) last_over_time(lagline_expected_since_timestamp_seconds[2m] offset 510s)
             unless on (pipeline, workload_namespace) max_over_time(lagline_pipeline_status{status!~"unknown|standby"}[10m]) == 1
             unless on (pipeline, workload_namespace) max_over_time(lagline_slot_active[10m])
             unless on (pipeline, workload_namespace) pipeline:lagline_success_objective_seconds:min
           )
+          or (
+            max by (pipeline, workload_namespace) (
+              (
+                last_over_time(lagline_pipeline_unobserved[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_pipeline_unobserved[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglinePipelineUnobserved", alertstate="firing"}
         for: 90s
         labels:
           severity: critical
@@ -474,6 +482,14 @@ groups:
               or on (pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m])
             ) == 1
           )
+          or (
+            max by (pipeline, workload_namespace, slot) (
+              1 == (
+                last_over_time(lagline_slot_status{state=~"lost|missing"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_slot_status{state=~"lost|missing"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineSlotLost", alertstate="firing"}
         for: 1m
         labels:
           severity: critical
@@ -517,6 +533,14 @@ groups:
           max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status="failed"})
           and on (pipeline, workload_namespace) last_over_time(lagline_cause{side="storage"}[2m])
           and on (pipeline, workload_namespace) last_over_time(lagline_pipeline_info{system="postgres"}[2m])
+          or (
+            max by (pipeline, workload_namespace) (
+              1 == (
+                last_over_time(lagline_pipeline_status{status="failed"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_pipeline_status{status="failed"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineSubscriptionFailed", alertstate="firing"}
         for: 1m
         labels:
           severity: critical
@@ -535,6 +559,14 @@ groups:
       - alert: LaglineOplogLost
         expr: |
           max by (pipeline, workload_namespace) (last_over_time(lagline_oplog_lost[2m])) == 1
+          or (
+            max by (pipeline, workload_namespace) (
+              1 == (
+                last_over_time(lagline_oplog_lost[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_oplog_lost[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineOplogLost", alertstate="firing"}
         for: 30s
         labels:
           severity: critical
@@ -576,6 +608,14 @@ groups:
       - alert: LaglineConnectorFailed
         expr: |
           max by (pipeline, workload_namespace, connector) (last_over_time(lagline_connector_failed[2m])) == 1
+          or (
+            max by (pipeline, workload_namespace, connector) (
+              1 == (
+                last_over_time(lagline_connector_failed[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_connector_failed[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineConnectorFailed", alertstate="firing"}
         for: 1m
         labels:
           severity: critical

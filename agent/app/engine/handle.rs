@@ -53,7 +53,7 @@ impl Handle {
         }
         let view = views.borrow().clone();
         // One that has only now become overdue has not had its last chance.
-        if view.overdue().and(last.overdue()).is_some() { Arc::new(view.withheld()) } else { view }
+        if view.overdue().is_some() && last.overdue().is_some() { Arc::new(view.withheld()) } else { view }
     }
 
     /// Whether the engine has hung for so long that a restart is the better hope. A sound engine is not disturbed.

@@ -50,15 +50,11 @@ pub(super) async fn report(
     query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Refusal> {
     let question = understood(query)?;
-    let view = match question.peer {
-        // A peer is told in the response itself that this agent hangs.
-        Some(_)
-            if let view = app.cluster.local().await
-                && view.agent.overdue().is_some() =>
-        {
-            view
-        }
-        peer => app.view(question.local || peer.is_some()).await?,
+    // A peer is told in the response itself that this agent hangs.
+    let own = if question.peer.is_some() { Some(app.cluster.local().await) } else { None };
+    let view = match own.filter(|view| view.agent.overdue().is_some()) {
+        Some(hung) => hung,
+        None => app.view(question.local || question.peer.is_some()).await?,
     };
     off_thread(move || match question.peer {
         Some(_) => json(&app.cluster.response(&view.agent, namespace.as_deref(), &question)),

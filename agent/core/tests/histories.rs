@@ -72,12 +72,14 @@ struct Moment {
     second: u32,
     true_lag: u32,
     sight: Sight,
+    /// How many seconds in a row it has been so.
+    unobserved: u32,
     view: PipelineView,
 }
 
 impl Moment {
     fn pages(&self) -> bool {
-        self.view.status.is_down() || self.view.is_unobserved || self.view.lag.seconds > Some(OBJECTIVE.into())
+        self.view.status.is_down() || self.unobserved >= 90 || self.view.lag.seconds > Some(OBJECTIVE.into())
     }
 }
 
@@ -179,7 +181,9 @@ fn play(History { phases, sights, style, witnesses }: &History) -> Vec<Moment> {
         let polls = (*witnesses != Witnesses::Log).then(|| ("p".parse().unwrap(), vec![poll(true_lag, sight)]));
         tracker.take_assessments(polls.into_iter().collect());
         tracker.tick(now, |_| expected);
-        moments.push(Moment { second, true_lag, sight, view: tracker.views().remove(0) });
+        let view = tracker.views().remove(0);
+        let unobserved = moments.last().filter(|_| view.is_unobserved).map_or(0, |last: &Moment| last.unobserved + 1);
+        moments.push(Moment { second, true_lag, sight, unobserved, view });
     }
     moments
 }
@@ -226,7 +230,7 @@ proptest! {
 
     #[test]
     fn records_that_are_owed_for_too_long_never_read_healthy(history in history(ANY, ANY_SIGHT, 300)) {
-        for Moment { second, true_lag, sight, view } in play(&history) {
+        for Moment { second, true_lag, sight, view, .. } in play(&history) {
             let is_polled = history.witnesses != Witnesses::Log && sight == Sight::Clear;
             let visible_after = OBJECTIVE + if is_polled { CYCLE } else { BLIND_FOR };
             let (status, reads_healthy) = (view.status, matches!(view.status, Status::Ok | Status::Idle));

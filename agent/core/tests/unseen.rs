@@ -71,12 +71,13 @@ fn opinion(word: &str) -> Opinion {
 
 #[test]
 fn a_server_that_is_away_is_an_outage_and_one_that_refuses_is_unobserved() {
-    let cases: [(&[(&str, u32)], &str); 7] = [
+    let cases: [(&[(&str, u32)], &str); 8] = [
         (&[("ok", 9), ("away", 55), ("ok", 1)], "ok interpolated 0, 0 incidents"),
-        (&[("ok", 9), ("away", 55)], "unknown unknown -, 0 incidents"),
+        (&[("ok", 9), ("away", 55)], "unknown unknown -, 0 incidents, unobserved"),
         (&[("ok", 9), ("away", 100)], "stalled upper_bound 100, 1 incidents"),
-        (&[("ok", 9), ("away", 50), ("ok", 1), ("away", 50)], "unknown unknown -, 0 incidents"),
+        (&[("ok", 9), ("away", 50), ("ok", 1), ("away", 50)], "unknown unknown -, 0 incidents, unobserved"),
         (&[("ok", 9), ("refused", 100)], "unknown unknown -, 0 incidents, unobserved"),
+        (&[("ok", 9), ("away", 45), ("refused", 10), ("away", 45)], "unknown unknown -, 0 incidents, unobserved"),
         (&[("lost", 9), ("away", 100)], "failed upper_bound 100, 1 incidents, unobserved"),
         (&[("reading", 300)], "unknown unknown -, 0 incidents"),
     ];
@@ -134,5 +135,19 @@ fn a_job_that_ends_while_the_agent_is_down_is_trouble_only_if_it_was_not_meant_t
             agent.hear(2010, "2005 start run=b; 2010 end run=b status=completed", false);
             assert_eq!((agent.judge(9000).status, agent.judge(9000).incidents_total), (Status::Finished, 0));
         }
+    }
+}
+
+#[test]
+fn a_restart_forgives_neither_a_job_that_was_dead_before_it_nor_a_failure_that_arrives_late() {
+    for (stopped, late, status) in [(110, "", Status::Silent), (10, "50 end run=a status=failed", Status::Failed)] {
+        let success_every = Some(Duration::from_hours(26));
+        let mut agent = Agent { expected: Expectations { success_every, ..Default::default() }, ..Agent::default() };
+        agent.hear(10, "0 start run=a; 10 service status=streaming run=a", false);
+        agent.judge(stopped);
+        agent.restart(stopped, 122);
+        [122, 220].into_iter().for_each(|second| drop(agent.judge(second)));
+        agent.hear(230, late, false);
+        assert_eq!(agent.judge(230).status, status);
     }
 }

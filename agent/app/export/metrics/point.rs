@@ -67,9 +67,10 @@ pub(super) fn each_rising_point(view: &View, visit: &mut Visit<'_>) {
 }
 
 impl Family {
-    /// Whether it is about the agent's own health, or a pipeline's status or lag.
+    /// Whether it is about the agent's own health, or a pipeline's status, lag or failure.
     pub fn is_urgent(&self) -> bool {
-        const PAGED_ON: [&str; 5] = ["pipeline_", "status_", "lag_", "cause", "last_"];
+        const PAGED_ON: [&str; 8] =
+            ["pipeline_", "status_", "lag_", "cause", "last_", "slot_status", "connector_failed", "oplog_lost"];
         matches!(self.metric, FamilyOf::Agent(_)) || PAGED_ON.iter().any(|start| self.name.starts_with(start))
     }
 

@@ -36,6 +36,14 @@ struct MetricEncoding {
     resource: Vec<(String, String)>,
 }
 
+/// The requests of one push that the collector answered for good.
+#[derive(PartialEq)]
+enum Taken {
+    None,
+    Some,
+    All,
+}
+
 impl MetricPusher {
     pub fn new(target: Target, config: &Config) -> anyhow::Result<MetricPusher> {
         let resource = agent_resource(&target, config.listen.0.0.port());
@@ -69,30 +77,32 @@ impl MetricPusher {
             let new = view.clone();
             let endings = move |requests: &mut MetricRequests<'_>| {
                 requests.endings(&old, new.as_deref());
-                usize::MAX
+                None
             };
-            if !self.send(endings, deadline).await {
+            // A collector that takes only some must not keep the values waiting. The other series go stale by themselves.
+            if self.send(endings, deadline).await == Taken::None {
                 return;
             }
         }
         self.shown.clone_from(&view);
-        if let Some(view) = view {
-            self.send(move |requests| requests.values(&view), deadline).await;
+        if let Some(view) = view.filter(|_| self.resume < deadline) {
+            self.send(move |requests| Some(requests.values(&view)), deadline).await;
         }
     }
 
-    /// `write` returns how many of its requests must go first. The others take turns, so that a collector which takes
-    /// only some at each push gets all in the end. Returns whether it answered every request for good.
+    /// `write` may return how many of its requests must go first. The others take turns, so that a collector which takes
+    /// only some at each push gets all in the end.
     async fn send(
         &mut self,
-        write: impl FnOnce(&mut MetricRequests<'_>) -> usize + Send + 'static,
+        write: impl FnOnce(&mut MetricRequests<'_>) -> Option<usize> + Send + 'static,
         deadline: Instant,
-    ) -> bool {
+    ) -> Taken {
         let encoding = self.encoding.clone();
         let encode = move || {
             let mut bodies = Vec::new();
             let take = &mut |message, points| bodies.push((encoding.transport.prepare(message), points));
             let urgent = write(&mut MetricRequests { resource: &encoding.resource, now: clock::now(), take });
+            let urgent = urgent.unwrap_or(bodies.len());
             (bodies, urgent)
         };
         let (mut bodies, urgent) = tokio::task::spawn_blocking(encode).await.unwrap_or_default();
@@ -102,11 +112,11 @@ impl MetricPusher {
         }
         for (index, (body, points)) in bodies.into_iter().enumerate() {
             if !self.deliver(body, points, deadline).await {
-                return false;
+                return if index == 0 { Taken::None } else { Taken::Some };
             }
             self.turn += usize::from(index >= urgent);
         }
-        true
+        Taken::All
     }
 
     async fn deliver(&mut self, body: Body, points: u64, deadline: Instant) -> bool {

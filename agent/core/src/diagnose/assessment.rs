@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::diagnose::bottleneck::Bottleneck;
 use crate::diagnose::legs::{Arrivals, Legs};
-use crate::diagnose::opinion::{Opinion, Stretch};
+use crate::diagnose::opinion::{Opinion, Sight, Stretch};
 use crate::diagnose::resolve::{Claim, resolve};
 use crate::diagnose::{cause, chain};
 use crate::lag::Quality;
@@ -143,7 +143,11 @@ impl Assessments {
 
     /// A sink's own metrics leave out what it has yet to fetch, so its group's lag stands, whoever has the status.
     fn sink(&self) -> Option<Opinion> {
-        let each = self.by_system(|stretch| stretch == Stretch::FromBroker);
+        let mut each = self.by_system(|stretch| stretch == Stretch::FromBroker);
+        // For the same reason, a sink that holds nothing does not vouch for a group that cannot be seen.
+        if each.iter().any(|it| it.sight == Sight::Blind) {
+            each.retain(|it| it.status != Status::Idle || it.basis.consumer);
+        }
         let whole = resolved(&each)?;
         let exact = each.iter().map(|it| it.lag).find(|it| it.lag.is_some() && it.quality != Quality::LowerBound);
         let slack = each.iter().map(|it| it.slack).max().unwrap_or_default();
@@ -215,4 +219,17 @@ fn resolved(opinions: &[Opinion]) -> Option<Opinion> {
     let found = resolve(&claims)?;
     let Opinion { lag, resolution, .. } = opinions[found.lag_from.unwrap_or(found.status_from)];
     Some(Opinion { lag, resolution, ..opinions[found.status_from].clone() })
+}
+
+#[test]
+fn a_sink_that_holds_nothing_does_not_vouch_for_brokers_that_are_away() {
+    use crate::diagnose::basis::Basis;
+
+    let from_broker =
+        |system, opinion| (System::named(system), Assessment::new(Opinion { stretch: Stretch::FromBroker, ..opinion }));
+    let sink = Opinion { status: Status::Idle, basis: Basis::default(), ..Opinion::unknown("") };
+    let group =
+        Opinion { status: Status::Stalled, basis: Basis { presumed: true, ..Basis::default() }, ..Opinion::stale() };
+    let both = Assessments(vec![from_broker("connect", sink), from_broker("kafka", group)]);
+    assert_eq!(both.sink().map(|opinion| opinion.status), Some(Status::Stalled));
 }

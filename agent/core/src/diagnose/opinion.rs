@@ -60,7 +60,7 @@ pub enum Sight {
     Blind,
     /// The same, but only because it has yet to read all that it needs.
     Pending,
-    /// What it watched has gone, and nobody asked for it. That counts only if no other poller has a status.
+    /// What it watched has gone or is switched off, and nobody asked for it. That counts only if no other poller has a status.
     Vacant,
 }
 

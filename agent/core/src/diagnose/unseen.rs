@@ -1,5 +1,5 @@
-//! Not seeing is trouble too: a server that stays away is an outage, and one that refuses lagline leaves its pipelines
-//! unobserved.
+//! Not seeing is trouble too: a poll that fails leaves its pipelines unobserved, and a server that stays away is an
+//! outage.
 
 use std::time::Duration;
 
@@ -49,6 +49,6 @@ impl Opinion {
     /// Whether a pipeline of this status would be paged for by nothing else.
     pub(crate) fn leaves_unobserved(&self, status: Status) -> bool {
         // The alerts on a failure read the details that a poller which is blind no longer gives.
-        self.sight == Sight::Blind && (status == Status::Failed || status == Status::Unknown && !self.is_cut_off())
+        self.sight == Sight::Blind && matches!(status, Status::Failed | Status::Unknown)
     }
 }

@@ -1,5 +1,7 @@
 //! How runs begin and end, and what is remembered of them.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Pipeline};
@@ -12,6 +14,9 @@ use crate::types::event::Fate;
 use crate::types::lists::keep_last;
 use crate::types::status::{Outcome, Status};
 use crate::types::time::Time;
+
+/// `wrap` and `exec` pulse every 10 seconds.
+const PULSE_WITHIN: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -79,16 +84,19 @@ impl Pipeline {
         self.note_if_drained();
     }
 
-    /// A job that pulses, and has not been heard since the agent came back, has ended meanwhile. That is trouble unless
+    /// A job that pulsed until the agent left, and has not been heard since, has ended meanwhile. That is trouble unless
     /// it is meant to end, in which case `success_every` still pages if it did not complete.
     pub(super) fn give_up_on_missed_end(&mut self, downtime: Downtime) {
-        let is_gone = self.life.streams && self.life.last_event < downtime.end;
-        if is_gone
+        let last_heard = self.life.last_event;
+        let was_alive = self.life.streams && downtime.end.minus(downtime.length).elapsed(last_heard) <= PULSE_WITHIN;
+        if was_alive
+            && last_heard < downtime.end
             && self.expectations.runs_in_batches()
             && !self.last_ruling.status.is_down()
             && self.ledger.abandon_open_runs()
         {
-            self.runs.end_missed_at = self.clock;
+            // Any later event overrides this, even one from within the downtime.
+            self.runs.end_missed_at = last_heard.plus(Duration::from_nanos(1));
             self.note_if_drained();
         }
     }

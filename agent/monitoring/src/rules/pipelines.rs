@@ -14,7 +14,7 @@ pub fn with_status(matcher: &str) -> String {
 }
 
 /// The last values of the agents that are down, replaying or gone. Their silence is no evidence of recovery.
-fn of_absent_agents(series: Series) -> String {
+pub fn of_absent_agents(series: Series) -> String {
     formatdoc! {"
         (
           {lately} and on (job, instance) ({READY} == 0 or up == 0)
@@ -36,7 +36,7 @@ fn with_last_run(matcher: &str) -> String {
 }
 
 /// The pipelines for which a status that matches was the last word of an agent that is away.
-fn last_said(matcher: &str) -> String {
+pub fn last_said(matcher: &str) -> String {
     STATUS.metric.derived(format!("1 == {}", of_absent_agents(STATUS.metric.of(matcher)))).by(PIPELINE)
 }
 
@@ -64,7 +64,7 @@ fn lag_over_objective() -> Alert {
         last = LAG.all().last("6h").by(PIPELINE),
         in_trouble = with_status(IN_TROUBLE),
         of_absent = LAG.derived(of_absent_agents(LAG.all())).by(PIPELINE),
-        objective = LAG_OBJECTIVE.all().last("15m").by(PIPELINE),
+        objective = LAG_OBJECTIVE.all().last("1h").by(PIPELINE),
     };
     let unmerged = format!("{} > {}", LAG.all().by(PIPELINE), LAG_OBJECTIVE.all().by(PIPELINE));
     Alert {
@@ -158,7 +158,7 @@ fn unobserved() -> Alert {
             unless on ({PIPELINE}) {STATUS}{{status!~"unknown|standby|failed"}} == 1
             or (
               {MERGED_EXPECTED_SINCE}
-              and on ({PIPELINE}) {EXPECTED_SINCE} offset 510s
+              and on ({PIPELINE}) last_over_time({EXPECTED_SINCE}[2m] offset 510s)
               unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[10m]) == 1
               unless on ({PIPELINE}) max_over_time({SLOT_ACTIVE}[10m])
               unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}
@@ -167,7 +167,10 @@ fn unobserved() -> Alert {
             STATUS = STATUS.metric,
         },
         wait: Some("90s"),
-        hold: None,
+        hold: Some(Hold {
+            unrecovered: UNOBSERVED.derived(of_absent_agents(UNOBSERVED.all())).by(PIPELINE),
+            unmerged: UNOBSERVED.all().by(PIPELINE),
+        }),
         severity: "critical",
         summary: "No agent can tell how a pipeline is doing.",
         description: "<pipeline> should be seen, but no agent can tell how it is doing.<cause>",

@@ -2,8 +2,9 @@
 
 use indoc::formatdoc;
 
-use super::pipelines::with_status;
-use crate::builder::rule::Alert;
+use super::pipelines::{last_said, of_absent_agents, with_status};
+use crate::builder::promql::{Metric, Series};
+use crate::builder::rule::{Alert, Hold};
 use crate::queries::*;
 
 pub fn all() -> Vec<Alert> {
@@ -25,6 +26,14 @@ fn with_finding(code: &str) -> String {
     format!("{} > 0", FINDINGS.of(&format!(r#"code="{code}""#)).last("2m").by(PIPELINE))
 }
 
+/// A fault that an agent has reported does not end with that agent.
+fn while_agent_is_away(metric: Metric, fault: Series, labels: &str) -> Option<Hold> {
+    Some(Hold {
+        unrecovered: metric.derived(format!("1 == {}", of_absent_agents(fault.clone()))).by(labels),
+        unmerged: format!("{} == 1", fault.by(labels)),
+    })
+}
+
 fn slot_lost() -> Alert {
     let gone = formatdoc! {"
         (
@@ -38,7 +47,7 @@ fn slot_lost() -> Alert {
         name: "LaglineSlotLost",
         expr: SLOT_STATE.metric.derived(gone).by(&format!("{PIPELINE}, slot")),
         wait: Some("1m"),
-        hold: None,
+        hold: while_agent_is_away(SLOT_STATE.metric, SLOT_STATE.metric.of(SLOT_GONE), &format!("{PIPELINE}, slot")),
         severity: "critical",
         summary: "A replication slot is lost or missing.",
         description: "The slot {{ $labels.slot }} of <pipeline> is lost or does not exist.<cause>",
@@ -67,7 +76,7 @@ fn oplog_lost() -> Alert {
         name: "LaglineOplogLost",
         expr: format!("{} == 1", OPLOG_LOST.all().last("2m").by(PIPELINE)),
         wait: Some("30s"),
-        hold: None,
+        hold: while_agent_is_away(OPLOG_LOST, OPLOG_LOST.all(), PIPELINE),
         severity: "critical",
         summary: "A source's oplog has rolled past the checkpoint.",
         description: "The oplog no longer holds the changes that <pipeline> needs to go on.<cause>",
@@ -92,19 +101,24 @@ fn oplog_headroom_low() -> Alert {
 }
 
 fn subscription_failed() -> Alert {
+    let with_cause = |failed: String| {
+        formatdoc! {"
+            {failed}
+            and on ({PIPELINE}) {cause}
+            and on ({PIPELINE}) {system}",
+            cause = CAUSE.of(r#"side="storage""#).last("2m"),
+            system = INFO.of(r#"system="postgres""#).last("2m"),
+        }
+    };
     Alert {
         comment: "The other way in which Postgres fails is a lost slot, which is on the source's side.",
         name: "LaglineSubscriptionFailed",
-        expr: formatdoc! {r#"
-            {failed}
-            and on ({PIPELINE}) {cause}
-            and on ({PIPELINE}) {system}"#,
-            failed = with_status(r#"status="failed""#),
-            cause = CAUSE.of(r#"side="storage""#).last("2m"),
-            system = INFO.of(r#"system="postgres""#).last("2m"),
-        },
+        expr: with_cause(with_status(r#"status="failed""#)),
         wait: Some("1m"),
-        hold: None,
+        hold: Some(Hold {
+            unrecovered: last_said(r#"status="failed""#),
+            unmerged: with_cause(format!("{} == 1", STATUS.metric.of(r#"status="failed""#).by(PIPELINE))),
+        }),
         severity: "critical",
         summary: "A subscription was disabled by an error, or is missing.",
         description: "The subscription of <pipeline> will apply nothing until somebody acts.<cause>",
@@ -117,7 +131,7 @@ fn connector_failed() -> Alert {
         name: "LaglineConnectorFailed",
         expr: format!("{} == 1", CONNECTOR_FAILED.all().last("2m").by(&format!("{PIPELINE}, connector"))),
         wait: Some("1m"),
-        hold: None,
+        hold: while_agent_is_away(CONNECTOR_FAILED, CONNECTOR_FAILED.all(), &format!("{PIPELINE}, connector")),
         severity: "critical",
         summary: "A connector or one of its tasks has failed.",
         description: "The connector {{ $labels.connector }} of <pipeline> has failed, or does not exist.<cause>",

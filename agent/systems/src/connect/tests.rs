@@ -194,6 +194,25 @@ fn a_connector_is_gone_only_once_that_has_lasted_and_one_in_trouble_is_missed() 
     }
 }
 
+#[test]
+fn a_connector_that_is_retired_or_replaced_is_not_missed() {
+    let start = Time::from_nanos(1_790_000_000 * 1_000_000_000);
+    let remembered = |observer: &Observer| {
+        let (_, state, ..) = observer.states.iter(None).next().unwrap();
+        state.remembered(observer.now).collect::<Vec<_>>().join(" ")
+    };
+    let stopped = replies(&[("connector", "STOPPED".to_owned())].into(), 0);
+    let failed = replies(&[("task", "FAILED".to_owned())].into(), 0);
+    let mut with_successor = replies(&[("task", "FAILED".to_owned())].into(), 0);
+    with_successor.connectors["d"] = replies(&[("task", "RUNNING".to_owned())].into(), 0).connectors["c"].take();
+    for (listings, expected) in [([&stopped; 2], ""), ([&failed; 2], "c"), ([&failed, &with_successor], "")] {
+        let mut observer = Observer { now: start, ..Observer::default() };
+        listings.into_iter().for_each(|listing| observer.poll(listing));
+        (0..20).try_for_each(|_| observer.hear_empty_list());
+        assert_eq!(remembered(&observer), expected);
+    }
+}
+
 proptest! {
     #![proptest_config(Config { cases: 64, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
 

@@ -29,6 +29,7 @@ impl Connection {
         let opinion = match at {
             Freshness::Fresh(_) if self.ended_job.is_none() => Opinion::pending("its jobs have yet to be read"),
             Freshness::Fresh(_) => self.judge(now, expected),
+            _ if self.listing.is_paused => Opinion::vacant("Airbyte cannot be polled, and the connection was paused"),
             _ => Opinion::blind("Airbyte cannot be polled"),
         };
         let cause = self.failure.clone().map(|cause| Cause { text: self.failure_text.clone(), ..cause });

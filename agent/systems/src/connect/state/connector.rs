@@ -35,8 +35,10 @@ pub struct WatchedConnector {
     caught_up_to: Option<Time>,
     pub trend: Trend,
     pub polled_at: Time,
-    /// Whether it was down when it was last listed. `None` if it never was listed.
+    /// Whether it had failed or stalled when it was last listed. `None` if it never was listed.
     pub was_down: Option<bool>,
+    /// Another connector has joined its pipeline during its trouble, so its going is the remedy.
+    pub is_replaced: bool,
     pub absence: Absence,
     #[serde(skip)]
     pub sample: ConnectorSample,
@@ -53,18 +55,23 @@ pub enum ConnectorRole {
     Sink,
 }
 
+impl ConnectorRole {
+    pub fn of(sample: &ConnectorSample) -> ConnectorRole {
+        if sample.is_sink() { ConnectorRole::Sink } else { ConnectorRole::Source }
+    }
+}
+
 impl WatchedConnector {
     /// Whether a listing that lacks it is no reason to forget it. Trouble does not end with its vanishing.
     pub fn is_remembered(&self, now: Time) -> bool {
-        let is_missed = |was_down: bool| was_down && self.absence.length(now) < MISSED_FOR;
+        let is_missed = |was_down: bool| was_down && !self.is_replaced && self.absence.length(now) < MISSED_FOR;
         self.was_down.is_some_and(|was_down| !self.absence.is_proven(now) || is_missed(was_down))
     }
 
     /// Returns whether records have been delivered since the poll before.
     pub fn observe(&mut self, sample: ConnectorSample, now: Time, unbroken: bool, keeps_text: bool) -> bool {
         self.sample = sample;
-        (self.polled_at, self.role) =
-            (now, if self.sample.is_sink() { ConnectorRole::Sink } else { ConnectorRole::Source });
+        (self.polled_at, self.role) = (now, ConnectorRole::of(&self.sample));
         self.take_failure(keeps_text);
         let has_acknowledged = self.follow_tasks(unbroken);
         self.follow_reader(unbroken);

@@ -8,7 +8,9 @@ pub mod view;
 
 use std::collections::BTreeMap;
 
-use lagline_core::{Absence, Assessment, Expectations, Freshness, Opinion, Stretch, Time, Update, side_by_side};
+use lagline_core::{
+    Absence, Assessment, Expectations, Freshness, Opinion, Status, Stretch, Time, Update, side_by_side,
+};
 use serde::{Deserialize, Serialize};
 
 pub use self::connector::ConnectorRole;
@@ -26,6 +28,9 @@ pub struct PipelineConnectors {
 impl PipelineConnectors {
     pub fn observe(&mut self, samples: Vec<ConnectorSample>, at: Time, update: &mut Update<'_>) {
         let mut before = std::mem::take(&mut self.connectors);
+        let is_new = |sample: &&ConnectorSample| sample.status.is_some() && !before.contains_key(&sample.name);
+        let joined: Vec<ConnectorRole> = samples.iter().filter(is_new).map(ConnectorRole::of).collect();
+        before.values_mut().for_each(|connector| connector.is_replaced |= joined.contains(&connector.role));
         for sample in samples {
             let entry = self.connectors.entry(sample.name.clone());
             let connector = entry.or_insert_with_key(|name| before.remove(name).unwrap_or_default());
@@ -39,7 +44,11 @@ impl PipelineConnectors {
             }
             if is_listed {
                 connector.absence = Absence::default();
-                connector.was_down = Some(connector.opinion(update.expectations()).status.is_down());
+                // One that is paused or stopped, and then deleted, is being retired.
+                let is_down =
+                    matches!(connector.opinion(update.expectations()).status, Status::Failed | Status::Stalled);
+                connector.was_down = Some(is_down);
+                connector.is_replaced &= is_down;
             }
         }
     }
