@@ -66,9 +66,8 @@ use_tools() {
     exit 1
   fi
   PATH=$PATH:$tools/kubernetes/bin:$tools/go/bin
-  LAGLINE_TEST_ROTEL=$(find "$tools/rotel" -name rotel-agent -type f)
   LAGLINE_TEST_POSTGRES_BIN=$(printf '%s\n' /usr/lib/postgresql/*/bin | sort -V | tail -n 1)
-  export LAGLINE_TEST_ROTEL LAGLINE_TEST_POSTGRES_BIN LAGLINE_TEST_POSTGRES_18_BIN=$postgres_18/bin
+  export LAGLINE_TEST_POSTGRES_BIN LAGLINE_TEST_POSTGRES_18_BIN=$postgres_18/bin
   export LAGLINE_TEST_WEED=$tools/seaweedfs/bin/weed LAGLINE_TEST_BYTEWAX_PYTHON=$tools/bytewax/bin/python
   export LAGLINE_TEST_MONGOD=$tools/mongodb/bin/mongod LAGLINE_TEST_NODE_MODULES=$tools/page/node_modules
   export LAGLINE_TEST_CLIENTS_PYTHON=$tools/clients/bin/python
