@@ -25,10 +25,22 @@ struct Remembered<T> {
 /// The states of one entry, as one of its polls may change them.
 pub struct InputStates<'a, T> {
     states: &'a mut BTreeMap<PipelineId, Remembered<T>>,
+    /// Those of the system's other entries, by their keys.
+    others: Vec<(&'a str, &'a mut BTreeMap<PipelineId, Remembered<T>>)>,
     tracker: &'a mut Tracker,
     stamp: PollStamp,
     /// The pipelines that there was no room for.
     pub(super) left_out: BTreeSet<PipelineId>,
+}
+
+/// What another entry of the same system remembers of one pipeline. `S` is a reference to the state.
+pub struct OtherState<'a, S> {
+    /// The key of its schedule.
+    pub entry: &'a str,
+    pub pipeline: &'a PipelineId,
+    pub state: S,
+    /// Its last poll failed.
+    pub is_failing: bool,
 }
 
 /// Who polled, and when.
@@ -42,7 +54,10 @@ pub struct PollStamp {
 
 impl<T> SystemStates<T> {
     pub fn of_input<'a>(&'a mut self, key: &str, tracker: &'a mut Tracker, stamp: PollStamp) -> InputStates<'a, T> {
-        InputStates { states: self.0.entry(key.to_owned()).or_default(), tracker, stamp, left_out: BTreeSet::new() }
+        self.0.entry(key.to_owned()).or_default();
+        let mut others: Vec<_> = self.0.iter_mut().map(|(key, states)| (key.as_str(), states)).collect();
+        let (_, states) = others.remove(others.partition_point(|(other, _)| *other < key));
+        InputStates { states, others, tracker, stamp, left_out: BTreeSet::new() }
     }
 
     /// Each state, with its freshness at `now`, which is `None` for saved input, and why its polls fail.
@@ -133,6 +148,32 @@ impl<T: Default> InputStates<'_, T> {
 
     pub fn retain(&mut self, keep: impl Fn(&PipelineId) -> bool) {
         self.states.retain(|id, _| keep(id));
+    }
+
+    /// Changes a state without saying that it is up to date.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.states.values_mut().map(|remembered| &mut remembered.state)
+    }
+
+    /// For a system in which two entries can be servers of one cluster, or the two ends of one pipeline.
+    pub fn others(&self) -> impl Iterator<Item = OtherState<'_, &T>> {
+        self.others.iter().flat_map(|(entry, states)| {
+            states.iter().map(|(pipeline, Remembered { state, failure, .. })| OtherState {
+                entry,
+                pipeline,
+                state,
+                is_failing: failure.is_some(),
+            })
+        })
+    }
+
+    /// Lets this entry's poll change the others' states. Those for which `keep` is false are forgotten.
+    pub fn retain_others(&mut self, mut keep: impl FnMut(OtherState<'_, &mut T>) -> bool) {
+        for (entry, states) in &mut self.others {
+            states.retain(|pipeline, Remembered { state, failure, .. }| {
+                keep(OtherState { entry, pipeline, state, is_failing: failure.is_some() })
+            });
+        }
     }
 }
 
