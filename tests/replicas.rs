@@ -42,6 +42,18 @@ fn said(agent: &Agent, name: &str) -> String {
     words.into_iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ")
 }
 
+/// Each pipeline's name and status.
+fn statuses(agent: &Agent) -> String {
+    let each = |it: &Value| format!("{} {}", it["name"], it["status"]).replace('"', "");
+    agent.report()["pipelines"].as_array().unwrap().iter().map(each).collect::<Vec<_>>().join(", ")
+}
+
+fn following(servers: [&Postgres; 2]) -> Value {
+    let [one, other] = servers.map(|server| server.port);
+    let hosts = format!("host=127.0.0.1,127.0.0.1 port={one},{other}");
+    json!({"dsn": format!("{hosts} user=watcher dbname=postgres target_session_attrs=primary")})
+}
+
 /// Writes a row, and awaits the words for it, with a lag within two polls of that row's age.
 #[track_caller]
 fn owe(source: &Postgres, watched: &[(&Agent, &str)], expected: &str) {
@@ -77,6 +89,7 @@ fn standbys(release: &str) {
     on_slot.sql("SELECT pg_wal_replay_pause()");
     owe(&primary, &east, "stalled storage replay_stuck");
     assert_eq!(agent.pipeline("east")["standbys"][0]["held_by"], "applier");
+    assert!(agent.pipeline("east")["incidents"].to_string().contains("replay was paused"));
     assert!(agent.metric("slot_retained_bytes", "east").is_some());
     on_slot.sql("SELECT pg_wal_replay_resume()");
     await_rest(&agent, "15-west");
@@ -202,11 +215,7 @@ fn standbys_are_followed_through_a_new_slot_a_cascade_and_a_failover() {
     let heir = primary.standby(&[], &[QUIET, &[&named("heir")]].concat());
     let other = primary.standby(&[], &[QUIET, &[&named("other")]].concat());
     let cascade = heir.standby(&[], &[QUIET, &[&named("cascade")]].concat());
-    let either = format!(
-        "host=127.0.0.1,127.0.0.1 port={},{} user=watcher dbname=postgres target_session_attrs=primary",
-        primary.port, heir.port
-    );
-    let (agent, of_heir) = (polling(&[(&primary, json!({"dsn": either}))]), polling(&[(&heir, Value::Null)]));
+    let (agent, of_heir) = (polling(&[(&primary, following([&primary, &heir]))]), polling(&[(&heir, Value::Null)]));
     let of_logical_slots = polling(&[(&primary, json!({"slots": [{"match": "*"}]}))]);
     let names = |agent: &Agent| {
         Value::from_iter(agent.report()["pipelines"].as_array().unwrap().iter().map(|it| it["name"].clone()))
@@ -228,4 +237,156 @@ fn standbys_are_followed_through_a_new_slot_a_cascade_and_a_failover() {
     drop(primary);
     heir.sql("SELECT pg_promote()");
     eventually("silent storage standby_absent".to_owned(), || said(&agent, "spare"));
+}
+
+fn switchover(release: &str, has_slots: bool) {
+    let mut one = server(release);
+    let slot = |name: &'static str| if has_slots { name } else { "" };
+    let keep_slots = |server: &Postgres, names: [&str; 2]| {
+        for name in names.into_iter().filter(|_| has_slots) {
+            server.sql(&format!("SELECT pg_create_physical_replication_slot('{name}', true)"));
+        }
+    };
+    let (two, three) = (one.standby(&[], QUIET), one.standby(&[], QUIET));
+    keep_slots(&one, ["two", "three"]);
+    keep_slots(&two, ["one", "three"]);
+    keep_slots(&three, ["one", "two"]);
+    two.follow(&one, "two", slot("two"));
+    three.follow(&one, "three", slot("three"));
+    let streaming = "SELECT string_agg(application_name, ' ' ORDER BY application_name) FROM pg_stat_replication";
+    eventually("three two".to_owned(), || one.sql(streaming));
+    let of_each = polling(&[(&one, Value::Null), (&two, Value::Null), (&three, Value::Null)]);
+    let agents = [of_each, polling(&[(&one, following([&one, &two]))])];
+    agents.iter().for_each(|agent| eventually("three idle, two idle".to_owned(), || statuses(agent)));
+
+    one.shut_down();
+    two.sql("SELECT pg_promote()");
+    for agent in &agents {
+        eventually(true, || said(agent, "three").ends_with("storage standby_absent"));
+    }
+    three.follow(&two, "three", slot("three"));
+    for agent in &agents {
+        await_rest(agent, "three");
+        eventually(true, || agent.pipeline("two")["status_reason"].to_string().contains("has been promoted"));
+    }
+    one.start_as_standby();
+    one.follow(&two, "one", slot("one"));
+    agents.iter().for_each(|agent| eventually("one idle, three idle, two idle".to_owned(), || statuses(agent)));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_switchover_with_member_slots_leaves_no_ghost_and_misses_no_standby() {
+    switchover(RELEASE_15, true);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL 18"]
+fn a_switchover_without_slots_leaves_no_ghost_and_misses_no_standby() {
+    switchover(RELEASE_18, false);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn equal_slots_of_unrelated_servers_are_two_pipelines() {
+    let servers = [server(RELEASE_15), server(RELEASE_15)];
+    servers.iter().for_each(|it| drop(it.sql("SELECT pg_create_logical_replication_slot('cdc', 'pgoutput')")));
+    let agent = polling(&[(&servers[0], Value::Null), (&servers[1], Value::Null)]);
+    let second = format!("cdc@127.0.0.1:{}", servers[0].port.max(servers[1].port));
+    for name in ["cdc", &second] {
+        eventually(true, || said(&agent, name).ends_with("consumer_absent"));
+    }
+}
+
+/// `rows` take at least 30 seconds to apply, which is well over `stall_after`.
+fn large_transaction(release: &str, rows: u32, decoding_memory: &str) {
+    let (publisher, subscriber) = (server(release), server(release));
+    publisher.sql(&format!("ALTER SYSTEM SET logical_decoding_work_mem = '{decoding_memory}'"));
+    publisher.sql("SELECT pg_reload_conf(); CREATE PUBLICATION pub FOR ALL TABLES");
+    subscriber.sql(&format!(
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(30.0 / {rows}); RETURN NEW; END';
+        CREATE TRIGGER slow BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION slow();
+        ALTER TABLE orders ENABLE ALWAYS TRIGGER slow"
+    ));
+    subscriber.sql(&format!("CREATE SUBSCRIPTION sub CONNECTION '{}' PUBLICATION pub", publisher.dsn()));
+    let agent = polling(&[(&publisher, Value::Null), (&subscriber, Value::Null)]);
+    eventually("r".to_owned(), || subscriber.sql("SELECT srsubstate FROM pg_subscription_rel"));
+    await_rest(&agent, "sub");
+    let write = format!("INSERT INTO orders SELECT FROM generate_series(1, {rows})");
+    publisher.sql(&write);
+    eventually(rows.to_string(), || {
+        assert!(matches!(said(&agent, "sub").as_str(), "ok" | "idle" | "falling_behind"), "{}", agent.pipeline("sub"));
+        subscriber.sql("SELECT count(*) FROM orders")
+    });
+
+    publisher.sql(&write);
+    let busy = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
+    let mut worker = String::new();
+    eventually(false, || {
+        worker = subscriber.sql(busy);
+        worker.is_empty()
+    });
+    let _frozen = Frozen::new(&worker);
+    eventually(Value::from("stalled"), || agent.pipeline("sub")["status"].clone());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_large_transaction_is_no_stall_until_its_worker_freezes() {
+    large_transaction(RELEASE_15, 3000, "64MB");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL 18"]
+fn a_streamed_transaction_is_no_stall_until_its_worker_freezes() {
+    large_transaction(RELEASE_18, 6000, "64kB");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_delayed_standby_that_is_polled_owes_nothing_until_its_delay_has_passed() {
+    let primary = server(RELEASE_15);
+    let delayed = primary.standby(&[], &[QUIET, &["cluster_name=late", "recovery_min_apply_delay=25s"]].concat());
+    let agent = polling(&[(&primary, Value::Null), (&delayed, Value::Null)]);
+    await_rest(&agent, "late");
+    primary.sql("INSERT INTO orders DEFAULT VALUES");
+    eventually("1".to_owned(), || {
+        assert!(matches!(said(&agent, "late").as_str(), "ok" | "idle"), "{}", agent.pipeline("late"));
+        delayed.sql("SELECT count(*) FROM orders")
+    });
+    delayed.sql("SELECT pg_wal_replay_pause()");
+    primary.sql("INSERT INTO orders DEFAULT VALUES");
+    eventually(true, || agent.pipeline("late")["status_reason"].to_string().contains("its replay is paused"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_missing_grant_is_the_cause_and_hides_only_what_needs_it() {
+    let primary = server(RELEASE_15);
+    let _standby = primary.standby(&[], &[QUIET, &["cluster_name=two"]].concat());
+    primary.sql("CREATE SUBSCRIPTION never CONNECTION 'port=1' PUBLICATION p WITH (connect = false)");
+    let agent = polling(&[(&primary, Value::Null)]);
+    // Aurora refuses these functions, each in its own circumstances.
+    primary.sql("REVOKE EXECUTE ON FUNCTION pg_last_wal_receive_lsn FROM PUBLIC");
+    await_rest(&agent, "two");
+    for revoked in ["pg_read_all_stats FROM watcher", "EXECUTE ON FUNCTION pg_current_wal_flush_lsn FROM PUBLIC"] {
+        primary.sql(&format!("GRANT pg_read_all_stats TO watcher; REVOKE {revoked}"));
+        let function = revoked.split(' ').find(|word| word.starts_with("pg_")).unwrap();
+        eventually(true, || agent.pipeline("two")["status_reason"].to_string().contains(function));
+        assert_eq!(said(&agent, "two"), "unknown source missing_privilege");
+        assert_eq!((agent.metric("lag_seconds", "two"), said(&agent, "never")), (None, "standby".to_owned()));
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL 18"]
+fn failed_copies_are_counted_under_the_name_of_release_19() {
+    let subscriber = server(RELEASE_18);
+    subscriber.sql("CREATE SUBSCRIPTION never CONNECTION 'port=1' PUBLICATION p WITH (connect = false)");
+    subscriber.sql(
+        "SET allow_system_table_mods = on;
+        ALTER VIEW pg_stat_subscription_stats RENAME COLUMN sync_error_count TO sync_table_error_count",
+    );
+    let agent = polling(&[(&subscriber, Value::Null)]);
+    agent.await_metric("subscription_errors_total", "sync", 0);
 }

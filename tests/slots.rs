@@ -162,14 +162,16 @@ fn a_slot_is_followed_from_missing_to_lost_and_back() {
 fn a_snapshot_is_not_silence_and_unconfirmed_wal_is_not_a_stall() {
     let server = Postgres::start(&["wal_level=logical", "wal_sender_timeout=0"]);
     server.sql("CREATE TABLE orders (id int); CREATE PUBLICATION pub FOR TABLE orders");
+    // As on RDS, the copying role lacks the attribute REPLICATION.
+    server.sql("CREATE ROLE rds_replication; CREATE ROLE copier LOGIN IN ROLE rds_replication");
     server.sql("SELECT pg_create_logical_replication_slot('sub', 'pgoutput')");
     let agent = polling(&server.dsn(), "pipelines: {sync/orders: {stall_after: 5s}}");
     let await_reason =
         |words| eventually(true, || pipeline(&agent)["status_reason"].as_str().is_some_and(|it| it.contains(words)));
     await_reason("no consumer");
 
-    let mut copy = program("psql");
-    copy.args([&server.dsn(), "-c", "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; SELECT pg_sleep(600)"]);
+    let (mut copy, as_copier) = (program("psql"), server.dsn().replace("postgres@", "copier@"));
+    copy.args([&as_copier, "-c", "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1; SELECT pg_sleep(600)"]);
     let _copy = Process::start(copy.stdout(Stdio::null()));
     await_reason("first snapshot");
 

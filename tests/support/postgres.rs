@@ -10,7 +10,9 @@ pub struct Postgres {
     pub port: u16,
     programs: PathBuf,
     process: Process,
-    _folder: TempDir,
+    /// It starts the server.
+    command: Command,
+    folder: TempDir,
 }
 
 impl Postgres {
@@ -54,12 +56,37 @@ impl Postgres {
         }
         let log = folder.path().join("postgres.out");
         let process = Process::start(command.stderr(std::fs::File::create(&log).unwrap()));
-        let mut postgres = Postgres { port, programs, process, _folder: folder };
-        eventually(true, || {
-            assert_eq!(postgres.process.0.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&log).unwrap());
-            postgres.psql("postgres", "SELECT").output().unwrap().status.success()
-        });
+        let mut postgres = Postgres { port, programs, process, command, folder };
+        postgres.await_start();
         postgres
+    }
+
+    fn await_start(&mut self) {
+        let log = self.folder.path().join("postgres.out");
+        eventually(true, || {
+            assert_eq!(self.process.0.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&log).unwrap());
+            self.psql("postgres", "SELECT").output().unwrap().status.success()
+        });
+    }
+
+    /// A fast shutdown, which sends its standbys all of the WAL.
+    pub fn shut_down(&mut self) {
+        self.process.signal(Signal::INT);
+        self.process.0.wait().unwrap();
+    }
+
+    /// Starts a server that has been shut down, as a standby.
+    pub fn start_as_standby(&mut self) {
+        std::fs::write(self.folder.path().join("data/standby.signal"), "").unwrap();
+        self.process = Process::start(&mut self.command);
+        self.await_start();
+    }
+
+    /// Makes a standby stream from `primary`, as `name`. `slot` is empty for none.
+    pub fn follow(&self, primary: &Postgres, name: &str, slot: &str) {
+        self.sql(&format!("ALTER SYSTEM SET primary_conninfo = '{}?application_name={name}'", primary.dsn()));
+        self.sql(&format!("ALTER SYSTEM SET primary_slot_name = '{slot}'"));
+        self.sql("SELECT pg_reload_conf()");
     }
 
     pub fn dsn(&self) -> String {

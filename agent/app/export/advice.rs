@@ -20,10 +20,13 @@ pub fn checks(view: &PipelineView) -> Vec<&'static str> {
 const BY_CODE: &[(&str, &str)] = &[
     ("connector_paused", "Find out who paused the connector, and resume it."),
     ("connector_stopped", "Find out who stopped the connector, and resume it."),
+    ("missing_privilege", "Give lagline's role the grant that the reason names."),
     ("no_acknowledgement", "Check the brokers, the topic's in-sync replicas and any quota on the producer."),
     ("no_commit", "Look for a write that never returns, at the destination or at the brokers. A thread dump of the consumer shows where it waits."),
     ("open_transaction", "Find the producer whose transaction hangs, with kafka-transactions.sh."),
     ("records_lost", "Raise the topic's retention to stop further losses, and then copy the data afresh."),
+    ("replay_stuck", "If pg_is_wal_replay_paused() is true on the standby, find out who paused replay, and resume it. Otherwise look for a query that holds replay up, and at recovery_min_apply_delay."),
+    ("subscription_disabled", "Find out who disabled the subscription, and enable it. Its slot keeps WAL until then."),
     ("task_gone", "Check that the worker can reach its brokers."),
 ];
 

@@ -26,6 +26,7 @@ pub fn side_by_side(parts: &[Opinion]) -> Option<Opinion> {
             (Some(seen), Some(unseen)) => partial_lag(seen, unseen, "the lag of one part; another's is unknown"),
             (only, unseen) => only.or(unseen).unwrap_or(worst).lag,
         },
+        slack: present().map(|part| part.slack).max().unwrap_or_default(),
         stretch: present().find(|part| is_receiver(worst) && !is_receiver(part)).unwrap_or(worst).stretch,
         sight: match worst.sight {
             Sight::Drained if present().any(|part| part.sight != Sight::Drained) => Sight::Clear,

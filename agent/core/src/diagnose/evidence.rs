@@ -16,6 +16,8 @@ pub struct Evidence {
     pub liveness: Liveness,
     /// The phrase for its having lately made progress, if it has.
     pub progress: Option<String>,
+    /// The phrase for its being seen at work on something that has yet to end, such as a large transaction.
+    pub work: Option<String>,
     pub backlog: Backlog,
     pub lag: Reading,
     /// Seconds of lag gained per second.
@@ -75,8 +77,8 @@ pub enum Backlog {
 impl Evidence {
     /// With nothing wrong, and no progress.
     pub fn new(subject: Option<String>, backlog: Backlog, lag: Reading) -> Evidence {
-        let liveness = Liveness::Unquestioned;
-        Evidence { subject, fault: None, waits: Vec::new(), liveness, progress: None, backlog, lag, slope: None }
+        let (waits, liveness) = (Vec::new(), Liveness::Unquestioned);
+        Evidence { subject, fault: None, waits, liveness, progress: None, work: None, backlog, lag, slope: None }
     }
 }
 

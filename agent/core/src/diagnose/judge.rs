@@ -2,11 +2,14 @@
 
 use super::evidence::{Backlog, Evidence, Fault, Liveness, Symptom, Wait};
 use super::opinion::{Opinion, Sight};
+use crate::lag::trend::Trend;
 use crate::types::settings::Expectations;
 use crate::types::status::Status;
 
-pub fn judge(evidence: Evidence, expected: &Expectations) -> Opinion {
-    let (status, Symptom { phrase, cause }) = match (&evidence.fault, trouble(&evidence, expected)) {
+pub fn judge(mut evidence: Evidence, expected: &Expectations) -> Opinion {
+    evidence.slope = evidence.slope.filter(|slope| Trend::agrees(*slope, evidence.lag.lag));
+    let trouble = trouble(&evidence, expected).filter(|_| !is_excused_by_work(&evidence, expected));
+    let (status, Symptom { phrase, cause }) = match (&evidence.fault, trouble) {
         (Some(Fault::Terminal(symptom)), _) => (Status::Failed, symptom.clone()),
         (Some(Fault::Blocking(symptom)), _) => (Status::Stalled, symptom.clone()),
         (Some(Fault::Paused(symptom)), _) => (Status::Silent, symptom.clone()),
@@ -45,8 +48,17 @@ fn trouble(evidence: &Evidence, expected: &Expectations) -> Option<(Status, Symp
     }
 }
 
+/// A consumer that is busy with one large piece of work neither confirms nor replies, and its server may even drop it.
+fn is_excused_by_work(evidence: &Evidence, expected: &Expectations) -> bool {
+    let mut delays = evidence.waits.iter().map(|wait| wait.waited).chain(evidence.lag.figure());
+    evidence.work.is_some() && delays.all(|delay| delay <= expected.longest_work())
+}
+
 fn health(evidence: &Evidence) -> (Status, Symptom) {
     let (status, phrase) = match (&evidence.backlog, evidence.slope, &evidence.progress) {
+        (Backlog::Waiting(behind), None, _) if let Some(work) = &evidence.work => {
+            (Status::Ok, format!("{behind}, and {work}"))
+        }
         (Backlog::Waiting(behind), Some(slope), _) if slope > 0.0 => {
             (Status::FallingBehind, format!("{behind}, and its lag is rising"))
         }
@@ -89,6 +101,9 @@ mod tests {
                 "unproven" => evidence.backlog = Backlog::Unproven(String::new()),
                 "usual" => evidence.waits[0].usual = time,
                 "moving" => evidence.progress = Some(String::new()),
+                "working" => evidence.work = Some(String::new()),
+                "lag" => evidence.lag = Reading::interpolated(time, ""),
+                "lag_objective" => expected.lag_objective = Some(time),
                 "rising" => evidence.slope = Some(1.0),
                 "falling" => evidence.slope = Some(-1.0),
                 "quiet" => evidence.liveness = Liveness::Quiet(symptom.after(time, &LIMIT)),
@@ -134,6 +149,14 @@ mod tests {
             ("waiting=600 success_every=600", "ok"),
             ("waiting=601 success_every=600 has_runs", "stalled"),
             ("waiting=99999 has_runs", "ok"),
+            ("waiting=600 quiet=600 working lag_objective=600", "ok"),
+            ("waiting=601 working lag_objective=600", "stalled"),
+            ("waiting=40 lag=601 working lag_objective=600", "stalled"),
+            ("waiting=900 absent working", "ok"),
+            ("waiting=901 working", "stalled"),
+            ("waiting=40 working rising", "falling_behind"),
+            ("terminal working", "failed"),
+            ("waiting=1 lag=1 rising", "ok"),
         ] {
             assert_eq!(status_of(facts).as_str(), status, "{facts}");
         }

@@ -23,6 +23,8 @@ pub struct Opinion {
     pub streams: bool,
     /// Its lag rises to this between commits while all is well, which the default objective allows for.
     pub slack: Duration,
+    /// How long it has been down, where the lag is older than the fault, as with a delay that is meant.
+    pub down_for: Option<Duration>,
     pub stretch: Stretch,
     pub sight: Sight,
     pub basis: Basis,
@@ -75,6 +77,7 @@ impl Opinion {
             slope: None,
             streams: false,
             slack: Duration::ZERO,
+            down_for: None,
             stretch: Stretch::FromSource,
             sight: Sight::Clear,
             basis: Basis { consumer: true, ..Basis::default() },

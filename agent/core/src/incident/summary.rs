@@ -94,10 +94,22 @@ impl Incident {
 fn explanation(cause: &Cause) -> String {
     let (deed, event) = words(cause.class);
     match (cause.side, &cause.code) {
+        (_, Some(code)) if let Some(fact) = in_operators_words(code) => format!("because {fact}"),
         (Some(side), _) => format!("because the {side} {deed}"),
         (None, Some(code)) if code != "unspecified" => format!("with {event} ({code})"),
         (None, _) => format!("with {event}"),
     }
+}
+
+/// For what a person may well have done on purpose, which the words of its class would call a fault.
+fn in_operators_words(code: &str) -> Option<&'static str> {
+    Some(match code {
+        "connector_paused" => "its connector was paused",
+        "connector_stopped" => "its connector was stopped",
+        "replay_stuck" => "the standby's replay was paused, or waited for a query",
+        "subscription_disabled" => "its subscription was disabled",
+        _ => return None,
+    })
 }
 
 /// What a side did, and what happened if no side is known.

@@ -39,8 +39,7 @@ pub struct Cursor {
     reported_lag: Option<Duration>,
     moved_at: Time,
     moves_in_a_row: u32,
-    /// Its owner samples it, since only that knows which lag counts.
-    pub trend: Trend,
+    trend: Trend,
 }
 
 impl Cursor {
@@ -119,6 +118,19 @@ impl Cursor {
 
     pub fn positions(&self) -> &Positions {
         &self.positions
+    }
+
+    /// Its owner samples the trend, since only that knows which lag counts. `None` starts the trend afresh.
+    pub fn sample_trend(&mut self, now: Time, lag: Option<Duration>) {
+        match lag {
+            Some(lag) => self.trend.sample(now, lag),
+            None => self.trend.clear(),
+        }
+    }
+
+    /// `lag`, unless it is only a bound that grows with the time watched.
+    pub fn if_watched(&self, lag: Option<Duration>) -> Option<Duration> {
+        lag.filter(|_| !self.positions.is_before_watch())
     }
 
     /// Seconds of lag gained per second, while it is behind.

@@ -121,6 +121,12 @@ impl Positions {
         self.behind_at(self.committed?, now)
     }
 
+    /// The head passed the committed position while nobody watched. The lag is then a lower bound that grows with
+    /// the time watched, whatever the consumer does, and so shows no trend.
+    pub fn is_before_watch(&self) -> bool {
+        matches!(self.behind(self.head_at()), Some(Behind::AtLeast(_)))
+    }
+
     /// When the head was last seen not to be beyond a position, and when it was first seen beyond it.
     pub fn passed(&self, position: u64) -> (Option<Time>, Option<Time>) {
         let next = self.steps.partition_point(|step| step.head <= position);

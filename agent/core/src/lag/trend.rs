@@ -37,6 +37,11 @@ impl Trend {
         self.0.clear();
     }
 
+    /// A rise is over once the lag is small again, although no sample may have been taken since.
+    pub(crate) fn agrees(slope: f64, lag: Option<Duration>) -> bool {
+        slope < 0.0 || lag.is_none_or(|lag| lag.as_secs_f64() >= NOISE_SECONDS)
+    }
+
     /// Seconds of lag gained per second, if that stands out from the noise.
     pub fn slope(&self) -> Option<f64> {
         if self.0.back()?.1 < NOISE_SECONDS {

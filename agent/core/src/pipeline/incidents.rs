@@ -43,9 +43,9 @@ impl Pipeline {
             Judgement::Silent(quiet) if first_error.is_none() => now.minus(quiet),
             Judgement::ShutDown if first_error.is_none() => life.last_event,
             Judgement::Ended { run, .. } => before(first_error.unwrap_or(run.ended), Some(run.started)),
-            Judgement::Polled(_) => {
+            Judgement::Polled(polled) => {
                 // A bound can reach back to the run before, a day ago.
-                let waiting = lag.figure().map(|lag| now.minus(lag));
+                let waiting = polled.down_for.or(lag.figure()).map(|lag| now.minus(lag));
                 let failing = self.assessments.cause().and_then(|cause| cause.since);
                 let first = waiting.into_iter().chain(failing).chain(first_error).min();
                 first.unwrap_or(now).max(progress)

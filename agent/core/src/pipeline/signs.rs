@@ -40,7 +40,9 @@ impl Pipeline {
         {
             self.lag.know(lag, now);
             self.lag.note(lag, now);
-            self.lag.trend.sample(now, lag);
+            if !self.lag.positions.is_before_watch() {
+                self.lag.trend.sample(now, lag);
+            }
         }
     }
 

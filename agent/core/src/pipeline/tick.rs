@@ -9,6 +9,7 @@ use crate::diagnose::events::{Facts, silent_after};
 use crate::diagnose::status::{Case, Ruling};
 use crate::history::Glimpse;
 use crate::incident::{Observation, Trouble};
+use crate::lag::trend::Trend;
 use crate::lag::{Circumstances, KnownLag, Quality, Reading};
 use crate::ledger::Tally;
 use crate::types::error::Cause;
@@ -226,7 +227,7 @@ impl Pipeline {
             commits_on_timer: self.system.commits_on_timer(),
             snapshotting: self.reads.under_way(),
             lag: reading.lag,
-            slope: self.lag.trend.slope(),
+            slope: self.lag.trend.slope().filter(|slope| Trend::agrees(*slope, reading.lag)),
         };
         Case {
             facts,

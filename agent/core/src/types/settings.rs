@@ -60,6 +60,11 @@ impl Expectations {
     pub fn runs_in_batches(&self) -> bool {
         self.has_runs || self.success_every.is_some()
     }
+
+    /// For how long a consumer that is seen at work is only behind, although it has finished nothing.
+    pub fn longest_work(&self) -> Duration {
+        self.lag_objective.unwrap_or(Duration::from_mins(15))
+    }
 }
 
 /// Which spans to build.

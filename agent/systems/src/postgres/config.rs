@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
+use lagline_core::PipelineId;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -49,6 +50,12 @@ impl Default for PostgresInput {
 impl PostgresInput {
     pub fn has_rules(&self) -> bool {
         !(self.slots.is_empty() && self.standbys.is_empty() && self.subscriptions.is_empty())
+    }
+
+    /// Whether a rule has it as its `pipeline`.
+    pub fn gives_pipeline(&self, pipeline: &PipelineId) -> bool {
+        let mut rules = self.slots.iter().chain(&self.standbys).chain(&self.subscriptions);
+        rules.any(|rule| rule.pipeline.as_deref() == Some(pipeline))
     }
 
     pub fn dsn(&self) -> anyhow::Result<Secret> {

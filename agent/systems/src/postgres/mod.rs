@@ -1,6 +1,8 @@
 //! Postgres: its logical slots, which show any consumer's lag from outside it, its standbys and its subscriptions.
 
+mod cluster;
 mod config;
+mod names;
 mod poll;
 mod rules;
 mod sample;
@@ -9,26 +11,31 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, Side, System, Threshold};
+use anyhow::Context;
+use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, REPORT_WITHIN, Side, System, Threshold};
 
 pub use self::config::PostgresInput;
 use self::poll::SlotListing;
 pub use self::poll::SlotReader;
-use self::rules::Replicas;
+use self::rules::{Poll, Replicas};
 pub use self::sample::{SlotSample, SlotState};
 pub use self::show::PostgresDetail;
+use self::state::standby::sample::ReceiverSample;
 pub use self::state::{SlotView, Slots};
 use self::state::{standby, subscription};
 use crate::net::postgres::Dsn;
 use crate::polling::{Outlet, PollError, PolledSystem, Schedule, within};
-use crate::util::terminal::Throttle;
+use crate::util::clock;
 
 pub struct Postgres {
     input: Arc<PostgresInput>,
     reader: SlotReader,
-    warnings: Throttle,
+    has_polled: bool,
+    /// How the server at an address last streamed, which it no longer shows once it has been promoted.
+    receiver: Option<(u64, ReceiverSample)>,
 }
 
 impl PolledSystem for Postgres {
@@ -45,27 +52,36 @@ impl PolledSystem for Postgres {
         let server = format!("postgres:{}", dsn.address());
         let files = input.dsn_file.iter().cloned().collect();
         let schedule = Schedule::of_server(server, input.interval.get(), input.timeout.get(), files);
-        let reader = SlotReader::new(dsn);
-        Ok((Postgres { input: Arc::new(input.clone()), reader, warnings: Throttle::default() }, schedule))
+        let (input, reader) = (Arc::new(input.clone()), SlotReader::new(dsn));
+        Ok((Postgres { input, reader, has_polled: false, receiver: None }, schedule))
     }
 
     async fn poll(&mut self, out: &mut Outlet<'_, Slots>) -> anyhow::Result<()> {
-        let listing = within(out.schedule.timeout, self.reader.read()).await;
-        let (listing, replicas, outcome) = match listing {
-            Ok(listing) => match within(out.schedule.timeout, self.read_replicas(&listing)).await {
-                Ok(replicas) => (Some(listing), Some(replicas), Ok(())),
-                Err(error) => (Some(listing), None, Err(error.context("standbys and subscriptions"))),
-            },
-            Err(error) => (None, None, Err(error)),
+        let timeout = out.schedule.timeout;
+        let (listing, replicas) = match within(timeout, self.read_slots()).await {
+            Ok(mut listing) => {
+                let replicas = match self.check_subscriber(&listing, out).await {
+                    Ok(()) => within(timeout, self.read_replicas(&mut listing)).await,
+                    Err(error) => Err(error),
+                };
+                (Some(listing), replicas.context("standbys and subscriptions"))
+            }
+            Err(error) => (None, Err(error)),
         };
-        let input = self.input.clone();
-        let server = out.schedule.key.clone();
-        let refused = out
-            .with_states(move |states| rules::hand_out(&input, &server, (listing.as_ref(), replicas.as_ref()), states))
-            .await?;
-        for (pipeline, problem) in refused {
-            self.warnings.warn(|| format!("{}: {pipeline} is left out: {problem}", out.schedule.input));
-        }
+        let (replicas, outcome) = match replicas {
+            Ok(replicas) => (Some(replicas), Ok(())),
+            Err(error) => (None, Err(error)),
+        };
+        let (input, entry) = (self.input.clone(), out.schedule.key.clone());
+        let now = clock::now();
+        let valid_until = now.plus(out.schedule.valid_for().max(REPORT_WITHIN));
+        let is_first = !std::mem::replace(&mut self.has_polled, true);
+        out.with_states(move |states| {
+            let (listing, replicas) = (listing.as_ref(), replicas.as_ref());
+            let poll = Poll { input: &input, entry: &entry, listing, replicas, now, valid_until, is_first };
+            rules::hand_out(&poll, states)
+        })
+        .await?;
         outcome
     }
 
@@ -79,23 +95,55 @@ impl PolledSystem for Postgres {
 }
 
 impl Postgres {
+    async fn read_slots(&mut self) -> anyhow::Result<SlotListing> {
+        let mut listing = self.reader.read_what_is_shown().await?;
+        if listing.version >= 140_000 && listing.slots.iter().any(|slot| slot.active) {
+            let spills: BTreeMap<String, u64> = self.reader.optional_json(poll::SPILLS).await?.unwrap_or_default();
+            listing.slots.iter_mut().for_each(|slot| slot.spilled_bytes = spills.get(&slot.name).copied());
+        }
+        Ok(listing)
+    }
+
+    /// Rules for subscriptions may be given to each member of a cluster, as long as one of those is its primary.
+    async fn check_subscriber(&self, listing: &SlotListing, out: &mut Outlet<'_, Slots>) -> anyhow::Result<()> {
+        let server = listing.server;
+        if self.input.subscriptions.is_empty() {
+            return Ok(());
+        }
+        let has_primary = !server.is_standby
+            || !self.has_polled
+            || out.with_states(move |states| cluster::has_primary(states, server.cluster)).await?;
+        let message = "subscriptions can be watched only on a primary, of PostgreSQL 15 or later";
+        anyhow::ensure!(
+            has_primary && listing.version >= subscription::sample::FIRST_VERSION,
+            PollError::new(ErrorClass::Config, message)
+        );
+        Ok(())
+    }
+
     /// Their positions are read after the head, so they can only seem a moment less behind than they were.
-    async fn read_replicas(&mut self, listing: &SlotListing) -> anyhow::Result<Replicas> {
+    async fn read_replicas(&mut self, listing: &mut SlotListing) -> anyhow::Result<Replicas> {
         let (input, mut replicas) = (&self.input, Replicas::default());
         if !(input.standbys.is_empty() && input.slots.is_empty() && input.has_rules()) {
             replicas.standbys = self.reader.json(standby::sample::QUERY).await?;
         }
         // A standby lists its primary's subscriptions, and runs none of them.
-        let has_them = listing.version >= subscription::sample::FIRST_VERSION && !listing.is_standby;
-        if !input.subscriptions.is_empty() || has_them && !input.has_rules() {
-            anyhow::ensure!(
-                has_them,
-                PollError::new(
-                    ErrorClass::Config,
-                    "subscriptions can be watched only on a primary, of PostgreSQL 15 or later"
-                )
-            );
+        let has_them = listing.version >= subscription::sample::FIRST_VERSION && !listing.server.is_standby;
+        if has_them && !(input.subscriptions.is_empty() && input.has_rules()) {
             replicas.subscriptions = self.reader.json(subscription::sample::QUERY).await?;
+        }
+        self.receiver.take_if(|(address, _)| *address != listing.server.address);
+        // One that shows no received position does not stream, or is not of a kind that has a receiver.
+        if listing.server.received > 0
+            && let Some(own) = self.reader.optional_json::<ReceiverSample>(standby::sample::OF_ITSELF).await?
+        {
+            replicas.replay = Some(own.replay());
+            if own.application.is_some() {
+                self.receiver = Some((listing.server.address, own));
+            }
+        }
+        if let Some((_, own)) = &self.receiver {
+            (listing.identity.slot, listing.identity.application) = (own.slot.clone(), own.application.clone());
         }
         Ok(replicas)
     }

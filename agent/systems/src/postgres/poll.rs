@@ -1,12 +1,13 @@
 //! Reads one server's logical replication slots. It only reads, and needs no more than `LOGIN`.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio_postgres::error::SqlState;
 
-use super::sample::{Reply, ServerSample, SlotSample, SlotState};
+use super::sample::{Identity, Reply, ServerSample, SlotSample, SlotState};
 use crate::net::postgres::{Dsn, Session};
 use crate::util::codec::hash;
 
@@ -16,10 +17,16 @@ use crate::util::codec::hash;
 ///
 /// A consumer at its first snapshot either keeps a replication connection open without streaming, or reads in a
 /// transaction that is as old as the slot. A subscription's copy of a table looks the same, and has a slot of its own.
+/// On RDS, membership of `rds_replication` stands for the attribute `REPLICATION`.
 const QUERY: &str = "
     SELECT json_build_object(
         'head', head - '0/0',
-        'received', CASE WHEN pg_is_in_recovery() THEN pg_last_wal_receive_lsn() - '0/0' END,
+        'received', received - '0/0',
+        'port', inet_server_port(),
+        'identity', json_build_object(
+            'slot', nullif(current_setting('primary_slot_name', true), ''),
+            'cluster_name', nullif(current_setting('cluster_name'), ''),
+            'address', host(inet_server_addr())),
         'is_standby', pg_is_in_recovery(),
         'version', current_setting('server_version_num')::int,
         'sees_activity', pg_has_role('pg_read_all_stats', 'USAGE'),
@@ -42,19 +49,33 @@ const QUERY: &str = "
                     WHERE a.datid = s.datoid AND CASE a.backend_type
                         WHEN 'walsender' THEN a.state LIKE 'idle%' AND a.application_name !~ '^pg_[0-9]+_sync_'
                             AND NOT EXISTS (SELECT FROM pg_replication_slots o WHERE o.active_pid = a.pid)
-                        WHEN 'client backend' THEN (u.rolreplication OR u.rolsuper)
+                        WHEN 'client backend' THEN (u.rolreplication OR u.rolsuper OR EXISTS (
+                                SELECT FROM pg_roles g WHERE g.rolname = 'rds_replication' AND pg_has_role(u.oid, g.oid, 'MEMBER')))
                             AND a.xact_start < now() - interval '1 second'
                             AND age(a.backend_xmin) >= age(s.catalog_xmin)
                     END))), '[]')
             FROM pg_replication_slots s LEFT JOIN pg_stat_replication r ON r.pid = s.active_pid
             WHERE s.slot_type = 'logical' AND NOT s.temporary
-                AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{\"synced\": true}')))
-    FROM (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END AS head) AS server";
+                AND NOT (pg_is_in_recovery() AND to_jsonb(s) @> '{\"synced\": true}')))";
+
+/// The server's head and what it has received, and then less and less of that. Aurora refuses the function for the
+/// second on a reader, and those for the first unless `wal_level` is logical.
+const POSITIONS: [[&str; 2]; 3] = [[HEAD, RECEIVED], [HEAD, "NULL"], ["NULL", "NULL"]];
+const HEAD: &str = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_flush_lsn() END";
+const RECEIVED: &str = "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_receive_lsn() END";
+/// Each refusal is a line in the server's log.
+const ASK_AGAIN_AFTER: Duration = Duration::from_secs(60);
+
+/// From release 14 on.
+pub const SPILLS: &str =
+    "SELECT coalesce(json_object_agg(slot_name, spill_bytes + stream_bytes), '{}') FROM pg_stat_replication_slots";
 
 #[derive(Deserialize)]
 struct ServerRow {
-    head: u64,
+    head: Option<u64>,
     received: Option<u64>,
+    port: Option<u16>,
+    identity: Identity,
     is_standby: bool,
     version: u32,
     sees_activity: bool,
@@ -89,6 +110,7 @@ impl SlotRow {
             safe_wal_bytes: self.safe_wal_bytes,
             reply: self.sender.filter(|_| has_replied).map(|sender| Reply { sender, stamp, received: self.received }),
             has_snapshot_reader: self.has_snapshot_reader,
+            spilled_bytes: None,
         }
     }
 }
@@ -98,7 +120,7 @@ pub struct SlotListing {
     pub server: ServerSample,
     /// Such as 150004.
     pub version: u32,
-    pub is_standby: bool,
+    pub identity: Identity,
     pub slots: Vec<SlotSample>,
 }
 
@@ -113,6 +135,40 @@ struct ServerConnection {
     system: String,
     /// It changes only at a promotion, so it is asked for once the server is found to be a primary.
     timeline: Option<String>,
+    /// How many of [`POSITIONS`] it has refused, and when.
+    refusals: Option<(usize, Instant)>,
+}
+
+impl ServerConnection {
+    /// Without `needs_head`, it makes do with the positions that the server will show.
+    async fn server_row(&mut self, needs_head: bool) -> anyhow::Result<ServerRow> {
+        self.refusals.take_if(|(_, at)| at.elapsed() > ASK_AGAIN_AFTER);
+        let last = POSITIONS.len() - 1 - usize::from(needs_head);
+        loop {
+            let refused = self.refusals.map_or(0, |(count, _)| count).min(last);
+            let [head, received] = POSITIONS[refused];
+            let query =
+                format!("{QUERY} FROM (SELECT ({head})::pg_lsn, ({received})::pg_lsn) AS server (head, received)");
+            match self.session.text(&query).await {
+                Err(error) if refused < last && is_refusal(&error) => {
+                    self.refusals = Some((refused + 1, Instant::now()))
+                }
+                answer => return serde_json::from_str(&answer?).context("the answer cannot be read"),
+            }
+        }
+    }
+}
+
+/// The server is there, and will not run a statement.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    let refusals = [
+        SqlState::FEATURE_NOT_SUPPORTED,
+        SqlState::INSUFFICIENT_PRIVILEGE,
+        SqlState::OBJECT_NOT_IN_PREREQUISITE_STATE,
+        SqlState::UNDEFINED_FUNCTION,
+        SqlState::UNDEFINED_TABLE,
+    ];
+    error.downcast_ref::<tokio_postgres::Error>().and_then(|error| error.code()).is_some_and(|it| refusals.contains(it))
 }
 
 impl SlotReader {
@@ -127,7 +183,7 @@ impl SlotReader {
         let session = Session::open(&self.dsn).await?;
         // Some managed services withhold this. The timeline and a head that goes back still show most changes.
         let system = session.text("SELECT system_identifier FROM pg_control_system()").await.unwrap_or_default();
-        Ok(ServerConnection { session, system, timeline: None })
+        Ok(ServerConnection { session, system, timeline: None, refusals: None })
     }
 
     /// Runs a further query on the same connection, whose one value is JSON.
@@ -136,6 +192,17 @@ impl SlotReader {
         let answer = connection.session.text(query).await?;
         self.connection = Some(connection);
         serde_json::from_str(&answer).context("the answer cannot be read")
+    }
+
+    /// The same, for what a poll can do without. `None` if the server refuses it.
+    pub async fn optional_json<T: DeserializeOwned>(&mut self, query: &str) -> anyhow::Result<Option<T>> {
+        let connection = self.take_connection().await?;
+        let answer = match connection.session.text(query).await {
+            Err(error) if is_refusal(&error) => None,
+            answer => Some(answer?),
+        };
+        self.connection = Some(connection);
+        answer.map(|answer| serde_json::from_str(&answer).context("the answer cannot be read")).transpose()
     }
 
     /// Runs a query of another poller's on the same connection. See [`Session::text_with_lists`].
@@ -147,20 +214,35 @@ impl SlotReader {
     }
 
     pub async fn read(&mut self) -> anyhow::Result<SlotListing> {
+        self.list(true).await
+    }
+
+    /// The same, but the head may be absent.
+    pub async fn read_what_is_shown(&mut self) -> anyhow::Result<SlotListing> {
+        self.list(false).await
+    }
+
+    async fn list(&mut self, needs_head: bool) -> anyhow::Result<SlotListing> {
         let mut connection = self.take_connection().await?;
-        let answer: ServerRow =
-            serde_json::from_str(&connection.session.text(QUERY).await?).context("the answer cannot be read")?;
+        let answer = connection.server_row(needs_head).await?;
+        anyhow::ensure!(answer.head.is_some() || !needs_head, "the server does not say where its WAL ends");
         if !answer.is_standby && connection.timeline.is_none() {
             // Some managed services withhold this too.
             let asked = connection.session.text("SELECT left(pg_walfile_name(pg_current_wal_flush_lsn()), 8)").await;
             connection.timeline = Some(asked.unwrap_or_default());
         }
         let age = |seconds: Option<f64>| Duration::try_from_secs_f64(seconds?.max(0.0)).ok();
+        let timeline = connection.timeline.as_deref().unwrap_or_default();
+        let cluster = if connection.system.is_empty() { self.dsn.address() } else { connection.system.clone() };
         let server = ServerSample {
-            history: hash(
-                format!("{}/{}", connection.system, connection.timeline.as_deref().unwrap_or_default()).as_bytes(),
-            ),
-            head: answer.head,
+            history: hash(format!("{}/{timeline}", connection.system).as_bytes()),
+            cluster: hash(cluster.as_bytes()),
+            timeline: u32::from_str_radix(timeline, 16).unwrap_or(0),
+            is_standby: answer.is_standby,
+            address: answer.identity.address.map_or(0, |host| hash(format!("{host} {:?}", answer.port).as_bytes())),
+            head: answer.head.unwrap_or(0),
+            lacks_head: answer.head.is_none(),
+            has_unwatched_standbys: false,
             received: answer.received.unwrap_or(0),
             sees_activity: answer.sees_activity,
             oldest_transaction: age(answer.oldest_transaction),
@@ -169,7 +251,7 @@ impl SlotReader {
         Ok(SlotListing {
             server,
             version: answer.version,
-            is_standby: answer.is_standby,
+            identity: answer.identity,
             slots: answer.slots.into_iter().map(SlotRow::into_sample).collect(),
         })
     }

@@ -1,102 +1,252 @@
 //! Which pipeline each slot, standby and subscription belongs to.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use lagline_core::{PipelineId, Problem};
+use lagline_core::{PipelineId, Time};
 
+use super::cluster::{self, Cluster};
 use super::config::PostgresInput;
+use super::names::Names;
 use super::poll::SlotListing;
-use super::state::standby::sample::StandbySample;
+use super::sample::{ServerSample, SlotSample};
+use super::state::standby::Standby;
+use super::state::standby::sample::{Replay, StandbySample, is_distinct};
 use super::state::subscription::sample::SubscriptionSample;
-use super::state::{Share, Slots};
+use super::state::{Kind, Share, Slots};
 use crate::polling::{InputStates, NameRule, unmatched};
+
+/// The first release in which a standby's logical slots can be read.
+const DECODES_ON_STANDBY: u32 = 160_000;
+
+/// One poll of one entry. A part that failed is `None`.
+pub struct Poll<'a> {
+    pub input: &'a PostgresInput,
+    /// The key of its schedule, which names its server.
+    pub entry: &'a str,
+    pub listing: Option<&'a SlotListing>,
+    pub replicas: Option<&'a Replicas>,
+    pub now: Time,
+    /// Until when other entries may believe what it tells them.
+    pub valid_until: Time,
+    /// The other entries may not have been polled yet.
+    pub is_first: bool,
+}
 
 /// What a poll found, besides the logical slots.
 #[derive(Default)]
 pub struct Replicas {
     pub standbys: Vec<StandbySample>,
     pub subscriptions: Vec<SubscriptionSample>,
+    /// The server's own, if it is a standby.
+    pub replay: Option<Replay>,
+}
+
+/// What is remembered of a standby before a poll.
+struct KnownStandby {
+    application: Option<String>,
+    has_streamed_here: bool,
+    is_inherited: bool,
+    is_promoted: bool,
 }
 
 type Shares<'a> = BTreeMap<PipelineId, Share<'a>>;
+type KnownStandbys = BTreeMap<String, KnownStandby>;
 
-/// Gives each pipeline its share of a poll. A part that failed is `None`. Returns those that there is no room for.
-pub fn hand_out(
-    input: &PostgresInput,
-    server: &str,
-    (listing, replicas): (Option<&SlotListing>, Option<&Replicas>),
-    states: &mut InputStates<'_, Slots>,
-) -> Vec<(PipelineId, Problem)> {
-    let known = states.pipelines().filter_map(|pipeline| states.get(pipeline)).flat_map(Slots::standby_names);
-    let applications: BTreeMap<String, Option<String>> =
-        known.map(|(name, application)| (name.to_owned(), application.map(str::to_owned))).collect();
-    let standbys = replicas.map_or(&[][..], |replicas| &replicas.standbys);
-    let is_new_on_slot = |it: &&StandbySample| {
-        it.slot.is_some() && it.connection.is_some() && applications.get(&it.name()).is_none_or(Option::is_none)
-    };
-    // One that has just been given a slot has not left.
-    let renamed: Vec<String> = standbys.iter().filter(is_new_on_slot).map(StandbySample::own_name).collect();
-    let owner_of_known = |name: &str| owner_of_standby(input, name, applications.get(name)?.as_deref());
-    let mut shares = Shares::new();
-    let none = Replicas::default();
-    assign_slots(input, listing, replicas.unwrap_or(&none), &mut shares);
-    assign_standbys(input, &replicas.unwrap_or(&none).standbys, &applications, &mut shares);
-    assign_subscriptions(input, &replicas.unwrap_or(&none).subscriptions, &mut shares);
-    // A standby that has left is remembered by its pipeline, and a failed poll says nothing of what is there.
-    for pipeline in applications.keys().filter_map(|name| owner_of_known(name)) {
-        shares.entry(pipeline).or_default();
+/// Gives each pipeline its share of a poll.
+pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) {
+    let (names, cluster) = (Names::of(poll, states), Cluster::of(poll, states));
+    let whole = poll.listing.zip(poll.replicas);
+    let mut moving = whole.map(|(listing, it)| cluster::succeed(poll, listing, it, states)).unwrap_or_default();
+    let known = known_standbys(states, &moving);
+    let mut shares = assign(poll, &known, &names, &cluster, states);
+    let homes = homes_of_standbys(poll, &known, &names);
+    // A standby that has left is remembered by its pipeline.
+    for (pipeline, plain) in homes.values().filter(|_| whole.is_some()) {
+        share_of(&mut shares, pipeline.clone(), plain);
     }
-    let has_replicas =
-        |pipeline: &PipelineId, states: &InputStates<'_, Slots>| states.get(pipeline).is_some_and(Slots::has_replicas);
-    for pipeline in states.pipelines() {
-        // A pipeline whose slot now belongs to another has been renamed in the config, and has not lost it.
-        let is_own = [&input.slots, &input.standbys, &input.subscriptions]
-            .iter()
-            .any(|rules| owner(input, rules, &[pipeline.name()]).as_ref() == Some(pipeline));
-        if is_own || replicas.is_none() && has_replicas(pipeline, states) {
-            shares.entry(pipeline.clone()).or_default();
+    keep_or_forget(poll, &names, &mut shares, states);
+    if whole.is_some() {
+        // A rule, or a name on another server, may have given a standby another pipeline.
+        let pipelines: Vec<PipelineId> = states.pipelines().cloned().collect();
+        for (pipeline, state) in pipelines.iter().zip(states.iter_mut()) {
+            let stays = |name: &str| match homes.get(name) {
+                Some((home, _)) => home == pipeline,
+                None => shares.get(pipeline).is_some_and(|share| share.standbys.contains_key(name)),
+            };
+            moving.extend(state.take_standbys(|name, _| !stays(name)));
         }
     }
     states.retain(|pipeline| shares.contains_key(pipeline));
-    let mut refused = Vec::new();
+    let has_unwatched_standbys = has_unwatched_standbys(poll);
     for (pipeline, share) in shares {
-        let needs_replicas =
-            has_replicas(&pipeline, states) || !share.standbys.is_empty() || !share.subscriptions.is_empty();
+        let needs_replicas = states.get(&pipeline).is_some_and(Slots::has_replicas)
+            || !(share.standbys.is_empty() && share.subscriptions.is_empty());
         // A failed poll is never a missing slot.
-        let Some(listing) = listing.filter(|_| replicas.is_some() || !needs_replicas) else {
+        let Some(listing) = poll.listing.filter(|_| whole.is_some() || !needs_replicas) else {
             states.fail(&pipeline);
             continue;
         };
-        let observed = states.update(&pipeline, |slots, update| {
-            slots.retain_standbys(|name| {
-                share.standbys.contains_key(name)
-                    || owner_of_known(name).as_ref() == Some(&pipeline) && !renamed.iter().any(|old| old == name)
-            });
-            slots.observe(server, listing.server, &share, update);
+        let is_its = |name: &String| homes.get(name).is_some_and(|(home, _)| *home == pipeline);
+        let arrivals: Vec<(String, Standby)> = moving.extract_if(.., |name, _| is_its(name)).collect();
+        // The poll itself fails if there is no room for a pipeline.
+        let _ = states.update(&pipeline, |slots, update| {
+            if !arrivals.is_empty() {
+                update.must_save();
+            }
+            arrivals.into_iter().for_each(|(name, standby)| slots.adopt_standby(name, standby));
+            if listing.server.is_standby {
+                let is_here = |name: &str| share.slots.iter().any(|slot| slot.name == name);
+                slots.forget_slots(|name| !is_here(name) && cluster.primary_slots.contains(name));
+            }
+            slots.add_members(&cluster.members);
+            let server = ServerSample { has_unwatched_standbys, ..listing.server };
+            slots.observe(poll.entry, server, &share, &cluster.streaming_elsewhere, update);
         });
-        refused.extend(observed.err().map(|problem| (pipeline, problem)));
     }
-    refused
+    if let Some((listing, replicas)) = whole {
+        cluster::inform(poll, listing, replicas, states);
+    }
+}
+
+fn known_standbys(states: &InputStates<'_, Slots>, inherited: &BTreeMap<String, Standby>) -> KnownStandbys {
+    let own = states.pipelines().filter_map(|pipeline| states.get(pipeline)).flat_map(Slots::standbys);
+    let known = |(name, standby): (&String, &Standby)| {
+        let known = KnownStandby {
+            application: standby.application.clone(),
+            has_streamed_here: standby.has_streamed_here(),
+            is_inherited: standby.is_inherited(),
+            is_promoted: standby.is_promoted(),
+        };
+        (name.clone(), known)
+    };
+    own.chain(inherited).map(known).collect()
+}
+
+/// The pipeline of each standby that is remembered, and its plain name.
+fn homes_of_standbys(
+    poll: &Poll<'_>,
+    known: &KnownStandbys,
+    names: &Names<'_>,
+) -> BTreeMap<String, (PipelineId, PipelineId)> {
+    let rows = poll.replicas.map_or(&[][..], |replicas| &replicas.standbys);
+    let connected = || rows.iter().filter(|row| row.connection.is_some());
+    let is_new_on_slot =
+        |row: &&StandbySample| row.slot.is_some() && known.get(&row.name()).is_none_or(|it| it.application.is_none());
+    // One that has just been given a slot has not left, nor has one that follows a new primary by another name.
+    let given_slots: BTreeSet<String> = connected().filter(is_new_on_slot).map(StandbySample::own_name).collect();
+    let home = |(name, standby): (&String, &KnownStandby)| {
+        let row = rows.iter().find(|row| row.name() == *name);
+        let has_new_name = standby.is_inherited
+            && standby.application.as_deref().is_some_and(is_distinct)
+            && connected().any(|row| row.application == standby.application);
+        if row.is_none() && (given_slots.contains(name) || has_new_name) {
+            return None;
+        }
+        let application = row.and_then(|row| row.application.as_deref()).or(standby.application.as_deref());
+        let plain = owner_of_standby(poll.input, name, application)?;
+        Some((name.clone(), (names.pipeline(Kind::Standby, &plain), plain)))
+    };
+    known.iter().filter_map(home).collect()
+}
+
+/// Adds an empty share for each pipeline that this entry goes on remembering, although the poll holds nothing of it.
+fn keep_or_forget(poll: &Poll<'_>, names: &Names<'_>, shares: &mut Shares<'_>, states: &InputStates<'_, Slots>) {
+    let input = poll.input;
+    for (pipeline, state) in states.pipelines().filter_map(|pipeline| Some((pipeline, states.get(pipeline)?))) {
+        let plain = state.plain_name(pipeline);
+        // A pipeline whose slot now belongs to another has been renamed, and has not lost it.
+        let is_own = [&input.slots, &input.standbys, &input.subscriptions]
+            .iter()
+            .any(|rules| owner(input, rules, &[plain.name()]).as_ref() == Some(plain));
+        let is_renamed = state.kinds().any(|kind| kind == Kind::Slot) && names.pipeline(Kind::Slot, plain) != *pipeline;
+        let is_kept = match (poll.listing, poll.replicas) {
+            // A server that is away is no outage of a pipeline that it has nothing of.
+            (None, _) if !state.holds_anything() => {
+                is_own && state.remembers_slots() && states.others().all(|other| other.pipeline != pipeline)
+            }
+            (_, None) if state.has_replicas() => true,
+            _ => is_own && !is_renamed,
+        };
+        if is_kept {
+            share_of(shares, pipeline.clone(), plain);
+        }
+    }
+}
+
+fn share_of<'s, 'a>(shares: &'s mut Shares<'a>, pipeline: PipelineId, plain: &PipelineId) -> &'s mut Share<'a> {
+    let plain_name = (pipeline != *plain).then(|| plain.clone());
+    shares.entry(pipeline).or_insert_with(|| Share { plain_name, ..Share::default() })
+}
+
+/// What the poll found, and what the rules promise and it did not find.
+fn assign<'a>(
+    poll: &Poll<'a>,
+    known: &KnownStandbys,
+    names: &Names<'_>,
+    cluster: &Cluster,
+    states: &InputStates<'_, Slots>,
+) -> Shares<'a> {
+    let input = poll.input;
+    let is_standby = poll.listing.is_some_and(|listing| listing.server.is_standby);
+    let has_streamed_here = |name: &str| known.get(name).is_some_and(|standby| standby.has_streamed_here);
+    let standbys = poll.replicas.map_or(&[][..], |replicas| &replicas.standbys);
+    // Patroni and CloudNativePG keep a copy of each member's slot on every standby, in case that is promoted.
+    let is_in_use = |row: &&StandbySample| match is_standby && row.connection.is_none() {
+        true => has_streamed_here(&row.name()) || is_spelled_out(input, &row.name()),
+        false => row.is_in_use() || slot_rule_for(input, &row.name()).is_some(),
+    };
+    let mut plain = Shares::new();
+    assign_slots(input, poll.listing.map_or(&[], |listing| &listing.slots), standbys, &mut plain);
+    assign_standbys(input, &standbys.iter().filter(is_in_use).collect::<Vec<_>>(), known, &mut plain);
+    assign_subscriptions(input, poll.replicas.map_or(&[], |replicas| &replicas.subscriptions), &mut plain);
+
+    let mut shares = Shares::new();
+    for (plain, Share { slots, missing, standbys, subscriptions, .. }) in plain {
+        let received = subscriptions.values().find_map(|it| (*it)?.worker?.received);
+        let (of_subscriptions, publisher) = names.of_subscription(&plain, received);
+        let share = share_of(&mut shares, of_subscriptions, &plain);
+        (share.subscriptions, share.publisher) = (subscriptions, publisher);
+        let share = share_of(&mut shares, names.pipeline(Kind::Slot, &plain), &plain);
+        (share.slots, share.missing) = (slots, missing);
+        share_of(&mut shares, names.pipeline(Kind::Standby, &plain), &plain).standbys = standbys;
+    }
+    for (pipeline, share) in shares.iter_mut().filter(|_| is_standby || poll.listing.is_none()) {
+        let state = states.get(pipeline);
+        // It is too early to say that no primary speaks for it.
+        let is_early = poll.is_first && is_standby && state.is_none();
+        let is_copy = |slot: &&SlotSample| {
+            let is_unreadable =
+                input.slots.is_empty() && poll.listing.is_some_and(|it| it.version < DECODES_ON_STANDBY);
+            let is_unread = !slot.active && !state.is_some_and(|state| state.has_served_as_standby(&slot.name));
+            is_unreadable || is_unread && (is_early || cluster.primary_slots.contains(&slot.name))
+        };
+        share.slots.retain(|slot| !is_copy(slot));
+        // What the rules promise is the primary's to keep.
+        if is_early || cluster.primary_pipelines.contains(pipeline) {
+            share.missing.clear();
+            share.subscriptions.retain(|_, found| found.is_some());
+            share.standbys.retain(|name, rows| {
+                rows.iter().any(|row| row.connection.is_some()) || !rows.is_empty() && has_streamed_here(name)
+            });
+        }
+    }
+    shares.retain(|_, share| !share.is_empty());
+    shares
 }
 
 fn assign_slots<'a>(
     input: &'a PostgresInput,
-    listing: Option<&'a SlotListing>,
-    replicas: &Replicas,
+    slots: &'a [SlotSample],
+    standbys: &[StandbySample],
     shares: &mut Shares<'a>,
 ) {
-    let slots = listing.map_or(&[][..], |listing| &listing.slots);
     // A subscription makes a slot like this for each table's first copy, and drops it again.
     for slot in slots.iter().filter(|slot| !(slot.name.starts_with("pg_") && slot.name.contains("_sync_"))) {
         if let Some(pipeline) = owner(input, &input.slots, &[&slot.name]) {
             shares.entry(pipeline).or_default().slots.push(slot);
         }
     }
-    let physical = replicas
-        .standbys
-        .iter()
-        .filter_map(|it| it.slot.as_deref())
-        .filter(|name| slot_rule_for(input, name).is_some());
+    let physical = standbys.iter().filter_map(|it| it.slot.as_deref()).filter(|it| slot_rule_for(input, it).is_some());
     for (pipeline, name) in unmatched(&input.slots, slots.iter().map(|slot| slot.name.as_str()).chain(physical)) {
         shares.entry(pipeline).or_default().missing.push(name);
     }
@@ -104,31 +254,45 @@ fn assign_slots<'a>(
 
 fn assign_standbys<'a>(
     input: &PostgresInput,
-    standbys: &'a [StandbySample],
-    applications: &BTreeMap<String, Option<String>>,
+    standbys: &[&'a StandbySample],
+    known: &KnownStandbys,
     shares: &mut Shares<'a>,
 ) {
-    let standbys = || standbys.iter().filter(|it| it.is_in_use() || slot_rule_for(input, &it.name()).is_some());
-    for standby in standbys() {
+    for standby in standbys {
         let name = standby.name();
-        let application = standby.application.as_deref().or(applications.get(&name).and_then(Option::as_deref));
+        let application = standby.application.as_deref().or(known.get(&name).and_then(|it| it.application.as_deref()));
         if let Some(pipeline) = owner_of_standby(input, &name, application) {
             shares.entry(pipeline).or_default().standbys.entry(name).or_default().push(standby);
         }
     }
-    let present: Vec<String> = standbys().flat_map(|it| [Some(it.name()), it.application.clone()]).flatten().collect();
+    let present: Vec<String> =
+        standbys.iter().flat_map(|it| [Some(it.name()), it.application.clone()]).flatten().collect();
     for (pipeline, pattern) in unmatched(&input.standbys, present.iter().map(String::as_str)) {
         // Those that it matched are expected back. Otherwise the rule itself stands for the one that is missing.
-        let is_its = |(name, application): &(&String, &Option<String>)| {
-            owner_of_standby(input, name, application.as_deref()).as_ref() == Some(&pipeline) && !present.contains(name)
+        // A glob promises that there is a standby, which the one that has been promoted no longer is.
+        let is_its = |(name, standby): &(&String, &KnownStandby)| {
+            owner_of_standby(input, name, standby.application.as_deref()).as_ref() == Some(&pipeline)
+                && !present.contains(name)
+                && (!standby.is_promoted || is_spelled_out(input, pattern))
         };
-        let mut names: Vec<String> = applications.iter().filter(is_its).map(|(name, _)| name.clone()).collect();
+        let mut names: Vec<String> = known.iter().filter(is_its).map(|(name, _)| name.clone()).collect();
         let is_on_its_slot = shares
             .get(&pipeline)
             .is_some_and(|share| share.standbys.values().flatten().any(|it| it.connection.is_none()));
         names.extend((names.is_empty() && !is_on_its_slot).then(|| pattern.to_owned()));
         shares.entry(pipeline).or_default().standbys.extend(names.into_iter().map(|name| (name, Vec::new())));
     }
+}
+
+fn has_unwatched_standbys(poll: &Poll<'_>) -> bool {
+    let is_unwatched = |row: &StandbySample| {
+        row.connection.is_some() && owner_of_standby(poll.input, &row.name(), row.application.as_deref()).is_none()
+    };
+    poll.replicas.is_some_and(|replicas| replicas.standbys.iter().any(is_unwatched))
+}
+
+fn is_spelled_out(input: &PostgresInput, name: &str) -> bool {
+    input.standbys.iter().chain(&input.slots).any(|rule| rule.name.is_literal() && rule.name.as_str() == name)
 }
 
 fn assign_subscriptions<'a>(input: &PostgresInput, subscriptions: &'a [SubscriptionSample], shares: &mut Shares<'a>) {

@@ -1,5 +1,6 @@
 //! What one poll found out about a server and its slots.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -30,13 +31,35 @@ impl SlotState {
 pub struct ServerSample {
     /// Changes with the system identifier or the timeline. Positions from before mean nothing then.
     pub history: u64,
+    /// A hash of the system identifier, which a primary shares with its standbys. It is 0 before the first poll.
+    pub cluster: u64,
+    /// It is 0 on a standby, and where the server withholds it.
+    pub timeline: u32,
+    pub is_standby: bool,
+    /// A hash of the address and port that it answered on, as it knows them. It is 0 on a Unix socket.
+    pub address: u64,
     /// The flushed end of the WAL.
     pub head: u64,
+    /// The server refuses to say where its WAL ends, and `head` is 0.
+    pub lacks_head: bool,
+    /// The entry's rules leave some of them out.
+    pub has_unwatched_standbys: bool,
     /// On a standby, the end of what it has received, which it passes on to standbys of its own.
     pub received: u64,
     /// The role may see replies and other users' transactions. Without that they read as null, with no error.
     pub sees_activity: bool,
     pub oldest_transaction: Option<Duration>,
+}
+
+/// How a server is known to its primary, or was before its promotion.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Identity {
+    pub slot: Option<String>,
+    /// It shows only while the server streams.
+    pub application: Option<String>,
+    /// Its `application_name` unless it sets one.
+    pub cluster_name: Option<String>,
+    pub address: Option<IpAddr>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,6 +75,8 @@ pub struct SlotSample {
     pub reply: Option<Reply>,
     /// A session in the slot's database looks like a consumer that copies tables.
     pub has_snapshot_reader: bool,
+    /// How much of transactions that are too large for memory the server has decoded.
+    pub spilled_bytes: Option<u64>,
 }
 
 /// A consumer's last reply, from `pg_stat_replication`.

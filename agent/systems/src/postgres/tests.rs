@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lagline_core::{Assessment, Expectations, Time, Tracker};
@@ -26,7 +27,9 @@ fn watch(seconds: u64, interval: u64, history: History) -> Vec<(u64, Assessment)
             Some((head, slot)) => {
                 let server = ServerSample { head, sees_activity: true, ..ServerSample::default() };
                 let share = Share { slots: vec![&slot], ..Share::default() };
-                states.update(&id, |slots, update| slots.observe("db", server, &share, update)).unwrap();
+                states
+                    .update(&id, |slots, update| slots.observe("db", server, &share, &BTreeMap::new(), update))
+                    .unwrap();
             }
             None => states.fail(&id),
         }

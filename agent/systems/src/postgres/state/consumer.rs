@@ -60,6 +60,10 @@ impl Consumer {
         found.reply?.stamp.map(|_| now.elapsed(self.replied_at))
     }
 
+    pub fn has_replied(&self) -> bool {
+        self.last_reply.is_some()
+    }
+
     pub fn last_silence(&self) -> Duration {
         self.last_silence
     }

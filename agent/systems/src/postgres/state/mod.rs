@@ -1,6 +1,7 @@
 //! What is remembered of one pipeline's slots, standbys and subscriptions on one server, and what is found in them.
 
 mod consumer;
+mod member;
 mod slot;
 pub mod standby;
 pub mod subscription;
@@ -10,10 +11,13 @@ use std::time::Duration;
 
 use lagline_core::words::{bytes, duration};
 use lagline_core::{
-    Assessment, Cause, Expectations, Finding, Freshness, Opinion, Stretch, Threshold, Time, Update, side_by_side,
+    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Opinion, PipelineId,
+    Reading, Side, Stretch, Symptom, Threshold, Time, Update, judge, side_by_side,
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::member::Kind;
+use self::member::{Member, Naming};
 use self::slot::Slot;
 use self::standby::Standby;
 use self::standby::sample::StandbySample;
@@ -40,6 +44,15 @@ pub struct Share<'a> {
     pub standbys: BTreeMap<String, Vec<&'a StandbySample>>,
     /// The same, by database and name.
     pub subscriptions: BTreeMap<String, Option<&'a SubscriptionSample>>,
+    /// As in [`Naming`].
+    pub plain_name: Option<PipelineId>,
+    pub publisher: Option<u64>,
+}
+
+impl Share<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty() && self.missing.is_empty() && self.standbys.is_empty() && self.subscriptions.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,7 +69,7 @@ pub struct SlotView {
 
 impl SlotView {
     pub fn of(slot: &SlotSample, server: &ServerSample) -> SlotView {
-        let usable = !matches!(slot.state, SlotState::Lost | SlotState::Missing);
+        let usable = !matches!(slot.state, SlotState::Lost | SlotState::Missing) && !server.lacks_head;
         let behind = |position: Option<u64>| position.filter(|_| usable).map(|at| server.head.saturating_sub(at));
         SlotView {
             name: slot.name.clone(),
@@ -90,13 +103,33 @@ pub struct Slots {
     slots: BTreeMap<String, Slot>,
     standbys: BTreeMap<String, Standby>,
     subscriptions: BTreeMap<String, Subscription>,
+    /// By the key of its schedule.
+    members: BTreeMap<String, Member>,
+    /// The last poll that found a primary.
+    primary_at: Time,
+    pub naming: Naming,
 }
 
 impl Slots {
-    pub fn observe(&mut self, server: &str, sample: ServerSample, share: &Share<'_>, update: &mut Update<'_>) {
+    /// `elsewhere` has the standbys that stream from other members of the cluster, each with since when.
+    pub fn observe(
+        &mut self,
+        server: &str,
+        sample: ServerSample,
+        share: &Share<'_>,
+        elsewhere: &BTreeMap<String, Time>,
+        update: &mut Update<'_>,
+    ) {
         let now = update.moment.now.unwrap_or_default();
         let before = self.comings_and_goings();
-        let is_rewritten = sample.history != self.sample.history || sample.head < self.sample.head;
+        let is_rewritten =
+            sample.history != self.sample.history || sample.head < self.sample.head || self.sample.lacks_head;
+        let head_moved = sample.head > self.sample.head;
+        let since = self.naming.since.wall().unwrap_or(now);
+        self.naming = Naming { plain: share.plain_name.clone(), publisher: share.publisher, since };
+        if !sample.is_standby {
+            self.primary_at = now;
+        }
         server.clone_into(&mut self.server);
         self.sample = sample;
         self.note_missing(share, now);
@@ -109,10 +142,11 @@ impl Slots {
         }
         let standbys_before = self.standbys.len();
         self.standbys.values_mut().filter(|_| is_rewritten).for_each(Standby::forget_positions);
-        self.observe_standbys(share, now, !update.moment.after_gap);
+        self.observe_standbys(share, elsewhere, now, !update.moment.after_gap);
         self.subscriptions.retain(|name, _| share.subscriptions.contains_key(name));
         for (name, found) in &share.subscriptions {
-            self.subscriptions.entry(name.clone()).or_default().observe(*found, now, !update.moment.after_gap);
+            let subscription = self.subscriptions.entry(name.clone()).or_default();
+            subscription.observe(*found, head_moved, now, !update.moment.after_gap);
         }
         if self.comings_and_goings() != before || self.standbys.len() != standbys_before {
             update.must_save();
@@ -122,7 +156,7 @@ impl Slots {
         }
     }
 
-    fn observe_standbys(&mut self, share: &Share<'_>, now: Time, unbroken: bool) {
+    fn observe_standbys(&mut self, share: &Share<'_>, elsewhere: &BTreeMap<String, Time>, now: Time, unbroken: bool) {
         for name in share.standbys.keys() {
             self.standbys.entry(name.clone()).or_default();
         }
@@ -136,21 +170,13 @@ impl Slots {
                 now,
                 unbroken,
             );
+            standby.note_elsewhere(elsewhere.get(name).copied());
             !standby.is_over(had_slot)
         });
     }
 
     pub fn has_replicas(&self) -> bool {
         !(self.standbys.is_empty() && self.subscriptions.is_empty())
-    }
-
-    /// Each standby's name, and what it last called itself.
-    pub fn standby_names(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
-        self.standbys.iter().map(|(name, standby)| (name.as_str(), standby.application.as_deref()))
-    }
-
-    pub fn retain_standbys(&mut self, keep: impl Fn(&str) -> bool) {
-        self.standbys.retain(|name, _| keep(name));
     }
 
     /// Changes when a slot goes or comes back, which no later poll could show again.
@@ -194,7 +220,7 @@ impl Slots {
             bottleneck: self
                 .standbys
                 .iter()
-                .filter(|_| !at.is_stale())
+                .filter(|_| !at.is_stale() && !self.sample.lacks_head)
                 .filter_map(|(name, standby)| standby.bottleneck(name))
                 .min_by_key(|found| found.verdict),
             ..Assessment::new(opinion)
@@ -205,8 +231,9 @@ impl Slots {
         let slots = self.current().map(|slot| slot.opinion(now, expected));
         let standbys = self.standbys.iter().map(|(name, standby)| standby.opinion(name, now, expected));
         let subscriptions = self.subscriptions.iter().map(|(name, found)| found.opinion(name, now, expected));
+        let measured = |part: Opinion| if self.sample.lacks_head { without_head(part, expected) } else { part };
         // A subscription says why its slot is stuck, so it comes first.
-        match side_by_side(&subscriptions.chain(slots).chain(standbys).collect::<Vec<_>>()) {
+        match side_by_side(&subscriptions.chain(slots.chain(standbys).map(measured)).collect::<Vec<_>>()) {
             Some(whole) => {
                 Opinion { cause: whole.cause.map(|cause| Cause { place: Some(self.server.clone()), ..cause }), ..whole }
             }
@@ -220,7 +247,8 @@ impl Slots {
     }
 
     pub fn standby_views(&self) -> impl Iterator<Item = StandbyView> {
-        self.standbys.iter().map(|(name, standby)| StandbyView::of(name, standby))
+        let shown = self.standbys.iter().filter(|(_, standby)| standby.is_judged_here() && !self.sample.lacks_head);
+        shown.map(|(name, standby)| StandbyView::of(name, standby))
     }
 
     pub fn subscription_views(&self) -> impl Iterator<Item = SubscriptionView> {
@@ -273,11 +301,23 @@ impl Slots {
             findings.push(Finding::new(SlotFinding::OldTransaction, &self.server, message));
         }
         if !self.sample.sees_activity {
-            let message = "This role cannot see replies or other users' transactions, so a frozen consumer looks idle \
-                until something is written, and one that is idle or takes a snapshot can look stalled. \
-                GRANT pg_read_all_stats to it.";
+            let message = "This role cannot see replies or other users' transactions, so no standby can be judged, \
+                a frozen consumer looks idle until something is written, and one that is idle or takes a snapshot \
+                can look stalled. GRANT pg_read_all_stats to it.";
             findings.push(Finding::new(SlotFinding::MissingPrivilege, &self.server, message));
         }
         findings
     }
+}
+
+/// A consumer that has left, or a slot that is lost, shows without the head. Nothing else does.
+fn without_head(part: Opinion, expected: &Expectations) -> Opinion {
+    const WHY: &str = "the server does not let this role see where its WAL ends";
+    if part.status.is_down() {
+        return Opinion { lag: Reading::unknown(WHY), ..part };
+    }
+    let phrase = format!("{WHY}; it needs pg_current_wal_flush_lsn(), and on Aurora a wal_level of logical");
+    let fault = Fault::Unseen(Symptom::new(phrase).because(Side::Source, ErrorClass::Denied, "missing_privilege"));
+    let plain = Evidence::new(None, Backlog::Unproven(String::new()), Reading::unknown(WHY));
+    judge(Evidence { fault: Some(fault), ..plain }, expected)
 }

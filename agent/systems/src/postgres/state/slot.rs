@@ -48,6 +48,10 @@ pub struct Slot {
     received: Cursor,
     /// The time between the last two polls.
     interval: Duration,
+    /// Until when its subscriber's last poll, which found it applying a transaction, is believed.
+    applying_until: Time,
+    /// When the server was last seen decoding a large transaction for it.
+    decoding_at: Time,
 }
 
 impl Slot {
@@ -81,13 +85,25 @@ impl Slot {
             self.confirmed.restart_wait(now);
             self.received.restart_wait(now);
         }
+        if interval.is_some() && self.sample.spilled_bytes.is_some_and(|before| found.spilled_bytes > Some(before)) {
+            self.decoding_at = now;
+        }
         self.sample = found.clone();
         self.interval = interval.unwrap_or_default();
         if self.has_received_everything() {
-            self.confirmed.trend.clear();
+            self.confirmed.sample_trend(now, None);
         } else if let Some(lag) = self.lag(now).lag.filter(|_| has_confirmed || has_received) {
-            self.confirmed.trend.sample(now, lag);
+            let measured_from = if self.is_in_step() { &self.confirmed } else { &self.received };
+            self.confirmed.sample_trend(now, measured_from.if_watched(Some(lag)));
         }
+    }
+
+    pub fn note_applying(&mut self, until: Time) {
+        self.applying_until = until;
+    }
+
+    pub fn has_had_replies(&self) -> bool {
+        self.consumer.has_replied()
     }
 
     pub fn opinion(&self, now: Time, expected: &Expectations) -> Opinion {
@@ -111,9 +127,20 @@ impl Slot {
             waits: self.wait().into_iter().collect(),
             liveness: self.liveness(expected),
             progress: is_keeping_up.then(|| "is keeping up".to_owned()),
+            work: self.work(now).map(str::to_owned),
             slope: self.confirmed.slope().filter(|_| self.sample.active),
             ..plain
         }
+    }
+
+    fn work(&self, now: Time) -> Option<&'static str> {
+        if now <= self.applying_until {
+            return Some("its subscriber is applying a transaction");
+        }
+        // The server decodes for a frozen consumer too.
+        let is_waiting = self.sample.active && self.consumer.last_silence() <= GRACE;
+        let is_decoding = self.polled_at().since(self.decoding_at).is_some_and(|age| age <= REPORT_WITHIN);
+        (is_waiting && is_decoding).then_some("the server is decoding a large transaction for it")
     }
 
     fn fault(&self) -> Option<Fault> {
@@ -188,8 +215,7 @@ impl Slot {
         if self.sample.confirmed.is_none() || self.is_taking_snapshot() {
             return Reading::unknown("the slot has confirmed nothing yet");
         }
-        let is_in_step = self.confirmed.lateness() <= self.received.lateness() + REPORT_WITHIN;
-        if is_in_step {
+        if self.is_in_step() {
             return self.lag_of(&self.confirmed, now);
         }
         if self.received.backlog() == 0 || self.has_received_everything() {
@@ -200,6 +226,11 @@ impl Slot {
             reason: "the age of the oldest WAL that the consumer has not received",
             ..self.lag_of(&self.received, now)
         }
+    }
+
+    /// It confirms about as soon as it receives.
+    fn is_in_step(&self) -> bool {
+        self.confirmed.lateness() <= self.received.lateness() + REPORT_WITHIN
     }
 
     fn lag_of(&self, cursor: &Cursor, now: Time) -> Reading {

@@ -2,6 +2,7 @@
 //! still in a stall.
 
 mod link;
+pub mod role;
 pub mod sample;
 #[cfg(test)]
 mod tests;
@@ -12,13 +13,14 @@ use std::time::Duration;
 use lagline_core::words::{bytes, counted, duration, seconds};
 use lagline_core::{
     Backlog, Basis, Bottleneck, Cause, Cursor, ErrorClass, Evidence, Expectations, Fault, LagWords, Liveness,
-    NORMAL_LAG, Opinion, Reading, Setting, Side, Symptom, Threshold, Time, Verdict, Wait, judge,
+    NORMAL_LAG, Opinion, REPORT_WITHIN, Reading, Setting, Side, Symptom, Threshold, Time, Verdict, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
 use self::link::{Holder, Link, applied};
-use self::sample::{SenderSample, StandbySample};
-use crate::postgres::sample::{SlotSample, SlotState};
+use self::role::Role;
+use self::sample::{Replay, SenderSample, StandbySample};
+use crate::postgres::sample::{Identity, SlotSample, SlotState};
 
 /// A standby replies every 10 seconds, so this is several missed replies.
 const GRACE: Duration = Duration::from_secs(30);
@@ -57,6 +59,15 @@ pub struct Standby {
     counted_at: Time,
     /// What the slowest connection has applied.
     replayed: Cursor,
+    role: Role,
+    /// The new primary has not said which of the old one's standbys it is, and this one has not come back.
+    may_be_promoted: bool,
+    /// The last poll that found it connected, and from where.
+    connected_at: Time,
+    address: Option<String>,
+    /// What the standby's own entry last found, and until when that is believed.
+    replay: Replay,
+    replay_until: Time,
 }
 
 impl Standby {
@@ -80,9 +91,12 @@ impl Standby {
         let connections = || found.iter().flat_map(|it| &it.connection);
         self.is_backing_up = found.iter().any(|it| it.is_backing_up);
         // Without a slot, an archiver may well be someone's one-off.
-        let is_archiver = |it: &SenderSample| matches!(it.positions, [Some(_), _, _, None]);
-        if self.slot.is_some() || self.needed || !connections().any(is_archiver) {
+        if self.slot.is_some() || self.needed || !connections().any(SenderSample::is_archiver) {
             self.count(connections().count(), now, unbroken);
+        }
+        if let Some(connection) = connections().next() {
+            (self.role, self.connected_at, self.address) = (Role::Follower, now, connection.address.clone());
+            self.may_be_promoted &= connections().count() < self.usual_links;
         }
         // A slot holds what was flushed, which will do for a standby that has not been seen connected.
         let flushed = self
@@ -91,8 +105,8 @@ impl Standby {
             .and_then(|slot| slot.restart)
             .filter(|_| self.replayed.positions().backlog().is_none() && connections().count() == 0);
         if self.replayed.observe(head, connections().filter_map(applied).min().or(flushed), now, unbroken) {
-            let lag = self.lag(now).lag.unwrap_or_default();
-            self.replayed.trend.sample(now, lag);
+            let unmeant = self.lag(now).lag.map(|lag| lag.saturating_sub(self.replay().delay));
+            self.replayed.sample_trend(now, self.replayed.if_watched(unmeant));
         }
         let mut before = std::mem::take(&mut self.links);
         for connection in connections() {
@@ -118,6 +132,33 @@ impl Standby {
         !self.needed && self.links.is_empty() && self.slot.is_none() && (had_slot || self.usual_links == 0)
     }
 
+    /// Takes what a standby says of itself, if it is this one. `replayed` tells it from others of a common name.
+    pub fn note_replay(&mut self, server: &Identity, replayed: u64, replay: Replay, until: Time) {
+        let application = server.application.as_ref().or(server.cluster_name.as_ref());
+        let has_name = match (&self.slot, &server.slot) {
+            (Some(ours), Some(theirs)) => ours.name == *theirs,
+            (None, None) => self.application.as_deref() == Some(application.map_or("walreceiver", String::as_str)),
+            _ => false,
+        };
+        let is_it = has_name && self.slowest_link().is_some_and(|link| applied(&link.sample) <= Some(replayed));
+        if is_it && replay != Replay::default() {
+            (self.replay, self.replay_until) = (replay, until.plus(GRACE));
+        }
+    }
+
+    fn replay(&self) -> Replay {
+        if self.polled_at() <= self.replay_until { self.replay } else { Replay::default() }
+    }
+
+    /// It is not another server's to speak for, and has not been promoted.
+    pub fn is_judged_here(&self) -> bool {
+        match self.role {
+            Role::Follower | Role::Awaited { .. } => true,
+            Role::Orphaned { .. } => self.needed,
+            Role::Elsewhere | Role::Promoted => false,
+        }
+    }
+
     fn polled_at(&self) -> Time {
         self.replayed.polled_at()
     }
@@ -129,6 +170,7 @@ impl Standby {
     fn lag(&self, now: Time) -> Reading {
         match self.replayed.behind(now) {
             _ if self.is_lost() => Reading::unknown("its slot is lost"),
+            _ if self.is_hidden() => Reading::unknown("this role cannot see the standby's positions"),
             _ if self.is_backing_up => Reading::unknown("the standby has yet to be started"),
             _ if (1..self.usual_links).contains(&self.links.len()) => {
                 Reading::unknown("one of the standbys of this name has left")
@@ -143,8 +185,19 @@ impl Standby {
     }
 
     pub fn opinion(&self, name: &str, now: Time, expected: &Expectations) -> Opinion {
+        if self.is_promoted() {
+            let backlog = Backlog::Empty("has been promoted, and is now the primary".to_owned());
+            let lag = Reading::interpolated(Duration::ZERO, "it is the primary");
+            return judge(Evidence::new(Some(format!("standby {name}")), backlog, lag), expected);
+        }
+        if !self.is_judged_here() {
+            return Opinion::vacant("another server of the cluster speaks for its standby");
+        }
         let judged = judge(self.evidence(name), expected);
+        let was_behind_before = judged.lag.lag > Some(self.waited() + REPORT_WITHIN);
         Opinion {
+            slack: self.replay().delay,
+            down_for: was_behind_before.then(|| self.waited()),
             // Under a load, a healthy standby is a little behind at each poll, which must not grow until the next.
             lag: if judged.status.is_down() { self.lag(now) } else { judged.lag },
             cause: judged.cause.map(|cause| cause.about(name)),
@@ -182,9 +235,14 @@ impl Standby {
             Some(Fault::Terminal(symptom.because(Side::Source, ErrorClass::Missing, "slot_lost")))
         } else if self.is_backing_up {
             Some(Fault::Doubt(Symptom::new("is being made by a base backup")))
+        } else if self.is_changing_over() {
+            Some(Fault::Doubt(Symptom::new("has yet to follow the new primary")))
+        } else if self.is_hidden() && !self.lacks_links() {
+            let symptom =
+                Symptom::new("is connected, but this role cannot see its positions without pg_read_all_stats");
+            Some(Fault::Unseen(symptom.because(Side::Source, ErrorClass::Denied, "missing_privilege")))
         } else {
-            let is_hidden = self.is_hidden() && !self.lacks_links();
-            is_hidden.then(|| Fault::Doubt(Symptom::new("is connected, but this role cannot see its positions")))
+            None
         }
     }
 
@@ -192,10 +250,23 @@ impl Standby {
         self.links.len() < self.usual_links.max(1)
     }
 
+    /// For how long it has replayed nothing, although something was due.
+    fn waited(&self) -> Duration {
+        let (Replay { delay, is_paused }, wait) = (self.replay(), self.replayed.wait());
+        match self.lag(self.polled_at()).lag {
+            Some(lag) if !delay.is_zero() && !is_paused => wait.min(lag.saturating_sub(delay)),
+            _ => wait,
+        }
+    }
+
     fn wait(&self) -> Option<Wait> {
-        let (behind, waited) = (Some(self.replayed.backlog()).filter(|behind| *behind > 0)?, self.replayed.wait());
+        let (behind, waited) = (Some(self.replayed.backlog()).filter(|behind| *behind > 0)?, self.waited());
         let holder = self.slowest_link().and_then(|link| self.holder_of_stall(link, waited));
-        let held = holder.map(|holder| format!("; it is held up by the {holder}")).unwrap_or_default();
+        let held = match holder {
+            Some(Holder::Applier) if self.replay().is_paused => "; its replay is paused".to_owned(),
+            Some(holder) => format!("; it is held up by the {holder}"),
+            None => String::new(),
+        };
         let phrase = format!("is {} behind, and has replayed nothing for {}{held}", bytes(behind), duration(waited));
         Some(Symptom::new(phrase).caused_by(holder.map(cause_of)).after(waited, &STALL))
     }

@@ -1,5 +1,7 @@
 //! What a server shows of its physical standbys.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::postgres::sample::SlotState;
@@ -26,6 +28,43 @@ pub const QUERY: &str = "
         WHERE a.datid IS NULL AND coalesce(r.state, '') NOT IN ('backup', 'startup') AND r.application_name <> 'pg_basebackup'
     ) r ON r.pid = s.active_pid";
 
+/// What only a standby itself shows. Its connection string is read for the name alone.
+pub const OF_ITSELF: &str = "
+    SELECT json_build_object(
+        'slot', (SELECT slot_name FROM pg_stat_wal_receiver),
+        'application', (
+            SELECT coalesce(
+                substring(conninfo FROM ' application_name=([^=]*) \\w+='),
+                nullif(current_setting('cluster_name'), ''),
+                'walreceiver')
+            FROM pg_stat_wal_receiver WHERE conninfo <> ''),
+        'delay_ms', (SELECT setting::bigint FROM pg_settings WHERE name = 'recovery_min_apply_delay'),
+        'is_paused', CASE WHEN pg_is_in_recovery() THEN pg_is_wal_replay_paused() ELSE false END)";
+
+#[derive(Deserialize)]
+pub struct ReceiverSample {
+    /// Both are `None` while it does not stream, and if the role may not see them.
+    pub slot: Option<String>,
+    pub application: Option<String>,
+    delay_ms: Option<u64>,
+    is_paused: bool,
+}
+
+/// What an operator has told a standby to do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Replay {
+    /// `recovery_min_apply_delay`.
+    pub delay: Duration,
+    pub is_paused: bool,
+}
+
+impl ReceiverSample {
+    pub fn replay(&self) -> Replay {
+        Replay { delay: Duration::from_millis(self.delay_ms.unwrap_or(0)), is_paused: self.is_paused }
+    }
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct StandbySample {
     pub slot: Option<String>,
@@ -51,6 +90,13 @@ pub struct SenderSample {
     pub reply_time: Option<String>,
 }
 
+impl SenderSample {
+    /// Such as `pg_receivewal`, which replays nothing.
+    pub fn is_archiver(&self) -> bool {
+        matches!(self.positions, [Some(_), _, _, None])
+    }
+}
+
 impl StandbySample {
     /// A slot that has never been used holds nothing, and waits for a standby that is yet to be made.
     pub fn is_in_use(&self) -> bool {
@@ -67,6 +113,11 @@ impl StandbySample {
     pub fn own_name(&self) -> String {
         name_of(self.application.as_deref().filter(|name| !name.is_empty()))
     }
+}
+
+/// Whether an `application_name` was chosen for one standby, and is not the default of PostgreSQL or of Debian.
+pub fn is_distinct(application: &str) -> bool {
+    !(application.is_empty() || application == "walreceiver" || application.contains('/'))
 }
 
 fn name_of(stated: Option<&str>) -> String {

@@ -30,7 +30,7 @@ impl StandbyView {
             connections: standby.links.len(),
             address: link.and_then(|link| link.sample.address.clone()),
             sync_state: link.and_then(|link| link.sample.sync_state.clone()),
-            lag_bytes: standby.replayed.positions().backlog().filter(|_| !standby.is_lost()),
+            lag_bytes: standby.replayed.positions().backlog().filter(|_| !standby.is_lost() && !standby.is_hidden()),
             sender_seconds: part(Holder::Sender),
             link_seconds: part(Holder::Link),
             disk_seconds: part(Holder::Disk),

@@ -40,6 +40,8 @@ pub struct Subscription {
     copied_at: Time,
     /// It was enabled at one poll, and disabled at the next.
     was_seen_disabled: bool,
+    /// The last poll that found it getting on with a transaction.
+    worked_at: Time,
 }
 
 /// Errors that keep coming.
@@ -64,8 +66,10 @@ struct Ailment {
 }
 
 impl Subscription {
-    pub fn observe(&mut self, found: Option<&SubscriptionSample>, now: Time, unbroken: bool) {
+    /// `has_written` says whether its server has written any WAL since the poll before.
+    pub fn observe(&mut self, found: Option<&SubscriptionSample>, has_written: bool, now: Time, unbroken: bool) {
         let before = std::mem::replace(&mut self.sample, found.cloned());
+        let interval = now.elapsed(self.polled_at).as_secs_f64();
         self.polled_at = now;
         let (Some(before), Some(found)) = (before, found) else {
             let sample = self.sample.take();
@@ -88,6 +92,14 @@ impl Subscription {
             found.worker.is_some_and(|it| it.received.is_some()) && now.elapsed(self.worker_since) >= LASTING;
         if has_lasted || !found.enabled {
             self.settled_at = now;
+        }
+        // A frozen worker is in its transaction too, so it must be seen to get further.
+        let takes_rows =
+            found.worker.is_some_and(|it| it.is_in_transaction && it.silence.is_some_and(|silence| silence < interval));
+        let is_unhindered =
+            unbroken && self.worker_since != now && found.lock_wait.is_none() && self.applying.is_none();
+        if is_unhindered && (takes_rows || found.is_applying_stream && has_written) {
+            self.worked_at = now;
         }
         let is_copying = self.unready().next().is_some() || found.copied_rows.is_some();
         let states = |sample: &SubscriptionSample| sample.tables.iter().map(|table| table.state).collect::<Vec<_>>();
@@ -112,6 +124,23 @@ impl Subscription {
             note_errors(&mut self.applying, rise(before.apply_errors, found.apply_errors), conflict, now);
             note_errors(&mut self.copying, rise(before.sync_errors, found.sync_errors), None, now);
         }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.sample.is_some()
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.sample.as_ref().map(|sample| sample.name.as_str())
+    }
+
+    /// The name of its slot, if the last poll found it at work.
+    pub fn slot_being_applied(&self) -> Option<String> {
+        self.sample.as_ref().filter(|_| self.worked_at == self.polled_at)?.slot.clone()
+    }
+
+    fn is_working(&self) -> bool {
+        self.polled_at.since(self.worked_at).is_some_and(|rest| rest <= GRACE / 2)
     }
 
     fn unready(&self) -> impl Iterator<Item = &TableSample> {
@@ -149,6 +178,7 @@ impl Subscription {
             Ailment::new(stalled_after(now.elapsed(run.since)), what).of_errors(run, code)
         };
         let silence = seconds(sample.worker.and_then(|worker| worker.silence)).filter(|_| sample.pings);
+        let silence = silence.filter(|silence| !self.is_working() || *silence > expected.longest_work());
         let has_erred = match self.was_seen_disabled {
             true => self.applying.is_some() || self.copying.is_some(),
             false => sample.apply_errors.max(sample.sync_errors) > 0,
@@ -202,7 +232,9 @@ impl Subscription {
                 Ailment::new(Status::Unknown, "has no connected worker yet")
             }
             0 if sample.copied_rows.is_some() => Ailment::new(Status::Ok, "is making a first copy"),
-            0 if is_receiving || sample.lock_wait.is_some() => Ailment::new(Status::Ok, "is applying changes"),
+            0 if is_receiving || self.is_working() || sample.lock_wait.is_some() => {
+                Ailment::new(Status::Ok, "is applying changes")
+            }
             0 => Ailment::new(Status::Idle, "has applied all that it was sent"),
             tables => Ailment::new(Status::Ok, format!("has yet to copy {}", counted(tables, "table"))),
         }

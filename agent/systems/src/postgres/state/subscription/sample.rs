@@ -8,25 +8,35 @@ use serde::{Deserialize, Serialize};
 pub const FIRST_VERSION: u32 = 150_000;
 
 /// The connection string is left alone, since it holds a password. Tables can be seen only from their own database,
-/// and those that are not ready come first. All ages are by the server's one clock.
+/// and those that are not ready come first. All ages are by the server's one clock. Release 19 has another name for
+/// the count of failed copies, and a worker for sequences.
 pub const QUERY: &str = "
     SELECT coalesce(json_agg(json_build_object(
         'name', s.subname,
         'database', d.datname,
+        'slot', s.subslotname,
         'enabled', s.subenabled,
         'disables_on_error', s.subdisableonerr,
         'apply_errors', coalesce(t.apply_error_count, 0),
-        'sync_errors', coalesce(t.sync_error_count, 0),
+        'sync_errors', coalesce(to_jsonb(t) ->> 'sync_table_error_count', to_jsonb(t) ->> 'sync_error_count', '0')::bigint,
         'conflicts', (SELECT coalesce(json_object_agg(substr(key, 7), value), '{}') FROM jsonb_each(to_jsonb(t)) WHERE key LIKE 'confl\\_%'),
         'pings', current_setting('wal_receiver_timeout') <> '0',
         'worker', (
             SELECT json_build_object(
                 'pid', w.pid,
                 'received', w.received_lsn - '0/0',
+                'is_in_transaction', EXISTS (
+                    SELECT FROM pg_stat_activity a WHERE a.pid = w.pid AND coalesce(a.backend_xid, a.backend_xmin) IS NOT NULL),
                 'silence', extract(epoch FROM clock_timestamp() - w.last_msg_receipt_time))
             FROM pg_stat_subscription w
             WHERE w.subid = s.oid AND w.pid IS NOT NULL AND w.relid IS NULL AND to_jsonb(w) ->> 'leader_pid' IS NULL
+                AND coalesce(to_jsonb(w) ->> 'worker_type', 'apply') = 'apply'
             ORDER BY w.received_lsn DESC NULLS LAST LIMIT 1),
+        'is_applying_stream', EXISTS (
+            SELECT FROM pg_stat_subscription w JOIN pg_stat_activity a USING (pid)
+            WHERE w.subid = s.oid AND w.relid IS NULL AND a.backend_xid IS NOT NULL AND a.state = 'active'
+                AND coalesce(a.wait_event_type, '') NOT IN ('Activity', 'Client', 'IPC', 'Lock')
+                AND s.substream::text NOT LIKE 'f%'),
         'lock_wait', (
             SELECT extract(epoch FROM clock_timestamp() - min(l.waitstart))
             FROM pg_stat_subscription w JOIN pg_locks l USING (pid)
@@ -48,6 +58,8 @@ pub const QUERY: &str = "
 pub struct SubscriptionSample {
     pub name: String,
     pub database: String,
+    /// On the publisher.
+    pub slot: Option<String>,
     pub enabled: bool,
     pub disables_on_error: bool,
     pub apply_errors: u64,
@@ -57,6 +69,8 @@ pub struct SubscriptionSample {
     /// Its worker asks an idle publisher for a sign of life.
     pub pings: bool,
     pub worker: Option<WorkerSample>,
+    /// A worker is busy with a transaction that may have been streamed ahead, so that it takes no messages for it.
+    pub is_applying_stream: bool,
     /// The seconds for which one of its workers has waited for a lock.
     pub lock_wait: Option<f64>,
     /// By the copies that are under way.
@@ -74,6 +88,7 @@ pub struct SubscriptionSample {
 pub struct WorkerSample {
     pub pid: u32,
     pub received: Option<u64>,
+    pub is_in_transaction: bool,
     /// The seconds since it last took a message from the publisher.
     pub silence: Option<f64>,
 }

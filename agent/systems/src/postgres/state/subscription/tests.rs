@@ -12,7 +12,7 @@ fn after(seconds: u64, history: History, transcript: &mut Transcript) -> String 
     for second in (0..=seconds).step_by(5) {
         let mut row = json!({"enabled": true, "pings": true, "table_count": 1, "worker": {"pid": 1, "received": 9, "silence": 3}});
         row.as_object_mut().unwrap().extend(history(second).as_object().cloned().unwrap_or_default());
-        subscription.observe(Some(&serde_json::from_value(row).unwrap()), time(second), second > 0);
+        subscription.observe(Some(&serde_json::from_value(row).unwrap()), false, time(second), second > 0);
         let status = subscription.opinion("s", time(second), &Expectations::default());
         transcript.note(second, &status);
     }
