@@ -26,7 +26,7 @@ inputs:
   # powersync:
   #   - pipeline: sync/orders
   #     storage: {uri_file: /secrets/powersync-storage}
-  #     source: {uri_file: /secrets/powersync-source}
+  #     source: {uri_file: /secrets/powersync-source}   # optional
   # airbyte:
   #   - {url: "http://airbyte-server:8001", client_id: "${AIRBYTE_ID}", client_secret_file: /secrets/airbyte}
   # postgres:

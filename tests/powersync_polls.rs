@@ -80,7 +80,8 @@ pub const STORAGE_SCHEMA: &str = "CREATE SCHEMA powersync;
         last_checkpoint_lsn text, snapshot_lsn text, slot_name text, last_checkpoint_ts timestamptz,
         last_keepalive_ts timestamptz, last_fatal_error text, content text);
     CREATE TABLE powersync.locks (name text PRIMARY KEY, lock_id uuid, ts timestamptz);
-    CREATE TABLE powersync.source_tables (id text, group_id integer, schema_name text, table_name text);
+    CREATE TABLE powersync.source_tables (id text, group_id integer, schema_name text, table_name text,
+            snapshot_done boolean, snapshot_total_estimated_count integer, snapshot_replicated_count integer);
     INSERT INTO powersync.sync_rules (id, state, slot_name) VALUES (1, 'ACTIVE', 'powersync_1_bc64');
     INSERT INTO powersync.locks VALUES ('sync_rules_1_powersync_1_bc64', NULL, now() + interval '1 hour');
     INSERT INTO powersync.source_tables VALUES ('t', 1, 'app', 'items');";
@@ -93,9 +94,12 @@ fn uri_of(server: &Postgres) -> String {
     server.dsn().replace("postgres@", USER)
 }
 
-/// Each pipeline is its name, its storage and its source.
+/// Each pipeline is its name, its storage and its source, which may be empty.
 fn watch(pipelines: &[(&str, &str, &str)]) -> Agent {
-    let entry = |(name, storage, source): &(&str, &str, &str)| json!({"pipeline": name, "storage": {"uri": storage}, "source": {"uri": source}, "interval": "500ms", "timeout": "3s"});
+    let entry = |(name, storage, source): &(&str, &str, &str)| {
+        let source = (!source.is_empty()).then(|| json!({"uri": source}));
+        json!({"pipeline": name, "storage": {"uri": storage}, "source": source, "interval": "500ms", "timeout": "3s"})
+    };
     let entries = Value::from_iter(pipelines.iter().map(entry));
     Agent::start(&format!(
         "state_dir: state\npipelines: {{'*': {{stall_after: 2s}}}}\ninputs: {{powersync: {entries}}}"
@@ -279,6 +283,106 @@ fn each_fault_gives_its_cause() {
         std::fs::read_dir(agent.path("state")).unwrap().map(|file| text(&std::fs::read(file.unwrap().path()).unwrap())),
     );
     assert!(!said.contains("PLANTED"));
+}
+
+#[test]
+#[ignore = "needs MongoDB"]
+fn a_source_that_has_lost_its_majority_is_a_stall() {
+    let ((source, [secondary, _arbiter]), storage) = (Mongo::start_with_arbiter(), mongo_storage("app"));
+    source.run_documented(&documented("MongoDB source"));
+    source.run("app", doc! {"insert": "items", "documents": [{}], "writeConcern": {"w": "majority"}});
+    let commit = || storage.replace("powersync", "sync_rules", rules(1, "ACTIVE", Some(&source.head())));
+    commit();
+    let agent = watch(&[("p", &storage.uri(USER, "powersync"), &source.uri(USER, "app"))]);
+    expect(&agent, "p", "idle measured 0");
+
+    let mut replicated = Instant::now();
+    eventually("idle measured 0".to_owned(), || {
+        replicated = Instant::now();
+        source.run("app", doc! {"insert": "visits", "documents": [{}], "writeConcern": {"w": "majority"}});
+        commit();
+        summary(&agent, "p")
+    });
+    secondary.process.signal(Signal::STOP);
+    source.insert("app", "items", doc! {});
+    let written = Instant::now();
+    expect(&agent, "p", "stalled upper_bound source conflict majority_lost");
+    let (least, lag) = (written.elapsed(), || agent.pipeline("p")["lag"]["seconds"].as_f64().unwrap());
+    eventually(true, || lag() >= least.as_secs_f64());
+    // The oplog's times are whole seconds.
+    assert!(lag() <= replicated.elapsed().as_secs_f64() + 1.0);
+
+    secondary.process.signal(Signal::CONT);
+    expect(&agent, "p", "stalled measured");
+    commit();
+    expect(&agent, "p", "idle measured 0");
+}
+
+#[test]
+#[ignore = "needs MongoDB and PostgreSQL"]
+fn a_collection_that_powersync_has_not_met_gives_a_bound() {
+    let (source, storage, postgres) = (mongo_source(&[]), mongo_storage("app"), postgres_storage());
+    let (lsn, content) = (source.head(), r#"data: [SELECT * FROM "items%", SELECT * FROM later]"#);
+    let store = |lsn: &str| {
+        storage.replace("powersync", "sync_rules", with(rules(1, "ACTIVE", Some(lsn)), doc! {"content": content}));
+    };
+    store(&lsn);
+    postgres.sql(&format!("UPDATE powersync.sync_rules SET last_checkpoint_lsn = '{lsn}', last_keepalive_ts = now()"));
+    postgres.sql("REVOKE SELECT (content) ON powersync.sync_rules FROM lagline");
+    let reader = source.uri(USER, "app");
+    let agent = watch(&[("p", &storage.uri(USER, "powersync"), &reader), ("unread", &uri_of(&postgres), &reader)]);
+    ["p", "unread"].iter().for_each(|name| expect(&agent, name, "idle measured 0"));
+    source.insert("app", "visits", doc! {});
+    expect(&agent, "unread", "idle upper_bound");
+    assert_eq!(agent.pipeline("unread")["findings"][0]["subject"], "content");
+    await_polls(&source, 4);
+    assert_eq!(summary(&agent, "p"), "idle measured 0");
+    for collection in ["items_new", "later"] {
+        source.insert("app", collection, doc! {});
+        expect(&agent, "p", "idle upper_bound");
+        store(&source.head());
+        expect(&agent, "p", "idle measured 0");
+    }
+}
+
+#[test]
+#[ignore = "needs MongoDB and PostgreSQL"]
+fn the_storage_alone_shows_a_deploy_and_a_shutdown() {
+    const LSN: &str = "0000000000001306|6111b0a7-0507-11f2-8c3c-25c0556601d3:1306|binlog.000002|1755";
+    let (storage, postgres) = (mongo_storage("app"), postgres_storage());
+    let store = |rules| storage.replace("powersync", "sync_rules", rules);
+    store(rules(1, "ACTIVE", Some(LSN)));
+    store(with(rules(2, "PROCESSING", None), doc! {"last_fatal_error": "not authorized on PLANTED"}));
+    let status = doc! {"replicated_count": 40, "total_estimated_count": 100.0};
+    storage.insert(
+        "powersync",
+        "source_tables",
+        doc! {"group_id": 2, "snapshot_done": false, "snapshot_status": status},
+    );
+    postgres.sql(&format!(
+        "UPDATE powersync.sync_rules SET last_checkpoint_lsn = '{LSN}', last_keepalive_ts = now();
+        INSERT INTO powersync.sync_rules (id, state, last_fatal_error) VALUES (2, 'PROCESSING', 'not authorized on PLANTED');
+        INSERT INTO powersync.source_tables VALUES ('a', 2, 'app', 'a', true, NULL, NULL), ('b', 2, 'app', 'b', false, 100, 40)"
+    ));
+    let agent = watch(&[("mongo", &storage.uri(USER, "powersync"), ""), ("postgres", &uri_of(&postgres), "")]);
+    for name in ["mongo", "postgres"] {
+        expect(&agent, name, "idle unknown");
+        let deploy = &agent.pipeline(name)["deploy"];
+        assert_eq!(deploy["progress"], json!({"tables": 2, "tables_done": 1, "rows_read": 40, "rows_estimated": 100}));
+        assert_eq!(deploy["error"]["class"], "denied");
+        eventually(true, || agent.metric("deploy_failing_seconds", name) > Some(1.0));
+        assert_eq!(agent.metric("deploy_rows_left", name), Some(60.0));
+    }
+    assert!(!agent.report().to_string().contains("PLANTED"));
+
+    let long_ago = DateTime::from_millis(DateTime::now().timestamp_millis() - 100_000);
+    let stopped = doc! {
+        "lock": null, "last_fatal_error": "This operation was aborted",
+        "last_checkpoint_ts": long_ago, "last_keepalive_ts": long_ago,
+    };
+    store(with(rules(1, "ACTIVE", Some(LSN)), stopped));
+    let started_later = watch(&[("p", &storage.uri(USER, "powersync"), "")]);
+    expect(&started_later, "p", "stalled upper_bound process killed shut_down");
 }
 
 #[test]

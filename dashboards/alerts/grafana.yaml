@@ -468,6 +468,72 @@ groups:
       description: Only {{ with .Values.A }}{{ .Value | humanizePercentage }}{{ end }} of the oplog is older than the checkpoint of {{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }}.
       runbook_url: docs/alerts.md#laglineoplogheadroomlow
       summary: A source's oplog is close to rolling past the checkpoint.
+  - uid: LaglinePositionLost
+    title: LaglinePositionLost
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max by (pipeline, workload_namespace) (label_replace(label_replace((max by (pipeline, workload_namespace, status) ( (max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )) unless (( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "stalled|silent|falling_behind|catching_up|ok") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="slot"}[2m]) == 1 and on (pipeline, workload_namespace) ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "idle") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 or last_over_time(lagline_status_evidence{evidence="snapshot"}[2m]) == 1 ) ) or ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "silent") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (pipeline, workload_namespace) ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "falling_behind|catching_up|ok|idle") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="consumer"}[2m]) == 1 ) ) or ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "stalled") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="streak"}[2m]) == 1 and on (pipeline, workload_namespace) ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "idle") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="consumer"}[2m]) == 1 ) ) or ( (max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )) and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (pipeline, workload_namespace) ( last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1 ) ) or ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "stalled|silent|falling_behind|catching_up|unknown") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1 and on (pipeline, workload_namespace) ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "falling_behind|catching_up|ok|idle") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1 ) ) or ( label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "stalled|silent") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") and on (instance, pipeline, workload_namespace) ( max by (instance, pipeline, workload_namespace) (last_over_time(lagline_last_event_timestamp_seconds[2m])) + on (instance, pipeline, workload_namespace) (0 * (label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "silent") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "")) or on (instance, pipeline, workload_namespace) 60 * (label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "stalled") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", ""))) < on (pipeline, workload_namespace) group_left () max by (pipeline, workload_namespace) ( max by (instance, pipeline, workload_namespace) (last_over_time(lagline_last_event_timestamp_seconds[2m])) and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (instance, pipeline, workload_namespace) label_replace(label_replace((max by (instance, pipeline, workload_namespace, status) ( lagline_pipeline_status == 1 or ( last_over_time(lagline_pipeline_status[2m]) == 1 unless on (pipeline, workload_namespace) (count by (pipeline, workload_namespace) ( lagline_pipeline_status{status!~"unknown|standby"} == 1 unless on (instance, pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1 )) ) )), "mark", "1", "status", "unknown|standby") unless on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "") ) ) and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 )) )), "mark", "1", "status", "failed") and on (mark) label_replace(vector(1), "mark", "1", "", ""), "mark", "", "", "")) and on (pipeline, workload_namespace) last_over_time(lagline_pipeline_info{system="powersync"}[2m]) unless on (pipeline, workload_namespace) last_over_time(lagline_oplog_lost[2m]) == 1 unless on (pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m]) == 1
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: abs($A) >= 0
+    for: 1m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: critical
+    annotations:
+      dashboard_url: /d/lagline-pipeline?var-namespace={{ or .Labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ .Labels.pipeline | urlquery }}
+      description: The clients of {{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }} see old data until a new snapshot has ended.
+      runbook_url: docs/alerts.md#laglinepositionlost
+      summary: PowerSync has lost its place in its source.
+  - uid: LaglineDeployStuck
+    title: LaglineDeployStuck
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max by (pipeline, workload_namespace) (last_over_time(lagline_deploy_failing_seconds[1m])) > 300 or max by (pipeline, workload_namespace) (last_over_time(lagline_deploy_still_seconds[1m])) > 900
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: abs($A) >= 0
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: critical
+    annotations:
+      dashboard_url: /d/lagline-pipeline?var-namespace={{ or .Labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ .Labels.pipeline | urlquery }}
+      description: The new sync rules of {{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }} have got no further for {{ with .Values.A }}{{ .Value | humanizeDuration }}{{ end }}.
+      runbook_url: docs/alerts.md#laglinedeploystuck
+      summary: New sync rules keep failing, or their snapshot does not move.
   - uid: LaglineConnectorFailed
     title: LaglineConnectorFailed
     condition: B

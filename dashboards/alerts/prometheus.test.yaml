@@ -669,6 +669,45 @@ tests:
           - { labels: '{alertname="LaglineOplogLost", pipeline="lost"}', value: 1 }
           - { labels: '{alertname="LaglineOplogHeadroomLow", pipeline="tight"}', value: 1 }
 
+  - name: PowerSync has lost its place, and no poller of its source says so
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_pipeline_info{instance="a", pipeline="logged", system="powersync"}', values: 1x9 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="logged", status="failed"}', values: 1x9 }
+      - { series: 'lagline_pipeline_info{instance="central", pipeline="polled", system="powersync"}', values: 1x9 }
+      - { series: 'lagline_pipeline_status{instance="central", pipeline="polled", status="failed"}', values: 1x9 }
+      - { series: 'lagline_oplog_lost{instance="central", pipeline="polled"}', values: 1x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 2m
+        exp_samples:
+          - { labels: '{alertname="LaglinePositionLost", pipeline="logged"}', value: 1 }
+          - { labels: '{alertname="LaglineOplogLost", pipeline="polled"}', value: 1 }
+
+  - name: a deploy keeps failing or does not move, and a long healthy one pages nobody
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_deploy_failing_seconds{instance="central", pipeline="refused", code="fatal_error"}', values: 0+60x20 }
+      - { series: 'lagline_deploy_still_seconds{instance="central", pipeline="hung"}', values: 0+60x20 }
+      - { series: 'lagline_deploy_age_seconds{instance="central", pipeline="healthy"}', values: 7200+60x20 }
+      - { series: 'lagline_deploy_still_seconds{instance="central", pipeline="healthy"}', values: 0+60x4 5x15 }
+      - { series: 'lagline_deploy_failing_seconds{instance="central", pipeline="healthy", code="PSYNC_S1121"}', values: 0+60x4 stale }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - { labels: '{alertname="LaglineDeployStuck", pipeline="refused"}', value: 1 }
+      - expr: *firing
+        eval_time: 16m
+        exp_samples:
+          - { labels: '{alertname="LaglineDeployStuck", pipeline="refused"}', value: 1 }
+          - { labels: '{alertname="LaglineDeployStuck", pipeline="hung"}', value: 1 }
+
   - name: errors loop, also across a restart and a move
     interval: 1m
     input_series:

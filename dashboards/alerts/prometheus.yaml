@@ -604,6 +604,43 @@ groups:
           runbook_url: docs/alerts.md#laglineoplogheadroomlow
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
+      # A poller of the source sees the lost slot or oplog itself, and those have their own alerts.
+      - alert: LaglinePositionLost
+        expr: |
+          max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status="failed"})
+          and on (pipeline, workload_namespace) last_over_time(lagline_pipeline_info{system="powersync"}[2m])
+          unless on (pipeline, workload_namespace) last_over_time(lagline_oplog_lost[2m]) == 1
+          unless on (pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m]) == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: PowerSync has lost its place in its source.
+          description: >-
+            The clients of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            see old data until a new snapshot has ended.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
+          runbook_url: docs/alerts.md#laglinepositionlost
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
+      # PowerSync waits up to two minutes between attempts, and one that works clears its error only later.
+      - alert: LaglineDeployStuck
+        expr: |
+          max by (pipeline, workload_namespace) (last_over_time(lagline_deploy_failing_seconds[1m])) > 300
+          or max by (pipeline, workload_namespace) (last_over_time(lagline_deploy_still_seconds[1m])) > 900
+        labels:
+          severity: critical
+        annotations:
+          summary: New sync rules keep failing, or their snapshot does not move.
+          description: >-
+            The new sync rules of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            have got no further for {{ $value | humanizeDuration }}.
+          runbook_url: docs/alerts.md#laglinedeploystuck
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
       # The wait lets an operator restart it, or a deployment make it anew.
       - alert: LaglineConnectorFailed
         expr: |

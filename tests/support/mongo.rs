@@ -7,7 +7,7 @@ use tokio::runtime::Runtime;
 
 use super::*;
 
-/// A real MongoDB replica set of one member, with authentication, on a loopback port of its own.
+/// The primary of a real MongoDB replica set, with authentication, on a loopback port of its own.
 pub struct Mongo {
     pub process: Process,
     port: u16,
@@ -16,8 +16,15 @@ pub struct Mongo {
     _folder: TempDir,
 }
 
-impl Mongo {
-    pub fn start(arguments: &[&str]) -> Mongo {
+/// Another member of such a set.
+pub struct Member {
+    pub process: Process,
+    port: u16,
+    folder: TempDir,
+}
+
+impl Member {
+    fn start(arguments: &[&str]) -> Member {
         let (folder, port) = (TempDir::new().unwrap(), free_port());
         let key = folder.path().join("key");
         std::fs::write(&key, "replicasetkey").unwrap();
@@ -27,7 +34,26 @@ impl Mongo {
         command.args(["--bind_ip=127.0.0.1", "--wiredTigerCacheSizeGB=0.25", &format!("--port={port}")]);
         command.args(["--setParameter=diagnosticDataCollectionEnabled=false"]).args(arguments);
         let process = Process::start(command.stdout(Stdio::null()));
+        Member { process, port, folder }
+    }
+}
 
+impl Mongo {
+    /// A primary, and its secondary and arbiter. Such a set acknowledges writes that the secondary lacks.
+    pub fn start_with_arbiter() -> (Mongo, [Member; 2]) {
+        let others = [Member::start(&[]), Member::start(&[])];
+        let host = |member: &Member| format!("127.0.0.1:{}", member.port);
+        let secondary = doc! {"_id": 1, "host": host(&others[0]), "priority": 0};
+        let arbiter = doc! {"_id": 2, "host": host(&others[1]), "arbiterOnly": true};
+        (Mongo::lead(Member::start(&[]), vec![secondary, arbiter]), others)
+    }
+
+    /// The only member of its set.
+    pub fn start(arguments: &[&str]) -> Mongo {
+        Mongo::lead(Member::start(arguments), Vec::new())
+    }
+
+    fn lead(Member { process, port, folder }: Member, mut members: Vec<Document>) -> Mongo {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let connect = |user: &str| {
             // The runtime stands still between calls, which the driver's monitor must not take for a timeout.
@@ -38,8 +64,9 @@ impl Mongo {
         // The first user can be made without credentials.
         let first = connect("");
         let run = |command| runtime.block_on(async { first.database("admin").run_command(command).await });
-        run(doc! {"replSetInitiate": {"_id": "rs", "members": [{"_id": 0, "host": format!("127.0.0.1:{port}")}]}})
-            .unwrap();
+        members.insert(0, doc! {"_id": 0, "host": format!("127.0.0.1:{port}")});
+        // It is refused until every member listens.
+        eventually(true, || run(doc! {"replSetInitiate": {"_id": "rs", "members": &members}}).is_ok());
         eventually(true, || run(doc! {"createUser": "root", "pwd": "root", "roles": ["root"]}).is_ok());
         let client = connect("root:root@");
         runtime.block_on(async { first.shutdown().await });

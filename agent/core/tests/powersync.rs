@@ -185,6 +185,101 @@ fn only_a_process_that_holds_no_stream_stands_by() {
     assert!(!is_standby(&[&boot, &locked_out("$"), "10 info: $ Initial replication already done"]));
 }
 
+/// The status, the cause's side and code, and the lag, at the second `end`.
+fn judged(lines: &[String], end: u32) -> String {
+    let mut lines: Vec<&str> = lines.iter().map(String::as_str).collect();
+    lines.retain(|line| line.split_once(' ').unwrap().0.parse::<u32>().unwrap() <= end);
+    let view = replay(&(timed(&lines) + &timed(&[&format!("{end} info: GET /probes/liveness")])));
+    let cause = view.cause.and_then(|cause| Some(format!(" {} {}", cause.side?, cause.code?))).unwrap_or_default();
+    format!("{}{cause}{}", view.status, view.lag.seconds.map_or(String::new(), |lag| format!(" {lag}")))
+}
+
+fn flushed_at(second: u32, prefix: &str, lag: Option<u32>) -> String {
+    let lag = lag.map_or(String::new(), |lag| format!(". Replication lag: {lag}s"));
+    format!("{second} info: {prefix} Flushed: 1 ops, 0 index entries, 1 records. 1kb in 2ms. Last op_id: {second}{lag}")
+}
+
+#[test]
+fn a_heartbeat_whose_position_stands_still_is_only_life() {
+    let idle = |every: usize, is_json: bool, position: fn(i64) -> i64| -> Vec<String> {
+        let time = |second: i64| lagline_core::Time::from_nanos((START as i64 + second) * 1_000_000_000);
+        let line = |second: i64| {
+            let message = format!("$ Idle change stream. Persisted resumeToken for {}", time(position(second)));
+            let json = format!(r#"{{"level":"info","message":"{message}","timestamp":"{}"}}"#, time(second));
+            format!("{second} {}", if is_json { json } else { format!("info: {message}") })
+        };
+        (0..=600).step_by(every).map(line).collect()
+    };
+    for is_json in [false, true] {
+        // The source's clock is an hour behind.
+        assert_eq!(judged(&idle(60, is_json, |second| second - 3600), 600), "idle");
+        assert_eq!(judged(&idle(5, is_json, |second| second / 10 * 10), 600), "idle");
+        let stuck = idle(60, is_json, |second| if second < 500 { second.min(130) } else { second });
+        assert_eq!(judged(&stuck, 250), "stalled source source_stuck 130");
+        assert_eq!(judged(&stuck, 600), "idle");
+    }
+}
+
+#[test]
+fn a_lost_mysql_source_is_the_cause() {
+    let after = |lines: &[&str]| {
+        let start = ["0 info: $ Processed Write event for table [a.b].".to_owned(), flushed_at(1, "$", Some(0))];
+        judged(&start.into_iter().chain(lines.iter().map(|line| (*line).to_owned())).collect::<Vec<_>>(), 131)
+    };
+    let frozen = ["61 info: $ Destroying socket due to replication connection timeout."];
+    assert_eq!(after(&frozen), "stalled source binlog_timeout 130");
+    let cut = [
+        "2 warn: $ Transaction error Use of expired sessions is not permitted",
+        r#"2 error: $ Replication error Connection lost {"stack":"Error at /app/node_modules/@vlasky/mysql/x.js"}"#,
+    ];
+    assert_eq!(after(&cut), "stalled source replication_error 130");
+}
+
+#[test]
+fn a_clean_shutdown_is_the_process() {
+    let lines = [flushed_at(1, "$", Some(0)), "2 info: Terminating gracefully ...".to_owned()];
+    assert_eq!(judged(&lines, 101), "silent process shut_down 100");
+}
+
+#[test]
+fn the_snapshot_after_a_lost_place_is_no_recovery() {
+    const NEW: &str = "[powersync_2_bbbb]";
+    for (error, code) in [
+        ("[PSYNC_S1146] Replication slot s was invalidated", "PSYNC_S1146"),
+        ("[PSYNC_S1344] The change stream has been invalidated", "PSYNC_S1344"),
+        ("Replication slot s is missing", "replication_error"),
+    ] {
+        let lines = [
+            flushed_at(1, "$", Some(0)),
+            "2 warn: $ KeepAlive failed, unable to post to WAL postgres query failed".to_owned(),
+            "3 error: $ Replication error postgres query failed".to_owned(),
+            format!("100 error: $ Replication error {error}"),
+            format!(r#"110 info: {NEW} To replicate: "a"."b" 0/~9"#),
+            flushed_at(200, NEW, None),
+            format!("210 info: {NEW} Idle change stream."),
+            flushed_at(400, NEW, Some(290)),
+            format!("410 info: {NEW} Activated new replication stream at 0/1"),
+            flushed_at(411, NEW, Some(0)),
+        ];
+        assert_eq!(judged(&lines, 401), format!("failed source {code} 400"));
+        assert_eq!(judged(&lines, 412), "ok 0");
+        // The line that ends it was lost.
+        assert_eq!(judged(&[&lines[..8], &[flushed_at(1200, NEW, None)]].concat(), 1201), "ok");
+    }
+}
+
+#[test]
+fn what_befalls_new_rules_is_not_what_clients_see() {
+    const NEW: &str = "[powersync_2_bbbb]";
+    let lines = [
+        format!(r#"1 info: {NEW} To replicate: "a"."b" 0/~9"#),
+        format!("5 error: {NEW} Replication error [PSYNC_S1146] Replication slot s was invalidated during snapshot"),
+        flushed_at(10, "$", Some(1)),
+        flushed_at(11, NEW, Some(382)),
+    ];
+    assert_eq!(judged(&lines, 12), "ok 1");
+}
+
 #[test]
 fn errors_stall_a_pipeline_only_while_they_are_not_over() {
     let flushed = "0 info: $ Flushed: 1 ops, 0 index entries, 1 records. 1kb in 2ms. Last op_id: 1";

@@ -5,8 +5,13 @@ use crate::types::error::{Cause, ErrorClass, Side};
 use crate::types::status::Status;
 
 /// The first error that names a side, or else what a poller knows, or else the first error.
-pub(crate) fn of_log_or_poller(logged: Option<Cause>, polled: Option<Cause>) -> Option<Cause> {
+pub(crate) fn of_log_or_poller(logged: Option<Cause>, polled: Option<Cause>, has_failed: bool) -> Option<Cause> {
     let Some(logged) = logged else { return polled };
+    // A slot or a position that is gone has to be mended, whatever outage led to that.
+    let is_lost = |cause: &Cause| cause.side == Some(Side::Source) && cause.class == ErrorClass::Missing;
+    if has_failed && polled.as_ref().is_some_and(is_lost) {
+        return polled;
+    }
     // A restart with no error has no code.
     let is_vague = logged.side.is_none() || logged.code.is_none() && logged.class == ErrorClass::Crashed;
     // A poller sees a consumer go for whatever reason, so its word for the process does not replace an error.
@@ -52,6 +57,13 @@ fn at_broker(opinions: &[&Opinion], worst: Option<&Cause>) -> Option<Cause> {
         (_, Some(worst)) if worst.class == ErrorClass::Crashed => connector.cloned(),
         _ => None,
     }
+}
+
+#[test]
+fn a_lost_slot_leads_over_the_outage_before_it() {
+    let cause = |class, code| Some(Cause::found(Some(Side::Source), class, code));
+    let (logged, polled) = (cause(ErrorClass::Unreachable, "query_error"), cause(ErrorClass::Missing, "slot_lost"));
+    assert_eq!([false, true].map(|failed| of_log_or_poller(logged.clone(), polled.clone(), failed)), [logged, polled]);
 }
 
 #[test]

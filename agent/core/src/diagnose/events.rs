@@ -73,6 +73,8 @@ impl<'a> Facts<'a> {
             Some(Judgement::Ended { run, badly })
         } else if self.departed {
             Some(Judgement::Departed)
+        } else if self.life.is_rebuilding(self.now) {
+            Some(Judgement::Rebuilding)
         } else {
             None
         }

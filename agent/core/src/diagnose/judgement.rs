@@ -33,6 +33,7 @@ pub(crate) enum Judgement<'a> {
         streak: &'a Streak,
         wait: Duration,
     },
+    Rebuilding,
     HungRun(Duration),
     OnlyAlive(Duration),
     QuietBehind {
@@ -75,7 +76,7 @@ pub(crate) enum Judgement<'a> {
 impl Judgement<'_> {
     pub fn status(self) -> Status {
         match self {
-            Judgement::Ended { badly: true, .. } => Status::Failed,
+            Judgement::Ended { badly: true, .. } | Judgement::Rebuilding => Status::Failed,
             Judgement::Ended { run, .. } if run.outcome == Outcome::Completed => Status::Finished,
             Judgement::Polled(polled) => polled.status,
             Judgement::Unproven(status) => status,
@@ -178,6 +179,9 @@ impl fmt::Display for Judgement<'_> {
                 let seen: Vec<String> =
                     kinds.filter(|(count, _)| *count > 0).map(|(n, noun)| counted(n, noun)).collect();
                 write!(f, "{} in {}, and no progress", seen.join(" and "), duration(wait))
+            }
+            Judgement::Rebuilding => {
+                f.write_str("it has lost its place in the source, and delivers nothing until a new snapshot has ended")
             }
             Judgement::HungRun(wait) => write!(f, "the run has made no progress for {}", duration(wait)),
             Judgement::OnlyAlive(wait) => {

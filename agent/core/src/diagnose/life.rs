@@ -61,11 +61,29 @@ impl Life {
     /// Logs can be read in any order, so progress ends only the trouble that came before it.
     #[inline]
     pub fn progress(&mut self, now: Time) {
+        if self.is_rebuilding(now) {
+            return self.works();
+        }
         self.last_progress = self.last_progress.max(now);
         self.resumed.get_or_insert(now);
         self.processes.progress(now);
         self.streak.take_if(|streak| streak.last <= now);
         self.works();
+    }
+
+    /// What it stores meanwhile reaches nobody.
+    #[inline]
+    pub fn is_rebuilding(&self, now: Time) -> bool {
+        self.streak.as_ref().is_some_and(|streak| streak.is_rebuilding(now))
+    }
+
+    /// Takes its word on how far it has read its tables.
+    pub fn read_tables(&mut self, is_all_read: bool, now: Time) {
+        let Some(streak) = &mut self.streak else { return };
+        streak.go_on_rebuilding(now);
+        if is_all_read && streak.end_rebuild(now) {
+            self.progress(now);
+        }
     }
 
     #[inline]
@@ -110,6 +128,9 @@ impl Life {
         }
         if matches!(state, ServiceState::Standby | ServiceState::Reading) {
             self.resume(now);
+        }
+        if state == ServiceState::Rebuilding && now >= self.last_progress {
+            self.streak.get_or_insert_with(|| Box::new(Streak::starting(now))).rebuild(now);
         }
     }
 }

@@ -15,6 +15,8 @@ const CALM: Duration = Duration::from_secs(90);
 const RESTART_LOOP: Duration = Duration::from_secs(6 * 60);
 /// Fewer restarts than this, with no error, are what a deployment looks like.
 const MANY_RESTARTS: u64 = 3;
+/// The end of a rebuild can be missed, so one that has shown nothing for this long no longer holds progress back.
+const REBUILD_FORGOTTEN: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,6 +30,8 @@ pub(crate) struct Streak {
     blocks: u64,
     /// When it began to read again, or to stand by, if nothing has gone wrong since.
     resumed: Time,
+    /// The last sign of its reading everything again, after it lost its place in the source.
+    rebuilding: Time,
     cause: Option<Cause>,
     /// Errors have named both the source and the storage.
     pub is_mixed: bool,
@@ -55,6 +59,7 @@ impl Streak {
         }
         self.last = self.last.max(now);
         self.resumed = Time::UNKNOWN;
+        self.go_on_rebuilding(now);
         let fallback = |side, class, code: &str, place: String| Cause {
             side,
             class,
@@ -92,6 +97,30 @@ impl Streak {
         }
     }
 
+    /// The error that follows leads, whatever came before it.
+    pub fn rebuild(&mut self, now: Time) {
+        if !self.is_live(now) {
+            *self = Streak::starting(now);
+        }
+        self.cause.take_if(|_| self.rebuilding == Time::UNKNOWN);
+        self.rebuilding = now;
+    }
+
+    pub fn go_on_rebuilding(&mut self, now: Time) {
+        if self.is_rebuilding(now) {
+            self.rebuilding = self.rebuilding.max(now);
+        }
+    }
+
+    /// Returns whether there was a rebuild to end.
+    pub fn end_rebuild(&mut self, now: Time) -> bool {
+        self.rebuilding <= now && std::mem::take(&mut self.rebuilding) != Time::UNKNOWN
+    }
+
+    pub fn is_rebuilding(&self, now: Time) -> bool {
+        now.since(self.rebuilding).is_some_and(|quiet| quiet < REBUILD_FORGOTTEN)
+    }
+
     pub fn resume(&mut self, now: Time) {
         if self.resumed == Time::UNKNOWN {
             self.resumed = now;
@@ -106,7 +135,7 @@ impl Streak {
     }
 
     fn is_live(&self, now: Time) -> bool {
-        now.since(self.resumed).is_none_or(|calm| calm < CALM)
+        self.is_rebuilding(now) || now.since(self.resumed).is_none_or(|calm| calm < CALM)
     }
 
     fn is_mild(&self) -> bool {

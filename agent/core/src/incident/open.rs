@@ -16,6 +16,7 @@ use crate::types::time::Time;
 const NEAR: f64 = 0.9;
 /// Timings that cover less than one part in this many of an incident do not explain it.
 const EXPLAINING_PART: u32 = 4;
+const POLL_DELAY: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -94,7 +95,13 @@ impl OpenIncident {
             let earliest = if self.down.is_zero() { self.start } else { self.turn.time };
             let down = seen.now.elapsed(*self.down_since.get_or_insert(since.max(earliest)));
             self.status = self.status.min(seen.status);
-            self.turn = here;
+            // A poller's word is a poll old, so a log can count the catching up before the status shows it.
+            let may_have_turned = self.turn.committed.is_some()
+                && here.committed > self.turn.committed
+                && seen.now.elapsed(self.turn.time) <= POLL_DELAY;
+            if !may_have_turned {
+                self.turn = here;
+            }
             self.is_blind = seen.lag.lag.is_none_or(|lag| seen.lag.quality == Quality::UpperBound && lag + HOLD < down);
         } else if let Some(since) = self.down_since.take() {
             self.down += resumed.elapsed(since);
@@ -246,4 +253,27 @@ impl OpenIncident {
         };
         incident.summarised(now, self.down_since.is_some())
     }
+}
+
+#[test]
+fn records_that_a_log_counts_before_a_poller_sees_the_recovery_are_caught_up() {
+    let at = |second: u64| Time::UNKNOWN.plus(Duration::from_secs(1_800_000_000 + second));
+    let seen = |second: u64, committed: u64, is_down: bool| Observation {
+        now: at(second),
+        status: if is_down { Status::Stalled } else { Status::Ok },
+        trouble: is_down.then_some(Trouble::Down { since: at(0) }),
+        lag: Reading::interpolated(Duration::from_secs(if is_down { second } else { 0 }), ""),
+        passing_lag: None,
+        cause: None,
+        cause_holds: true,
+        committed: Some(committed),
+        restarts: [0, 0],
+        resumed: None,
+        has_departed: false,
+    };
+    let mut open = OpenIncident::new(at(0), Evidence::default(), &seen(100, 10, true));
+    for (second, committed, is_down) in [(100, 10, true), (220, 10, true), (222, 72, true), (225, 73, false)] {
+        open.observe(&seen(second, committed, is_down), Duration::from_secs(2));
+    }
+    assert_eq!(open.incident(at(225)).records_caught_up, Some(63));
 }

@@ -95,6 +95,7 @@ fn explanation(cause: &Cause) -> String {
     let (deed, event) = words(cause.class);
     match (cause.side, &cause.code) {
         (_, Some(code)) if let Some(fact) = in_operators_words(code) => format!("because {fact}"),
+        _ if cause.is_shutdown() => "because the process was shut down".to_owned(),
         (Some(side), _) => format!("because the {side} {deed}"),
         (None, Some(code)) if code != "unspecified" => format!("with {event} ({code})"),
         (None, _) => format!("with {event}"),

@@ -85,7 +85,7 @@ fn explain(view: &mut PipelineView, standing: &[&PipelineView]) {
             let views = [&*view].into_iter().chain(standing.iter().copied());
             cause::most_telling(views.filter(|it| it.evidence.basis.log == is_log).filter_map(|it| it.cause.as_ref()))
         };
-        view.cause = cause::of_log_or_poller(best_of(true), best_of(false));
+        view.cause = cause::of_log_or_poller(best_of(true), best_of(false), view.status == Status::Failed);
     }
     if view.status == Status::Stalled {
         view.bottleneck = Bottleneck::of_stall(view.cause.as_ref());

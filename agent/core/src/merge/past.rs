@@ -95,11 +95,13 @@ fn up_to_takeover(
     let successors = others
         .iter()
         .filter(|other| other.evidence.basis.log && own.evidence.basis.log || incident.recovered.is_none());
-    let begun = incident.cause.as_ref().and_then(|cause| cause.since).unwrap_or(incident.start);
+    // A move begins with a shutdown, which is no fault.
+    let fault = incident.cause.as_ref().filter(|cause| !cause.is_shutdown());
+    let begun = fault.and_then(|cause| cause.since).unwrap_or(incident.start);
     let in_time = |time: &Time| {
         *time >= begun && time.plus(HOLD) >= left && incident.recovered.is_none_or(|recovered| *time < recovered)
     };
-    let is_unexplained = incident.cause.is_none() && incident.status != Status::Failed;
+    let is_unexplained = fault.is_none() && incident.status != Status::Failed;
     let is_open = incident.recovered.is_none();
     let takeover = match successors.flat_map(|other| starts_of_work(other)).filter(in_time).min() {
         Some(takeover) if is_open || incident.status.is_down() => takeover,

@@ -42,7 +42,7 @@ use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Ledger, Origin, Posting};
 use crate::read::source::{CurrentFile, Workload};
 use crate::trace::{Outbox, Resource, Sampler};
-use crate::types::event::{Event, Kind, ServiceState};
+use crate::types::event::{Event, Kind, ReadState, ServiceState};
 use crate::types::finding::{Finding, FindingCode, Findings};
 use crate::types::histogram::Histogram;
 use crate::types::labelled::Labelled;
@@ -250,6 +250,7 @@ impl Pipeline {
             Kind::Span(timing) => self.span(timing, at.run, cx),
             Kind::Lag { seconds } => self.reported_lag(*seconds, now),
             Kind::Position { head, committed } => self.position(*head, *committed, now),
+            Kind::Heartbeat if self.life.is_rebuilding(now) => {}
             Kind::Heartbeat => {
                 self.life.heartbeat(now);
                 self.lag.caught_up(now);
@@ -265,6 +266,7 @@ impl Pipeline {
             Kind::Progress(progress) => {
                 let has_read_more = self.reads.update(progress, cx.allowance.streams);
                 self.data_moved(has_read_more.into(), now);
+                self.life.read_tables(progress.stream.is_none() && progress.state == Some(ReadState::Complete), now);
             }
             Kind::Service(state) => self.service(*state, first_event, at, cx),
             Kind::NearMiss(miss) => {

@@ -12,6 +12,9 @@ use crate::types::time::Time;
 
 impl Pipeline {
     pub(super) fn reported_lag(&mut self, seconds: f64, now: Time) {
+        if self.life.is_rebuilding(now) {
+            return;
+        }
         if !self.lag.report(seconds, now) {
             self.note_skew("The system reported a negative or absurd lag, which was left out.");
         } else if !self.ledger.sees_emissions && self.lag.positions.backlog().is_none() {

@@ -249,6 +249,8 @@ impl Pipeline {
             return polled.filter(|_| status == Status::Unknown);
         }
         let own = streak.and_then(|streak| streak.cause(shows_text)).or_else(|| self.runs.earlier_cause.clone());
-        cause::of_log_or_poller(own, polled)
+        let has_shut_down = self.life.service == Some(ServiceState::Stopped);
+        let shutdown = || has_shut_down.then(|| Cause { since: self.life.last_event.wall(), ..Cause::shut_down() });
+        cause::of_log_or_poller(own, polled, status == Status::Failed).or_else(shutdown)
     }
 }

@@ -9,6 +9,7 @@ use super::name::shortened;
 use super::time::Time;
 
 const MAX_TEXT_BYTES: usize = 300;
+const SHUT_DOWN: &str = "shut_down";
 
 /// The part of a pipeline that an error points to.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -181,6 +182,15 @@ impl Cause {
     /// For trouble that a poller has found by itself, and has its own code for.
     pub fn found(side: Option<Side>, class: ErrorClass, code: &str) -> Cause {
         Cause { side, class, code: Some(code.to_owned()), count: 1, ..Cause::default() }
+    }
+
+    /// The program was told to stop, and did so cleanly.
+    pub fn shut_down() -> Cause {
+        Cause::found(Some(Side::Process), ErrorClass::Killed, SHUT_DOWN)
+    }
+
+    pub fn is_shutdown(&self) -> bool {
+        self.code.as_deref() == Some(SHUT_DOWN)
     }
 
     pub(crate) fn is_outage(&self) -> bool {

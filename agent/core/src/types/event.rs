@@ -288,4 +288,6 @@ pub enum ServiceState {
     Blocked,
     Standby,
     Stopped,
+    /// It has lost its place in the source, for the error that follows. Nothing is progress until it has read all again.
+    Rebuilding,
 }

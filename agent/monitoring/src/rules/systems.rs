@@ -14,6 +14,8 @@ pub fn all() -> Vec<Alert> {
         subscription_failed(),
         oplog_lost(),
         oplog_headroom_low(),
+        position_lost(),
+        deploy_stuck(),
         connector_failed(),
         records_lost(),
         retention_headroom_low(),
@@ -97,6 +99,45 @@ fn oplog_headroom_low() -> Alert {
         severity: "critical",
         summary: "A source's oplog is close to rolling past the checkpoint.",
         description: "Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of <pipeline>.<cause>",
+    }
+}
+
+fn position_lost() -> Alert {
+    Alert {
+        comment: "A poller of the source sees the lost slot or oplog itself, and those have their own alerts.",
+        name: "LaglinePositionLost",
+        expr: formatdoc! {"
+            {failed}
+            and on ({PIPELINE}) {system}
+            unless on ({PIPELINE}) {oplog} == 1
+            unless on ({PIPELINE}) {slot} == 1",
+            failed = with_status(r#"status="failed""#),
+            system = INFO.of(r#"system="powersync""#).last("2m"),
+            oplog = OPLOG_LOST.all().last("2m"),
+            slot = SLOT_STATE.metric.of(SLOT_GONE).last("2m"),
+        },
+        wait: Some("1m"),
+        hold: None,
+        severity: "critical",
+        summary: "PowerSync has lost its place in its source.",
+        description: "The clients of <pipeline> see old data until a new snapshot has ended.<cause>",
+    }
+}
+
+fn deploy_stuck() -> Alert {
+    Alert {
+        comment: "PowerSync waits up to two minutes between attempts, and one that works clears its error only later.",
+        name: "LaglineDeployStuck",
+        expr: format!(
+            "{} > 300\nor {} > 900",
+            DEPLOY_FAILING.all().last("1m").by(PIPELINE),
+            DEPLOY_STILL.all().last("1m").by(PIPELINE)
+        ),
+        wait: None,
+        hold: None,
+        severity: "critical",
+        summary: "New sync rules keep failing, or their snapshot does not move.",
+        description: "The new sync rules of <pipeline> have got no further for {{ $value | humanizeDuration }}.",
     }
 }
 

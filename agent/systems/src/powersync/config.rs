@@ -17,7 +17,8 @@ pub struct PowerSyncInput {
     /// The pipeline's name. Give it the name that PowerSync's log has, so that both describe one pipeline.
     pub pipeline: Parsed<PipelineId>,
     pub storage: DatabaseUri,
-    pub source: DatabaseUri,
+    /// A MongoDB or Postgres source. Without it, the storage still shows whether PowerSync is at work, but no lag.
+    pub source: Option<DatabaseUri>,
     /// The time between polls.
     #[serde(default = "five_seconds")]
     #[schemars(extend("shortest" = "100ms"))]

@@ -2,6 +2,7 @@
 
 mod config;
 mod mongo;
+mod patterns;
 mod sample;
 mod show;
 mod source;
@@ -28,7 +29,7 @@ pub struct PowerSyncPoller {
     /// For each of the two databases.
     timeout: Duration,
     storage: StorageReader,
-    source: SourceReader,
+    source: Option<SourceReader>,
     /// While the storage cannot be read, the source is still asked what has come after this.
     last_stored: Option<StorageSample>,
 }
@@ -45,16 +46,17 @@ impl PolledSystem for PowerSyncPoller {
 
     fn open(input: &PowerSyncInput) -> anyhow::Result<(PowerSyncPoller, Schedule)> {
         let timeout = input.timeout.get();
+        let source = input.source.as_ref().map(|source| source.server(*input.timeout));
         let poller = PowerSyncPoller {
             pipeline: input.pipeline.0.clone(),
             timeout,
             storage: input.storage.server(*input.timeout).and_then(StorageReader::new).context("storage")?,
-            source: SourceReader::new(input.source.server(*input.timeout).context("source")?),
+            source: source.transpose().context("source")?.map(SourceReader::new),
             last_stored: None,
         };
         let name = format!("powersync:{}", poller.pipeline);
         let schedule = Schedule {
-            files: [&input.storage, &input.source].iter().filter_map(|it| it.uri_file.clone()).collect(),
+            files: input.source.iter().chain([&input.storage]).filter_map(|it| it.uri_file.clone()).collect(),
             ..Schedule::of_pipeline(name, &poller.pipeline, input.interval.get(), timeout * 2)
         };
         Ok((poller, schedule))
@@ -65,8 +67,8 @@ impl PolledSystem for PowerSyncPoller {
         if let Ok(found) = &storage {
             self.last_stored = Some(found.clone());
         }
-        let source = match &self.last_stored {
-            Some(stored) => Some(within(self.timeout, self.source.read(stored)).await),
+        let source = match self.source.as_mut().zip(self.last_stored.as_ref()) {
+            Some((source, stored)) => Some(within(self.timeout, source.read(stored)).await),
             None => None,
         };
         let input = &out.schedule.input;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::bail;
 use lagline_core::ErrorClass;
 use mongodb::Client;
 use mongodb::error::{Error, ErrorKind};
@@ -15,6 +15,9 @@ pub const UNAUTHORIZED: i32 = 13;
 pub const TIME_LIMIT_EXCEEDED: i32 = 50;
 pub const HISTORY_LOST: i32 = 286;
 
+/// Replies are small, so nothing is lost without these.
+const IGNORED_OPTIONS: &[&str] = &["compressors", "zlibCompressionLevel"];
+
 pub struct MongoClient {
     uri: ConnectionString,
     timeout: Duration,
@@ -24,10 +27,7 @@ pub struct MongoClient {
 
 impl MongoClient {
     pub fn new(uri: &Secret, timeout: Duration) -> anyhow::Result<MongoClient> {
-        // The driver's message can quote the password.
-        let uri = ConnectionString::parse(uri.expose())
-            .map_err(|_| anyhow!("not a valid MongoDB URI; a password needs its : / ? # [ ] and @ percent-encoded"))?;
-        Ok(MongoClient { uri, timeout, client: None })
+        Ok(MongoClient { uri: parse_uri(uri.expose())?, timeout, client: None })
     }
 
     pub fn database_name(&self) -> Option<&str> {
@@ -56,6 +56,29 @@ impl MongoClient {
     }
 }
 
+/// The driver's message can quote the password, so the option at fault is found by trying them in turn.
+fn parse_uri(uri: &str) -> anyhow::Result<ConnectionString> {
+    let (address, query) = uri.split_once('?').unwrap_or((uri, ""));
+    let name = |option: &str| option.split('=').next().unwrap_or_default().to_owned();
+    let is_ignored = |option: &str| IGNORED_OPTIONS.iter().any(|ignored| ignored.eq_ignore_ascii_case(&name(option)));
+    let options: Vec<&str> = query.split('&').filter(|option| !option.is_empty() && !is_ignored(option)).collect();
+    let with_first = |count: usize| match count {
+        0 => ConnectionString::parse(address),
+        _ => ConnectionString::parse(format!("{address}?{}", options[..count].join("&"))),
+    };
+    if let Ok(parsed) = with_first(options.len()) {
+        return Ok(parsed);
+    }
+    // What looks like an option is the rest of a password, if a `?` in that came before the `@`.
+    let is_past_password = address.contains('@') || !query.contains('@');
+    let last_good = (0..options.len()).rev().find(|count| with_first(*count).is_ok()).filter(|_| is_past_password);
+    let refused = last_good.map(|count| options[count]).filter(|option| option.contains('=')).map(name);
+    match refused.filter(|name| name.bytes().all(|byte| byte.is_ascii_alphanumeric())) {
+        Some(name) => bail!("lagline does not support the MongoDB URI's option `{name}`, or not with that value"),
+        None => bail!("not a valid MongoDB URI; a password needs its : / ? # [ ] and @ percent-encoded"),
+    }
+}
+
 pub fn code(error: &Error) -> Option<i32> {
     if let ErrorKind::Command(refusal) = &*error.kind { Some(refusal.code) } else { None }
 }
@@ -76,4 +99,19 @@ pub fn explain(error: anyhow::Error) -> anyhow::Error {
     };
     let code = code(driver).map(|code| code.to_string());
     error.context(PollError { code, ..PollError::new(class, message) })
+}
+
+#[test]
+fn a_uri_is_refused_for_the_option_at_fault() {
+    let refusal = |uri: &str| parse_uri(uri).err().map(|error| error.to_string()).unwrap_or_default();
+    let with = |option: &str| refusal(&format!("mongodb://u:SECRET@h/db?tls=true&{option}&appName=x"));
+    assert_eq!([with("compressors=zstd,zlib"), with("zlibCompressionLevel=3")], ["", ""]);
+    for option in ["tlsAllowInvalidHostnames=true", "tlsCertificateKeyFilePassword=SECRET", "authMechanism=MONGODB-AWS"]
+    {
+        let said = with(option);
+        assert!(said.contains(option.split('=').next().unwrap()) && !said.contains("SECRET"), "{said}");
+    }
+    for uri in ["mongodb://u:SE@CRET@h/db?tls=true", "mongodb://u:1/?SECRET=x@h/db"] {
+        assert!(refusal(uri).contains("percent-encoded"), "{uri}");
+    }
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use lagline_core::{Cause, Time};
 use serde::{Deserialize, Serialize};
 
+use super::patterns::TablePatterns;
 pub use crate::postgres::{SlotState, SlotView};
 
 /// A position in the source. Those of one source are in order.
@@ -13,16 +14,26 @@ pub enum Lsn {
     /// A cluster time: seconds in the upper half, and a count within that second in the lower.
     Mongo(u64),
     Postgres(u64),
+    /// Of a source that is not polled, so it only shows whether PowerSync moves.
+    Other(u64),
 }
 
 impl Lsn {
     /// As PowerSync stores it. A MongoDB position may have a resume token after a `|`.
     pub fn parse(text: &str) -> Option<Lsn> {
         let hex = |digits: &str, length| u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() == length);
+        let halves = |high: &str, low: &str| Some(hex(high, 8)? << 32 | hex(low, 8)?);
         let position = text.split('|').next()?;
-        match position.split_once('/') {
-            Some((high, low)) => Some(Lsn::Postgres(hex(high, 8)? << 32 | hex(low, 8)?)),
-            None => hex(position, 16).map(Lsn::Mongo),
+        if let Some((high, low)) = position.split_once('/') {
+            halves(high, low).map(Lsn::Postgres)
+        } else if let [high, low, _] = position.split(':').collect::<Vec<_>>()[..] {
+            // SQL Server's.
+            halves(high, low).map(Lsn::Other)
+        } else if position.len() == 16 && text.matches('|').count() < 2 {
+            hex(position, 16).map(Lsn::Mongo)
+        } else {
+            // MySQL's transaction number, before its GTID, file and offset, or Convex's time.
+            position.parse().ok().map(Lsn::Other)
         }
     }
 
@@ -33,7 +44,7 @@ impl Lsn {
     }
 
     pub fn is_zero(self) -> bool {
-        matches!(self, Lsn::Mongo(0) | Lsn::Postgres(0))
+        matches!(self, Lsn::Mongo(0) | Lsn::Postgres(0) | Lsn::Other(0))
     }
 }
 
@@ -69,8 +80,12 @@ pub struct SyncRules {
     pub operations: Option<u64>,
     /// The time since PowerSync last wrote a checkpoint or a keepalive, by the storage's clock.
     pub quiet: Option<Duration>,
+    /// When that was by PowerSync's own clock, in milliseconds. Its changing shows life, however wrong that clock is.
+    pub written: Option<i64>,
     pub lock: Lock,
     pub fatal_error: Option<Cause>,
+    /// The last process to work on them was stopped on purpose.
+    pub was_shut_down: bool,
 }
 
 /// A collection or a table of the source that the sync rules read.
@@ -80,11 +95,24 @@ pub struct WatchedTable {
     pub table_name: String,
 }
 
+/// PowerSync keeps the rows only of the tables that are not done.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct SnapshotProgress {
+    pub tables: u64,
+    pub tables_done: u64,
+    pub rows_read: u64,
+    pub rows_estimated: u64,
+}
+
 #[derive(Clone, Debug)]
 pub struct StorageSample {
     pub rules: SyncRules,
-    /// The id of newer rules that are still taking their snapshot.
-    pub deploying: Option<i64>,
+    /// Rules that are still taking their snapshot. The very first are also `rules`.
+    pub deploying: Option<SyncRules>,
+    /// Of that snapshot. `None` if the role may not read it.
+    pub progress: Option<SnapshotProgress>,
+    /// `None` if the role may not read the text of the rules.
+    pub patterns: Option<TablePatterns>,
     /// In order. `None` if the role may not read them.
     pub tables: Option<Vec<WatchedTable>>,
 }
@@ -95,7 +123,16 @@ pub enum SourceSample {
     Wal(WalSample),
 }
 
-#[derive(Clone, Copy, Debug)]
+impl SourceSample {
+    pub fn clock_offset(&self) -> Option<f64> {
+        match self {
+            SourceSample::Oplog(oplog) => oplog.clock_offset,
+            SourceSample::Wal(wal) => wal.clock_offset,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
 pub struct OplogSample {
     /// `None` while there is no checkpoint.
     pub owed: Option<Owed>,
@@ -104,6 +141,10 @@ pub struct OplogSample {
     /// The oplog no longer holds the place at which PowerSync would resume.
     pub is_lost: bool,
     pub may_read_changes: bool,
+    /// The age of the last write that a majority holds, if later ones have waited for it.
+    pub majority_wait: Option<Duration>,
+    /// By how many seconds the source's clock is ahead of the agent's, if it is far enough off to matter.
+    pub clock_offset: Option<f64>,
 }
 
 /// The age of the oldest watched change after the checkpoint, by the source's clock.
@@ -111,7 +152,7 @@ pub struct OplogSample {
 pub enum Owed {
     Nothing,
     For(Duration),
-    /// The oplog has entries of this age that could not be looked at.
+    /// The oplog has entries of this age that could not be looked at, or that may be watched.
     AtMost(Duration),
 }
 
@@ -130,11 +171,14 @@ pub struct WalSample {
     pub watched_writes: Option<u64>,
     /// `None` while the rules have yet to create it.
     pub slot: Option<SlotView>,
+    pub clock_offset: Option<f64>,
 }
 
 #[test]
-fn positions_are_read_in_both_forms() {
+fn positions_are_read_in_every_form() {
     let texts = ["6b2e8dca00000003|3wAA/AA=", "6b2e8dca00000003", "00000001/0194A838", "0/1", "binlog.000001|4", ""];
     let mongo = Some(Lsn::Mongo(0x6b2e_8dca_0000_0003));
     assert_eq!(texts.map(Lsn::parse), [mongo, mongo, Some(Lsn::Postgres(0x1_0194_a838)), None, None, None]);
+    let others = ["0000000000001306|6111b0a7:1306|binlog.000002|1755", "00000000:00000020:0003", "1798716301000000000"];
+    assert_eq!(others.map(Lsn::parse), [1306, 32, 1_798_716_301_000_000_000].map(|at| Some(Lsn::Other(at))));
 }

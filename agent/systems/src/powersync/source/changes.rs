@@ -1,4 +1,4 @@
-//! One look at a MongoDB change stream. The server sends only the times of a change, and never its data.
+//! One look at a MongoDB change stream. The server sends only the times and the collection of a change, and never its data.
 
 use std::time::Duration;
 
@@ -7,25 +7,32 @@ use mongodb::bson::{DateTime, Document, Timestamp, deserialize_from_document, do
 use mongodb::error::Result;
 use serde::Deserialize;
 
+/// PowerSync writes to this collection itself, also when it is idle.
+pub const CHECKPOINTS: &str = "_powersync_checkpoints";
+
 /// A cluster time as one number, as in [`Lsn::Mongo`](crate::powersync::sample::Lsn).
 pub fn stamp(time: Timestamp) -> u64 {
     u64::from(time.time) << 32 | u64::from(time.increment)
 }
 
 /// Where a change stream is opened.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct StreamScope<'a> {
     pub database: &'a str,
     /// `None` opens it on the whole database.
     pub collection: Option<&'a str>,
     /// The collections whose changes count. With none, every change does.
     pub watched: Vec<&'a str>,
+    /// Those that PowerSync has not met and may watch, by name and by a regular expression.
+    pub named: &'a [String],
+    pub wildcards: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Scan {
-    /// The first change, with its cluster time and when it was written.
-    Found { at: u64, written: DateTime },
+    /// The first change, with its cluster time and when it was written. It is not certain if PowerSync has not met
+    /// its collection.
+    Found { at: u64, written: DateTime, is_certain: bool },
     /// There is no change up to this cluster time.
     ClearThrough(u64),
 }
@@ -50,6 +57,13 @@ struct ChangeTimes {
     cluster_time: Timestamp,
     /// MongoDB gives it from 6.0 on.
     wall_time: Option<DateTime>,
+    ns: Option<Namespace>,
+    to: Option<Namespace>,
+}
+
+#[derive(Deserialize)]
+struct Namespace {
+    coll: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -77,15 +91,18 @@ pub async fn first_change(client: &Client, scope: &StreamScope<'_>, from: u64, l
     let filter = if scope.watched.is_empty() {
         Document::new()
     } else {
+        let names = scope.watched.iter().copied().chain(scope.named.iter().map(String::as_str));
+        let mut any = vec![doc! {"$in": names.collect::<Vec<&str>>()}];
+        any.extend(scope.wildcards.iter().map(|regex| doc! {"$regex": regex, "$ne": CHECKPOINTS}));
         // A rename names the collection that it replaces under `to`.
-        doc! {"$or": [{"ns.coll": {"$in": &scope.watched}}, {"to.coll": {"$in": &scope.watched}}]}
+        doc! {"$or": any.iter().flat_map(|it| [doc! {"ns.coll": it}, doc! {"to.coll": it}]).collect::<Vec<_>>()}
     };
     let mut command = scope.collection.map_or(doc! {"aggregate": 1}, |collection| doc! {"aggregate": collection});
     command.extend(doc! {
         "pipeline": [
             {"$changeStream": {"startAtOperationTime": start}},
             {"$match": filter},
-            {"$project": {"clusterTime": 1, "wallTime": 1}},
+            {"$project": {"clusterTime": 1, "wallTime": 1, "ns": 1, "to": 1}},
         ],
         "cursor": {"batchSize": 1},
         "maxTimeMS": limit.as_millis().max(1) as i64,
@@ -98,7 +115,10 @@ pub async fn first_change(client: &Client, scope: &StreamScope<'_>, from: u64, l
     }
     if let Some(change) = cursor.first_batch.first() {
         let second = DateTime::from_millis(i64::from(change.cluster_time.time) * 1000);
-        return Ok(Scan::Found { at: stamp(change.cluster_time), written: change.wall_time.unwrap_or(second) });
+        let mut collections = [&change.ns, &change.to].into_iter().flatten().filter_map(|it| it.coll.as_deref());
+        let is_certain = scope.watched.is_empty() || collections.any(|name| scope.watched.contains(&name));
+        let written = change.wall_time.unwrap_or(second);
+        return Ok(Scan::Found { at: stamp(change.cluster_time), written, is_certain });
     }
     // A token is a type byte, and then the cluster time.
     let reached = cursor.post_batch_resume_token.and_then(|token| u64::from_str_radix(token.data.get(2..18)?, 16).ok());

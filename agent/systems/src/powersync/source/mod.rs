@@ -1,6 +1,7 @@
 //! Asks the source what it holds beyond PowerSync's checkpoint.
 
 mod changes;
+mod clock;
 mod oplog;
 mod wal;
 

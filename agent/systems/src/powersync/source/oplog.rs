@@ -1,26 +1,25 @@
 //! A MongoDB source: the first watched change after the checkpoint, and how much oplog is left before it.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, bail, ensure};
-use lagline_core::ErrorClass;
+use lagline_core::{ErrorClass, NORMAL_LAG};
 use mongodb::Client;
 use mongodb::bson::{DateTime, Document, Timestamp, deserialize_from_document, doc};
 use mongodb::error::Result;
 use serde::Deserialize;
 
-use super::another_source;
-use super::changes::{Scan, StreamScope, first_change, stamp};
+use super::changes::{CHECKPOINTS, Scan, StreamScope, first_change, stamp};
+use super::{another_source, clock};
 use crate::polling::PollError;
 use crate::powersync::mongo::{HISTORY_LOST, MongoClient, TIME_LIMIT_EXCEEDED, UNAUTHORIZED, code};
+use crate::powersync::patterns::TablePatterns;
 use crate::powersync::sample::{Lsn, OplogSample, OplogWindow, Owed, StorageSample, WatchedTable};
 
 /// What the server refused is asked for again this often, so that a new grant takes effect.
 const ASK_AGAIN: Duration = Duration::from_secs(60);
 /// A role that may read only single collections costs a request for each, so it does for this many at most.
 const MAX_COLLECTIONS: usize = 32;
-/// PowerSync writes to this one itself, also when it is idle.
-const CHECKPOINTS: &str = "_powersync_checkpoints";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -52,11 +51,17 @@ struct OplogHead {
     /// A change stream sees only what a majority holds.
     visible: u64,
     now: DateTime,
+    clock_offset: Option<f64>,
 }
 
 impl OplogHead {
     fn age_of(self, position: u64) -> Duration {
         self.now.saturating_duration_since(DateTime::from_millis((position >> 32) as i64 * 1000))
+    }
+
+    /// Writes are acknowledged without a majority, unless they ask for one. A healthy set has one within moments.
+    fn majority_wait(self) -> Option<Duration> {
+        (between(self.visible, self.written) > NORMAL_LAG).then(|| self.age_of(self.visible))
     }
 }
 
@@ -94,6 +99,7 @@ impl Refusals {
 #[derive(Default)]
 struct Search {
     tables: Vec<WatchedTable>,
+    patterns: TablePatterns,
     checkpoint: u64,
     scan: Option<Scan>,
     /// The scan ran out of time or of oplog, and would again until the checkpoint moves.
@@ -101,9 +107,11 @@ struct Search {
 }
 
 impl Search {
-    fn follow(&mut self, checkpoint: u64, tables: &[WatchedTable]) {
-        if self.tables != tables || checkpoint < self.checkpoint {
-            *self = Search { tables: tables.to_vec(), ..Search::default() };
+    fn follow(&mut self, checkpoint: u64, storage: &StorageSample) {
+        let tables = storage.tables.as_deref().unwrap_or_default();
+        let patterns = storage.patterns.clone().unwrap_or_else(TablePatterns::any);
+        if self.tables != tables || self.patterns != patterns || checkpoint < self.checkpoint {
+            *self = Search { tables: tables.to_vec(), patterns, ..Search::default() };
         }
         self.is_given_up &= checkpoint == self.checkpoint;
         self.checkpoint = checkpoint;
@@ -114,11 +122,21 @@ impl Search {
         if let Some(Scan::ClearThrough(at)) = self.scan { at } else { self.checkpoint }
     }
 
-    fn owed(&self, head: OplogHead) -> Owed {
+    /// Whether the scans reach every collection that a wildcard may stand for.
+    fn covers_wildcards(&self, right: StreamRight) -> bool {
+        let is_scanned = |schema: &String| self.tables.iter().any(|table| table.schema_name == *schema);
+        let mut wildcards = self.patterns.wildcards.iter();
+        wildcards.all(|wildcard| right == StreamRight::Database && wildcard.schema.as_ref().is_none_or(is_scanned))
+    }
+
+    fn owed(&self, head: OplogHead, right: StreamRight) -> Owed {
+        let clear_through = if self.covers_wildcards(right) { self.clear_through() } else { self.checkpoint };
+        let age = |written: DateTime| head.now.saturating_duration_since(written);
         match self.scan {
-            Some(Scan::Found { written, .. }) => Owed::For(head.now.saturating_duration_since(written)),
-            _ if self.clear_through() >= head.visible => Owed::Nothing,
-            _ => Owed::AtMost(head.age_of(self.clear_through())),
+            Some(Scan::Found { written, is_certain: true, .. }) => Owed::For(age(written)),
+            Some(Scan::Found { written, .. }) if self.covers_wildcards(right) => Owed::AtMost(age(written)),
+            _ if clear_through >= head.visible => head.majority_wait().map_or(Owed::Nothing, Owed::AtMost),
+            _ => Owed::AtMost(head.age_of(clear_through)),
         }
     }
 
@@ -128,10 +146,14 @@ impl Search {
         for WatchedTable { schema_name: database, table_name: name } in watched {
             match (right, scopes.last_mut()) {
                 (StreamRight::Database, Some(scope)) if scope.database == database => scope.watched.push(name),
-                (StreamRight::Database, _) => {
-                    scopes.push(StreamScope { database, collection: None, watched: vec![name] })
-                }
-                _ => scopes.push(StreamScope { database, collection: Some(name), watched: Vec::new() }),
+                (StreamRight::Database, _) => scopes.push(StreamScope {
+                    database,
+                    collection: None,
+                    watched: vec![name],
+                    named: &self.patterns.names,
+                    wildcards: self.patterns.wildcard_regex(),
+                }),
+                _ => scopes.push(StreamScope { database, collection: Some(name), ..StreamScope::default() }),
             }
         }
         scopes
@@ -164,7 +186,7 @@ impl OplogReader {
             self.refusals = Refusals::new();
         }
         if let Some(checkpoint) = checkpoint {
-            self.search.follow(checkpoint, storage.tables.as_deref().unwrap_or_default());
+            self.search.follow(checkpoint, storage);
             self.check_for_data(&client).await?;
             self.scan(&client, resume).await?;
         }
@@ -174,15 +196,16 @@ impl OplogReader {
             (None, Some(resume)) if checkpoint.is_some() => self.probe(&client, resume).await?,
             (None, _) => {}
         }
-        let between = |earlier: u64, later: u64| Duration::from_secs((later >> 32).saturating_sub(earlier >> 32));
         Ok(OplogSample {
-            owed: checkpoint.map(|_| self.search.owed(head)),
+            owed: checkpoint.map(|_| self.search.owed(head, self.refusals.streams)),
             window: start.map(|start| OplogWindow {
                 length: between(start, head.written),
                 headroom: resume.map(|resume| between(start, resume)),
             }),
             is_lost: self.lost.is_some() && self.lost == resume,
             may_read_changes: self.refusals.streams != StreamRight::None,
+            majority_wait: head.majority_wait(),
+            clock_offset: head.clock_offset,
         })
     }
 
@@ -275,6 +298,10 @@ impl OplogReader {
     }
 }
 
+fn between(earlier: u64, later: u64) -> Duration {
+    Duration::from_secs((later >> 32).saturating_sub(earlier >> 32))
+}
+
 async fn scan_all(client: &Client, scopes: &[StreamScope<'_>], from: u64, deadline: Instant) -> Result<Option<Scan>> {
     let mut earliest: Option<Scan> = None;
     for scope in scopes {
@@ -286,6 +313,7 @@ async fn scan_all(client: &Client, scopes: &[StreamScope<'_>], from: u64, deadli
 
 /// The server answers this without credentials.
 async fn head(client: &Client) -> anyhow::Result<OplogHead> {
+    let asked = SystemTime::now();
     let hello: Hello = deserialize_from_document(client.database("admin").run_command(doc! {"hello": 1}).await?)?;
     let refuse = |message| PollError::new(ErrorClass::Config, message);
     if hello
@@ -299,5 +327,6 @@ async fn head(client: &Client) -> anyhow::Result<OplogHead> {
     let written = written.with_context(|| refuse("it is no replica set, so it has no oplog"))?;
     ensure!(written > 0, refuse("its replica set has not been initiated"));
     let visible = last.and_then(|last| last.majority_op_time.as_ref()).map_or(written, |majority| stamp(majority.ts));
-    Ok(OplogHead { written, visible, now: hello.local_time })
+    let clock_offset = clock::offset(hello.local_time.timestamp_millis() as f64 / 1000.0, asked);
+    Ok(OplogHead { written, visible, now: hello.local_time, clock_offset })
 }

@@ -1,8 +1,10 @@
 //! A Postgres source: the slot that the sync rules name, and whether the watched tables have been written to.
 
+use std::time::SystemTime;
+
 use anyhow::ensure;
 
-use super::another_source;
+use super::{another_source, clock};
 use crate::net::postgres::Dsn;
 use crate::postgres::{SlotReader, SlotSample, SlotState, SlotView};
 use crate::powersync::sample::{Lsn, StorageSample, WalSample, WatchedTable};
@@ -28,6 +30,12 @@ impl WalReader {
     pub async fn read(&mut self, storage: &StorageSample) -> anyhow::Result<WalSample> {
         // Before the head, so that the head is past every write that they count.
         let watched_writes = self.watched_writes(storage.tables.as_deref().unwrap_or_default()).await?;
+        // A wildcard's new table is not among them until PowerSync has reached it.
+        let has_wildcard = storage.patterns.as_ref().is_some_and(|patterns| !patterns.wildcards.is_empty());
+        let watched_writes = watched_writes.filter(|_| !has_wildcard);
+        let asked = SystemTime::now();
+        let clock = self.slots.ask("SELECT extract(epoch FROM clock_timestamp())::text", &[]).await?;
+        let clock_offset = clock.and_then(|theirs| clock::offset(theirs.parse().ok()?, asked));
         let listing = self.slots.read().await?;
         let head = listing.server.head;
         let rules = &storage.rules;
@@ -40,6 +48,7 @@ impl WalReader {
             confirmed: slot.as_ref().and_then(|slot| slot.confirmed),
             watched_writes,
             slot: slot.map(|slot| SlotView::of(&slot, &listing.server)),
+            clock_offset,
         })
     }
 

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use lagline_core::words::duration;
+use lagline_core::words::{duration, seconds};
 use lagline_core::{
-    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Liveness, Opinion, PollFailure,
-    Quality, Reading, Setting, Side, Sight, Symptom, Threshold, Time, Wait, judge,
+    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, FindingCode, Liveness, Opinion,
+    PollFailure, Quality, Reading, Setting, Side, Sight, Status, Symptom, Threshold, Time, Wait, judge,
 };
 
 use super::Instance;
-use crate::powersync::sample::{Lock, RulesState, SlotState, SourceSample, SyncRules};
+use crate::powersync::sample::{Lock, Lsn, RulesState, SlotState, SourceSample, SyncRules};
 
-pub const THRESHOLDS: &[Threshold] = &[STALL, BEYOND_IDLENESS, PRESUMED, SILENCE];
+pub const THRESHOLDS: &[Threshold] = &[STALL, BEYOND_IDLENESS, NO_MAJORITY, STORAGE_ALONE, PRESUMED, SILENCE];
 
 const MINUTE: Duration = Duration::from_secs(60);
 /// An idle PowerSync moves its checkpoint once a minute, and the source's head up to 16 seconds before that.
@@ -20,6 +20,18 @@ const STALL: Threshold = Threshold::stall("PowerSync owes a change, and has got 
 const BEYOND_IDLENESS: Threshold = Threshold {
     floor: KEEPALIVE_WITHIN,
     ..Threshold::stall("PowerSync has errors, or may owe a change, and has got no further.", KEEPALIVE_WITHIN)
+};
+/// A source at rest writes every 10 seconds, and a poll can come just before the majority has that write.
+const NO_MAJORITY: Threshold = Threshold {
+    floor: Duration::from_secs(15),
+    ..Threshold::stall(
+        "PowerSync's MongoDB source has writes that no majority holds, and it has got no further.",
+        MINUTE,
+    )
+};
+const STORAGE_ALONE: Threshold = Threshold {
+    floor: KEEPALIVE_WITHIN,
+    ..Threshold::stall("PowerSync's source is not polled, and its storage shows no progress.", Duration::from_secs(90))
 };
 const PRESUMED: Threshold =
     Threshold::stall("PowerSync may owe a change, and its storage is away, so a stall is presumed.", MINUTE);
@@ -47,10 +59,14 @@ impl Instance {
             (None, Some(stored)) => self.with_storage(&stored.rules, now, expected),
             (None, None) => Opinion::blind("it has not been polled yet"),
         };
-        let resolution =
-            if matches!(self.source(), Some(SourceSample::Wal(_))) { WAL_RESOLUTION } else { Duration::ZERO };
+        // A finer figure from the log is worth nothing while it holds the difference between two clocks.
+        let is_coarse = matches!(self.source(), Some(SourceSample::Wal(wal)) if wal.clock_offset.is_none());
+        let resolution = if is_coarse { WAL_RESOLUTION } else { Duration::ZERO };
         let cause = self.cause(now, expected).map(|cause| Cause { place: Some(self.last.input.clone()), ..cause });
-        let opinion = Opinion { cause, streams: true, resolution, ..opinion };
+        let mut opinion = Opinion { cause, streams: true, resolution, ..opinion };
+        // Only a proof that nothing is owed may overrule a log.
+        let is_proven = opinion.lag.lag == Some(Duration::ZERO) && opinion.lag.quality != Quality::UpperBound;
+        opinion.basis.consumer &= opinion.status != Status::Idle || is_proven;
         Assessment { findings: self.findings(), ..Assessment::new(opinion) }
     }
 
@@ -79,7 +95,7 @@ impl Instance {
             liveness: self.liveness(rules, now),
             progress: stored.map(|ago| format!("last checkpoint {} ago", duration(ago))),
             slope,
-            ..Evidence::new(None, backlog(lag), lag)
+            ..Evidence::new(None, self.backlog(lag), lag)
         };
         let judged = judge(evidence, expected);
         Opinion { lag: self.lag(rules, judged.status.is_down(), now, expected), ..judged }
@@ -89,12 +105,19 @@ impl Instance {
         if rules.checkpoint.is_none() {
             return Reading::unknown("there is no checkpoint until the first snapshot has ended");
         }
+        if !self.has_source() {
+            let bound = self.bound_by_storage(rules, now).filter(|_| is_in_trouble);
+            return bound.unwrap_or(Reading::unknown("the config names no source to poll"));
+        }
         let Some(failure) = &self.last.source_failure else {
             let seen = self.seen_lag().or_else(|| self.carried_lag(now));
             let objective = expected.lag_objective.unwrap_or(MINUTE);
             let proves_nothing = |reading: &Reading| {
                 let is_idle_gap = reading.lag.is_some_and(|lag| lag > objective && lag <= KEEPALIVE_WITHIN);
-                reading.quality == Quality::UpperBound && is_idle_gap && !is_in_trouble
+                reading.quality == Quality::UpperBound
+                    && is_idle_gap
+                    && !is_in_trouble
+                    && self.majority_wait().is_none()
             };
             let excuse = "the source is ahead by no more than it is when PowerSync is idle";
             return seen.filter(|reading| !proves_nothing(reading)).unwrap_or(Reading::unknown(excuse));
@@ -107,6 +130,8 @@ impl Instance {
     fn fault(&self, rules: &SyncRules) -> Option<Fault> {
         Some(if let Some((_, phrase)) = self.loss() {
             Fault::Terminal(Symptom::new(phrase))
+        } else if self.is_rebuilding(rules) {
+            Fault::Terminal(Symptom::new("it has lost its place in the source, and is taking a new snapshot"))
         } else if rules.state == RulesState::Errored {
             Fault::Blocking(Symptom::new(format!("sync rules {} have stopped with a permanent error", rules.id)))
         } else if let Some(failure) = &self.last.source_failure {
@@ -133,19 +158,58 @@ impl Instance {
         let is_cut_off = self.last.source_failure.as_ref().is_some_and(PollFailure::is_outage);
         // A first snapshot writes no checkpoint, however well it goes.
         let is_failing = rules.fatal_error.is_some() || is_cut_off && rules.checkpoint.is_some();
-        owed.into_iter()
+        let held_back = self.majority_wait().map(|wait| {
+            stuck("the source has writes that no majority of its members holds").after(wait.min(still), &NO_MAJORITY)
+        });
+        let unwitnessed = (!self.has_source() && rules.checkpoint.is_some()).then(|| match rules.checkpoint {
+            // A healthy MongoDB's position moves even when it is idle, so a keepalive alone is only life.
+            Some(Lsn::Mongo(_)) => stuck("even an idle source moves on").after(still, &STORAGE_ALONE),
+            _ => Symptom::new(self.quiet_words()).after(self.quiet(), &STORAGE_ALONE),
+        });
+        held_back
+            .into_iter()
+            .chain(owed)
+            .chain(unwitnessed)
             .chain(is_failing.then(|| stuck("there are errors").after(self.quiet(), &BEYOND_IDLENESS)))
             .collect()
     }
 
     fn liveness(&self, rules: &SyncRules, now: Time) -> Liveness {
         match self.absence(rules, now) {
-            Some((_, phrase)) => Liveness::Gone(Symptom::new(phrase)),
+            Some(absence) => Liveness::Gone(absence),
             None if rules.checkpoint.is_none() => Liveness::Unquestioned,
-            None => {
-                let phrase = format!("it has written no checkpoint or keepalive for {}", duration(self.quiet()));
-                Liveness::Quiet(Symptom::new(phrase).after(self.quiet(), &SILENCE))
+            // That silence is already a wait.
+            None if !self.has_source() && !matches!(rules.checkpoint, Some(Lsn::Mongo(_))) => Liveness::Unquestioned,
+            None => Liveness::Quiet(Symptom::new(self.quiet_words()).after(self.quiet(), &SILENCE)),
+        }
+    }
+
+    fn quiet_words(&self) -> String {
+        format!("it has written no checkpoint or keepalive for {}", duration(self.quiet()))
+    }
+
+    fn majority_wait(&self) -> Option<Duration> {
+        let SourceSample::Oplog(oplog) = self.source()? else { return None };
+        oplog.majority_wait.filter(|wait| *wait > NO_MAJORITY.floor)
+    }
+
+    /// PowerSync has given up the rules that clients read, and has begun again with a copy of them.
+    fn is_rebuilding(&self, rules: &SyncRules) -> bool {
+        let is_lost = rules.fatal_error.as_ref().is_some_and(|error| error.class == ErrorClass::Missing);
+        rules.state == RulesState::Errored && is_lost && self.deploy.is_some()
+    }
+
+    fn backlog(&self, Reading { lag, quality, .. }: Reading) -> Backlog {
+        match lag {
+            Some(lag) if quality == Quality::LowerBound || quality != Quality::UpperBound && !lag.is_zero() => {
+                Backlog::Waiting(format!("a change has waited {} for a checkpoint", duration(lag)))
             }
+            _ if self.majority_wait().is_some() => {
+                Backlog::Unproven("the source has writes that no majority of its members holds".to_owned())
+            }
+            Some(Duration::ZERO) => Backlog::Empty("caught up with the source".to_owned()),
+            _ if !self.has_source() => Backlog::Empty("it writes keepalives, and no changes".to_owned()),
+            _ => Backlog::Empty("its checkpoints keep up with the source, and hold no changes".to_owned()),
         }
     }
 
@@ -171,14 +235,19 @@ impl Instance {
         matches!(self.source(), Some(SourceSample::Wal(_))) && self.loss().is_some()
     }
 
-    /// The code and the words for there being no process at work.
-    fn absence(&self, rules: &SyncRules, now: Time) -> Option<(&'static str, &'static str)> {
+    /// There is no process at work.
+    fn absence(&self, rules: &SyncRules, now: Time) -> Option<Symptom> {
+        let gone = |code, phrase| Some(Symptom::new(phrase).because(Side::Process, ErrorClass::Crashed, code));
         match rules.lock {
-            Lock::Expired => Some(("lock_expired", "its lock has expired: it is dead, or cannot reach its storage")),
-            Lock::Released if rules.fatal_error.is_none() && now.elapsed(self.unlocked_since) > HANDOVER => {
-                Some(("lock_released", "no process holds its lock"))
+            // Nobody locks rules that have been given up.
+            _ if rules.state == RulesState::Errored => None,
+            Lock::Expired => gone("lock_expired", "its lock has expired: it is dead, or cannot reach its storage"),
+            Lock::Released if rules.fatal_error.is_some() || now.elapsed(self.unlocked_since) <= HANDOVER => None,
+            Lock::Released if rules.was_shut_down => {
+                Some(Symptom::new("it has shut down").caused_by(Cause::shut_down()))
             }
-            Lock::Held | Lock::Released => None,
+            Lock::Released => gone("lock_released", "no process holds its lock"),
+            Lock::Held => None,
         }
     }
 
@@ -190,12 +259,23 @@ impl Instance {
             return self.last.storage_failure.as_ref().map(of_poll);
         };
         let source_failure = self.last.source_failure.as_ref();
+        let held_back = |code| Cause::found(Some(Side::Source), ErrorClass::Conflict, code);
         let is_frozen = || now.elapsed(self.written_at) > SILENCE.limit(Duration::ZERO, expected);
         (self.loss().map(|loss| found(Side::Source, ErrorClass::Missing, loss)))
+            .or_else(|| rules.fatal_error.clone().filter(|_| self.is_rebuilding(rules)))
             .or_else(|| source_failure.filter(|failure| failure.is_outage()).map(of_poll))
-            .or_else(|| self.absence(rules, now).map(|absence| found(Side::Process, ErrorClass::Crashed, absence)))
+            .or_else(|| self.absence(rules, now)?.cause)
+            .or_else(|| (rules.was_shut_down && rules.lock == Lock::Released).then(Cause::shut_down))
+            .or_else(|| self.majority_wait().map(|_| held_back("majority_lost")))
             .or_else(|| rules.fatal_error.clone())
+            .or_else(|| self.is_source_stuck(rules).then(|| held_back("source_stuck")))
             .or_else(|| source_failure.filter(|_| !is_frozen()).map(of_poll))
+    }
+
+    /// PowerSync goes on writing keepalives, at a position that should have moved.
+    fn is_source_stuck(&self, rules: &SyncRules) -> bool {
+        let is_alive = self.written_at.elapsed(self.moved_at) > MINUTE / 2;
+        !self.has_source() && matches!(rules.checkpoint, Some(Lsn::Mongo(_))) && is_alive
     }
 
     fn findings(&self) -> Vec<Finding> {
@@ -205,16 +285,30 @@ impl Instance {
             Some(Finding::new(PollFinding::PollFailed, side, message))
         };
         let mut findings: Vec<Finding> = failures.into_iter().filter_map(failed).collect();
+        if let Some(offset) = self.source().and_then(SourceSample::clock_offset) {
+            let message = format!(
+                "The source's clock is {} {} this agent's. The polled lag does not suffer, but the lag that PowerSync \
+                prints holds the whole difference between its clock and the source's.",
+                seconds(offset.abs().round()),
+                if offset < 0.0 { "behind" } else { "ahead of" }
+            );
+            findings.push(Finding::new(FindingCode::ClockSkew, "source", message));
+        }
         let mut lacks = |subject: &str, message: String| {
             findings.push(Finding::new(PollFinding::MissingPrivilege, subject, message));
         };
         const COST: &str = "writes to other collections look like changes that are owed. The lag is only an upper \
             bound, and proves a backlog only above 75 seconds";
-        if self.storage().is_some_and(|stored| stored.tables.is_none()) {
+        if self.storage().is_some_and(|stored| stored.tables.is_none()) && self.has_source() {
             let cost = if matches!(self.source(), Some(SourceSample::Wal(_))) { "all WAL counts as lag" } else { COST };
             lacks("source_tables", format!("The storage's list of watched tables cannot be read, so {cost}."));
         }
         if let Some(SourceSample::Oplog(oplog)) = self.source() {
+            if self.storage().is_some_and(|stored| stored.patterns.is_none()) {
+                let message = "The text of the sync rules cannot be read, so a wildcard may match any collection. \
+                    While others are written to, the lag is only an upper bound.";
+                lacks("content", message.to_owned());
+            }
             if !oplog.may_read_changes {
                 lacks("changeStream", format!("The source's role lacks find and changeStream, so {COST}."));
             }
@@ -225,15 +319,5 @@ impl Instance {
             }
         }
         findings
-    }
-}
-
-fn backlog(Reading { lag, quality, .. }: Reading) -> Backlog {
-    match lag {
-        Some(lag) if quality == Quality::LowerBound || quality != Quality::UpperBound && !lag.is_zero() => {
-            Backlog::Waiting(format!("a change has waited {} for a checkpoint", duration(lag)))
-        }
-        Some(Duration::ZERO) => Backlog::Empty("caught up with the source".to_owned()),
-        _ => Backlog::Empty("its checkpoints keep up with the source, and hold no changes".to_owned()),
     }
 }

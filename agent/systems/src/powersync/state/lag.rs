@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use lagline_core::{Quality, Reading, Time};
+use lagline_core::{NORMAL_LAG, Quality, Reading, Time};
 
 use super::Instance;
-use crate::powersync::sample::{Owed, SourceSample};
+use crate::powersync::sample::{Lsn, Owed, SourceSample, SyncRules};
 
 impl Instance {
     /// What the source showed beyond the last checkpoint that was read.
@@ -16,9 +16,19 @@ impl Instance {
             SourceSample::Oplog(oplog) => Some(match oplog.owed? {
                 Owed::Nothing => measured(Duration::ZERO, "the source has no watched change after the checkpoint"),
                 Owed::For(age) => measured(age, "the age of the first watched change after the checkpoint"),
-                Owed::AtMost(age) => Reading::at_most(age, "the age of the oplog that has not been looked through"),
+                Owed::AtMost(age) => Reading::at_most(age, "the age of the oplog that may hold a watched change"),
             }),
         }
+    }
+
+    /// For trouble with no source to ask. Unless the position is a time, only a keepalive shows that nothing was owed.
+    pub(super) fn bound_by_storage(&self, rules: &SyncRules, now: Time) -> Option<Reading> {
+        if matches!(rules.checkpoint, Some(Lsn::Mongo(_))) {
+            return self.carried_lag(now);
+        }
+        let was_keepalive = self.written_at > self.stored_at.plus(NORMAL_LAG);
+        let reason = "the source is not polled, so this is the time since PowerSync last wrote to its storage";
+        now.since(self.written_at).filter(|_| was_keepalive).map(|lag| Reading::at_most(lag, reason))
     }
 
     /// For a database that cannot be asked. It holds whether or not anything has been written since.

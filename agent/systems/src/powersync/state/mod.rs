@@ -1,15 +1,17 @@
 //! What is remembered of one PowerSync instance. Either of its two databases can be out of reach by itself.
 
+mod deploy;
 mod evidence;
 mod lag;
 mod wal;
 
-use lagline_core::{PollFailure, Quality, Time, Trend, Update};
+use lagline_core::{Cause, PollFailure, Quality, Time, Trend, Update};
 use serde::{Deserialize, Serialize};
 
+use self::deploy::Deploy;
 pub use self::evidence::THRESHOLDS;
 use self::wal::WalHistory;
-use super::sample::{Lock, Lsn, SourceSample, StorageSample, SyncRules};
+use super::sample::{Lock, Lsn, RulesState, SourceSample, StorageSample, SyncRules};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,6 +31,7 @@ pub struct Instance {
     clear_before: Time,
     wal: WalHistory,
     trend: Trend,
+    deploy: Option<Deploy>,
     #[serde(skip)]
     last: LastPoll,
 }
@@ -46,7 +49,7 @@ struct LastPoll {
 }
 
 impl Instance {
-    /// `source` is `None` if it was not asked, because the storage has never given a checkpoint to ask about.
+    /// `source` is `None` if it was not asked, because the config has none, or the storage has never answered.
     pub fn observe(
         &mut self,
         input: String,
@@ -63,11 +66,15 @@ impl Instance {
             // PowerSync keeps only its last error, and later ones are mostly consequences of the first.
             if let Some(latest) = &mut stored.rules.fatal_error {
                 let first = self.last.storage.as_ref().and_then(|before| before.rules.fatal_error.clone());
-                *latest = first.filter(|first| first.side.is_some()).unwrap_or_else(|| latest.clone());
+                let stands = |first: &Cause| first.side.is_some() && stored.rules.state != RulesState::Errored;
+                *latest = first.filter(stands).unwrap_or_else(|| latest.clone());
             }
             self.follow(&stored.rules, now, update);
+            let before = self.deploy.take();
+            self.deploy = stored.deploying.as_ref().map(|rules| Deploy::after(before, rules, stored.progress, now));
             self.last.storage = Some(stored);
         }
+        self.last.source_failure.take_if(|_| source.is_none());
         self.last.source = source.and_then(|source| note(&mut self.last.source_failure, source, now));
         let Some(stored) = &self.last.storage else { return };
         if let Some(SourceSample::Wal(wal)) = &self.last.source {
@@ -96,6 +103,11 @@ impl Instance {
             let is_watched = self.last.storage.is_some() && !update.moment.after_gap;
             self.moved_at = written_at.filter(|_| !is_watched).unwrap_or(now);
         }
+        // Other sources write nothing when they are idle, so a keepalive is all that PowerSync can show.
+        let before = self.last.storage.as_ref().filter(|_| !update.moment.after_gap);
+        if matches!(rules.resume, Some(Lsn::Other(_))) && before.is_some_and(|it| it.rules.written != rules.written) {
+            self.moved_at = now;
+        }
         self.resume = rules.resume;
         self.written_at = written_at.unwrap_or_default();
         if self.operations.is_some() && rules.operations > self.operations {
@@ -117,6 +129,16 @@ impl Instance {
 
     pub fn source(&self) -> Option<&SourceSample> {
         self.last.source.as_ref()
+    }
+
+    /// With the time of the last poll.
+    pub fn deploy(&self) -> Option<(&Deploy, Time)> {
+        Some((self.deploy.as_ref()?, self.last.at))
+    }
+
+    /// Once the storage has answered, a source that the config names is always asked.
+    fn has_source(&self) -> bool {
+        self.last.source.is_some() || self.last.source_failure.is_some()
     }
 }
 

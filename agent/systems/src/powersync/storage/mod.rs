@@ -6,7 +6,7 @@ mod postgres;
 use std::time::Duration;
 
 use anyhow::Context;
-use lagline_core::{ErrorClass, powersync_cause};
+use lagline_core::{Cause, ErrorClass, powersync_cause};
 
 use self::mongo::MongoStorage;
 use self::postgres::PostgresStorage;
@@ -53,6 +53,7 @@ struct StoredRules {
     resume_lsn: Option<String>,
     operations: Option<u64>,
     quiet: Option<Duration>,
+    written: Option<i64>,
     lock: Lock,
     fatal_error: Option<String>,
 }
@@ -60,11 +61,11 @@ struct StoredRules {
 impl StoredRules {
     fn parse(self) -> anyhow::Result<SyncRules> {
         let position = |text: Option<String>| -> anyhow::Result<Option<Lsn>> {
-            let unknown =
-                || PollError::new(ErrorClass::Config, "its checkpoint is not of a MongoDB or Postgres source");
+            let unknown = || PollError::new(ErrorClass::Config, "its checkpoint has a form that lagline does not know");
             Ok(text.map(|text| Lsn::parse(&text).with_context(unknown)).transpose()?.filter(|lsn| !lsn.is_zero()))
         };
         let checkpoint = position(self.checkpoint_lsn)?;
+        let error = self.fatal_error.as_deref().map(powersync_cause);
         Ok(SyncRules {
             id: self.id,
             state: self.state,
@@ -73,8 +74,10 @@ impl StoredRules {
             resume: position(self.resume_lsn)?.max(checkpoint),
             operations: self.operations,
             quiet: self.quiet,
+            written: self.written,
             lock: self.lock,
-            fatal_error: self.fatal_error.as_deref().map(powersync_cause),
+            was_shut_down: error.as_ref().is_some_and(Cause::is_shutdown),
+            fatal_error: error.filter(|error| !error.is_shutdown()),
         })
     }
 }
@@ -85,8 +88,10 @@ fn choose(mut all: Vec<StoredRules>) -> anyhow::Result<StorageSample> {
     let mut all = all.into_iter();
     let none = || PollError::new(ErrorClass::Missing, "it holds no sync rules; check the database's name in the URI");
     let rules = all.next().with_context(none)?.parse()?;
-    let deploying = all.find(|other| other.state == RulesState::Processing && other.id > rules.id);
-    Ok(StorageSample { rules, deploying: deploying.map(|other| other.id), tables: None })
+    let newer = all.find(|other| other.state == RulesState::Processing && other.id > rules.id);
+    let first = (rules.state == RulesState::Processing).then(|| rules.clone());
+    let deploying = newer.map(StoredRules::parse).transpose()?.or(first);
+    Ok(StorageSample { rules, deploying, progress: None, patterns: None, tables: None })
 }
 
 fn unknown_schema() -> PollError {

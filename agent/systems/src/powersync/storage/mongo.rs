@@ -8,11 +8,13 @@ use lagline_core::ErrorClass;
 use mongodb::Database;
 use mongodb::bson::{DateTime, Document, deserialize_from_document, doc};
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use super::{MAX_TABLES, StoredRules, choose, unknown_schema};
 use crate::polling::PollError;
 use crate::powersync::mongo::{MongoClient, UNAUTHORIZED, code};
-use crate::powersync::sample::{Lock, RulesState, StorageSample, WatchedTable};
+use crate::powersync::patterns::TablePatterns;
+use crate::powersync::sample::{Lock, RulesState, SnapshotProgress, StorageSample};
 
 /// From this version on, the checkpoint is in `sync_configs`, and each stream has a collection of its tables.
 const NEWEST_VERSION: i64 = 3;
@@ -50,6 +52,24 @@ struct LockDocument {
     expires_at: DateTime,
 }
 
+#[derive(Deserialize)]
+struct TextDocument {
+    content: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct TableDocument {
+    snapshot_done: Option<bool>,
+    snapshot_status: Option<SnapshotStatus>,
+}
+
+/// JavaScript writes a large count as a double, and an unknown one as -1.
+#[derive(Default, Deserialize)]
+struct SnapshotStatus {
+    replicated_count: Option<f64>,
+    total_estimated_count: Option<f64>,
+}
+
 impl RulesDocument {
     fn read(document: Document) -> anyhow::Result<RulesDocument> {
         let is_plain = document.contains_key("last_checkpoint_lsn");
@@ -78,6 +98,7 @@ impl RulesDocument {
             resume_lsn: self.resume_lsn.or(self.snapshot_lsn),
             operations,
             quiet: written.map(|written| self.now.saturating_duration_since(written)),
+            written: written.map(DateTime::timestamp_millis),
             lock: match self.lock {
                 Some(lock) if lock.expires_at < self.now => Lock::Expired,
                 Some(_) => Lock::Held,
@@ -106,17 +127,41 @@ impl MongoStorage {
         let version_3: Vec<i64> =
             documents.iter().filter(|rules| rules.sync_configs.is_some()).map(|rules| rules.id).collect();
         let sample = choose(documents.into_iter().map(RulesDocument::stored).collect())?;
+        let tables_of = |id: i64| match version_3.contains(&id) {
+            true => (format!("source_table_{id}"), doc! {}),
+            false => ("source_tables".to_owned(), doc! {"group_id": id}),
+        };
         let id = sample.rules.id;
-        let (collection, filter) = if version_3.contains(&id) {
-            (format!("source_table_{id}"), doc! {})
-        } else {
-            ("source_tables".to_owned(), doc! {"group_id": id})
+        let tables = if_allowed(&database, tables_of(id), doc! {"schema_name": 1, "table_name": 1}, limit).await?;
+        let text = match version_3.contains(&id) {
+            true => ("sync_config".to_owned(), doc! {"replication_stream_id": id}),
+            false => ("sync_rules".to_owned(), doc! {"_id": id}),
         };
-        let tables = match tables(&database, &collection, filter, limit).await {
-            Err(error) if code(&error) == Some(UNAUTHORIZED) => None,
-            found => Some(found?),
+        let texts: Option<Vec<TextDocument>> = if_allowed(&database, text, doc! {"content": 1}, limit).await?;
+        let texts: Option<Vec<String>> = texts.map(|texts| texts.into_iter().filter_map(|it| it.content).collect());
+        let patterns = texts.map(|texts| TablePatterns::of_rules(&texts.join("\n")));
+        let counts = doc! {
+            "snapshot_done": 1, "snapshot_status.replicated_count": 1, "snapshot_status.total_estimated_count": 1,
         };
-        Ok(StorageSample { tables, ..sample })
+        let progress = match &sample.deploying {
+            Some(rules) => if_allowed(&database, tables_of(rules.id), counts, limit).await?.map(progress),
+            None => None,
+        };
+        Ok(StorageSample { tables, patterns, progress, ..sample })
+    }
+}
+
+fn progress(tables: Vec<TableDocument>) -> SnapshotProgress {
+    let all = tables.len() as u64;
+    let unfinished = tables.into_iter().filter(|table| table.snapshot_done == Some(false));
+    let left: Vec<SnapshotStatus> = unfinished.map(|table| table.snapshot_status.unwrap_or_default()).collect();
+    let sum =
+        |count: fn(&SnapshotStatus) -> Option<f64>| left.iter().filter_map(count).map(|n| n.max(0.0)).sum::<f64>();
+    SnapshotProgress {
+        tables: all,
+        tables_done: all - left.len() as u64,
+        rows_read: sum(|status| status.replicated_count) as u64,
+        rows_estimated: sum(|status| status.total_estimated_count) as u64,
     }
 }
 
@@ -132,13 +177,16 @@ async fn rules(database: &Database, limit: Duration) -> anyhow::Result<Vec<Rules
     found.try_collect::<Vec<_>>().await?.into_iter().map(RulesDocument::read).collect()
 }
 
-async fn tables(
+/// `None` if the role may not read that collection.
+async fn if_allowed<T: DeserializeOwned + Send + Sync>(
     database: &Database,
-    collection: &str,
-    filter: Document,
+    (collection, filter): (String, Document),
+    fields: Document,
     limit: Duration,
-) -> mongodb::error::Result<Vec<WatchedTable>> {
-    let collection = database.collection::<WatchedTable>(collection);
-    let find = collection.find(filter).projection(doc! {"schema_name": 1, "table_name": 1});
-    find.limit(MAX_TABLES as i64 + 1).max_time(limit).await?.try_collect().await
+) -> mongodb::error::Result<Option<Vec<T>>> {
+    let collection = database.collection::<T>(&collection);
+    match collection.find(filter).projection(fields).limit(MAX_TABLES as i64 + 1).max_time(limit).await {
+        Err(error) if code(&error) == Some(UNAUTHORIZED) => Ok(None),
+        found => found?.try_collect().await.map(Some),
+    }
 }

@@ -4,17 +4,20 @@ use std::time::Duration;
 
 use anyhow::Context;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use tokio_postgres::error::SqlState;
 
 use super::{MAX_TABLES, StoredRules, choose, unknown_schema};
 use crate::net::postgres::{Dsn, Session};
-use crate::powersync::sample::{Lock, RulesState, StorageSample, WatchedTable};
+use crate::powersync::patterns::TablePatterns;
+use crate::powersync::sample::{Lock, RulesState, StorageSample};
 
 /// It names only the columns that the documented role may read. A lock lasts a minute from its last refresh.
 const RULES: &str = "
     SELECT coalesce(json_agg(rules), '[]') FROM (
         SELECT id, state, slot_name, last_checkpoint, last_checkpoint_lsn, snapshot_lsn, last_fatal_error,
             extract(epoch FROM now() - greatest(last_checkpoint_ts, last_keepalive_ts)) AS quiet,
+            extract(epoch FROM greatest(last_checkpoint_ts, last_keepalive_ts)) AS written,
             (SELECT ts < now() - interval '1 minute' FROM powersync.locks
                 WHERE name = 'sync_rules_' || id || '_' || slot_name) AS is_lock_expired
         FROM powersync.sync_rules WHERE state IN ('ACTIVE', 'ERRORED', 'PROCESSING') LIMIT 100) AS rules";
@@ -29,6 +32,7 @@ struct RulesRow {
     snapshot_lsn: Option<String>,
     last_fatal_error: Option<String>,
     quiet: Option<f64>,
+    written: Option<f64>,
     is_lock_expired: Option<bool>,
 }
 
@@ -42,6 +46,7 @@ impl RulesRow {
             resume_lsn: self.snapshot_lsn,
             operations: self.last_checkpoint,
             quiet: self.quiet.and_then(|seconds| Duration::try_from_secs_f64(seconds.max(0.0)).ok()),
+            written: self.written.map(|seconds| (seconds * 1000.0) as i64),
             lock: match self.is_lock_expired {
                 Some(true) => Lock::Expired,
                 Some(false) => Lock::Held,
@@ -73,20 +78,44 @@ impl PostgresStorage {
             answer => serde_json::from_str::<Vec<RulesRow>>(&answer?).map_err(|_| unknown_schema())?,
         };
         let sample = choose(rows.into_iter().map(RulesRow::stored).collect())?;
-        let tables = tables(&session, sample.rules.id).await?;
+        let tables = if_allowed(&session, &tables_query(sample.rules.id)).await?;
+        let text: Option<String> = if_allowed(&session, &text_query(sample.rules.id)).await?;
+        let progress = match &sample.deploying {
+            Some(rules) => if_allowed(&session, &progress_query(rules.id)).await?,
+            None => None,
+        };
         self.session = Some(session);
-        Ok(StorageSample { tables, ..sample })
+        Ok(StorageSample { tables, patterns: text.as_deref().map(TablePatterns::of_rules), progress, ..sample })
     }
 }
 
-async fn tables(session: &Session, rules: i64) -> anyhow::Result<Option<Vec<WatchedTable>>> {
-    let query = format!(
+fn tables_query(rules: i64) -> String {
+    format!(
         "SELECT coalesce(json_agg(tables), '[]') FROM (
             SELECT schema_name, table_name FROM powersync.source_tables WHERE group_id = {rules} LIMIT {}) AS tables",
         MAX_TABLES + 1
-    );
-    match session.text(&query).await {
+    )
+}
+
+fn text_query(rules: i64) -> String {
+    format!("SELECT to_json(coalesce((SELECT content FROM powersync.sync_rules WHERE id = {rules}), ''))")
+}
+
+fn progress_query(rules: i64) -> String {
+    format!(
+        "SELECT to_json(progress) FROM (
+            SELECT count(*) AS tables, count(*) FILTER (WHERE snapshot_done) AS tables_done,
+                coalesce(sum(greatest(snapshot_replicated_count, 0)), 0) AS rows_read,
+                coalesce(sum(greatest(snapshot_total_estimated_count, 0)), 0) AS rows_estimated
+            FROM powersync.source_tables WHERE group_id = {rules}) AS progress"
+    )
+}
+
+/// `None` if the role may not read those columns, or this release of PowerSync lacks them.
+async fn if_allowed<T: DeserializeOwned>(session: &Session, query: &str) -> anyhow::Result<Option<T>> {
+    match session.text(query).await {
         Err(error) if has_code(&error, &SqlState::INSUFFICIENT_PRIVILEGE) => Ok(None),
+        Err(error) if has_code(&error, &SqlState::UNDEFINED_COLUMN) => Ok(None),
         answer => serde_json::from_str(&answer?).with_context(unknown_schema),
     }
 }

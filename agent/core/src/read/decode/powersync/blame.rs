@@ -59,7 +59,7 @@ pub(super) fn driver(text: &[u8], stack: &[u8]) -> Option<Database> {
     } else if has(stack, "pgwire/") || lost_postgres(text) {
         Some(Database::Postgres)
     } else {
-        ["node_modules/mysql", "zongji/", "node_modules/tedious/", "node_modules/mssql/"]
+        ["node_modules/mysql", "@vlasky/mysql", "zongji/", "node_modules/tedious/", "node_modules/mssql/"]
             .iter()
             .any(|package| has(stack, package))
             .then_some(Database::Other)
@@ -84,12 +84,37 @@ fn caller(stack: &[u8]) -> Option<Side> {
 
 pub(super) fn class(text: &[u8], stack: &[u8]) -> ErrorClass {
     const LOST_MONGODB: &[&str] = &["MongoNetwork", "MongoServerSelection", "MongoTopologyClosed", "PoolCleared"];
-    let is_lost = LOST_MONGODB.iter().any(|name| stack.starts_with(name.as_bytes())) || has(text, "at shutdown");
+    let is_lost = LOST_MONGODB.iter().any(|name| stack.starts_with(name.as_bytes()))
+        || ["at shutdown", "eplication connection timeout"].iter().any(|words| has(text, words));
     if is_lost || lost_postgres(text) { ErrorClass::Unreachable } else { ErrorClass::of_text(text) }
 }
 
+pub(super) fn is_of_ended_session(text: &[u8]) -> bool {
+    has(text, "expired sessions") || has(text, "session that has ended")
+}
+
+/// The slot, or the position in the oplog or in the source's changes, is gone.
+pub(super) fn is_place_lost(code: Option<&str>, text: &[u8]) -> bool {
+    match code {
+        Some(code) => matches!(code, "PSYNC_S1146" | "PSYNC_S1344" | "PSYNC_S1500"),
+        None => {
+            has(text, "Replication slot ") && has(text, " is missing")
+                || has(text, "can no longer get changes from replication slot")
+        }
+    }
+}
+
+/// What PowerSync itself says of an error, by its code or without one.
+pub(super) fn of_own_words(code: Option<&str>, text: &[u8]) -> (Option<Side>, Option<ErrorClass>) {
+    match code {
+        Some(code) => of_code(code),
+        None if is_place_lost(None, text) => (Some(Side::Source), Some(ErrorClass::Missing)),
+        None => (None, None),
+    }
+}
+
 /// What one of PowerSync's own codes says. The 1300s below 1340 are about MongoDB in either role.
-pub(super) fn of_code(code: &str) -> (Option<Side>, Option<ErrorClass>) {
+fn of_code(code: &str) -> (Option<Side>, Option<ErrorClass>) {
     let Some(number) = code.strip_prefix("PSYNC_S").and_then(|number| number.parse::<u16>().ok()) else {
         // The other letters are for faults in the sync config.
         return (Some(Side::Process), Some(ErrorClass::Config));

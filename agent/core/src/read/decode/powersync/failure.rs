@@ -15,6 +15,8 @@ use crate::types::error::{Cause, ErrorClass, ReportedError, Side};
 pub(super) enum Effect {
     /// The replication job or the process has ended.
     Stops,
+    /// The source no longer has its place, so the service takes a new snapshot.
+    StartsOver,
     /// The service tries again, and says nothing if that works.
     Retried,
     /// Replication carries on, at worst without one row.
@@ -46,6 +48,8 @@ const STORAGE: Option<Side> = Some(Side::Storage);
 const STARTUP: &str = "fatal_startup";
 const JOB_REFRESH: &str = "job_refresh_failed";
 const EVALUATION: &str = "evaluation_failed";
+/// This comes at level info. The errors follow only once the link to MySQL is back.
+pub(super) const LINK_FROZEN: &str = "Destroying socket due to replication connection timeout";
 
 const OPERATIONS: &[KnownOperation] = &[
     operation("Replication error", "replication_error", None, Effect::Stops),
@@ -53,6 +57,7 @@ const OPERATIONS: &[KnownOperation] = &[
     operation("Fatal startup error", STARTUP, None, Effect::Stops),
     operation("Fatal replication error", "fatal_error", None, Effect::Stops),
     operation("Stopping process due to fatal error", "fatal_error", None, Effect::Stops),
+    operation(LINK_FROZEN, "binlog_timeout", SOURCE, Effect::Stops),
     // It both lists the streams in storage and keeps their source connections alive.
     operation("Failed to refresh replication jobs", JOB_REFRESH, None, Effect::Retried),
     operation("Failed to start replication", "sync_config_failed", None, Effect::Retried),
@@ -92,6 +97,10 @@ pub(super) fn read<'a>(
     if starts("cause") {
         return None;
     }
+    // A job that fails, for whatever reason, ends the storage session under its last write.
+    if starts("Transaction error") && blame::is_of_ended_session(text) {
+        return None;
+    }
     let operation = OPERATIONS.iter().find(|operation| starts(operation.words));
     if operation.is_none() && (entry.level == Level::Warn || OF_CLIENT_API.iter().copied().any(starts)) {
         return None;
@@ -107,7 +116,7 @@ pub(super) fn read<'a>(
     let name = operation.map_or("other", |operation| operation.code);
     let stack = field("stack").unwrap_or_default();
     let message = entry.unescaped(text);
-    let (side_of_code, class_of_code) = own.map(blame::of_code).unwrap_or_default();
+    let (side_of_code, class_of_code) = blame::of_own_words(own, text);
     let side = operation
         .and_then(|operation| operation.side)
         .or(side_of_code)
@@ -125,6 +134,7 @@ pub(super) fn read<'a>(
     // Whatever ends a replication job is also logged as one of the known operations.
     let effect = operation.map_or(Effect::Passes, |operation| operation.effect);
     let effect = if own.is_some_and(blame::is_expected) { Effect::Passes } else { effect };
+    let effect = if effect == Effect::Stops && blame::is_place_lost(own, text) { Effect::StartsOver } else { effect };
     let error = ReportedError {
         code: own.unwrap_or(name).into(),
         side: side.filter(|_| name != EVALUATION),
@@ -141,9 +151,13 @@ pub(super) fn read<'a>(
 }
 
 /// The error that the service keeps in its storage. It could write it there, so a connection that it lost was to the source.
+/// A clean shutdown leaves one too.
 pub fn powersync_cause(text: &str) -> Cause {
     let own = own_code(text.as_bytes());
-    let (side, class) = own.map(blame::of_code).unwrap_or_default();
+    if own == Some("PSYNC_S1103") || text.starts_with("This operation was aborted") {
+        return Cause::shut_down();
+    }
+    let (side, class) = blame::of_own_words(own, text.as_bytes());
     let class = class.unwrap_or_else(|| blame::class(text.as_bytes(), &[]));
     let is_lost = matches!(class, ErrorClass::Unreachable | ErrorClass::Timeout);
     let side = side.or(is_lost.then_some(Side::Source));

@@ -2,6 +2,7 @@
 
 mod blame;
 pub(super) mod failure;
+mod idle;
 mod sentence;
 mod snapshot;
 mod streams;
@@ -24,6 +25,7 @@ use crate::json::{self, Object, Raw};
 use crate::read::frame::Line;
 use crate::read::keys::LogLevel;
 use crate::read::stamp;
+use crate::types::error::{ErrorClass, ReportedError, Side};
 use crate::types::event::{Backlog, Batch, Event, Kind, NumberedFlush, PhaseTimes, ServiceState};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
@@ -243,9 +245,16 @@ impl PowerSync {
                 self.reads_change_stream(say);
                 say(Kind::Batch(Batch { count: Some(changes), bytes: Some(bytes), ..batch }));
             }
-            Sentence::Idle => {
+            Sentence::Idle(position) => {
                 self.reads_change_stream(say);
-                say(Kind::Heartbeat);
+                let idle = &mut self.prefixes.get(prefix.name).idle;
+                // The source shows no change stream what a majority of its members lacks.
+                say(if position.is_some_and(|position| idle.stands_still(position, entry.time())) {
+                    let error = ReportedError::new("source_stuck");
+                    ReportedError { side: Some(Side::Source), class: ErrorClass::Conflict, ..error }.into()
+                } else {
+                    Kind::Heartbeat
+                });
             }
             Sentence::Reading(source) => {
                 let state = self.prefixes.get(prefix.name);
@@ -313,7 +322,7 @@ impl PowerSync {
         expected: bool,
         emit: &mut impl Emit,
     ) -> bool {
-        if entry.level == Level::Info {
+        if entry.level == Level::Info && !text.starts_with(failure::LINK_FROZEN.as_bytes()) {
             return false;
         }
         let Some(failure) = failure::read(entry, prefix, text, self.databases) else { return false };
@@ -324,9 +333,13 @@ impl PowerSync {
             return false;
         }
         let mut say = |kind| emit(Event::new(System::POWERSYNC, entry.time(), kind));
+        // Clients lose nothing with a stream that they do not read yet.
+        if failure.effect == Effect::StartsOver && !self.prefixes.get(prefix.name).is_new {
+            say(Kind::Service(ServiceState::Rebuilding));
+        }
         say(failure.error.into());
         match failure.effect {
-            Effect::Stops => self.stopped = true,
+            Effect::Stops | Effect::StartsOver => self.stopped = true,
             // A retry that works prints nothing, and neither does an idle source. Only repeats make this a stall.
             Effect::Retried if !self.stopped => say(Kind::Service(ServiceState::Blocked)),
             Effect::Retried | Effect::Passes => {}
@@ -375,7 +388,10 @@ impl PowerSync {
         say(kind);
         if let Some(seconds) = flush.lag_seconds {
             state.batch_lag = state.batch_lag.max(Some(Duration::from_secs(seconds as u64)));
-            say(Kind::Lag { seconds });
+            // A new stream's lag is the length of its snapshot, and clients read another meanwhile.
+            if !(state.is_new && self.prefixes.any_served()) {
+                say(Kind::Lag { seconds });
+            }
         }
         // Only streaming gives a lag. Postgres storage never prints one, so there any flush has to do.
         if flush.lag_seconds.is_some() || flush.bare {

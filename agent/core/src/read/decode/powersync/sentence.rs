@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::blame::Database;
 use crate::json;
 use crate::types::name::StreamName;
+use crate::types::time::Time;
 
 /// What stands before a sentence: `[powersync_1_9f7f] [stream] `, or `powersync_1 ` on Postgres storage.
 #[derive(Debug, Default)]
@@ -36,7 +37,8 @@ pub(super) enum Sentence<'a> {
     Snapshot(TableRead<'a>),
     TableDone,
     Activated,
-    Idle,
+    /// With the time of the source's position.
+    Idle(Option<Time>),
     Boot {
         api_only: bool,
         microseconds: bool,
@@ -158,7 +160,10 @@ pub(super) fn read(text: &[u8]) -> Option<Sentence<'_>> {
         b'W' => waiting(after("Waiting before creating checkpoint")?),
         b'B' => boot(Cursor(after("Booting PowerSync Service v")?)),
         b'A' if starts(&["Activated new replication stream", "Activated new sync rules"]) => Sentence::Activated,
-        b'I' if starts(&["Idle change stream"]) => Sentence::Idle,
+        b'I' if starts(&["Idle change stream"]) => {
+            let time = after("Idle change stream. Persisted resumeToken for ");
+            Sentence::Idle(time.and_then(|time| Time::parse(time.split(|byte| *byte == b' ').next()?)))
+        }
         b'I' if starts(&["Initial replication already done"]) => Sentence::AlreadyDone,
         b'F' if starts(&["Flushed snapshot at "]) => Sentence::TableDone,
         b'L' if starts(&["Locked replication stream", "Locked sync rules"]) => Sentence::Locked,

@@ -20,6 +20,7 @@ impl PowerSync {
         let stream = self.prefixes.get(prefix.name);
         stream.holder = Some(self.process);
         stream.is_initial |= !read.started;
+        stream.is_new |= !read.started;
         // No line ends a table that is read in the middle of streaming.
         let reaches_estimate = !marks_ends && !stream.is_initial && estimate.is_some() && done >= estimate;
         let state = if !read.started {
@@ -43,6 +44,7 @@ impl PowerSync {
         let state = self.prefixes.get(prefix.name);
         state.holder = Some(self.process);
         state.is_initial = false;
+        state.is_new = false;
         state.table = None;
     }
 

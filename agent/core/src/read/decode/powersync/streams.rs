@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::idle::IdlePosition;
 use crate::types::name::StreamName;
 
 /// Two replication streams run side by side during a change of sync config. This leaves room to spare.
@@ -28,6 +29,9 @@ pub(super) struct PrefixState {
     pub table: Option<StreamName<'static>>,
     /// It has listed the tables of its first snapshot, and has not begun to stream.
     pub is_initial: bool,
+    /// It has listed them, and has not been activated, so clients do not read it yet.
+    pub is_new: bool,
+    pub idle: IdlePosition,
     /// The process that replicates it.
     pub holder: Option<u64>,
 }
@@ -53,6 +57,11 @@ impl Prefixes {
 
     pub fn release_all(&mut self, process: u64) {
         self.0.iter_mut().filter(|state| state.holder == Some(process)).for_each(|state| state.holder = None);
+    }
+
+    /// Whether a stream that clients read is known.
+    pub fn any_served(&self) -> bool {
+        self.0.iter().any(|state| state.holder.is_some() && !state.is_new && !state.name.is_empty())
     }
 
     pub fn any_initial(&self) -> bool {
