@@ -65,6 +65,7 @@ fn watch(release: &str, version: u32, archive: &str, lag_hours: f64) {
     eventually(Some(lag_hours), hours);
 
     write(&agent, &mut hudi, "delete 0 10; commit", 0);
+    assert_eq!(hours(), Some(lag_hours), "a delete has no event time");
     let ((base_files, base_bytes), (_, log_bytes)) = (on_disk(&table, ".parquet"), on_disk(&table, ".log."));
     assert!(log_bytes > 0);
     expect(&agent, json!({"/status": "ok", "/table/version": version, "/table/utc_offset_seconds": 19_800}));
