@@ -194,7 +194,7 @@ fn every_query_returns_data() {
     let listener = runtime.block_on(tokio::net::TcpListener::bind(("127.0.0.1", flow_port))).unwrap();
     std::thread::spawn(move || runtime.block_on(axum::serve(listener, flow).into_future()));
     let (mongo, airbyte) = (Mongo::start(&[]), Airbyte::start());
-    mongo.insert("storage", "sync_rules", crate::powersync_polls::rules(1, "ACTIVE", Some(&mongo.head())));
+    mongo.insert("storage", "sync_rules", crate::support::powersync::rules(1, "ACTIVE", Some(&mongo.head())));
     let uri = mongo.uri("root:root@", "storage");
     airbyte.connect(1, "polled", "active", "");
     let server = airbyte.entry("namespace: sync");

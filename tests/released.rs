@@ -10,9 +10,9 @@ use mongodb::bson::doc;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::powersync_polls::rules;
 use crate::support::agent::{Agent, written};
 use crate::support::mongo::Mongo;
+use crate::support::powersync::rules;
 use crate::support::scene::{Scene, start_server};
 use crate::support::*;
 use crate::upgrade::polled_scene::PolledScene;

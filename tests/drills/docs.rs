@@ -3,6 +3,7 @@
 use lagline_monitoring::generated;
 
 use crate::drill::{Alert, Confirms, Drill, Metrics, Program, Watch};
+use crate::operations::{OPERATIONS, Operation, Perform};
 
 #[test]
 fn the_worked_consumer_is_the_program_that_the_drills_run() {
@@ -21,6 +22,20 @@ fn the_table_lists_every_drill() {
     let heading = "| Program | Fault | Status | Lag | Cause | Alert, and how soon |\n|---|---|---|---|---|---|\n";
     let rows: String = Drill::all().iter().map(row).collect();
     generated::assert_section("docs/development/drills.md", &format!("{heading}{rows}"));
+}
+
+#[test]
+fn the_tables_list_every_operation() {
+    let row = |Operation { name, story, perform }: &Operation| match perform {
+        Perform::Planned(_) => format!("| `{name}` | {story} |\n"),
+        Perform::Outage(alert, _) => format!("| `{name}` | {story} | {} |\n", link(alert)),
+    };
+    let rows = |is_planned: bool| -> String {
+        OPERATIONS.iter().filter(|it| matches!(it.perform, Perform::Planned(_)) == is_planned).map(row).collect()
+    };
+    let planned = format!("| Drill | Planned work |\n|---|---|\n{}", rows(true));
+    let outages = format!("| Drill | Outage | Alert |\n|---|---|---|\n{}", rows(false));
+    generated::assert_section("docs/development/operations.md", &format!("{planned}\n{outages}"));
 }
 
 fn row(drill: &Drill) -> String {
@@ -51,5 +66,9 @@ fn row(drill: &Drill) -> String {
 
 fn alert(alert: &Alert) -> String {
     let took = alert.took.map(|seconds| format!(" in {seconds} s")).unwrap_or_default();
-    format!("[{}](../alerts.md#{}){took}", alert.name, alert.name.to_lowercase())
+    format!("{}{took}", link(&alert.name))
+}
+
+fn link(alert: &str) -> String {
+    format!("[{alert}](../alerts.md#{})", alert.to_lowercase())
 }

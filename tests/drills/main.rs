@@ -4,6 +4,8 @@
 mod database;
 mod docs;
 mod drill;
+mod operations;
+mod pager;
 mod replicator;
 mod run;
 mod servers;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drill::Drill;
+use operations::OPERATIONS;
 use replicator::Replicator;
 use run::Run;
 use servers::Servers;
@@ -23,13 +26,16 @@ use support::eventually;
 /// Meltano needs about this much processor time for a run, so jobs do not all start at once.
 const BETWEEN_JOBS: Duration = Duration::from_secs(8);
 
+fn is_wanted(name: &str) -> bool {
+    std::env::var("LAGLINE_TEST_DRILLS").unwrap_or_default().split(',').any(|part| name.contains(part))
+}
+
 #[test]
 #[ignore = "needs PostgreSQL, Prometheus, Meltano, Java, pgjdbc, Kafka and Debezium, and takes minutes"]
 fn every_drill_goes_as_written() {
-    let wanted = std::env::var("LAGLINE_TEST_DRILLS").unwrap_or_default();
     let mut drills = Drill::all();
-    drills.retain(|drill| wanted.split(',').any(|part| drill.name.contains(part)));
-    assert!(!drills.is_empty(), "no drill has {wanted} in its name");
+    drills.retain(|drill| is_wanted(&drill.name));
+    assert!(!drills.is_empty(), "LAGLINE_TEST_DRILLS names no drill");
 
     let mut servers = Servers::start();
     let replicators: Vec<Replicator> = drills.iter().map(|drill| Replicator::prepare(drill, &servers)).collect();
@@ -61,4 +67,16 @@ fn every_drill_goes_as_written() {
             .collect()
     });
     assert!(failures.is_empty(), "\n{}", failures.join("\n"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, Prometheus, MongoDB, Java, pgjdbc, Kafka and Debezium, and takes minutes"]
+fn every_drill_of_an_operation_goes_as_written() {
+    let start = |operation: &'static operations::Operation| {
+        (operation.name, std::thread::Builder::new().name(operation.name.into()).spawn(|| operation.perform()).unwrap())
+    };
+    let threads: Vec<_> = OPERATIONS.iter().filter(|operation| is_wanted(operation.name)).map(start).collect();
+    assert!(!threads.is_empty(), "LAGLINE_TEST_DRILLS names no operation");
+    let failed: Vec<&str> = threads.into_iter().filter_map(|(name, it)| it.join().is_err().then_some(name)).collect();
+    assert!(failed.is_empty(), "{failed:?}");
 }

@@ -10,11 +10,11 @@ use crate::drill::{Alert, Blame, Count, Drill, Step, Writes};
 use crate::replicator::Replicator;
 use crate::servers::Servers;
 
-const TICK: Duration = Duration::from_secs(2);
+pub const TICK: Duration = Duration::from_secs(2);
 /// How long a pipeline is watched in health before its fault.
-const BEFORE_FAULT: Duration = Duration::from_secs(30);
+pub const BEFORE_FAULT: Duration = Duration::from_secs(30);
 /// How long a fault is kept up after its alerts have fired. Prometheus evaluates them three times meanwhile.
-const HOLD: Duration = Duration::from_secs(45);
+pub const HOLD: Duration = Duration::from_secs(45);
 /// How long a drill without a fault lasts at least. It is longer than any alert may take.
 const WITHOUT_FAULT: Duration = Duration::from_secs(300);
 /// How often a job without a fault is run.
@@ -243,7 +243,7 @@ impl<'a> Run<'a> {
         std::thread::sleep(TICK);
         let status = self.status().to_owned();
         let stored = self.truth.stored;
-        self.firing = self.servers.firing(self.drill);
+        self.firing = self.servers.pager().firing(&self.drill.name);
         self.report = self.servers.report(self.drill);
         self.truth = self.replicator.truth();
         if self.truth.stored > stored {

@@ -1,24 +1,23 @@
 //! What all drills share: PostgreSQL, one agent, and a Prometheus with the shipped rules.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use crate::drill::{Drill, Metrics, Program, Watch, Writes};
+use crate::pager::Pager;
 use crate::support::agent::Agent;
 use crate::support::broker::Broker;
 use crate::support::connect::ConnectWorker;
 use crate::support::postgres::Postgres;
-use crate::support::project_file;
-use crate::support::prometheus::Prometheus;
 
 pub struct Servers {
-    busy_source: Postgres,
+    pub busy_source: Postgres,
     /// All databases of a server share its WAL, so a source that is to write none needs another server.
     quiet_source: Postgres,
     pub destination: Postgres,
     pub agent: Agent,
-    prometheus: Option<Prometheus>,
+    pager: Option<Pager>,
 }
 
 const SETTINGS: &[&str] = &[
@@ -37,7 +36,7 @@ impl Servers {
             quiet_source: Postgres::start(SETTINGS),
             destination: Postgres::start(SETTINGS),
             agent: Agent::prepare(""),
-            prometheus: None,
+            pager: None,
         }
     }
 
@@ -76,10 +75,11 @@ impl Servers {
         });
         std::fs::write(self.agent.path("config.yaml"), serde_yaml::to_string(&config).unwrap()).unwrap();
         self.agent.launch();
+        self.pager = Some(Pager::start(&self.agent));
+    }
 
-        let rules = format!("rule_files: [{:?}]", project_file("dashboards/alerts/prometheus.yaml"));
-        let intervals = "scrape_interval: 15s, evaluation_interval: 15s";
-        self.prometheus = Some(Prometheus::start_with_intervals(&self.agent.address, intervals, &rules));
+    pub fn pager(&self) -> &Pager {
+        self.pager.as_ref().unwrap()
     }
 
     pub fn is_blocked(&self, drill: &Drill) -> bool {
@@ -91,12 +91,5 @@ impl Servers {
     /// The pipeline's part of the report, which is null until the agent has heard of it.
     pub fn report(&self, drill: &Drill) -> Value {
         self.agent.pipeline(&drill.name)
-    }
-
-    /// The alerts of any severity that are firing for the pipeline, or for the agent itself.
-    pub fn firing(&self, drill: &Drill) -> BTreeSet<String> {
-        let query = format!(r#"ALERTS{{alertstate="firing", pipeline=~"{}|"}}"#, drill.name);
-        let alerts = self.prometheus.as_ref().unwrap().query(&query);
-        alerts.iter().map(|alert| alert["metric"]["alertname"].as_str().unwrap().to_owned()).collect()
     }
 }

@@ -49,6 +49,12 @@ impl Broker {
         self.process = None;
     }
 
+    #[allow(dead_code, reason = "only the drills stop it gently")]
+    pub fn shut_down(&mut self) {
+        self.signal(rustix::process::Signal::TERM);
+        self.process.take().unwrap().0.wait().unwrap();
+    }
+
     pub fn signal(&self, signal: rustix::process::Signal) {
         self.process.as_ref().unwrap().signal(signal);
     }

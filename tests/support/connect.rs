@@ -14,6 +14,7 @@ pub struct ConnectWorker {
     pub url: String,
     pub jolokia: String,
     pub exporter: String,
+    command: Command,
 }
 
 impl ConnectWorker {
@@ -26,8 +27,24 @@ impl ConnectWorker {
         let [url, jolokia, exporter] = ports.map(|port| format!("http://127.0.0.1:{port}"));
         let mut process = Process::start(&mut command);
         await_start(&mut process, &folder.join("output.log"), "Kafka Connect started");
-        eventually(true, || http().get(format!("{url}/health")).call().is_ok_and(|answer| answer.status() == 200));
-        ConnectWorker { process, url, jolokia: format!("{jolokia}/jolokia"), exporter: format!("{exporter}/metrics") }
+        let (jolokia, exporter) = (format!("{jolokia}/jolokia"), format!("{exporter}/metrics"));
+        let worker = ConnectWorker { process, url, jolokia, exporter, command };
+        worker.await_health();
+        worker
+    }
+
+    #[allow(dead_code, reason = "only the drills restart it")]
+    pub fn restart(&mut self) {
+        self.process.signal(rustix::process::Signal::TERM);
+        self.process.0.wait().unwrap();
+        self.process = Process::start(&mut self.command);
+        self.await_health();
+    }
+
+    fn await_health(&self) {
+        eventually(true, || {
+            http().get(format!("{}/health", self.url)).call().is_ok_and(|answer| answer.status() == 200)
+        });
     }
 
     /// The database, the slot, the connector and the topics' prefix all have this name.

@@ -12,6 +12,7 @@ pub mod kube;
 pub mod mongo;
 pub mod otelcol;
 pub mod postgres;
+pub mod powersync;
 pub mod prometheus;
 pub mod recovery_store;
 pub mod relay;

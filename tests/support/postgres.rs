@@ -78,6 +78,18 @@ impl Postgres {
     /// Starts a server that has been shut down, as a standby.
     pub fn start_as_standby(&mut self) {
         std::fs::write(self.folder.path().join("data/standby.signal"), "").unwrap();
+        self.launch();
+    }
+
+    /// An immediate shutdown, which tells its standbys nothing.
+    #[allow(dead_code, reason = "only the drills crash a server")]
+    pub fn crash(&mut self) {
+        self.process.signal(Signal::QUIT);
+        self.process.0.wait().unwrap();
+    }
+
+    /// Starts a server that has been shut down.
+    pub fn launch(&mut self) {
         self.process = Process::start(&mut self.command);
         self.await_start();
     }

@@ -107,6 +107,7 @@ fn in_operators_words(code: &str) -> Option<&'static str> {
     Some(match code {
         "connector_paused" => "its connector was paused",
         "connector_stopped" => "its connector was stopped",
+        "majority_lost" => "its source had lost its majority",
         "replay_stuck" => "the standby's replay was paused, or waited for a query",
         "subscription_disabled" => "its subscription was disabled",
         _ => return None,
