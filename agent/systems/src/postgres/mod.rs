@@ -2,6 +2,7 @@
 
 mod cluster;
 mod config;
+mod found;
 mod names;
 mod poll;
 mod rules;
@@ -18,9 +19,9 @@ use anyhow::Context;
 use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, REPORT_WITHIN, Side, System, Threshold};
 
 pub use self::config::PostgresInput;
+use self::found::{Poll, Replicas};
 use self::poll::SlotListing;
 pub use self::poll::SlotReader;
-use self::rules::{Poll, Replicas};
 pub use self::sample::{SlotSample, SlotState};
 pub use self::show::PostgresDetail;
 use self::state::standby::sample::ReceiverSample;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use lagline_core::{PipelineId, Time};
 
 use super::cluster::is_of_cluster;
-use super::rules::Poll;
+use super::found::Poll;
 use super::state::{Kind, Slots};
 use crate::polling::InputStates;
 

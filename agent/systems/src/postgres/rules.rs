@@ -2,44 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use lagline_core::{PipelineId, Time};
+use lagline_core::PipelineId;
 
 use super::cluster::{self, Cluster};
 use super::config::PostgresInput;
+use super::found::Poll;
 use super::names::Names;
-use super::poll::SlotListing;
 use super::sample::{ServerSample, SlotSample};
 use super::state::standby::Standby;
-use super::state::standby::sample::{Replay, StandbySample, is_distinct};
+use super::state::standby::sample::{StandbySample, is_distinct};
 use super::state::subscription::sample::SubscriptionSample;
 use super::state::{Kind, Share, Slots};
 use crate::polling::{InputStates, NameRule, unmatched};
 
 /// The first release in which a standby's logical slots can be read.
 const DECODES_ON_STANDBY: u32 = 160_000;
-
-/// One poll of one entry. A part that failed is `None`.
-pub struct Poll<'a> {
-    pub input: &'a PostgresInput,
-    /// The key of its schedule, which names its server.
-    pub entry: &'a str,
-    pub listing: Option<&'a SlotListing>,
-    pub replicas: Option<&'a Replicas>,
-    pub now: Time,
-    /// Until when other entries may believe what it tells them.
-    pub valid_until: Time,
-    /// The other entries may not have been polled yet.
-    pub is_first: bool,
-}
-
-/// What a poll found, besides the logical slots.
-#[derive(Default)]
-pub struct Replicas {
-    pub standbys: Vec<StandbySample>,
-    pub subscriptions: Vec<SubscriptionSample>,
-    /// The server's own, if it is a standby.
-    pub replay: Option<Replay>,
-}
 
 /// What is remembered of a standby before a poll.
 struct KnownStandby {

@@ -8,8 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lagline_core::{PipelineId, Time};
 
+use super::found::{Poll, Replicas};
 use super::poll::SlotListing;
-use super::rules::{Poll, Replicas};
 use super::sample::ServerSample;
 use super::state::Slots;
 use super::state::standby::Standby;

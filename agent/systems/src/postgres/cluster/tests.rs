@@ -5,8 +5,9 @@ use lagline_core::{Expectations, Opinion, PipelineId, Side, Time, Tracker, side_
 use serde_json::{Value, json};
 
 use crate::polling::{PollStamp, PolledSystem, SystemStates, failure_of};
+use crate::postgres::found::{Poll, Replicas};
 use crate::postgres::poll::SlotListing;
-use crate::postgres::rules::{Poll, Replicas, hand_out};
+use crate::postgres::rules::hand_out;
 use crate::postgres::sample::{Identity, ServerSample, SlotSample};
 use crate::postgres::state::standby::sample::{Replay, SenderSample, StandbySample};
 use crate::postgres::{Postgres, PostgresInput, Slots};
