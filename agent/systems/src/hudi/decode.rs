@@ -21,10 +21,10 @@ pub fn metadata(file: impl Read) -> io::Result<Result<Metadata, String>> {
     let mut source = CheckedReader { file: file.take(MAX_FILE_BYTES), failure: None };
     let decoded = within_budget(|| decode(BufReader::with_capacity(64 << 10, &mut source)));
     let decoded = decoded.unwrap_or_else(|| Err("it lists more than a million files".to_owned()));
-    source.failure.map_or(Ok(decoded.map(Metadata::from)), Err)
+    source.failure.map_or(Ok(decoded.map(|document| document.map_or_else(Metadata::empty, Metadata::from))), Err)
 }
 
-fn decode(mut file: impl BufRead) -> Result<Document, String> {
+fn decode(mut file: impl BufRead) -> Result<Option<Document>, String> {
     let mut head = Vec::new();
     file.by_ref().take(4).read_to_end(&mut head).map_err(|error| error.to_string())?;
     let start = head.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&head);
@@ -44,7 +44,7 @@ fn decode(mut file: impl BufRead) -> Result<Document, String> {
             false => format!("it is neither Avro nor Hudi's JSON, from line {}", error.line()),
         })?,
     };
-    Ok(document.0.unwrap_or_default())
+    Ok(document.0)
 }
 
 /// Keeps the storage's error, which the decoders would report as damage.
@@ -150,6 +150,7 @@ impl From<Document> for Metadata {
         let writes = document.partition_to_write_stats.0.into_iter().flatten();
         let replaced = document.partition_to_replace_file_ids.0.into_iter().flatten();
         Metadata {
+            is_empty: false,
             operation: document.operation_type.0,
             compacted: document.compacted.0.unwrap_or(false),
             writes: writes

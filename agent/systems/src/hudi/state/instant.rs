@@ -31,7 +31,7 @@ pub(super) struct Instant {
     /// Its writes are in the file groups, and it took some groups out.
     pub folded: bool,
     pub replaces: bool,
-    /// Its completed file was empty, as one is for a moment while it is being copied.
+    /// Its completed file was empty, as one is for a moment while it is being written or copied.
     pub was_empty: bool,
     pub written: Option<Written>,
     /// While it is pending: what it means to write.
@@ -107,6 +107,11 @@ impl Instant {
     pub fn planned_records(&self) -> u64 {
         let workloads = self.profile.iter().flat_map(|profile| profile.0.values());
         workloads.map(|it| it.inserts.saturating_add(it.updates)).fold(0, u64::saturating_add)
+    }
+
+    /// Its plan, or an earlier reading, shows that its completed file is not meant to be empty.
+    pub fn has_content(&self) -> bool {
+        self.planned_records() > 0 || self.written.is_some() && !self.was_empty
     }
 
     /// The stages whose files are worth reading now.

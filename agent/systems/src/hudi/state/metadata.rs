@@ -71,6 +71,8 @@ pub struct UnreadFile {
 /// The parts of a commit, a profile, a plan or a rollback that matter here.
 #[derive(Debug, Default)]
 pub struct Metadata {
+    /// The file was empty when it was read. Its size in the listing is older, and may say otherwise.
+    pub is_empty: bool,
     pub operation: Option<String>,
     pub compacted: bool,
     /// By partition, as is the next.
@@ -80,6 +82,12 @@ pub struct Metadata {
     pub planned: Vec<Box<str>>,
     pub rolled_back: Vec<Stamp>,
     pub duration: Option<Duration>,
+}
+
+impl Metadata {
+    pub fn empty() -> Metadata {
+        Metadata { is_empty: true, ..Metadata::default() }
+    }
 }
 
 #[derive(Debug, Default)]

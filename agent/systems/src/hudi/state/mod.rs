@@ -6,6 +6,8 @@ mod instant;
 mod judge;
 mod metadata;
 mod summary;
+#[cfg(test)]
+mod tests;
 mod timeline;
 pub mod view;
 
@@ -173,6 +175,10 @@ impl TableState {
         let Some(instant) = self.instants.get_mut(&wanted.id) else { return };
         instant.read[wanted.stage as usize] = Some(fingerprint(&wanted.file));
         let metadata = match outcome {
+            Ok(metadata) if metadata.is_empty && wanted.stage == Stage::Completed && instant.has_content() => {
+                instant.unreadable = Some("it is empty".to_owned());
+                return;
+            }
             Ok(metadata) => metadata,
             Err(cause) => {
                 instant.unreadable = Some(cause).filter(|_| wanted.stage == Stage::Completed);
@@ -181,7 +187,7 @@ impl TableState {
         };
         instant.learn_operation(&metadata);
         if wanted.stage == Stage::Completed {
-            return self.complete(wanted.id, metadata, wanted.file.bytes == 0, update);
+            return self.complete(wanted.id, metadata, update);
         }
         instant.holds.extend(metadata.planned.iter().map(|file_id| group_hash(file_id)));
         if wanted.stage == Stage::Inflight && instant.ingests() && instant.profile.is_none() {
@@ -192,9 +198,9 @@ impl TableState {
         }
     }
 
-    fn complete(&mut self, id: Stamp, metadata: Metadata, is_empty: bool, update: &mut Update<'_>) {
+    fn complete(&mut self, id: Stamp, metadata: Metadata, update: &mut Update<'_>) {
         let Some(instant) = self.instants.get_mut(&id) else { return };
-        let written = Written::of(&metadata);
+        let (written, is_empty) = (Written::of(&metadata), metadata.is_empty);
         let is_first = !std::mem::replace(&mut instant.counted, true);
         let is_new = std::mem::replace(&mut instant.was_empty, is_empty) | is_first;
         let was_folded = std::mem::replace(&mut instant.folded, !is_empty);
