@@ -166,10 +166,16 @@ impl<'a> Run<'a> {
         let incidents = self.report["incidents"].as_array().cloned().unwrap_or_default();
         let is_one = matches!(&incidents[..], [only] if only["recovered"].is_null());
         self.check("the fault is one incident", is_one);
-        // A job's trouble can begin with its run, well before the last step of its fault.
-        let slack = if self.drill.is_job() { 4 * SLACK } else { SLACK };
-        let is_on_time = incidents.first().and_then(age).is_some_and(|age| age.abs_diff(fault.elapsed()) <= slack);
-        self.check("the incident starts with the fault", is_on_time);
+        let allowed = match self.status() {
+            // A job's trouble can begin with its run, well before the last step of its fault.
+            _ if self.drill.is_job() => 4 * SLACK,
+            // A slowdown shows only once the lag has outgrown the wait for a confirmation, at under half a second a second.
+            "falling_behind" => 3 * SLACK,
+            _ => SLACK,
+        };
+        let off_by = incidents.first().and_then(age).map(|age| age.abs_diff(fault.elapsed()));
+        let is_on_time = off_by.is_some_and(|off_by| off_by <= allowed);
+        self.check(&format!("the incident starts with the fault (off by {off_by:.0?})"), is_on_time);
         self.note(&format!(
             "{} {:?}s into the fault",
             self.report["incidents"][0]["summary"],
