@@ -500,15 +500,45 @@ tests:
     promql_expr_test:
       - expr: *firing
         eval_time: 9m
-        exp_samples: []
+        exp_samples:
+          - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="gone"}', value: 1 }
       - expr: *firing
         eval_time: 10m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="never"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="gone"}', value: 1 }
       - expr: *firing
-        eval_time: 18m
+        eval_time: 25m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="never"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="gone"}', value: 1 }
+
+  - name: an expected pipeline that vanishes pages within 3 minutes, unless it moves, is quiet or its agent replays
+    interval: 15s
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="gone"}', values: 0x90 }
+      - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="moved"}', values: 0x90 }
+      - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="quiet"}', values: 0x90 }
+      - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="replayed"}', values: 0x90 }
+      - { series: 'lagline_expected_since_timestamp_seconds{instance="central", pipeline="nightly"}', values: 0x90 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="gone", status="ok"}', values: 1x8 stale }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="retired", status="ok"}', values: 1x8 stale }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="moved", status="ok"}', values: 1x8 stale }
+      - { series: 'lagline_pipeline_status{instance="b", pipeline="moved", status="ok"}', values: _x15 1x75 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="quiet", status="ok"}', values: 1x8 0x81 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="quiet", status="unknown"}', values: 0x8 1x81 }
+      - { series: 'lagline_pipeline_status{instance="c", pipeline="replayed", status="ok"}', values: 1x8 stale }
+      - { series: 'lagline_ready{instance="c"}', values: 1x8 0x81 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="nightly", status="finished"}', values: 1x8 stale }
+      - { series: 'lagline_success_objective_seconds{instance="central", pipeline="nightly"}', values: 86400x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 225s
+        exp_samples: []
+      - expr: *firing
+        eval_time: 270s
+        exp_samples:
           - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="gone"}', value: 1 }
 
   - name: a sync is missed, or has never succeeded
@@ -932,10 +962,16 @@ tests:
       - { series: 'lagline_slot_status{job="j", instance="central", pipeline="lost", slot="s", state="lost"}', values: 1x9 stale }
       - { series: 'lagline_connector_failed{job="j", instance="central", pipeline="failed", connector="c"}', values: 1x9 stale }
       - { series: 'lagline_pipeline_unobserved{job="j", instance="central", pipeline="refused"}', values: 1x9 stale }
+      - { series: 'lagline_oplog_lost{job="j", instance="central", pipeline="rolled"}', values: 1x9 stale }
+      - { series: 'lagline_pipeline_status{job="j", instance="central", pipeline="disabled", status="failed"}', values: 1x9 stale }
+      - { series: 'lagline_pipeline_info{job="j", instance="central", pipeline="disabled", system="postgres"}', values: 1x9 stale }
+      - { series: 'lagline_cause{job="j", instance="central", pipeline="disabled", side="storage"}', values: 1x9 stale }
     promql_expr_test:
       - expr: *firing
         eval_time: 40m
         exp_samples:
+          - { labels: '{alertname="LaglineOplogLost", pipeline="rolled"}', value: 1 }
+          - { labels: '{alertname="LaglineSubscriptionFailed", pipeline="disabled"}', value: 1 }
           - { labels: '{alertname="LaglineLagOverObjective", pipeline="late"}', value: 1 }
           - { labels: '{alertname="LaglineSlotLost", pipeline="lost", slot="s"}', value: 1 }
           - { labels: '{alertname="LaglineConnectorFailed", pipeline="failed", connector="c"}', value: 1 }

@@ -329,6 +329,7 @@ groups:
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
       # Either a poller cannot see it, or it is expected and has had no status for 10 minutes in all.
+      # It pages sooner if its status has vanished with its pod or its node, and not just turned unknown.
       # That goes by status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
       # A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.
       - alert: LaglinePipelineUnobserved
@@ -337,8 +338,14 @@ groups:
           unless on (pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby|failed"} == 1
           or (
             pipeline:lagline_expected_since_timestamp_seconds:min
-            and on (pipeline, workload_namespace) last_over_time(lagline_expected_since_timestamp_seconds[2m] offset 510s)
-            unless on (pipeline, workload_namespace) max_over_time(lagline_pipeline_status{status!~"unknown|standby"}[10m]) == 1
+            and on (pipeline, workload_namespace) (
+              last_over_time(lagline_expected_since_timestamp_seconds[2m] offset 510s)
+              unless on (pipeline, workload_namespace) max_over_time(lagline_pipeline_status{status!~"unknown|standby"}[10m]) == 1
+              or last_over_time(lagline_pipeline_status{status!~"unknown|standby"}[15m]) == 1
+              unless on (pipeline, workload_namespace) max_over_time(lagline_pipeline_status{status!~"unknown|standby"}[30s]) == 1
+              unless on (instance, pipeline, workload_namespace) lagline_pipeline_status
+              unless on (job, instance) lagline_ready == 0
+            )
             unless on (pipeline, workload_namespace) max_over_time(lagline_slot_active[10m])
             unless on (pipeline, workload_namespace) pipeline:lagline_success_objective_seconds:min
           )

@@ -150,6 +150,7 @@ fn falling_behind() -> Alert {
 fn unobserved() -> Alert {
     Alert {
         comment: "Either a poller cannot see it, or it is expected and has had no status for 10 minutes in all.
+                  It pages sooner if its status has vanished with its pod or its node, and not just turned unknown.
                   That goes by status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
                   A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.",
         name: "LaglinePipelineUnobserved",
@@ -158,8 +159,14 @@ fn unobserved() -> Alert {
             unless on ({PIPELINE}) {STATUS}{{status!~"unknown|standby|failed"}} == 1
             or (
               {MERGED_EXPECTED_SINCE}
-              and on ({PIPELINE}) last_over_time({EXPECTED_SINCE}[2m] offset 510s)
-              unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[10m]) == 1
+              and on ({PIPELINE}) (
+                last_over_time({EXPECTED_SINCE}[2m] offset 510s)
+                unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[10m]) == 1
+                or last_over_time({STATUS}{{{OBSERVED}}}[15m]) == 1
+                unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[30s]) == 1
+                unless on ({WITNESS}) {STATUS}
+                unless on (job, instance) {READY} == 0
+              )
               unless on ({PIPELINE}) max_over_time({SLOT_ACTIVE}[10m])
               unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}
             )"#,
