@@ -162,6 +162,19 @@ fn a_schedule_makes_a_success_due_unless_the_connection_is_paused() {
 }
 
 #[test]
+fn a_platform_that_cannot_be_polled_pages_for_its_active_connections_alone() {
+    let airbyte = Airbyte::start();
+    airbyte.connect(1, "active", "active", "1 HOURS");
+    airbyte.connect(2, "paused", "inactive", "1 HOURS");
+    let agent = watch(&airbyte, "");
+    eventually(json!("standby"), || agent.pipeline("paused")["status"].clone());
+    airbyte.platform().refusal = Some(("/api".to_owned(), 403));
+    agent.await_metric("pipeline_unobserved", r#"pipeline="active""#, 1);
+    eventually(json!("unknown"), || agent.pipeline("paused")["status"].clone());
+    assert_eq!(agent.metric("pipeline_unobserved", r#"pipeline="paused""#), None);
+}
+
+#[test]
 fn an_old_attempt_is_healthy_once_it_is_seen_to_move_and_its_retry_is_no_missed_sync() {
     let airbyte = Airbyte::start();
     let begun = |mut attempt: Value, ago: u64| {

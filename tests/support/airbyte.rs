@@ -19,9 +19,9 @@ pub struct Platform {
     pub jobs: BTreeMap<u64, Value>,
     /// Raising it expires the token.
     pub token: u32,
-    /// Answers the requests whose path or body holds this text with this status.
     /// The pages repeat the first connection in place of this one.
     pub skipped: Option<u64>,
+    /// Answers the requests whose path or body holds this text with this status.
     pub refusal: Option<(String, u16)>,
     /// The last part of each request's path.
     pub requests: Vec<String>,
