@@ -17,9 +17,12 @@ use crate::export::page::{self, Fit, Wanted};
 
 impl App {
     async fn view(&self, is_local: bool) -> Result<ClusterView, Refusal> {
-        let view = if is_local { self.cluster.local().await } else { self.cluster.current(None).await };
-        view.agent.unready().map_or(Ok(view), |why| Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, why)))
+        if_ready(if is_local { self.cluster.local().await } else { self.cluster.current(None).await })
     }
+}
+
+fn if_ready(view: ClusterView) -> Result<ClusterView, Refusal> {
+    view.agent.unready().map_or(Ok(view), |why| Err(Refusal(StatusCode::SERVICE_UNAVAILABLE, why)))
 }
 
 pub(super) async fn alive(State(app): State<Arc<App>>) -> Result<&'static str, Refusal> {
@@ -50,11 +53,12 @@ pub(super) async fn report(
     query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Refusal> {
     let question = understood(query)?;
-    // A peer is told in the response itself that this agent hangs.
-    let own = if question.peer.is_some() { Some(app.cluster.local().await) } else { None };
-    let view = match own.filter(|view| view.agent.overdue().is_some()) {
-        Some(hung) => hung,
-        None => app.view(question.local || question.peer.is_some()).await?,
+    let view = if question.peer.is_some() {
+        let own = app.cluster.local().await;
+        // A peer is told in the response itself that this agent hangs.
+        if own.agent.overdue().is_some() { own } else { if_ready(own)? }
+    } else {
+        app.view(question.local).await?
     };
     off_thread(move || match question.peer {
         Some(_) => json(&app.cluster.response(&view.agent, namespace.as_deref(), &question)),

@@ -36,14 +36,6 @@ struct MetricEncoding {
     resource: Vec<(String, String)>,
 }
 
-/// The requests of one push that the collector answered for good.
-#[derive(PartialEq)]
-enum Taken {
-    None,
-    Some,
-    All,
-}
-
 impl MetricPusher {
     pub fn new(target: Target, config: &Config) -> anyhow::Result<MetricPusher> {
         let resource = agent_resource(&target, config.listen.0.0.port());
@@ -80,7 +72,7 @@ impl MetricPusher {
                 None
             };
             // A collector that takes only some must not keep the values waiting. The other series go stale by themselves.
-            if self.send(endings, deadline).await == Taken::None {
+            if !self.send(endings, deadline).await {
                 return;
             }
         }
@@ -91,12 +83,12 @@ impl MetricPusher {
     }
 
     /// `write` may return how many of its requests must go first. The others take turns, so that a collector which takes
-    /// only some at each push gets all in the end.
+    /// only some at each push gets all in the end. It is false if the collector took not even the first.
     async fn send(
         &mut self,
         write: impl FnOnce(&mut MetricRequests<'_>) -> Option<usize> + Send + 'static,
         deadline: Instant,
-    ) -> Taken {
+    ) -> bool {
         let encoding = self.encoding.clone();
         let encode = move || {
             let mut bodies = Vec::new();
@@ -112,11 +104,11 @@ impl MetricPusher {
         }
         for (index, (body, points)) in bodies.into_iter().enumerate() {
             if !self.deliver(body, points, deadline).await {
-                return if index == 0 { Taken::None } else { Taken::Some };
+                return index > 0;
             }
             self.turn += usize::from(index >= urgent);
         }
-        Taken::All
+        true
     }
 
     async fn deliver(&mut self, body: Body, points: u64, deadline: Instant) -> bool {

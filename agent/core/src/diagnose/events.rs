@@ -56,10 +56,8 @@ impl<'a> Facts<'a> {
             .unwrap_or_else(|| self.at_work())
     }
 
-    /// Uncommitted records are progress only where commits may wait for the end of the run.
     pub fn last_progress(&self) -> Time {
-        let moved = if self.commits_rarely { self.life.last_data } else { Time::UNKNOWN };
-        self.life.last_progress.max(self.life.commits.last).max(moved)
+        self.life.latest_progress(self.commits_rarely)
     }
 
     fn out_of_service(&self) -> Option<Judgement<'a>> {

@@ -71,6 +71,16 @@ impl Life {
         self.works();
     }
 
+    /// Uncommitted records are progress only where commits may wait for the end of the run.
+    pub fn latest_progress(&self, commits_rarely: bool) -> Time {
+        if commits_rarely { self.latest_movement() } else { self.last_progress.max(self.commits.last) }
+    }
+
+    /// Progress, or records that have yet to be committed.
+    pub fn latest_movement(&self) -> Time {
+        self.last_progress.max(self.commits.last).max(self.last_data)
+    }
+
     /// What it stores meanwhile reaches nobody.
     #[inline]
     pub fn is_rebuilding(&self, now: Time) -> bool {

@@ -195,7 +195,7 @@ impl Case<'_> {
         let is_unseen = testimony.reading.lag.is_none() && testimony.judgement.status() > Status::Stalled;
         let behind = testimony.behind().filter(|_| is_unseen)?;
         let life = self.facts.life;
-        let quiet = self.facts.now.elapsed(behind.at.max(self.facts.last_progress()).max(life.last_data));
+        let quiet = self.facts.now.elapsed(behind.at.max(life.latest_movement()));
         let usual = life.commits.overdue_after().unwrap_or_default().clamp(QUIET_WHILE_BEHIND, LONGEST_STALL_AFTER);
         (quiet > self.facts.expectations.stall_after.unwrap_or(usual))
             .then_some(Judgement::QuietBehind { lag: behind.lag, quiet })
@@ -210,7 +210,7 @@ impl Case<'_> {
             let life = self.facts.life;
             let has_calmed = life.streak.as_deref().is_some_and(|streak| streak.has_calmed(self.facts.now));
             // Silence is ended by any sign of life.
-            status != Status::Silent && self.facts.last_progress().max(life.last_data) <= since && !has_calmed
+            status != Status::Silent && life.latest_movement() <= since && !has_calmed
         };
         let has_nothing_to_say = judgement.status() == Status::Unknown && (is_polled || judgement.has_lag());
         (status.is_down() && stands && has_nothing_to_say).then_some(Judgement::Unproven(status))

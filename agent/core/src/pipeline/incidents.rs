@@ -31,8 +31,7 @@ impl Pipeline {
     fn down_since(&self, judgement: Judgement<'_>, lag: Reading) -> Time {
         let (now, life) = (self.clock, &self.life);
         let first_error = life.streak.as_ref().map(|streak| streak.since());
-        let moved = if self.system.commits_rarely() { life.last_data } else { Time::UNKNOWN };
-        let progress = life.last_progress.max(life.commits.last).max(moved);
+        let progress = life.latest_progress(self.system.commits_rarely());
         let before = |sign: Time, run_start: Option<Time>| {
             let last = progress.max(run_start.unwrap_or_default());
             if sign.since(last).is_some_and(|prelude| prelude <= LONGEST_PRELUDE) { last } else { sign }

@@ -35,7 +35,7 @@ pub(super) struct RunHistory {
     pub resting: bool,
     /// Why the run before this one went wrong, until there is progress.
     pub earlier_cause: Option<Cause>,
-    /// When a run was found to have ended while the agent was down.
+    /// Just after the last event of a run that has ended while the agent was down.
     pub end_missed_at: Time,
 }
 

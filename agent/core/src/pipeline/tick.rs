@@ -194,8 +194,7 @@ impl Pipeline {
         let fresh_for = self.expectations.lag_fresh_for.unwrap_or(LAG_FRESH_FOR);
         let beats =
             now.since(self.life.heartbeats.last).is_some_and(|age| age <= silent_after(&self.life, &self.expectations));
-        let moved = self.life.last_progress.max(self.life.commits.last).max(self.life.last_data);
-        let shows_progress = beats || now.elapsed(moved) <= fresh_for;
+        let shows_progress = beats || now.elapsed(self.life.latest_movement()) <= fresh_for;
         self.lag.read(Circumstances { now, pending, shows_progress, fresh_for })
     }
 
