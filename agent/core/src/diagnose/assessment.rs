@@ -151,7 +151,7 @@ impl Assessments {
         let whole = resolved(&each)?;
         let exact = each.iter().map(|it| it.lag).find(|it| it.lag.is_some() && it.quality != Quality::LowerBound);
         let slack = each.iter().map(|it| it.slack).max().unwrap_or_default();
-        Some(Opinion { lag: exact.unwrap_or(whole.lag), slack, ..whole })
+        Some(Opinion { lag: exact.unwrap_or(whole.lag), slack, awaits_delivery: chain::await_delivery(&each), ..whole })
     }
 
     /// The witnesses among the pollers. All those of a way through a broker are one.
@@ -166,6 +166,9 @@ impl Assessments {
     pub fn note_arrivals(&self, arrivals: &mut Arrivals, now: Time) {
         if let Some((Some(upstream), Some(sink))) = self.around_broker() {
             arrivals.note(now, upstream.lag.figure(), sink.lag.lag);
+            if upstream.status.is_down() {
+                arrivals.stopped_at = now;
+            }
         }
     }
 

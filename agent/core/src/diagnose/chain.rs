@@ -27,6 +27,7 @@ pub fn side_by_side(parts: &[Opinion]) -> Option<Opinion> {
             (only, unseen) => only.or(unseen).unwrap_or(worst).lag,
         },
         slack: present().map(|part| part.slack).max().unwrap_or_default(),
+        awaits_delivery: await_delivery(parts),
         stretch: present().find(|part| is_receiver(worst) && !is_receiver(part)).unwrap_or(worst).stretch,
         sight: match worst.sight {
             Sight::Drained if present().any(|part| part.sight != Sight::Drained) => Sight::Clear,
@@ -42,6 +43,12 @@ pub fn side_by_side(parts: &[Opinion]) -> Option<Opinion> {
         },
         ..worst.clone()
     })
+}
+
+/// Whether one of them awaits a delivery, and none sees one.
+pub(super) fn await_delivery(opinions: &[Opinion]) -> bool {
+    let delivers = |it: &Opinion| it.status.is_at_work() && it.status != Status::Idle && !it.awaits_delivery;
+    opinions.iter().any(|it| it.awaits_delivery) && !opinions.iter().any(delivers)
 }
 
 /// Adds to a connector's opinion that of the source which it reads. The source knows better what has yet to be read,
@@ -77,7 +84,11 @@ pub(super) fn fed_by(connector: &Opinion, source: &Opinion) -> Opinion {
 /// through both.
 pub(super) fn end_to_end(upstream: &Opinion, sink: &Opinion, arrivals: &Arrivals, now: Time) -> Opinion {
     let worse = std::cmp::min_by_key(upstream, sink, |part| part.status);
+    // What the source has sent since its outage may be later than the sink's last poll.
+    let is_on_its_way =
+        arrivals.have_just_resumed(now) && upstream.status != Status::Idle && sink.status == Status::Idle;
     Opinion {
+        awaits_delivery: sink.awaits_delivery || is_on_its_way,
         lag: lag_through(upstream, sink, arrivals, now),
         slope: [upstream.slope, sink.slope].into_iter().flatten().max_by(f64::total_cmp),
         resolution: upstream.resolution + sink.resolution,

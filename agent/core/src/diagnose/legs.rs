@@ -15,6 +15,8 @@ use crate::types::words::duration;
 const MAX_SAMPLES: usize = 256;
 /// A sink's lag is as of its last poll, so it can point a little further back at the next.
 const MARGIN: Duration = Duration::from_secs(60);
+/// A record that has reached the broker shows in a poll of its sink within this time.
+const SEEN_WITHIN: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -87,9 +89,15 @@ pub(crate) struct Arrivals {
     ages: VecDeque<(Time, Option<Duration>)>,
     /// The sink's lag, and when it was first given. It stays the same until the next poll, while the time goes on.
     sink_lag: Option<(Duration, Time)>,
+    /// The last time that the way to the broker was down.
+    pub stopped_at: Time,
 }
 
 impl Arrivals {
+    pub fn have_just_resumed(&self, now: Time) -> bool {
+        now.since(self.stopped_at).is_some_and(|ago| ago < SEEN_WITHIN)
+    }
+
     pub fn note(&mut self, now: Time, upstream_lag: Option<Duration>, sink_lag: Option<Duration>) {
         self.ages.push_back((now, upstream_lag));
         self.sink_lag = sink_lag.map(|lag| (lag, self.polled_at(lag, now)));

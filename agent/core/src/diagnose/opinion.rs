@@ -25,6 +25,8 @@ pub struct Opinion {
     pub slack: Duration,
     /// How long it has been down, where the lag is older than the fault, as with a delay that is meant.
     pub down_for: Option<Duration>,
+    /// Records wait at the end that delivers, which has not been seen to move lately. That ends no stall.
+    pub awaits_delivery: bool,
     pub stretch: Stretch,
     pub sight: Sight,
     pub basis: Basis,
@@ -62,6 +64,8 @@ pub enum Sight {
     Blind,
     /// The same, but only because it has yet to read all that it needs.
     Pending,
+    /// The poll failed in part. The rest shows that earlier trouble is over, but not whether the pipeline keeps up.
+    Partial,
     /// What it watched has gone or is switched off, and nobody asked for it. That counts only if no other poller has a status.
     Vacant,
 }
@@ -78,6 +82,7 @@ impl Opinion {
             streams: false,
             slack: Duration::ZERO,
             down_for: None,
+            awaits_delivery: false,
             stretch: Stretch::FromSource,
             sight: Sight::Clear,
             basis: Basis { consumer: true, ..Basis::default() },

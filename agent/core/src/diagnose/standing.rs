@@ -64,16 +64,17 @@ mod tests {
 
     /// Each step has the words of a slot, a source connector, a sink and its group, and then the pipeline's status.
     fn check(steps: &[&str]) {
-        let pollers = [
-            ("postgres", Stretch::FromSource),
-            ("connect", CONNECTOR),
-            ("connect", Stretch::FromBroker),
-            ("kafka", Stretch::FromBroker),
-        ];
-        check_among(&pollers, steps);
+        check_among(&CHAIN, steps, true);
     }
 
-    fn check_among(pollers: &[(&'static str, Stretch)], steps: &[&str]) {
+    const CHAIN: [(&str, Stretch); 4] = [
+        ("postgres", Stretch::FromSource),
+        ("connect", CONNECTOR),
+        ("connect", Stretch::FromBroker),
+        ("kafka", Stretch::FromBroker),
+    ];
+
+    fn check_among(pollers: &[(&'static str, Stretch)], steps: &[&str], restarts: bool) {
         let id: PipelineId = "p".parse().unwrap();
         let mut tracker = Tracker::default();
         tracker.expect(&id);
@@ -86,6 +87,10 @@ mod tests {
                         let basis = Basis { presumed: true, ..Basis::default() };
                         Opinion { status: Status::Stalled, basis, ..Opinion::stale() }
                     }
+                    Err(_) if *word == "owing" => Opinion {
+                        awaits_delivery: true,
+                        ..Opinion::new(Status::Ok, String::new(), Reading::unknown(""))
+                    },
                     Err(_) => Opinion::stale(),
                 };
                 (System::named(system), Assessment::new(Opinion { stretch, ..status }))
@@ -94,7 +99,9 @@ mod tests {
             let now = Time::from_nanos(1_790_000_000_000_000_000).plus(Duration::from_secs(10 * index as u64));
             tracker.tick(now, |_| Default::default());
             assert_eq!(tracker.views()[0].status.as_str(), words[pollers.len()], "{step}");
-            tracker = serde_json::from_value(serde_json::to_value(&tracker).unwrap()).unwrap();
+            if restarts {
+                tracker = serde_json::from_value(serde_json::to_value(&tracker).unwrap()).unwrap();
+            }
         }
     }
 
@@ -114,7 +121,23 @@ mod tests {
     fn a_stall_that_is_only_presumed_gives_way_to_a_healthy_slot() {
         let pollers = [("postgres", Stretch::FromSource), ("powersync", Stretch::FromSource)];
         let steps = ["ok presumed ok", "idle presumed idle", "idle presumed idle", "unknown presumed stalled"];
-        check_among(&pollers, &steps);
+        check_among(&pollers, &steps, true);
+    }
+
+    #[test]
+    fn a_stall_ends_at_the_end_that_delivers() {
+        let down = "stalled stalled idle presumed stalled";
+        let (unseen, owed) = ("ok ok idle idle stalled", "ok ok idle owing stalled");
+        for steps in [
+            &[down, unseen, owed, owed, owed, owed, "ok ok idle ok ok", "ok ok idle owing ok"][..],
+            &[down, owed, "ok ok ok owing ok"],
+            // Nothing was written meanwhile, or nothing that this sink reads.
+            &[down, "idle idle idle idle idle"],
+            &[down, unseen, unseen, "ok ok idle idle ok"],
+        ] {
+            check_among(&CHAIN, steps, false);
+        }
+        check_among(&CHAIN[3..], &["presumed stalled", "owing stalled", "owing stalled", "ok ok"], true);
     }
 
     #[test]

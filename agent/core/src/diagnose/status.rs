@@ -201,9 +201,13 @@ impl Case<'_> {
             .then_some(Judgement::QuietBehind { lag: behind.lag, quiet })
     }
 
-    /// Trouble does not end just because the witness of it can no longer tell.
+    /// Trouble does not end just because the witness of it can no longer tell, nor a stall before anything is delivered.
     fn unproven(&self, testimony: &Testimony<'_>, judgement: Judgement<'_>) -> Option<Judgement<'static>> {
         let LastRuling { status, since, is_polled, .. } = self.last_ruling;
+        let awaits_delivery = is_polled && self.polled.iter().any(|polled| polled.awaits_delivery);
+        if status == Status::Stalled && awaits_delivery && !judgement.status().is_down() {
+            return Some(Judgement::Unproven(status));
+        }
         let stands = if is_polled {
             testimony.is_blind
         } else {

@@ -49,6 +49,6 @@ impl Opinion {
     /// Whether a pipeline of this status would be paged for by nothing else.
     pub(crate) fn leaves_unobserved(&self, status: Status) -> bool {
         // The alerts on a failure read the details that a poller which is blind no longer gives.
-        self.sight == Sight::Blind && matches!(status, Status::Failed | Status::Unknown)
+        matches!(self.sight, Sight::Blind | Sight::Partial) && matches!(status, Status::Failed | Status::Unknown)
     }
 }

@@ -108,7 +108,9 @@ fn in_operators_words(code: &str) -> Option<&'static str> {
         "connector_paused" => "its connector was paused",
         "connector_stopped" => "its connector was stopped",
         "majority_lost" => "its source had lost its majority",
+        "offsets_vanished" => "its offsets vanished while it was in trouble",
         "replay_stuck" => "the standby's replay was paused, or waited for a query",
+        "source_stuck" => "its position in the source stood still",
         "subscription_disabled" => "its subscription was disabled",
         _ => return None,
     })
