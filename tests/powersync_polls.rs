@@ -3,6 +3,7 @@
 
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use mongodb::bson::{DateTime, Document, doc};
 use rustix::process::Signal;
 use serde_json::{Value, json};
@@ -249,6 +250,40 @@ fn each_fault_gives_its_cause() {
         std::fs::read_dir(agent.path("state")).unwrap().map(|file| text(&std::fs::read(file.unwrap().path()).unwrap())),
     );
     assert!(!said.contains("PLANTED"));
+}
+
+#[test]
+#[ignore = "needs MongoDB"]
+fn a_copy_of_the_source_gives_no_lag() {
+    let (source, copy, storage) = (mongo_source(&[]), mongo_source(&[]), mongo_storage("app"));
+    let mark = |server: &Mongo| server.run("app", doc! {"insert": "_powersync_checkpoints", "documents": [{}]});
+    let copied = mark(&copy).get_timestamp("operationTime").unwrap();
+    // The two servers count within a second by themselves, so only a later second is surely not the copy's.
+    let mut marked = copied;
+    eventually(true, || {
+        marked = mark(&source).get_timestamp("operationTime").unwrap();
+        marked.time > copied.time
+    });
+    let stream = doc! {"$changeStream": {"startAtOperationTime": marked}};
+    let mut change = None;
+    eventually(true, || {
+        let reply = source.run("app", doc! {"aggregate": 1, "pipeline": [&stream], "cursor": {"batchSize": 1}});
+        change = reply.get_document("cursor").unwrap().get_array("firstBatch").unwrap().first().cloned();
+        change.is_some()
+    });
+    let token = doc! {"resumeToken": change.unwrap().as_document().unwrap().get("_id")};
+    let lsn =
+        format!("{:08x}{:08x}|{}", marked.time, marked.increment, BASE64_STANDARD.encode(token.to_vec().unwrap()));
+    storage.replace("powersync", "sync_rules", rules(1, "ACTIVE", Some(&lsn)));
+    // Otherwise the copy would be refused for being behind the checkpoint.
+    eventually(true, || {
+        copy.run("other", doc! {"insert": "visits", "documents": [{}], "writeConcern": {"w": "majority"}});
+        copy.head()[..8] > lsn[..8]
+    });
+    let stored = storage.uri(USER, "powersync");
+    let agent = watch(&[("true", &stored, &source.uri(USER, "app")), ("copy", &stored, &copy.uri(USER, "app"))]);
+    expect(&agent, "true", "idle measured 0");
+    expect(&agent, "copy", "unknown unknown source config null");
 }
 
 #[test]

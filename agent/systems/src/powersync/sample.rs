@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use lagline_core::{Cause, Time};
+use mongodb::bson::Document;
 use serde::{Deserialize, Serialize};
 
 use super::patterns::TablePatterns;
@@ -35,6 +37,18 @@ impl Lsn {
             // MySQL's transaction number, before its GTID, file and offset, or Convex's time.
             position.parse().ok().map(Lsn::Other)
         }
+    }
+
+    /// Whether a MongoDB position is that of a change, and not only a time up to which the stream has looked.
+    pub fn is_of_change(text: &str) -> bool {
+        /// In a token, these follow a type byte and the cluster time: its version, and the type of an event.
+        const EVENT: &str = "2B042C0100";
+        let is_event = || {
+            let bytes = BASE64_STANDARD.decode(text.split_once('|')?.1).ok()?;
+            let stored = Document::from_reader(&bytes[..]).ok()?;
+            Some(stored.get_document("resumeToken").ok()?.get_str("_data").ok()?.get(18..)?.starts_with(EVENT))
+        };
+        is_event().unwrap_or(false)
     }
 
     /// When the source was there, by its own clock.
@@ -75,6 +89,8 @@ pub struct SyncRules {
     pub slot: Option<String>,
     /// What clients can see. There is none until the first snapshot has ended.
     pub checkpoint: Option<Lsn>,
+    /// The source has a change at exactly that checkpoint.
+    pub is_at_change: bool,
     /// Where PowerSync would resume. It can be ahead of the checkpoint, and is not committed.
     pub resume: Option<Lsn>,
     pub operations: Option<u64>,
@@ -181,4 +197,15 @@ fn positions_are_read_in_every_form() {
     assert_eq!(texts.map(Lsn::parse), [mongo, mongo, Some(Lsn::Postgres(0x1_0194_a838)), None, None, None]);
     let others = ["0000000000001306|6111b0a7:1306|binlog.000002|1755", "00000000:00000020:0003", "1798716301000000000"];
     assert_eq!(others.map(Lsn::parse), [1306, 32, 1_798_716_301_000_000_000].map(|at| Some(Lsn::Other(at))));
+}
+
+#[test]
+fn only_the_token_of_an_event_is_that_of_a_change() {
+    let position = |token: &str| {
+        let stored = mongodb::bson::doc! {"resumeToken": {"_data": token}};
+        format!("6b3638ca00000002|{}", BASE64_STANDARD.encode(stored.to_vec().unwrap()))
+    };
+    let texts = ["826B3638CA000000022B042C0100296E5A1004", "826B3638CA000000022B0429296E1404", "82"].map(position);
+    assert_eq!(texts.map(|text| Lsn::is_of_change(&text)), [true, false, false]);
+    assert!(!Lsn::is_of_change("6b3638ca00000002|3wAAAANy") && !Lsn::is_of_change("6b3638ca00000002"));
 }

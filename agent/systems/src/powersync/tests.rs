@@ -1,6 +1,8 @@
 use std::time::Duration;
 
-use lagline_core::{Assessment, Cause, ErrorClass, Expectations, PollFailure, Side, Time, Tracker, powersync_cause};
+use lagline_core::{
+    Assessment, Cause, ErrorClass, Expectations, PollFailure, Side, Sight, Time, Tracker, powersync_cause,
+};
 use serde_json::{Value, json};
 
 use super::patterns::TablePatterns;
@@ -78,6 +80,7 @@ fn at(now: u64, written: u64, reached: u64) -> Result<SyncRules, ErrorClass> {
         state,
         slot: None,
         checkpoint,
+        is_at_change: false,
         resume: checkpoint,
         operations: Some(reached),
         quiet,
@@ -161,6 +164,7 @@ fn the_storage_alone_shows_life() {
     let cases: &[(&str, Stored, &str)] = &[
         ("idle", |t| mysql(999, t), "idle: -"),
         ("its clock is slow", |t| SyncRules { quiet: Some(Duration::from_secs(50 + t % 30)), ..mysql(999, t) }, "idle: -"),
+        ("a frozen link, and its clock is fast", |t| SyncRules { quiet: Some(Duration::ZERO), ..mysql(90, t) }, "idle stalled: 210"),
         ("a frozen link", |t| mysql(90, t), "idle stalled: 210"),
         ("killed", |t| SyncRules { lock: if t < 150 { Lock::Held } else { Lock::Expired }, ..mysql(90, t) }, "idle silent stalled: 210 process lock_expired"),
         ("shut down", |t| SyncRules { lock: if t < 95 { Lock::Held } else { Lock::Released }, was_shut_down: t >= 95, ..mysql(90, t) }, "idle silent stalled: 210 process shut_down"),
@@ -181,6 +185,20 @@ fn writes_past_the_majority_are_a_stall_at_the_source() {
         (Ok(stored(at(t, t - t % 60, 0).unwrap())), Some(Ok(SourceSample::Oplog(source))))
     };
     assert_eq!(story(&follow(70, found).0), "idle unknown stalled: 70 source majority_lost");
+}
+
+#[test]
+fn a_bound_beyond_idleness_is_a_backlog_although_the_checkpoint_moves() {
+    assert_eq!(story(&watch(300, |t| (at(t, t, t / 2), at_most(t - t / 2)))), "idle ok falling_behind: 150");
+    assert_eq!(story(&watch(100, |t| (at(t, t, t * 2), at_most(300 - t)))), "falling_behind catching_up: 200");
+}
+
+#[test]
+fn a_source_that_cannot_be_polled_leaves_a_moving_pipeline_unobserved() {
+    let refused: History = |t| (until(999, t), Err(ErrorClass::Denied));
+    for history in [refused, |t| (until(999, t), Err(ErrorClass::Unreachable))] {
+        assert!(watch(100, history)[1..].iter().all(|poll| poll.opinion.sight == Sight::Partial));
+    }
 }
 
 #[test]

@@ -26,6 +26,8 @@ pub struct StreamScope<'a> {
     /// Those that PowerSync has not met and may watch, by name and by a regular expression.
     pub named: &'a [String],
     pub wildcards: Option<String>,
+    /// A new index or collection counts as a change too. That takes MongoDB 6.0.
+    pub with_schema_changes: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -97,10 +99,14 @@ pub async fn first_change(client: &Client, scope: &StreamScope<'_>, from: u64, l
         // A rename names the collection that it replaces under `to`.
         doc! {"$or": any.iter().flat_map(|it| [doc! {"ns.coll": it}, doc! {"to.coll": it}]).collect::<Vec<_>>()}
     };
+    let mut options = doc! {"startAtOperationTime": start};
+    if scope.with_schema_changes {
+        options.insert("showExpandedEvents", true);
+    }
     let mut command = scope.collection.map_or(doc! {"aggregate": 1}, |collection| doc! {"aggregate": collection});
     command.extend(doc! {
         "pipeline": [
-            {"$changeStream": {"startAtOperationTime": start}},
+            {"$changeStream": options},
             {"$match": filter},
             {"$project": {"clusterTime": 1, "wallTime": 1, "ns": 1, "to": 1}},
         ],

@@ -3,6 +3,7 @@
 mod changes;
 mod clock;
 mod oplog;
+mod origin;
 mod wal;
 
 use lagline_core::ErrorClass;

@@ -10,7 +10,7 @@ use mongodb::error::Result;
 use serde::Deserialize;
 
 use super::changes::{CHECKPOINTS, Scan, StreamScope, first_change, stamp};
-use super::{another_source, clock};
+use super::{another_source, clock, origin};
 use crate::polling::PollError;
 use crate::powersync::mongo::{HISTORY_LOST, MongoClient, TIME_LIMIT_EXCEEDED, UNAUTHORIZED, code};
 use crate::powersync::patterns::TablePatterns;
@@ -81,6 +81,7 @@ struct Refusals {
     oplog_start: bool,
     has_probed: bool,
     has_found_data: bool,
+    has_checked_origin: bool,
 }
 
 impl Refusals {
@@ -91,6 +92,7 @@ impl Refusals {
             oplog_start: false,
             has_probed: false,
             has_found_data: false,
+            has_checked_origin: false,
         }
     }
 }
@@ -152,6 +154,7 @@ impl Search {
                     watched: vec![name],
                     named: &self.patterns.names,
                     wildcards: self.patterns.wildcard_regex(),
+                    with_schema_changes: false,
                 }),
                 _ => scopes.push(StreamScope { database, collection: Some(name), ..StreamScope::default() }),
             }
@@ -166,11 +169,13 @@ pub struct OplogReader {
     refusals: Refusals,
     /// A resume position that the oplog is known to have lost.
     lost: Option<u64>,
+    /// It lacked the last change that was looked for, at which PowerSync had made a checkpoint.
+    is_copy: bool,
 }
 
 impl OplogReader {
     pub fn new(client: MongoClient) -> OplogReader {
-        OplogReader { client, search: Search::default(), refusals: Refusals::new(), lost: None }
+        OplogReader { client, search: Search::default(), refusals: Refusals::new(), lost: None, is_copy: false }
     }
 
     pub async fn read(&mut self, storage: &StorageSample) -> anyhow::Result<OplogSample> {
@@ -188,6 +193,10 @@ impl OplogReader {
         if let Some(checkpoint) = checkpoint {
             self.search.follow(checkpoint, storage);
             self.check_for_data(&client).await?;
+            if storage.rules.is_at_change {
+                self.check_origin(&client, checkpoint).await?;
+            }
+            ensure!(!self.is_copy, another_source());
             self.scan(&client, resume).await?;
         }
         let start = self.oplog_start(&client).await?;
@@ -227,6 +236,21 @@ impl OplogReader {
         }
         let message = "it holds none of the watched collections, so it is not the source that PowerSync read";
         bail!(PollError::new(ErrorClass::Config, message))
+    }
+
+    async fn check_origin(&mut self, client: &Client, change: u64) -> Result<()> {
+        if self.refusals.has_checked_origin && !self.is_copy || self.refusals.streams != StreamRight::Database {
+            return Ok(());
+        }
+        match origin::has_change_at(client, &self.search.tables, change, self.client.time_limit() / 4).await {
+            Ok(None) => return Ok(()),
+            Ok(Some(has_it)) => self.is_copy = !has_it,
+            // A missing grant, a short oplog or a slow scan proves nothing.
+            Err(error) if code(&error).is_some() => {}
+            Err(error) => return Err(error),
+        }
+        self.refusals.has_checked_origin = true;
+        Ok(())
     }
 
     async fn scan(&mut self, client: &Client, resume: Option<u64>) -> Result<()> {

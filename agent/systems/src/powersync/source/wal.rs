@@ -31,8 +31,8 @@ impl WalReader {
         // Before the head, so that the head is past every write that they count.
         let watched_writes = self.watched_writes(storage.tables.as_deref().unwrap_or_default()).await?;
         // A wildcard's new table is not among them until PowerSync has reached it.
-        let has_wildcard = storage.patterns.as_ref().is_some_and(|patterns| !patterns.wildcards.is_empty());
-        let watched_writes = watched_writes.filter(|_| !has_wildcard);
+        let may_have_wildcard = storage.patterns.as_ref().is_none_or(|patterns| !patterns.wildcards.is_empty());
+        let watched_writes = watched_writes.filter(|_| !may_have_wildcard);
         let asked = SystemTime::now();
         let clock = self.slots.ask("SELECT extract(epoch FROM clock_timestamp())::text", &[]).await?;
         let clock_offset = clock.and_then(|theirs| clock::offset(theirs.parse().ok()?, asked));

@@ -97,8 +97,24 @@ impl Instance {
             slope,
             ..Evidence::new(None, self.backlog(lag), lag)
         };
-        let judged = judge(evidence, expected);
+        let mut judged = judge(evidence, expected);
+        if judged.status == Status::Unknown && judged.sight == Sight::Clear && self.last.source_failure.is_some() {
+            judged.sight = Sight::Partial;
+        }
+        if let Some(age) = self.old_checkpoint(expected).filter(|_| matches!(judged.status, Status::Ok | Status::Idle))
+        {
+            let is_gaining = self.trend.slope().is_some_and(|slope| slope < 0.0);
+            judged.status = if is_gaining { Status::CatchingUp } else { Status::FallingBehind };
+            judged.reason =
+                format!("its checkpoint is {} behind the source, which idleness does not explain", duration(age));
+        }
         Opinion { lag: self.lag(rules, judged.status.is_down(), now, expected), ..judged }
+    }
+
+    /// A bound proves a backlog once it is longer than an idle PowerSync lets it grow.
+    fn old_checkpoint(&self, expected: &Expectations) -> Option<Duration> {
+        let bound = self.seen_lag().filter(|reading| reading.quality == Quality::UpperBound)?.lag?;
+        (bound > KEEPALIVE_WITHIN.max(expected.lag_objective.unwrap_or_default())).then_some(bound)
     }
 
     fn lag(&self, rules: &SyncRules, is_in_trouble: bool, now: Time, expected: &Expectations) -> Reading {
@@ -303,12 +319,14 @@ impl Instance {
             let cost = if matches!(self.source(), Some(SourceSample::Wal(_))) { "all WAL counts as lag" } else { COST };
             lacks("source_tables", format!("The storage's list of watched tables cannot be read, so {cost}."));
         }
+        if let Some(source) = self.source().filter(|_| self.storage().is_some_and(|stored| stored.patterns.is_none())) {
+            let cost = match source {
+                SourceSample::Oplog(_) => "collection. While others are written to, the lag is only an upper bound",
+                SourceSample::Wal(_) => "table. All WAL counts as lag until the slot confirms it",
+            };
+            lacks("content", format!("The text of the sync rules cannot be read, so a wildcard may match any {cost}."));
+        }
         if let Some(SourceSample::Oplog(oplog)) = self.source() {
-            if self.storage().is_some_and(|stored| stored.patterns.is_none()) {
-                let message = "The text of the sync rules cannot be read, so a wildcard may match any collection. \
-                    While others are written to, the lag is only an upper bound.";
-                lacks("content", message.to_owned());
-            }
             if !oplog.may_read_changes {
                 lacks("changeStream", format!("The source's role lacks find and changeStream, so {COST}."));
             }

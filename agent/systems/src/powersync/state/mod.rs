@@ -109,7 +109,10 @@ impl Instance {
             self.moved_at = now;
         }
         self.resume = rules.resume;
-        self.written_at = written_at.unwrap_or_default();
+        // A write that is stamped in the future must not pass for a new one at each poll.
+        let is_same_write = before.is_some_and(|it| it.rules.written == rules.written);
+        let known = self.written_at.wall().filter(|_| is_same_write);
+        self.written_at = written_at.map_or(Time::UNKNOWN, |at| known.map_or(at, |known| at.min(known)));
         if self.operations.is_some() && rules.operations > self.operations {
             self.stored_at = written_at.unwrap_or(now);
             update.committed(self.stored_at);

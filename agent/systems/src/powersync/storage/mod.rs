@@ -64,6 +64,7 @@ impl StoredRules {
             let unknown = || PollError::new(ErrorClass::Config, "its checkpoint has a form that lagline does not know");
             Ok(text.map(|text| Lsn::parse(&text).with_context(unknown)).transpose()?.filter(|lsn| !lsn.is_zero()))
         };
+        let is_at_change = self.checkpoint_lsn.as_deref().is_some_and(Lsn::is_of_change);
         let checkpoint = position(self.checkpoint_lsn)?;
         let error = self.fatal_error.as_deref().map(powersync_cause);
         Ok(SyncRules {
@@ -71,6 +72,7 @@ impl StoredRules {
             state: self.state,
             slot: self.slot_name,
             checkpoint,
+            is_at_change,
             resume: position(self.resume_lsn)?.max(checkpoint),
             operations: self.operations,
             quiet: self.quiet,
