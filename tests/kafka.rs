@@ -80,7 +80,8 @@ fn each_scene_is_judged_by_batches_and_by_time() {
     brokers.await_poll();
     assert_eq!(brokers.requests(FETCH), fetches);
     // Whatever else there is may join a group or write.
-    let harmless = [FETCH, LIST_OFFSETS, METADATA, OFFSET_FETCH, LIST_GROUPS, API_VERSIONS, DESCRIBE_CONFIGS];
+    let harmless =
+        [FETCH, LIST_OFFSETS, METADATA, OFFSET_FETCH, DESCRIBE_GROUPS, LIST_GROUPS, API_VERSIONS, DESCRIBE_CONFIGS];
     assert!(brokers.lock().requests.keys().eq(&harmless));
 }
 
@@ -145,6 +146,55 @@ fn a_stall_lasts_until_the_partition_that_is_stuck_moves() {
     assert_eq!(agent.pipeline("hung")["cause"]["subject"], "hung-0");
     brokers.run("hung", "at 10");
     expect(&agent, "hung", "ok 0");
+}
+
+#[test]
+fn trouble_outlasts_the_offsets_that_showed_it() {
+    let brokers = Brokers::start(1);
+    brokers.run("stuck", "write 10 2, at 4, partition 1, write 5 1, at 5");
+    brokers.run("lost", "write 100 5, at 10, delete 100");
+    brokers.run("sound", "write 10 2, at 10");
+    brokers.lock().groups.get_mut("stuck").unwrap().insert("sound".to_owned(), [(0, 10)].into());
+    let agent = polling(&brokers.address(), Value::Null, IMPATIENT);
+    let whole = brokers.lock().groups.clone();
+    let expect_whole = || {
+        brokers.lock().groups = whole.clone();
+        expect(&agent, "stuck", "stalled no_commit 2h reported +6");
+        expect(&agent, "lost", "failed records_lost +90 records_lost");
+        expect(&agent, "sound", "ok 0");
+    };
+    expect_whole();
+
+    brokers.lock().groups.get_mut("stuck").unwrap().get_mut("stuck").unwrap().remove(&0);
+    brokers.await_poll();
+    expect(&agent, "stuck", "stalled no_commit 2h reported +6");
+    brokers.lock().groups.get_mut("stuck").unwrap().remove("stuck");
+    expect(&agent, "stuck", "stalled offsets_vanished");
+    expect_whole();
+
+    brokers.lock().groups.clear();
+    expect(&agent, "stuck", "stalled offsets_vanished");
+    expect(&agent, "lost", "failed offsets_vanished records_lost");
+    expect(&agent, "sound", "unknown");
+    expect_whole();
+    agent.await_metric("group_lost_offsets_total", "\"lost\"", 90);
+}
+
+#[test]
+fn a_topic_without_offsets_counts_if_it_is_assigned_or_hidden() {
+    let brokers = Brokers::start(1);
+    ["g", "unread", "both"].iter().for_each(|name| brokers.run(name, "write 10 2, at 10"));
+    brokers.lock().groups.get_mut("both").unwrap().insert("g".to_owned(), [(0, 10)].into());
+    brokers.lock().assigned = [("g".to_owned(), vec!["g".to_owned(), "unread".to_owned()])].into();
+    let agent = polling(&brokers.address(), Value::Null, IMPATIENT);
+    expect(&agent, "g", "ok 0 uncommitted_partitions");
+    expect(&agent, "both", "ok 0");
+    brokers.run("unread", "write 3 0");
+    eventually(json!("unread-0"), || agent.pipeline("g")["cause"]["subject"].clone());
+    brokers.lock().hidden = vec!["both".to_owned()];
+    expect(&agent, "both", "unknown kafka_29");
+    brokers.lock().hidden.clear();
+    expect(&agent, "both", "ok 0");
 }
 
 #[test]
@@ -244,7 +294,9 @@ fn no_malformed_reply_stops_the_agent() {
     let brokers = Brokers::start(1);
     brokers.run("g", "send 5 3, abort 3, write 5 2, at 0");
     // Some requests are made only once, so each kind gets an agent of its own.
-    for key in [API_VERSIONS, METADATA, LIST_GROUPS, OFFSET_FETCH, LIST_OFFSETS, FETCH, DESCRIBE_CONFIGS] {
+    for key in
+        [API_VERSIONS, METADATA, LIST_GROUPS, DESCRIBE_GROUPS, OFFSET_FETCH, LIST_OFFSETS, FETCH, DESCRIBE_CONFIGS]
+    {
         let mut turn = 0;
         brokers.lock().tamper = Some(Box::new(move |asked, _, reply| {
             if asked == key {

@@ -36,7 +36,7 @@ import org.apache.kafka.common.serialization.StringSerializer;
  * begin, commit, abort                      Puts the writes between them in a transaction.
  * start|end TOPIC PARTITION                 Gives the partition's first offset, or the one after its last.
  * set GROUP TOPIC PARTITION OFFSET          Commits an offset without joining the group.
- * consume GROUP TOPIC classic|consumer      Joins the group by that protocol, and from then on reads and commits.
+ * consume GROUP TOPIC,... classic|consumer  Joins the group by that protocol, and from then on reads and commits.
  * consumed                                  Gives the number of records that it has read and committed.
  * </pre>
  */
@@ -156,7 +156,7 @@ public class Client {
     }
 
     /** It commits the offset after its last record, as applications do, and so comes to rest before a marker. */
-    void consume(String group, String topic, String protocol) {
+    void consume(String group, String topics, String protocol) {
         Map<String, Object> settings = new HashMap<>(Map.of(
                 "bootstrap.servers", broker,
                 "group.id", group,
@@ -169,11 +169,11 @@ public class Client {
             settings.put("session.timeout.ms", 600_000);
         }
         var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
-        consumer.subscribe(List.of(topic));
+        consumer.subscribe(List.of(topics.split(",")));
         while (true) {
             var records = consumer.poll(Duration.ofSeconds(1));
             Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
-            records.forEach(it -> offsets.put(new TopicPartition(topic, it.partition()), new OffsetAndMetadata(it.offset() + 1)));
+            records.forEach(it -> offsets.put(new TopicPartition(it.topic(), it.partition()), new OffsetAndMetadata(it.offset() + 1)));
             if (!offsets.isEmpty()) {
                 consumer.commitSync(offsets, Duration.ofMinutes(10));
                 consumed += records.count();

@@ -18,10 +18,9 @@ fn hours_ago(hours: i64) -> i64 {
     Timestamp::now().as_millisecond() - hours * 3_600_000
 }
 
-/// The group and its topic have the same name.
-fn consumer(broker: &Broker, name: &str, protocol: &str) -> Dialogue {
+fn consumer(broker: &Broker, group: &str, topics: &str, protocol: &str) -> Dialogue {
     let mut client = broker.client();
-    client.run(&format!("consume {name} {name} {protocol}"));
+    client.run(&format!("consume {group} {topics} {protocol}"));
     client
 }
 
@@ -43,11 +42,13 @@ fn a_consumer_of_either_protocol_is_seen_to_keep_up_freeze_and_recover() {
     let mut producer = broker.client();
     let agent = polling(&broker.address, Value::Null, IMPATIENT);
     for name in ["classic", "consumer"] {
-        producer.run(&format!("topic {name} 1 1; write {name} 0 10; write {name} 1 20"));
-        let mut consumer = consumer(&broker, name, name);
+        producer.run(&format!("topic {name}-quiet 1; topic {name} 1 1; write {name} 0 10; write {name} 1 20"));
+        let mut consumer = consumer(&broker, name, &format!("{name},{name}-quiet"), name);
         await_consumed(&mut consumer, 30);
         expect(&agent, name, "ok 0");
         eventually(json!("Stable"), || agent.pipeline(name)["groups"][0]["state"].clone());
+        // Only its assignment shows the topic in which it has never committed.
+        eventually(json!(3), || agent.pipeline(name)["groups"][0]["partition_count"].clone());
 
         consumer.process.signal(Signal::STOP);
         let first: i64 = producer.run(&format!("write {name} 1 5")).parse().unwrap();
@@ -69,7 +70,7 @@ fn markers_and_aborted_records_are_no_lag_and_records_lost_to_retention_are_coun
     let mut producer = broker.client();
     let stamp = hours_ago(2);
     producer.run(&format!("topic paid 1; topic late 1; write late 0 100 {stamp}"));
-    let mut consumer = consumer(&broker, "paid", "classic");
+    let mut consumer = consumer(&broker, "paid", "paid", "classic");
     let agent = polling(&broker.address, Value::Null, PATIENT);
 
     // Each step gives the records that a consumer may read, and the partition's end, which markers take further.

@@ -17,6 +17,7 @@ pub const LIST_OFFSETS: i16 = 2;
 pub const METADATA: i16 = 3;
 pub const OFFSET_FETCH: i16 = 9;
 pub const FIND_COORDINATOR: i16 = 10;
+pub const DESCRIBE_GROUPS: i16 = 15;
 pub const LIST_GROUPS: i16 = 16;
 pub const SASL_HANDSHAKE: i16 = 17;
 pub const API_VERSIONS: i16 = 18;
@@ -41,7 +42,11 @@ pub struct Cluster {
     pub topics: BTreeMap<String, Vec<Log>>,
     /// Offsets by group, topic and partition.
     pub groups: BTreeMap<String, BTreeMap<String, BTreeMap<i32, i64>>>,
+    /// The topics of which the one member of a group has the first partition.
+    pub assigned: BTreeMap<String, Vec<String>>,
     pub rights: Rights,
+    /// Topics that may not be described, whatever the other rights are.
+    pub hidden: Vec<String>,
     pub retention_ms: Option<i64>,
     pub tls: Option<Arc<rustls::ServerConfig>>,
     /// The SASL mechanism that it asks for.
@@ -164,9 +169,10 @@ impl Cluster {
     fn answer(&self, id: usize, key: i16, version: i16, mut request: &[u8]) -> Vec<u8> {
         let mut out = Reply::default();
         match key {
-            API_VERSIONS => out.i16(0).array(0..70, |out, key| out.i16(key).i16(0).i16(self.newest_of(key))),
+            API_VERSIONS => out.i16(0).array(0..69, |out, key| out.i16(key).i16(0).i16(self.newest_of(key))),
             METADATA => self.metadata(version, &mut request, &mut out),
             LIST_GROUPS => self.list_groups(id, version, &mut out),
+            DESCRIBE_GROUPS => self.describe_group(&string(&mut &request[4..]), &mut out),
             FIND_COORDINATOR => self.coordinator(version, &mut out),
             OFFSET_FETCH => self.offsets(version, &string(&mut request), &mut out),
             LIST_OFFSETS => self.list_offsets(id, version, &mut request, &mut out),
@@ -189,8 +195,10 @@ impl Cluster {
             out.i32(id as i32).string("127.0.0.1").i32((*port).into()).i16(-1)
         });
         out.string("model").i32(0).array(topics, |out, topic| {
-            let count = self.topics.get(&topic).map_or(0, Vec::len);
-            out.i16(if count == 0 { 3 } else { 0 }).string(&topic).raw(&[0]);
+            let is_hidden = self.hidden.contains(&topic);
+            let count = self.topics.get(&topic).filter(|_| !is_hidden).map_or(0, Vec::len);
+            let absence = if is_hidden { 29 } else { 3 };
+            out.i16(if count == 0 { absence } else { 0 }).string(&topic).raw(&[0]);
             out.array(0..count, |out, index| {
                 let leader = (index % self.ports.len()) as i32;
                 out.i16(0).i32(index as i32).i32(leader).zeros_if(version >= 7, 4);
@@ -225,9 +233,19 @@ impl Cluster {
         out.raw(&[0])
     }
 
+    fn describe_group<'r>(&self, group: &str, out: &'r mut Reply) -> &'r mut Reply {
+        let mut given = Reply::default();
+        let topics = self.assigned.get(group).cloned().unwrap_or_default();
+        given.i16(3).array(topics, |out, topic| out.string(&topic).i32(1).i32(0)).i32(-1);
+        out.i32(0).i32(1).i16(0).string(group).string("Stable").string("consumer").string("range");
+        out.i32(1).string("member").i16(-1).string("client").string("host").i32(0);
+        out.i32(given.0.len() as i32).raw(&given.0).i32(0)
+    }
+
     fn offsets<'r>(&self, version: i16, group: &str, out: &'r mut Reply) -> &'r mut Reply {
         let topics = self.groups.get(group).filter(|_| self.rights >= Rights::DescribeTopics);
-        out.zeros_if(version >= 3, 4).array(topics.into_iter().flatten(), |out, (topic, offsets)| {
+        let topics: Vec<_> = topics.into_iter().flatten().filter(|(topic, _)| !self.hidden.contains(topic)).collect();
+        out.zeros_if(version >= 3, 4).array(topics, |out, (topic, offsets)| {
             out.string(topic).array(offsets, |out, (index, offset)| {
                 out.i32(*index).i64(*offset).zeros_if(version >= 5, 4).i16(0).i16(0)
             })

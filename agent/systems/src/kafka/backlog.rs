@@ -109,6 +109,8 @@ impl Bookmark {
     }
 
     pub fn observe(&mut self, committed: Option<i64>, log: &PartitionLog, now: Time) {
+        // An offset that has expired, or that an answer leaves out, has delivered nothing.
+        let committed = committed.or(self.committed.filter(|_| log.end >= self.clear_to));
         // An offset that goes back has been reset, and an end that does has been truncated.
         if committed < self.committed || log.end < self.clear_to {
             *self = Bookmark::new(committed, log, now);

@@ -70,7 +70,7 @@ pub struct GroupRule {
     pub name: Parsed<Glob>,
     /// The pipeline that the matches belong to. By default, each is a pipeline named after it.
     pub pipeline: Option<Parsed<PipelineId>>,
-    /// Globs of the topics that count. By default, all in which the group has an offset, even those that it has stopped reading.
+    /// Globs of the topics that count. By default, all that the group is assigned or has an offset in, even those that it has stopped reading.
     #[serde(default)]
     pub topics: Vec<Parsed<Glob>>,
 }

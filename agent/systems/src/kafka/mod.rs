@@ -1,5 +1,6 @@
 //! Kafka consumer groups, judged by their offsets and by the age of the oldest record that they owe.
 
+mod assignments;
 mod backlog;
 mod bisection;
 mod client;
@@ -26,6 +27,7 @@ use self::sample::GroupSample;
 pub use self::show::KafkaDetail;
 pub use self::state::Groups;
 use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
+use crate::util::clock;
 
 pub struct Kafka {
     input: Arc<KafkaInput>,
@@ -59,9 +61,10 @@ impl PolledSystem for Kafka {
     }
 
     async fn poll(&mut self, out: &mut Outlet<'_, Groups>) -> anyhow::Result<()> {
-        let known = out.with_states(|states| {
+        let now = clock::now();
+        let known = out.with_states(move |states| {
             let all = states.pipelines().filter_map(|pipeline| states.get(pipeline));
-            all.flat_map(Groups::judged).map(str::to_owned).collect()
+            all.flat_map(|groups| groups.judged(now)).collect()
         });
         let known = known.await?;
         let found = match self.poller.poll(known, out.schedule).await {

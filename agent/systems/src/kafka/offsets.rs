@@ -139,6 +139,23 @@ impl Extents {
         self.partitions.range(first..=last)
     }
 
+    pub fn is_deleted(&self, topic: &Arc<str>) -> bool {
+        self.refused_topics.get(topic).is_some_and(|refusal| refusal.is(KafkaError::UNKNOWN_TOPIC))
+    }
+
+    /// Why a topic that may exist cannot be asked about.
+    pub fn denial(&self, topic: &Arc<str>) -> Option<PollError> {
+        let refusal = self.refused_topics.get(topic).filter(|_| !self.is_deleted(topic))?;
+        Some(refusal.explain(&format!("topic {topic}")))
+    }
+
+    /// The same for a topic or for any of its partitions.
+    pub fn refusal(&self, topic: &Arc<str>) -> Option<PollError> {
+        let mut refused = self.of_topic(topic).filter_map(|(id, extent)| Some((id.index, extent.as_ref().err()?)));
+        let of_partition = || refused.next().map(|(index, it)| it.explain(&format!("partition {topic}-{index}")));
+        self.denial(topic).or_else(of_partition)
+    }
+
     /// Whether an offset is before the start of its partition.
     pub fn have_passed(&self, offsets: &Committed) -> bool {
         offsets.iter().any(|(id, offset)| matches!(self.partitions.get(id), Some(Ok((start, _))) if offset < start))

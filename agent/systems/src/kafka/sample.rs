@@ -14,8 +14,21 @@ pub struct GroupSample {
     pub partitions: Vec<PartitionSample>,
     /// Why some or all of its partitions are left out.
     pub failure: Option<PollFailure>,
+    /// Those in which it has had offsets, and has none in this answer.
+    pub missing_topics: Vec<String>,
     /// Batches could not be read, so markers cannot be told from records.
     pub lacks_read_right: bool,
+}
+
+impl GroupSample {
+    /// Nothing of the group is left out.
+    pub fn is_whole(&self) -> bool {
+        self.failure.is_none() && self.missing_topics.is_empty()
+    }
+
+    pub fn has_no_members(&self) -> bool {
+        self.state.as_deref() == Some("Empty")
+    }
 }
 
 #[derive(Debug)]

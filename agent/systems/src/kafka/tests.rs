@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use lagline_core::{ErrorClass, Expectations, Freshness, PollMoment, Quality, Side, Time, Tracker};
+use lagline_core::{ErrorClass, Expectations, Freshness, PollMoment, Quality, Side, Time, Tracker, Update};
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 use super::backlog::{Bookmark, PartitionLog, Sighting};
 use super::bisection::Bisection;
@@ -56,6 +59,18 @@ impl Watch {
             }
             sample.partitions.push(bookmark.sample(&partition(index), log, now));
         }
+        self.take(second, sample)
+    }
+
+    /// An answer without the group's offsets. `None` once the group is forgotten.
+    fn hear_empty_answer(&mut self, second: i64) -> Option<String> {
+        let (_, topics) = self.groups.judged(at(second)).find(|(_, topics)| !topics.is_empty())?;
+        let missing_topics = topics.iter().map(ToString::to_string).collect();
+        Some(self.take(second, GroupSample { missing_topics, ..GroupSample::default() }))
+    }
+
+    fn take(&mut self, second: i64, sample: GroupSample) -> String {
+        let now = at(second);
         let moment = PollMoment { system: Kafka::SYSTEM, now: Some(now), after_gap: false };
         let id = "g".parse().unwrap();
         self.tracker.update(&id, moment, |update| self.groups.observe(vec![sample], false, now, update)).unwrap();
@@ -119,6 +134,86 @@ fn a_stall_outlasts_a_restart() {
     before.poll(0, &[busy(0, 0)]);
     let groups = rmp_serde::from_slice(&rmp_serde::to_vec_named(&before.groups).unwrap()).unwrap();
     assert_eq!(Watch { groups, ..Watch::default() }.poll(100, &[busy(100, 0)]), "stalled no_commit");
+}
+
+#[test]
+fn a_group_that_vanishes_is_forgotten_after_a_minute_and_one_in_trouble_after_a_day() {
+    for (committed, last_word, last_second) in [(100, "unknown", 160), (0, "stalled offsets_vanished", 86_500)] {
+        let mut watch = Watch::default();
+        watch.poll(0, &[busy(0, 0)]);
+        watch.poll(100, &[busy(100, committed)]);
+        watch.groups = rmp_serde::from_slice(&rmp_serde::to_vec_named(&watch.groups).unwrap()).unwrap();
+        let said = (110..90_000).step_by(INTERVAL).map_while(|second| Some((watch.hear_empty_answer(second)?, second)));
+        assert_eq!(said.last(), Some((last_word.to_owned(), last_second)));
+    }
+}
+
+#[test]
+fn trouble_whose_offsets_vanish_ends_once_the_work_has_moved_elsewhere() {
+    for (is_another_group, state, is_remembered) in
+        [(true, "Stable", false), (false, "Stable", false), (false, "Empty", true)]
+    {
+        let mut watch = Watch::default();
+        watch.poll(0, &[busy(0, 0)]);
+        watch.poll(100, &[busy(100, 0)]);
+        let (log, id) = (PartitionLog::default(), PartitionId { topic: "other".into(), index: 0 });
+        for second in (110..200).step_by(INTERVAL) {
+            let mut elsewhere = Bookmark::new(Some(0), &log, at(second)).sample(&id, &log, at(second));
+            elsewhere.has_moved = true;
+            let (state, missing_topics) = (Some(state.to_owned()), vec!["t".to_owned()]);
+            let mut samples = vec![GroupSample { state, missing_topics, ..GroupSample::default() }];
+            samples.extend(is_another_group.then(|| GroupSample { name: "new".to_owned(), ..GroupSample::default() }));
+            samples.last_mut().unwrap().partitions.push(elsewhere);
+            let moment = PollMoment { system: Kafka::SYSTEM, now: Some(at(second)), after_gap: false };
+            let observe = |update: &mut Update<'_>| watch.groups.observe(samples, false, at(second), update);
+            watch.tracker.update(&"g".parse().unwrap(), moment, observe).unwrap();
+        }
+        assert_eq!(watch.groups.judged(at(200)).any(|(_, topics)| topics.contains("t")), is_remembered, "{state}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 64, failure_persistence: None, rng_seed: RngSeed::Fixed(1), ..Config::default() })]
+
+    /// Each turn is two minutes in which the group hangs or keeps up, so many empty answers, and then a whole one.
+    #[test]
+    fn empty_answers_neither_end_a_stall_nor_begin_one(turns in vec((any::<bool>(), 0..=6_u32), 1..20)) {
+        let (mut watch, mut second, mut committed) = (Watch::default(), 0, 0);
+        for (hangs, empty_answers) in turns {
+            for step in 0..=12 + empty_answers {
+                second += INTERVAL as i64;
+                committed = if hangs { committed } else { second };
+                let said = match (12..12 + empty_answers).contains(&step) {
+                    true => watch.hear_empty_answer(second),
+                    false => Some(watch.poll(second, &[busy(second, committed)])),
+                };
+                prop_assert!(said.is_some(), "it is forgotten");
+                prop_assert!(step < 11 || said.iter().all(|said| said.starts_with("stalled") == hangs), "{said:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_lower_bound_that_grows_is_no_trend() {
+    let mut watch = Watch::default();
+    // It works through a backlog that was there before the first poll, and whose stamps cannot be true.
+    let polls = (0..60).step_by(INTERVAL).map(|second| watch.poll(second, &[Some((second, 999, record(second, 999)))]));
+    assert_eq!(polls.collect::<Vec<_>>(), ["ok"; 6]);
+    let lag = watch.groups.assess(Freshness::Fresh(at(50)), &Expectations::default()).opinion.lag;
+    assert_eq!((lag.lag, lag.quality), (Some(Duration::from_secs(50)), Quality::LowerBound));
+}
+
+#[test]
+fn a_commit_that_is_found_after_an_outage_shows_no_recovery() {
+    let mut watch = Watch::default();
+    let awaits = [(0, busy(0, 0)), (10, None), (200, busy(200, 5)), (210, busy(210, 5)), (220, busy(220, 220))].map(
+        |(second, seen)| {
+            watch.poll(second, &[seen]);
+            watch.groups.assess(Freshness::Fresh(at(second)), &Expectations::default()).opinion.awaits_delivery
+        },
+    );
+    assert_eq!(awaits[2..], [true, true, false]);
 }
 
 #[test]

@@ -13,7 +13,6 @@ use crate::connect::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, StoredOff
 /// A reader that is behind has never paused for longer than this.
 const READING_WITHIN: Duration = Duration::from_secs(3);
 const BUSY_WITHIN: Duration = Duration::from_secs(15);
-const MISSED_FOR: Duration = Duration::from_hours(24);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -62,10 +61,9 @@ impl ConnectorRole {
 }
 
 impl WatchedConnector {
-    /// Whether a listing that lacks it is no reason to forget it. Trouble does not end with its vanishing.
+    /// Whether a listing that lacks it is no reason to forget it.
     pub fn is_remembered(&self, now: Time) -> bool {
-        let is_missed = |was_down: bool| was_down && !self.is_replaced && self.absence.length(now) < MISSED_FOR;
-        self.was_down.is_some_and(|was_down| !self.absence.is_proven(now) || is_missed(was_down))
+        self.was_down.is_some_and(|was_down| self.absence.is_remembered(was_down && !self.is_replaced, now))
     }
 
     /// Returns whether records have been delivered since the poll before.

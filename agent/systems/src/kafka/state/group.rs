@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use lagline_core::words::{counted, duration};
 use lagline_core::{
-    Backlog, Basis, Cadence, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Opinion, Setting, Side,
-    Symptom, Threshold, Time, Trend, Wait, judge,
+    Backlog, Basis, Cadence, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Opinion, Quality, Setting,
+    Side, Status, Symptom, Threshold, Time, Trend, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
 use super::summary::GroupSummary;
+use super::topics::ReadTopics;
 use crate::kafka::sample::{GroupSample, PartitionBacklog, PartitionSample};
 
 /// A Kafka Connect sink commits once a minute.
@@ -53,6 +54,10 @@ pub struct ConsumerGroup {
     waits: Cadence,
     moved_at: Time,
     trend: Trend,
+    pub topics: ReadTopics,
+    /// The last commit between two polls in a row. One that is found after an outage may be from before it.
+    #[serde(skip)]
+    seen_moving_at: Time,
     #[serde(skip)]
     pub summary: Option<GroupSummary>,
 }
@@ -76,17 +81,28 @@ impl CommitWait {
         let (topic, partition) = (waiting.id.topic.to_string(), waiting.id.index);
         CommitWait { topic, partition, committed: waiting.committed, since: waiting.resting_since, is_unseen: false }
     }
+
+    fn name(&self) -> String {
+        format!("{}-{}", self.topic, self.partition)
+    }
 }
 
 impl ConsumerGroup {
     /// Returns whether it has committed since the poll before.
-    pub fn observe(&mut self, sample: GroupSample, now: Time, unbroken: bool) -> bool {
+    pub fn observe(&mut self, sample: GroupSample, now: Time, unbroken: bool, expected: &Expectations) -> bool {
         let has_moved = sample.partitions.iter().any(|partition| partition.has_moved);
         self.has_had_offsets |= !sample.partitions.is_empty();
         self.count_losses(&sample, now);
         self.follow_wait(&sample, now, unbroken);
-        let lag = self.summary.insert(GroupSummary::of(sample, now)).lag.lag;
-        match lag {
+        self.topics.observe(&sample, now);
+        if has_moved && unbroken && self.summary.as_ref().is_some_and(|before| before.failure.is_none()) {
+            self.seen_moving_at = now;
+        }
+        let summary = GroupSummary::of(sample, now);
+        let trouble = self.troubled_partition(&summary, expected);
+        let in_topic = trouble.as_ref().and_then(|(partition, status)| Some((partition.rsplit_once('-')?.0, *status)));
+        self.topics.note_trouble(in_topic, summary.failure.is_none());
+        match trend_figure(self.summary.insert(summary)) {
             Some(Duration::ZERO) => self.trend.clear(),
             Some(lag) if has_moved => self.trend.sample(now, lag),
             _ => {}
@@ -98,8 +114,7 @@ impl ConsumerGroup {
     }
 
     fn count_losses(&mut self, sample: &GroupSample, now: Time) {
-        let before =
-            if sample.failure.is_some() { self.counted_to.clone() } else { std::mem::take(&mut self.counted_to) };
+        let before = if sample.is_whole() { std::mem::take(&mut self.counted_to) } else { self.counted_to.clone() };
         for partition in &sample.partitions {
             let PartitionBacklog::Lost { from } = partition.backlog else { continue };
             let from = before.get(&partition.name()).map_or(from, |counted_to| from.max(*counted_to));
@@ -116,7 +131,8 @@ impl ConsumerGroup {
         let standing = self.longest_wait.take().and_then(|wait| {
             let is_its = |it: &&PartitionSample| it.id.index == wait.partition && *it.id.topic == wait.topic;
             let Some(partition) = sample.partitions.iter().find(is_its) else {
-                return sample.failure.is_some().then_some(CommitWait { is_unseen: true, ..wait });
+                let may_stand = sample.failure.is_some() || sample.missing_topics.contains(&wait.topic);
+                return may_stand.then_some(CommitWait { is_unseen: true, ..wait });
             };
             if partition.has_moved && unbroken && !wait.is_unseen {
                 self.waits.note(now.elapsed(wait.since));
@@ -127,6 +143,16 @@ impl ConsumerGroup {
         let longest = sample.partitions.iter().filter(is_waiting).min_by_key(|partition| partition.resting_since);
         let waits = standing.into_iter().chain(longest.map(CommitWait::of));
         self.longest_wait = waits.min_by_key(|wait| (wait.is_unseen, wait.since));
+    }
+
+    /// Where it has failed or stalled.
+    fn troubled_partition(&self, summary: &GroupSummary, expected: &Expectations) -> Option<(String, Status)> {
+        let is_overdue = |wait: Wait| wait.waited > wait.threshold.limit(wait.usual, expected);
+        let resting = self.longest_wait.as_ref().filter(|_| self.commit_wait(summary).is_some_and(is_overdue));
+        let held_back = summary.held_back.as_ref().filter(|_| transaction_wait(summary).is_some_and(is_overdue));
+        let stalled = resting.map(CommitWait::name).or_else(|| held_back.map(|(_, partition)| partition.clone()));
+        let failed = summary.overtaken.clone().map(|partition| (partition, Status::Failed));
+        failed.or(stalled.map(|partition| (partition, Status::Stalled)))
     }
 
     /// How far the lag rises between commits while all is well.
@@ -141,13 +167,14 @@ impl ConsumerGroup {
             fault: self.fault(summary),
             waits: self.commit_wait(summary).into_iter().chain(transaction_wait(summary)).collect(),
             progress: is_busy.then(|| "is keeping up".to_owned()),
-            slope: self.trend.slope(),
+            slope: trend_figure(summary).and(self.trend.slope()),
             ..Evidence::new(Some(format!("group {name}")), self.backlog(summary), summary.lag)
         };
         let judged = judge(evidence, expected);
         Opinion {
             cause: judged.cause.map(|cause| if cause.subject.is_some() { cause } else { cause.about(name) }),
             slack: self.slack(),
+            awaits_delivery: is_owed && summary.at.since(self.seen_moving_at).is_none_or(|rest| rest >= self.slack()),
             // With nothing to read, a consumer that has hung looks like any other.
             basis: Basis { consumer: is_owed || is_busy, ..judged.basis },
             ..judged
@@ -160,6 +187,9 @@ impl ConsumerGroup {
             let symptom = Symptom::new(phrase).because(Side::Source, ErrorClass::Missing, "records_lost");
             return Some(Fault::Terminal(symptom.about(partition)));
         }
+        if let Some(fault) = self.topics.standing_fault(&summary.missing_topics) {
+            return Some(fault);
+        }
         if let Some(failure) = &summary.failure {
             let symptom = Symptom::new(format!("cannot be judged: {}", failure.message));
             return Some(Fault::Unseen(symptom.caused_by(failure.cause.clone())));
@@ -171,9 +201,9 @@ impl ConsumerGroup {
 
     fn commit_wait(&self, summary: &GroupSummary) -> Option<Wait> {
         let wait = self.longest_wait.as_ref().filter(|wait| !wait.is_unseen)?;
-        let (partition, waited) = (format!("{}-{}", wait.topic, wait.partition), summary.at.elapsed(wait.since));
+        let (partition, waited) = (wait.name(), summary.at.elapsed(wait.since));
         let phrase = format!("owes records of {partition}, has committed nothing there for {}", duration(waited));
-        let symptom = match summary.has_no_members() {
+        let symptom = match summary.has_no_members {
             true => Symptom::new(phrase + ", and has no members").because(
                 Side::Process,
                 ErrorClass::Crashed,
@@ -189,13 +219,16 @@ impl ConsumerGroup {
             Some(partition) => Backlog::Unproven(format!(
                 "is one offset behind in {partition}, which may be a record or a transaction's marker"
             )),
+            None if let Some(topic) = summary.missing_topics.first().filter(|_| summary.lag.lag.is_none()) => {
+                Backlog::Unproven(format!("no longer has offsets in {topic}"))
+            }
             None if self.longest_wait.is_some() => {
                 Backlog::Waiting(format!("is {} behind", counted(summary.offsets_behind, "offset")))
             }
             None if summary.held_back.is_some() => {
                 Backlog::Empty("has read all that it may; a producer's transaction is open".to_owned())
             }
-            None if summary.has_no_members() => Backlog::Empty("is caught up, and has no members".to_owned()),
+            None if summary.has_no_members => Backlog::Empty("is caught up, and has no members".to_owned()),
             None => Backlog::Empty("is caught up".to_owned()),
         }
     }
@@ -239,6 +272,11 @@ impl ConsumerGroup {
         }
         findings
     }
+}
+
+/// A lower bound can grow only because lagline has watched for longer, so it makes no trend.
+fn trend_figure(summary: &GroupSummary) -> Option<Duration> {
+    summary.lag.lag.filter(|_| summary.lag.quality != Quality::LowerBound)
 }
 
 fn transaction_wait(summary: &GroupSummary) -> Option<Wait> {

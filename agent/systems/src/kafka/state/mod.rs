@@ -2,9 +2,11 @@
 
 mod group;
 mod summary;
+mod topics;
 pub mod view;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use lagline_core::{Assessment, Expectations, Freshness, Opinion, Stretch, Threshold, Time, Update, side_by_side};
 use serde::{Deserialize, Serialize};
@@ -27,13 +29,16 @@ impl Groups {
     pub fn observe(&mut self, samples: Vec<GroupSample>, is_listing: bool, at: Time, update: &mut Update<'_>) {
         self.is_listing = is_listing;
         let mut before = std::mem::take(&mut self.groups);
+        if samples.iter().any(|sample| !sample.partitions.is_empty() && !before.contains_key(&sample.name)) {
+            before.values_mut().for_each(|group| group.topics.note_successor());
+        }
         for sample in samples {
             let group = self
                 .groups
                 .entry(sample.name.clone())
                 .or_insert_with_key(|name| before.remove(name).unwrap_or_default());
             let lost_before = group.lost_offsets;
-            if group.observe(sample, at, !update.moment.after_gap) && !is_listing {
+            if group.observe(sample, at, !update.moment.after_gap, update.expectations()) && !is_listing {
                 update.committed(at);
             }
             if group.lost_offsets != lost_before {
@@ -42,9 +47,10 @@ impl Groups {
         }
     }
 
-    /// Those that have had offsets.
-    pub fn judged(&self) -> impl Iterator<Item = &str> {
-        self.groups.iter().filter(|(_, group)| !self.is_listing && group.has_had_offsets).map(|(name, _)| name.as_str())
+    /// Those that have had offsets, each with the topics that the next poll must account for.
+    pub fn judged(&self, now: Time) -> impl Iterator<Item = (String, BTreeSet<Arc<str>>)> {
+        let judged = self.groups.iter().filter(|(_, group)| !self.is_listing && group.has_had_offsets);
+        judged.map(move |(name, group)| (name.clone(), group.topics.remembered(now).map(Arc::from).collect()))
     }
 
     pub fn views(&self, at: Freshness) -> impl Iterator<Item = GroupView> {

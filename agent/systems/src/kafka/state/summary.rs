@@ -13,6 +13,9 @@ const SHOWN_PARTITIONS: usize = 10;
 pub struct GroupSummary {
     pub at: Time,
     pub state: Option<String>,
+    pub has_no_members: bool,
+    pub is_whole: bool,
+    pub missing_topics: Vec<String>,
     pub failure: Option<PollFailure>,
     pub lacks_read_right: bool,
     pub lag: Reading,
@@ -34,7 +37,8 @@ pub struct GroupSummary {
 
 impl GroupSummary {
     pub fn of(sample: GroupSample, at: Time) -> GroupSummary {
-        let GroupSample { state, failure, lacks_read_right, mut partitions, .. } = sample;
+        let (is_whole, has_no_members) = (sample.is_whole(), sample.has_no_members());
+        let GroupSample { state, failure, missing_topics, lacks_read_right, mut partitions, .. } = sample;
         let first = |is_it: fn(PartitionBacklog) -> bool| {
             partitions.iter().find(|it| is_it(it.backlog)).map(PartitionSample::name)
         };
@@ -44,7 +48,10 @@ impl GroupSummary {
         let mut summary = GroupSummary {
             at,
             state,
-            lag: lag(&partitions, failure.is_some()),
+            has_no_members,
+            is_whole,
+            missing_topics,
+            lag: lag(&partitions, !is_whole),
             failure,
             lacks_read_right,
             partition_count: partitions.len(),
@@ -64,10 +71,6 @@ impl GroupSummary {
         summary.worst = partitions.into_iter().take(SHOWN_PARTITIONS).collect();
         summary.worst.shrink_to_fit();
         summary
-    }
-
-    pub fn has_no_members(&self) -> bool {
-        self.state.as_deref() == Some("Empty")
     }
 }
 

@@ -44,7 +44,7 @@ pub struct GroupPartitionView {
 impl GroupView {
     pub fn of(name: &str, group: &ConsumerGroup, judged: bool, at: Freshness) -> GroupView {
         let summary = group.summary.as_ref().filter(|_| !at.is_stale());
-        let whole = summary.filter(|summary| summary.failure.is_none());
+        let whole = summary.filter(|summary| summary.is_whole);
         let headroom = summary.and_then(|summary| summary.headroom);
         let shown = summary.filter(|_| judged).into_iter();
         GroupView {

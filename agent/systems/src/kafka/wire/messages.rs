@@ -1,10 +1,11 @@
 //! Each request, and what is kept of its reply. Kafka 4 still offers all of these versions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
+use bytes::{Buf, Bytes};
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
 use kafka_protocol::messages::describe_configs_response::DescribeConfigsResult;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
@@ -14,9 +15,10 @@ use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::metadata_response::MetadataResponseTopic;
 use kafka_protocol::messages::offset_fetch_request::OffsetFetchRequestTopic;
 use kafka_protocol::messages::*;
-use kafka_protocol::protocol::StrBytes;
+use kafka_protocol::protocol::{Decodable, StrBytes};
 
 use super::batches::{FirstOwed, first_owed};
+use super::bounded::BoundedReply;
 use super::{Answer, KafkaError, Message, PartitionId};
 
 const NOT_A_REPLICA: BrokerId = BrokerId(-1);
@@ -183,6 +185,64 @@ impl Message for ListGroups {
             state: (!group.group_state.is_empty()).then(|| group.group_state.to_string()),
         });
         Ok(KafkaError::check(response.error_code).map(|()| groups.collect()))
+    }
+}
+
+/// The topics that the members of a stable group have been given.
+pub struct Assigned {
+    pub group: String,
+    pub topics: BTreeSet<Arc<str>>,
+}
+
+pub struct DescribeClassicGroup(pub String);
+
+impl Message for DescribeClassicGroup {
+    const KEY: ApiKey = ApiKey::DescribeGroups;
+    const VERSIONS: RangeInclusive<i16> = 0..=4;
+    type Request = DescribeGroupsRequest;
+    type Response = DescribeGroupsResponse;
+    type Reply = Option<Assigned>;
+
+    fn request(&self) -> DescribeGroupsRequest {
+        DescribeGroupsRequest::default().with_groups(vec![name(&self.0)])
+    }
+
+    fn reply(&self, response: DescribeGroupsResponse) -> anyhow::Result<Self::Reply> {
+        // Each version of an assignment begins as the first does.
+        let read = |bytes: Bytes| {
+            let mut bytes = BoundedReply::new(bytes);
+            bytes.try_get_i16().ok()?;
+            ConsumerProtocolAssignment::decode(&mut bytes, 0).ok()
+        };
+        let group =
+            response.groups.into_iter().find(|it| &*it.group_state == "Stable" && &*it.protocol_type == "consumer");
+        Ok(group.map(|group| {
+            let given = group.members.into_iter().filter_map(|member| read(member.member_assignment));
+            let topics = given.flat_map(|it| it.assigned_partitions).filter(|it| !it.partitions.is_empty());
+            Assigned { group: self.0.clone(), topics: topics.map(|it| it.topic.as_str().into()).collect() }
+        }))
+    }
+}
+
+/// For a group of the new consumer protocol.
+pub struct DescribeNewGroup(pub String);
+
+impl Message for DescribeNewGroup {
+    const KEY: ApiKey = ApiKey::ConsumerGroupDescribe;
+    const VERSIONS: RangeInclusive<i16> = 0..=0;
+    type Request = ConsumerGroupDescribeRequest;
+    type Response = ConsumerGroupDescribeResponse;
+    type Reply = Option<Assigned>;
+
+    fn request(&self) -> ConsumerGroupDescribeRequest {
+        ConsumerGroupDescribeRequest::default().with_group_ids(vec![name(&self.0)])
+    }
+
+    fn reply(&self, response: ConsumerGroupDescribeResponse) -> anyhow::Result<Self::Reply> {
+        Ok(response.groups.into_iter().find(|group| &*group.group_state == "Stable").map(|group| {
+            let topics = group.members.into_iter().flat_map(|member| member.assignment.topic_partitions);
+            Assigned { group: self.0.clone(), topics: topics.map(|it| it.topic_name.as_str().into()).collect() }
+        }))
     }
 }
 
