@@ -105,7 +105,8 @@ fn standbys(release: &str) {
     drop((plain, on_slot));
     owe(&primary, &[east, west].concat(), "stalled storage standby_absent");
     primary.sql("SELECT pg_drop_replication_slot('east')");
-    eventually("unknown".to_owned(), || said(&agent, "east"));
+    eventually(None, || agent.metric("slot_status", "east"));
+    assert_eq!(said(&agent, "east"), "stalled storage standby_absent");
     eventually("failed source slot_missing".to_owned(), || said(&ruled, "east"));
 }
 
@@ -240,24 +241,14 @@ fn standbys_are_followed_through_a_new_slot_a_cascade_and_a_failover() {
 }
 
 fn switchover(release: &str, has_slots: bool) {
-    let mut one = server(release);
+    let [mut one, two, three] = server(release).into_cluster(QUIET, has_slots);
     let slot = |name: &'static str| if has_slots { name } else { "" };
-    let keep_slots = |server: &Postgres, names: [&str; 2]| {
-        for name in names.into_iter().filter(|_| has_slots) {
-            server.sql(&format!("SELECT pg_create_physical_replication_slot('{name}', true)"));
-        }
-    };
-    let (two, three) = (one.standby(&[], QUIET), one.standby(&[], QUIET));
-    keep_slots(&one, ["two", "three"]);
-    keep_slots(&two, ["one", "three"]);
-    keep_slots(&three, ["one", "two"]);
-    two.follow(&one, "two", slot("two"));
-    three.follow(&one, "three", slot("three"));
-    let streaming = "SELECT string_agg(application_name, ' ' ORDER BY application_name) FROM pg_stat_replication";
-    eventually("three two".to_owned(), || one.sql(streaming));
     let of_each = polling(&[(&one, Value::Null), (&two, Value::Null), (&three, Value::Null)]);
     let agents = [of_each, polling(&[(&one, following([&one, &two]))])];
-    agents.iter().for_each(|agent| eventually("three idle, two idle".to_owned(), || statuses(agent)));
+    let of_first = polling(&[(&one, Value::Null)]);
+    for agent in agents.iter().chain([&of_first]) {
+        eventually("three idle, two idle".to_owned(), || statuses(agent));
+    }
 
     one.shut_down();
     two.sql("SELECT pg_promote()");
@@ -272,6 +263,8 @@ fn switchover(release: &str, has_slots: bool) {
     one.start_as_standby();
     one.follow(&two, "one", slot("one"));
     agents.iter().for_each(|agent| eventually("one idle, three idle, two idle".to_owned(), || statuses(agent)));
+    // Its status is still that of the outage, if that lasted long enough to be a stall.
+    eventually(Value::from("primary_unpolled"), || of_first.pipeline("three")["cause"]["code"].clone());
 }
 
 #[test]

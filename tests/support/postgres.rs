@@ -94,6 +94,25 @@ impl Postgres {
         self.await_start();
     }
 
+    /// Makes this the primary `one` of the standbys `two` and `three`. With `has_slots`, each member keeps a slot for
+    /// each of the others, as under Patroni.
+    pub fn into_cluster(self, settings: &[&str], has_slots: bool) -> [Postgres; 3] {
+        const NAMES: [&str; 3] = ["one", "two", "three"];
+        let [two, three] = [(); 2].map(|()| self.standby(&[], settings));
+        let members = [self, two, three];
+        for (server, own) in members.iter().zip(NAMES).filter(|_| has_slots) {
+            for other in NAMES.iter().filter(|other| **other != own) {
+                server.sql(&format!("SELECT pg_create_physical_replication_slot('{other}', true)"));
+            }
+        }
+        for (standby, name) in members.iter().zip(NAMES).skip(1) {
+            standby.follow(&members[0], name, if has_slots { name } else { "" });
+        }
+        let named = "SELECT count(*) FROM pg_stat_replication WHERE application_name IN ('two', 'three')";
+        super::eventually("2".to_owned(), || members[0].sql(named));
+        members
+    }
+
     /// Makes a standby stream from `primary`, as `name`. `slot` is empty for none.
     pub fn follow(&self, primary: &Postgres, name: &str, slot: &str) {
         self.sql(&format!("ALTER SYSTEM SET primary_conninfo = '{}?application_name={name}'", primary.dsn()));

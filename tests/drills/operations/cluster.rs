@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use super::watch::{RESTART, begin_in_health, during, expect_no_page, expect_page};
 use crate::pager::Pager;
 use crate::support::agent::Agent;
-use crate::support::eventually;
 use crate::support::postgres::Postgres;
 
 const MEMBERS: [&str; 3] = ["one", "two", "three"];
@@ -37,18 +36,7 @@ impl Cluster {
     fn start(slots: Slots) -> Cluster {
         let primary = Postgres::start(&[]);
         primary.sql("CREATE ROLE watcher LOGIN; GRANT pg_read_all_stats TO watcher; CREATE TABLE orders ()");
-        let [two, three] = [(); 2].map(|()| primary.standby(&[], &[]));
-        let members = [primary, two, three];
-        for (server, own) in members.iter().zip(MEMBERS).filter(|_| slots == Slots::ForEachMember) {
-            for other in MEMBERS.iter().filter(|other| **other != own) {
-                server.sql(&format!("SELECT pg_create_physical_replication_slot('{other}', true)"));
-            }
-        }
-        for (standby, name) in members[1..].iter().zip(STANDBYS) {
-            standby.follow(&members[0], name, slots.name(name));
-        }
-        let named = "SELECT count(*) FROM pg_stat_replication WHERE application_name IN ('two', 'three')";
-        eventually("2".to_owned(), || members[0].sql(named));
+        let members = primary.into_cluster(&[], slots == Slots::ForEachMember);
 
         let entry = |server: &Postgres| json!({"dsn": server.dsn().replace("postgres@", "watcher@")});
         let entries = Value::from_iter(members.iter().map(entry));

@@ -11,7 +11,7 @@ use super::names::Names;
 use super::sample::{ServerSample, SlotSample};
 use super::state::standby::Standby;
 use super::state::standby::sample::{StandbySample, is_distinct};
-use super::state::subscription::sample::SubscriptionSample;
+use super::state::subscription::sample::{SubscriptionSample, name_in};
 use super::state::{Kind, Share, Slots};
 use crate::polling::{InputStates, NameRule, unmatched};
 
@@ -71,10 +71,7 @@ pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) {
                 update.must_save();
             }
             arrivals.into_iter().for_each(|(name, standby)| slots.adopt_standby(name, standby));
-            if listing.server.is_standby {
-                let is_here = |name: &str| share.slots.iter().any(|slot| slot.name == name);
-                slots.forget_slots(|name| !is_here(name) && cluster.primary_slots.contains(name));
-            }
+            forget_what_has_moved(poll, &cluster, &pipeline, &share, slots);
             slots.add_members(&cluster.members);
             let server = ServerSample { has_unwatched_standbys, ..listing.server };
             slots.observe(poll.entry, server, &share, &cluster.streaming_elsewhere, update);
@@ -83,6 +80,36 @@ pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) {
     if let Some((listing, replicas)) = whole {
         cluster::inform(poll, listing, replicas, states);
     }
+}
+
+/// A slot or a subscription has not vanished if the primary now speaks for it, or if the rules or a name on another
+/// server have taken it from this pipeline.
+fn forget_what_has_moved(
+    poll: &Poll<'_>,
+    cluster: &Cluster,
+    pipeline: &PipelineId,
+    share: &Share<'_>,
+    state: &mut Slots,
+) {
+    let (input, Some(listing)) = (poll.input, poll.listing) else { return };
+    let plain = share.plain_name.as_ref().unwrap_or(pipeline);
+    let is_disowned = |rules: &[NameRule], name: &str| owner(input, rules, &[name]).as_ref() != Some(plain);
+    state.forget_slots(|name| {
+        let is_here = share.slots.iter().any(|slot| slot.name == name) || share.missing.contains(&name);
+        let is_elsewhere = match listing.server.is_standby {
+            true => cluster.primary_slots.contains(name),
+            false => listing.slots.iter().any(|slot| slot.name == name),
+        };
+        !is_here && (is_elsewhere || is_disowned(&input.slots, name))
+    });
+    state.forget_subscriptions(|name| {
+        let is_here = share.subscriptions.keys().any(|key| name_in(key) == name);
+        let is_elsewhere = match listing.server.is_standby {
+            true => cluster.primary_pipelines.contains(pipeline),
+            false => poll.replicas.is_some_and(|replicas| replicas.subscriptions.iter().any(|it| it.name == name)),
+        };
+        !is_here && (is_elsewhere || is_disowned(&input.subscriptions, name))
+    });
 }
 
 fn known_standbys(states: &InputStates<'_, Slots>, inherited: &BTreeMap<String, Standby>) -> KnownStandbys {
@@ -275,9 +302,7 @@ fn is_spelled_out(input: &PostgresInput, name: &str) -> bool {
 fn assign_subscriptions<'a>(input: &PostgresInput, subscriptions: &'a [SubscriptionSample], shares: &mut Shares<'a>) {
     for found in subscriptions {
         if let Some(pipeline) = owner(input, &input.subscriptions, &[&found.name]) {
-            let is_shared = subscriptions.iter().filter(|other| other.name == found.name).count() > 1;
-            let name = if is_shared { format!("{} in {}", found.name, found.database) } else { found.name.clone() };
-            shares.entry(pipeline).or_default().subscriptions.insert(name, Some(found));
+            shares.entry(pipeline).or_default().subscriptions.insert(found.key(subscriptions), Some(found));
         }
     }
     for (pipeline, name) in unmatched(&input.subscriptions, subscriptions.iter().map(|it| it.name.as_str())) {

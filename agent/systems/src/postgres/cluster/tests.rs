@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lagline_core::{Expectations, Opinion, PipelineId, Side, Time, Tracker, side_by_side};
+use lagline_core::{Expectations, Opinion, PipelineId, Side, Sight, Time, Tracker, side_by_side};
 use serde_json::{Value, json};
 
 use crate::polling::{PollStamp, PolledSystem, SystemStates, failure_of};
 use crate::postgres::found::{Poll, Replicas};
 use crate::postgres::poll::SlotListing;
 use crate::postgres::rules::hand_out;
-use crate::postgres::sample::{Identity, ServerSample, SlotSample};
+use crate::postgres::sample::{Identity, ServerSample, SlotSample, SlotState};
 use crate::postgres::state::standby::sample::{Replay, SenderSample, StandbySample};
 use crate::postgres::{Postgres, PostgresInput, Slots};
 
@@ -16,6 +16,7 @@ use crate::postgres::{Postgres, PostgresInput, Slots};
 #[derive(Default)]
 struct Agent {
     input: PostgresInput,
+    expected: Expectations,
     tracker: Tracker,
     states: SystemStates<Slots>,
     second: u64,
@@ -36,9 +37,10 @@ impl Agent {
             self.second += 5;
             ["a", "b", "c", "d"].iter().zip(servers).for_each(|(entry, server)| self.poll(entry, server));
         }
-        let said = |(id, whole): (PipelineId, Opinion)| match whole.is_blind() && whole.cause.is_none() {
-            true => format!("{id} away"),
-            false => format!("{id} {}", whole.status),
+        let said = |(id, whole): (PipelineId, Opinion)| match (whole.sight, whole.cause) {
+            (Sight::Blind, None) => format!("{id} away"),
+            (Sight::Blind, Some(_)) => format!("{id} unseen"),
+            _ => format!("{id} {}", whole.status),
         };
         self.opinions().into_iter().map(said).collect::<Vec<_>>().join(", ")
     }
@@ -46,7 +48,7 @@ impl Agent {
     fn opinions(&self) -> BTreeMap<PipelineId, Opinion> {
         let mut parts: BTreeMap<PipelineId, Vec<Opinion>> = BTreeMap::new();
         for (id, state, at, _) in self.states.iter(Some(self.now())) {
-            parts.entry(id.clone()).or_default().push(state.assess(at, &Expectations::default()).opinion);
+            parts.entry(id.clone()).or_default().push(state.assess(at, &self.expected).opinion);
         }
         parts.into_iter().map(|(id, parts)| (id, side_by_side(&parts).unwrap())).collect()
     }
@@ -103,6 +105,7 @@ fn found(words: &str, second: u64) -> (SlotListing, Replicas) {
             "logical" => listing.slots.push(SlotSample { active: true, ..slot }),
             "spilling" => listing.slots.push(SlotSample { active: true, spilled_bytes: Some(second), ..slot }),
             "unread" => listing.slots.push(slot),
+            "lost" => listing.slots.push(SlotSample { state: SlotState::Lost, ..slot }),
             "applies" => replicas.subscriptions.push(subscription(json!({"worker": worker(0)}))),
             "frozen" => replicas.subscriptions.push(subscription(json!({"worker": worker(second)}))),
             "locked" => replicas.subscriptions.push(subscription(json!({"worker": worker(0), "lock_wait": 1}))),
@@ -181,6 +184,15 @@ fn a_restored_copy_does_not_succeed_the_server_that_it_ran_beside() {
     let mut agent = Agent::default();
     agent.watch(200, &["timeline=1 streams=two", "timeline=2"]);
     assert_eq!(agent.watch(60, &["down", "timeline=2"]), "two away");
+}
+
+#[test]
+fn a_primary_that_steps_down_late_is_still_succeeded() {
+    let mut agent = Agent::default();
+    agent.watch(200, &["timeline=1 streams=two streams=three", "own_slot=two"]);
+    let heir = "timeline=2 own_slot=two streams=three";
+    agent.watch(200, &["timeline=1 unused=two unused=three", heir]);
+    assert_eq!(agent.watch(70, &["", heir]), "three ok, two idle");
 }
 
 #[test]
@@ -264,4 +276,85 @@ fn a_delay_is_no_trend_no_stall_and_no_downtime() {
     assert_eq!(agent.watch(330, &waiting), "two ok");
     assert_eq!(agent.watch(40, &waiting), "two stalled");
     assert_eq!(agent.opinions()["two"].down_for.map(|time| time.as_secs()), Some(59));
+}
+
+#[test]
+fn what_vanishes_in_trouble_stays_in_trouble_for_a_time() {
+    for (before, after, seconds) in [
+        ("lost=it", "it failed", 24 * 3600),
+        ("stuck_since=10 unread=it", "it failed", 3600),
+        ("frozen=it", "it failed", 3600),
+        ("unused=it", "it stalled", 3600),
+    ] {
+        let mut agent = Agent::default();
+        agent.watch(100, &[&format!("timeline=1 {before}")]);
+        assert_eq!(agent.watch(5, &["timeline=1"]), after, "{before}");
+        assert_eq!(agent.watch(100, &["down"]), "it away", "{before}");
+        assert_eq!(agent.watch(seconds - 110, &["timeline=1"]), after, "{before}");
+        assert_eq!(agent.watch(15, &["timeline=1"]), "it unknown", "{before}");
+    }
+}
+
+#[test]
+fn what_is_dropped_in_health_is_retired_and_shares_no_outage() {
+    for (healthy, stopped) in [("logical=it", "unread=it"), ("streams=it", "unused=it"), ("applies=it", "applies=it")] {
+        let mut agent = Agent::default();
+        agent.watch(100, &[&format!("timeline=1 {healthy}")]);
+        agent.watch(15, &[&format!("timeline=1 {stopped}")]);
+        assert_eq!(agent.watch(5, &["timeline=1"]), "it unknown", "{healthy}");
+        assert!(matches!(agent.watch(100, &["down"]).as_str(), "it unknown" | ""), "{healthy}");
+    }
+}
+
+#[test]
+fn a_slot_that_is_missed_is_retired_by_making_it_again_and_dropping_it() {
+    for (before, again) in [("lost=it", "unread=it"), ("unused=it", "unused=it")] {
+        let mut agent = Agent::default();
+        agent.watch(100, &[&format!("timeline=1 {before}")]);
+        assert_ne!(agent.watch(100, &["timeline=1"]), "it unknown");
+        agent.watch(15, &[&format!("timeline=1 {again}")]);
+        assert_eq!(agent.watch(5, &["timeline=1"]), "it unknown", "{before}");
+    }
+}
+
+#[test]
+fn one_of_a_globs_slots_is_missed_until_another_takes_its_place_or_no_rule_matches_it() {
+    let missing_one = || {
+        let mut agent = Agent::with_rules(json!({"slots": [{"match": "s*", "pipeline": "sync"}]}));
+        agent.watch(60, &["timeline=1 logical=s1 lost=s2"]);
+        assert_eq!(agent.watch(600, &["timeline=1 logical=s1"]), "sync failed");
+        agent
+    };
+    assert_eq!(missing_one().watch(30, &["timeline=1 logical=s1 logical=s3"]), "sync ok");
+    let mut agent = missing_one();
+    agent.input = Agent::with_rules(json!({"slots": [{"match": "s1", "pipeline": "sync"}]})).input;
+    assert_eq!(agent.watch(5, &["timeline=1 logical=s1"]), "sync ok");
+}
+
+#[test]
+fn a_healthy_slot_that_a_failover_leaves_behind_has_not_been_retired() {
+    let mut agent = Agent::default();
+    agent.watch(60, &["timeline=1 logical=kept logical=left"]);
+    assert_eq!(agent.watch(600, &["timeline=2 logical=kept"]), "kept ok, left failed");
+}
+
+#[test]
+fn what_a_former_primary_had_is_unseen_until_the_new_one_is_polled() {
+    let mut agent = Agent::default();
+    agent.watch(200, &["timeline=1 streams=two streams=three applies=sub"]);
+    assert_eq!(agent.watch(600, &["unused=two unused=three"]), "sub unseen, three unseen, two unseen");
+    assert_eq!(agent.watch(60, &["down"]), "sub away, three away, two away");
+    let both = ["unused=two unused=three", "timeline=2 own_slot=two streams=three applies=sub"];
+    assert_eq!(agent.watch(10, &both), "sub ok, three ok, two idle");
+}
+
+#[test]
+fn a_server_that_is_away_between_runs_holds_nothing_up_until_one_is_due() {
+    let expected = Expectations { success_every: Some(Duration::from_secs(3600)), ..Expectations::default() };
+    for (slot, at_first) in [("unread=it", "it unknown"), ("logical=it", "it away"), ("lost=it", "it away")] {
+        let mut agent = Agent { expected, ..Agent::default() };
+        agent.watch(600, &[&format!("timeline=1 stuck_since=10 {slot}")]);
+        assert_eq!(agent.watch(2900, &["down"]), at_first, "{slot}");
+        assert_eq!(agent.watch(200, &["down"]), "it away", "{slot}");
+    }
 }

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Slots;
 use super::standby::Standby;
-use crate::postgres::sample::{ServerSample, SlotState};
+use super::subscription::sample::name_in;
+use crate::postgres::sample::ServerSample;
 
 /// An old primary can still answer for a moment after a promotion. Two that answer for longer are a server and a
 /// restored copy of it.
@@ -61,8 +62,9 @@ impl Slots {
     /// Something that was found on its server, and not only promised, would be out of sight without that server.
     pub fn holds_anything(&self) -> bool {
         self.slot_names().next().is_some()
-            || self.standbys.values().any(Standby::is_expected_here)
-            || self.subscriptions.values().any(|subscription| subscription.exists())
+            || self.slots.values().any(|slot| slot.trouble.is_missed())
+            || self.standbys.values().any(|standby| standby.is_expected_here() || standby.is_orphaned())
+            || self.subscriptions.values().any(|it| it.exists() || it.trouble.is_missed())
     }
 
     pub fn remembers_slots(&self) -> bool {
@@ -93,12 +95,14 @@ impl Slots {
         if member.history != server.history {
             *member = Member { history: server.history, since: now };
         }
-        !server.is_standby && self.primary_at.elapsed(member.since) <= LONGEST_OVERLAP
+        // Once this one has stepped down with no other heir, the one that ran beside it was no copy.
+        let has_given_way = self.sample.is_standby && now.elapsed(self.primary_at) > LONGEST_OVERLAP;
+        !server.is_standby && (has_given_way || self.primary_at.elapsed(member.since) <= LONGEST_OVERLAP)
     }
 
     /// Of the logical slots that exist.
     pub fn slot_names(&self) -> impl Iterator<Item = &str> {
-        self.slots.iter().filter(|(_, slot)| slot.sample.state != SlotState::Missing).map(|(name, _)| name.as_str())
+        self.slots.iter().filter(|(_, slot)| slot.exists()).map(|(name, _)| name.as_str())
     }
 
     /// A consumer has read the slot while this server was a standby.
@@ -110,13 +114,13 @@ impl Slots {
         Some(self.current().filter_map(|slot| slot.sample.confirmed).min()?..=self.sample.head)
     }
 
-    /// For those that another server speaks for, and which have therefore not gone.
+    /// For those that another server or pipeline speaks for, and which have therefore not gone.
     pub fn forget_slots(&mut self, is_elsewhere: impl Fn(&str) -> bool) {
         self.slots.retain(|name, _| !is_elsewhere(name));
     }
 
     pub fn forget_subscriptions(&mut self, is_elsewhere: impl Fn(&str) -> bool) {
-        self.subscriptions.retain(|_, subscription| !subscription.name().is_some_and(&is_elsewhere));
+        self.subscriptions.retain(|key, _| !is_elsewhere(name_in(key)));
     }
 
     /// The publishers' slots whose changes its subscriptions were seen applying at the last poll.

@@ -5,6 +5,7 @@ mod member;
 mod slot;
 pub mod standby;
 pub mod subscription;
+mod trouble;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -30,6 +31,7 @@ use super::sample::{ServerSample, SlotSample, SlotState};
 pub const THRESHOLDS: &[Threshold] = &[slot::STALL, slot::SILENCE, standby::STALL, standby::SILENCE];
 
 const UNREACHED: &str = "the database cannot be polled";
+const GONE: &str = "its slot, standby or subscription is gone";
 const OLD_TRANSACTION: Duration = Duration::from_secs(300);
 /// How long a slot that came back is mentioned, and one that went without being needed is remembered.
 const MEMORY: Duration = Duration::from_secs(24 * 3600);
@@ -124,6 +126,7 @@ impl Slots {
         let before = self.comings_and_goings();
         let is_rewritten =
             sample.history != self.sample.history || sample.head < self.sample.head || self.sample.lacks_head;
+        let is_new_server = self.sample.cluster != 0 && sample.history != self.sample.history;
         let head_moved = sample.head > self.sample.head;
         let since = self.naming.since.wall().unwrap_or(now);
         self.naming = Naming { plain: share.plain_name.clone(), publisher: share.publisher, since };
@@ -132,7 +135,8 @@ impl Slots {
         }
         server.clone_into(&mut self.server);
         self.sample = sample;
-        self.note_missing(share, now);
+        self.note_missing(share, is_new_server, now);
+        self.note_newcomers(share);
         for found in &share.slots {
             let slot = self.slots.entry(found.name.clone()).or_default();
             if is_rewritten {
@@ -143,15 +147,15 @@ impl Slots {
         let standbys_before = self.standbys.len();
         self.standbys.values_mut().filter(|_| is_rewritten).for_each(Standby::forget_positions);
         self.observe_standbys(share, elsewhere, now, !update.moment.after_gap);
-        self.subscriptions.retain(|name, _| share.subscriptions.contains_key(name));
         for (name, found) in &share.subscriptions {
             let subscription = self.subscriptions.entry(name.clone()).or_default();
             subscription.observe(*found, head_moved, now, !update.moment.after_gap);
         }
+        self.note_troubles(now, update.expectations());
         if self.comings_and_goings() != before || self.standbys.len() != standbys_before {
             update.must_save();
         }
-        if share.slots.is_empty() && share.missing.is_empty() && !self.has_replicas() {
+        if self.is_empty() {
             update.found_nothing();
         }
     }
@@ -171,8 +175,32 @@ impl Slots {
                 unbroken,
             );
             standby.note_elsewhere(elsewhere.get(name).copied());
-            !standby.is_over(had_slot)
+            standby.is_listed() || standby.note_missing(had_slot, now)
         });
+    }
+
+    /// Something new in a pipeline takes the place of those of its kind that are in trouble.
+    fn note_newcomers(&mut self, share: &Share<'_>) {
+        if share.slots.iter().any(|found| !self.slots.contains_key(&found.name)) {
+            self.slots.values_mut().for_each(|slot| slot.trouble.note_newcomer());
+        }
+        if share.standbys.iter().any(|(name, rows)| !rows.is_empty() && !self.standbys.contains_key(name)) {
+            self.standbys.values_mut().for_each(|standby| standby.trouble.note_newcomer());
+        }
+        if share.subscriptions.iter().any(|(name, found)| found.is_some() && !self.subscriptions.contains_key(name)) {
+            self.subscriptions.values_mut().for_each(|subscription| subscription.trouble.note_newcomer());
+        }
+    }
+
+    /// Notes how each that the poll lists is doing, in case the next does not list it.
+    fn note_troubles(&mut self, now: Time, expected: &Expectations) {
+        for slot in self.slots.values_mut().filter(|slot| slot.exists()) {
+            slot.trouble.note_status(slot.opinion(now, expected).status);
+        }
+        for (name, standby) in self.standbys.iter_mut().filter(|(_, standby)| standby.is_listed()) {
+            standby.trouble.note_status(standby.opinion(name, now, expected).status);
+        }
+        self.subscriptions.values_mut().filter(|it| it.exists()).for_each(|it| it.note_trouble(expected));
     }
 
     pub fn has_replicas(&self) -> bool {
@@ -184,7 +212,7 @@ impl Slots {
         self.slots.values().map(|slot| (slot.gone_at != Time::UNKNOWN, slot.came_back_at)).collect()
     }
 
-    fn note_missing(&mut self, share: &Share<'_>, now: Time) {
+    fn note_missing(&mut self, share: &Share<'_>, is_new_server: bool, now: Time) {
         for name in &share.missing {
             self.slots.entry((*name).to_owned()).or_default();
         }
@@ -192,26 +220,46 @@ impl Slots {
             if share.slots.iter().any(|sample| sample.name == *name) {
                 return true;
             }
-            if slot.sample.state != SlotState::Missing && slot.sample.confirmed.is_some() {
-                slot.gone_at = now;
+            slot.note_missing(name, share.missing.contains(&name.as_str()), is_new_server, now);
+            slot.needed || slot.trouble.is_missed() || now.since(slot.gone_at).is_some_and(|age| age < MEMORY)
+        });
+        self.subscriptions.retain(|name, subscription| {
+            if share.subscriptions.contains_key(name) {
+                return true;
             }
-            *slot = Slot::missing(name, share.missing.contains(&name.as_str()), slot.gone_at);
-            slot.needed || now.since(slot.gone_at).is_some_and(|age| age < MEMORY)
+            subscription.note_missing(is_new_server, now);
+            subscription.trouble.is_missed()
         });
     }
 
-    /// Leaves out slots that went and were not asked for.
+    /// Leaves out slots that have been retired.
     fn current(&self) -> impl Iterator<Item = &Slot> {
-        self.slots.values().filter(|slot| slot.needed || slot.sample.state != SlotState::Missing)
+        self.slots.values().filter(|slot| slot.exists() || slot.needed || slot.trouble.is_missed())
+    }
+
+    fn is_empty(&self) -> bool {
+        self.current().next().is_none() && !self.has_replicas()
+    }
+
+    /// A server that is away holds up only what is still watched there, and has something due.
+    fn without_poll(&self, now: Time, expected: &Expectations) -> Opinion {
+        let has_been_polled = self.sample.head > 0 || self.sample.lacks_head;
+        if has_been_polled && self.is_empty() {
+            Opinion::vacant(GONE)
+        } else if has_been_polled && !self.has_replicas() && self.current().all(|slot| slot.is_resting(now, expected)) {
+            Opinion::pending("no run is due, and the database cannot be polled")
+        } else if self.slots.is_empty() && self.standbys.is_empty() && !self.subscriptions.is_empty() {
+            Opinion { stretch: Stretch::AtDestination, ..Opinion::blind(UNREACHED) }
+        } else {
+            Opinion::blind(UNREACHED)
+        }
     }
 
     pub fn assess(&self, at: Freshness, expected: &Expectations) -> Assessment {
         let mut opinion = match at {
             Freshness::Fresh(now) => self.opinion(now, expected),
-            _ if self.slots.is_empty() && self.standbys.is_empty() && !self.subscriptions.is_empty() => {
-                Opinion { stretch: Stretch::AtDestination, ..Opinion::blind(UNREACHED) }
-            }
-            _ => Opinion::blind(UNREACHED),
+            Freshness::Stale(now) => self.without_poll(now, expected),
+            Freshness::Saved => Opinion::blind(UNREACHED),
         };
         opinion.basis.slot = true;
         opinion.streams = !expected.runs_in_batches();
@@ -230,14 +278,18 @@ impl Slots {
     fn opinion(&self, now: Time, expected: &Expectations) -> Opinion {
         let slots = self.current().map(|slot| slot.opinion(now, expected));
         let standbys = self.standbys.iter().map(|(name, standby)| standby.opinion(name, now, expected));
-        let subscriptions = self.subscriptions.iter().map(|(name, found)| found.opinion(name, now, expected));
+        let subscriptions =
+            self.subscriptions.iter().map(|(name, found)| match self.sample.is_standby && found.trouble.is_missed() {
+                true => Subscription::opinion_of_standby(name, expected),
+                false => found.opinion(name, now, expected),
+            });
         let measured = |part: Opinion| if self.sample.lacks_head { without_head(part, expected) } else { part };
         // A subscription says why its slot is stuck, so it comes first.
         match side_by_side(&subscriptions.chain(slots.chain(standbys).map(measured)).collect::<Vec<_>>()) {
             Some(whole) => {
                 Opinion { cause: whole.cause.map(|cause| Cause { place: Some(self.server.clone()), ..cause }), ..whole }
             }
-            None => Opinion::vacant("its slot, standby or subscription is gone"),
+            None => Opinion::vacant(GONE),
         }
     }
 

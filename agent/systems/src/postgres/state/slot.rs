@@ -5,11 +5,12 @@ use std::time::Duration;
 use lagline_core::words::{bytes, duration};
 use lagline_core::{
     Backlog, Basis, Behind, Cursor, ErrorClass, Evidence, Expectations, Fault, LagWords, Liveness, Opinion, Quality,
-    REPORT_WITHIN, Reading, Setting, Side, Sight, Symptom, Threshold, Time, Wait, judge,
+    REPORT_WITHIN, Reading, Setting, Side, Sight, Status, Symptom, Threshold, Time, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
 use super::consumer::Consumer;
+use super::trouble::Trouble;
 use crate::postgres::sample::{SlotSample, SlotState};
 
 /// A healthy consumer replies every 10 seconds, so this is several missed replies.
@@ -42,6 +43,7 @@ pub struct Slot {
     /// When it was last found missing or lost, having been there.
     pub gone_at: Time,
     pub came_back_at: Time,
+    pub trouble: Trouble,
     consumer: Consumer,
     confirmed: Cursor,
     /// What the consumer has received or confirmed, whichever is further.
@@ -55,9 +57,21 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub fn missing(name: &str, needed: bool, gone_at: Time) -> Slot {
+    pub fn exists(&self) -> bool {
+        self.sample.state != SlotState::Missing
+    }
+
+    /// `is_new_server` says that it went with a failover or a restore, and so was not dropped on purpose.
+    pub fn note_missing(&mut self, name: &str, needed: bool, is_new_server: bool, now: Time) {
+        if self.exists() && self.sample.confirmed.is_some() {
+            self.gone_at = now;
+            if is_new_server {
+                self.trouble.note_status(Status::Failed);
+            }
+        }
+        self.trouble.note_absence(now);
         let sample = SlotSample { name: name.to_owned(), state: SlotState::Missing, ..SlotSample::default() };
-        Slot { sample, needed, gone_at, ..Slot::default() }
+        *self = Slot { sample, needed, gone_at: self.gone_at, trouble: self.trouble, ..Slot::default() };
     }
 
     pub fn forget_positions(&mut self) {
@@ -106,6 +120,13 @@ impl Slot {
         self.consumer.has_replied()
     }
 
+    /// Its consumer was between two runs at the last poll, and the next is not yet overdue.
+    pub fn is_resting(&self, now: Time, expected: &Expectations) -> bool {
+        let wait = self.received.wait() + now.elapsed(self.polled_at());
+        let is_in_time = wait <= STALL.limit(self.received.rhythm(), expected);
+        expected.runs_in_batches() && !self.sample.active && self.fault().is_none() && is_in_time
+    }
+
     pub fn opinion(&self, now: Time, expected: &Expectations) -> Opinion {
         let judged = judge(self.evidence(now, expected), expected);
         Opinion {
@@ -147,6 +168,7 @@ impl Slot {
         let gone =
             |phrase, code| Fault::Terminal(Symptom::new(phrase).because(Side::Source, ErrorClass::Missing, code));
         Some(match self.sample.state {
+            SlotState::Missing if !self.needed => gone("vanished while in trouble, or in a failover", "slot_missing"),
             SlotState::Missing => gone("does not exist", "slot_missing"),
             SlotState::Lost => gone("is lost: WAL that it needs has been removed", "slot_lost"),
             _ if self.sample.confirmed.is_none() => Fault::Doubt(Symptom::new("is being created")),

@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 use self::link::{Holder, Link, applied};
 use self::role::Role;
 use self::sample::{Replay, SenderSample, StandbySample};
+use super::trouble::{Trouble, out_of_sight};
 use crate::postgres::sample::{Identity, SlotSample, SlotState};
 
 /// A standby replies every 10 seconds, so this is several missed replies.
@@ -52,6 +53,7 @@ pub struct Standby {
     /// What it last called itself. A rule can match that while only its slot is there.
     pub application: Option<String>,
     pub slot: Option<SlotSample>,
+    pub trouble: Trouble,
     links: Vec<Link>,
     is_backing_up: bool,
     /// How many connections it has had for long, and since when it has had its present number.
@@ -78,6 +80,10 @@ impl Standby {
     }
 
     pub fn observe(&mut self, name: &str, found: &[&StandbySample], head: u64, now: Time, unbroken: bool) {
+        // A slot that has been made again owes nothing of the old one's wait.
+        if self.trouble.is_missed() && !found.is_empty() {
+            self.forget_positions();
+        }
         self.application = found.iter().find_map(|it| it.application.clone()).or(self.application.take());
         self.slot = found.iter().find(|it| it.slot.is_some()).map(|it| SlotSample {
             name: name.to_owned(),
@@ -127,9 +133,18 @@ impl Standby {
         };
     }
 
-    /// Nothing is left of it, and nothing asks for it. A slot that was dropped was dropped on purpose.
-    pub fn is_over(&self, had_slot: bool) -> bool {
-        !self.needed && self.links.is_empty() && self.slot.is_none() && (had_slot || self.usual_links == 0)
+    pub fn is_listed(&self) -> bool {
+        self.slot.is_some() || !self.links.is_empty()
+    }
+
+    /// Returns whether it is still remembered. A slot that was dropped outside of trouble was dropped on purpose.
+    pub fn note_missing(&mut self, had_slot: bool, now: Time) -> bool {
+        let is_dropped = had_slot || self.trouble.is_missed();
+        match is_dropped && self.is_judged_here() {
+            true => self.trouble.note_absence(now),
+            false => self.trouble = Trouble::default(),
+        }
+        self.needed || self.trouble.is_missed() || !is_dropped && self.usual_links > 0
     }
 
     /// Takes what a standby says of itself, if it is this one. `replayed` tells it from others of a common name.
@@ -189,6 +204,11 @@ impl Standby {
             let backlog = Backlog::Empty("has been promoted, and is now the primary".to_owned());
             let lag = Reading::interpolated(Duration::ZERO, "it is the primary");
             return judge(Evidence::new(Some(format!("standby {name}")), backlog, lag), expected);
+        }
+        if self.is_orphaned() && !self.needed {
+            let lag = Reading::unknown("its primary is not polled");
+            let plain = Evidence::new(Some(format!("standby {name}")), Backlog::Unproven(String::new()), lag);
+            return judge(Evidence { fault: Some(out_of_sight()), ..plain }, expected);
         }
         if !self.is_judged_here() {
             return Opinion::vacant("another server of the cluster speaks for its standby");

@@ -6,7 +6,7 @@ use lagline_core::Time;
 use serde::{Deserialize, Serialize};
 
 use super::sample::is_distinct;
-use super::{GRACE, LASTING, Standby};
+use super::{GRACE, LASTING, Standby, Trouble};
 use crate::postgres::sample::Identity;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -40,7 +40,8 @@ impl Standby {
     }
 
     pub fn is_expected_here(&self) -> bool {
-        (self.role == Role::Follower || self.is_inherited()) && (self.usual_links > 0 || self.slot.is_some())
+        (self.role == Role::Follower || self.is_inherited())
+            && (self.usual_links > 0 || self.slot.is_some() || self.trouble.is_missed())
     }
 
     pub fn has_streamed_here(&self) -> bool {
@@ -82,6 +83,7 @@ impl Standby {
         self.role = Role::Orphaned { was_streaming: !self.links.is_empty() };
         (self.usual_links, self.counted_at) = (self.usual_links.max(1), now);
         self.links.clear();
+        self.trouble = Trouble::default();
         self.forget_positions();
         true
     }

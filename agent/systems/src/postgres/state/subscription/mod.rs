@@ -9,10 +9,14 @@ pub mod view;
 use std::time::Duration;
 
 use lagline_core::words::{counted, duration};
-use lagline_core::{Cause, ErrorClass, Expectations, Opinion, Quality, Reading, Side, Status, Stretch, Time, rise};
+use lagline_core::{
+    Backlog, Cause, ErrorClass, Evidence, Expectations, Opinion, Quality, Reading, Side, Status, Stretch, Time, judge,
+    rise,
+};
 use serde::{Deserialize, Serialize};
 
 use self::sample::{CopyState, SubscriptionSample, TableSample};
+use super::trouble::{Trouble, out_of_sight};
 
 const GRACE: Duration = Duration::from_secs(30);
 /// A worker that fails is started again after 5 seconds. One that has lasted this long got past what it failed on.
@@ -26,8 +30,9 @@ const LONGEST_PAUSE_OF_COPY: Duration = Duration::from_mins(15);
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Subscription {
-    /// `None` for one that the config names, and that does not exist.
+    /// `None` for one that the config names or that is missed, and that does not exist.
     sample: Option<SubscriptionSample>,
+    pub trouble: Trouble,
     polled_at: Time,
     applying: Option<ErrorRun>,
     copying: Option<ErrorRun>,
@@ -126,12 +131,25 @@ impl Subscription {
         }
     }
 
-    pub fn exists(&self) -> bool {
-        self.sample.is_some()
+    /// For one that no rule promises. `is_new_server` says that it was not dropped on purpose.
+    pub fn note_missing(&mut self, is_new_server: bool, now: Time) {
+        if self.exists() && is_new_server {
+            self.trouble.note_status(Status::Failed);
+        }
+        self.trouble.note_absence(now);
+        *self = Subscription { trouble: self.trouble, ..Subscription::default() };
     }
 
-    pub fn name(&self) -> Option<&str> {
-        self.sample.as_ref().map(|sample| sample.name.as_str())
+    pub fn note_trouble(&mut self, expected: &Expectations) {
+        match self.sample.as_ref().and_then(|sample| self.ailment(sample, expected)).map(|it| it.status) {
+            // One that is being retired is disabled, and not silent.
+            Some(Status::Silent) => self.trouble.note_status(Status::Stalled),
+            status => self.trouble.note_status(status.unwrap_or(Status::Ok)),
+        }
+    }
+
+    pub fn exists(&self) -> bool {
+        self.sample.is_some()
     }
 
     /// The name of its slot, if the last poll found it at work.
@@ -145,6 +163,16 @@ impl Subscription {
 
     fn unready(&self) -> impl Iterator<Item = &TableSample> {
         self.sample.iter().flat_map(|sample| &sample.tables).filter(|table| table.state != CopyState::Ready)
+    }
+
+    /// A standby runs no subscriptions, so it cannot say what has become of one.
+    pub fn opinion_of_standby(name: &str, expected: &Expectations) -> Opinion {
+        let lag = Reading::unknown("its server has become a standby");
+        let plain = Evidence::new(Some(format!("subscription {name}")), Backlog::Unproven(String::new()), lag);
+        Opinion {
+            stretch: Stretch::AtDestination,
+            ..judge(Evidence { fault: Some(out_of_sight()), ..plain }, expected)
+        }
     }
 
     pub fn opinion(&self, name: &str, now: Time, expected: &Expectations) -> Opinion {

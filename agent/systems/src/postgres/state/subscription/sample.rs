@@ -82,6 +82,19 @@ pub struct SubscriptionSample {
     pub tables: Vec<TableSample>,
 }
 
+impl SubscriptionSample {
+    /// What tells it from `all` of its server's, since each database can have one of its name.
+    pub fn key(&self, all: &[SubscriptionSample]) -> String {
+        let is_shared = all.iter().filter(|other| other.name == self.name).count() > 1;
+        if is_shared { format!("{} in {}", self.name, self.database) } else { self.name.clone() }
+    }
+}
+
+/// The name in a [key](SubscriptionSample::key).
+pub fn name_in(key: &str) -> &str {
+    key.split_once(" in ").map_or(key, |(name, _)| name)
+}
+
 /// The worker that applies changes.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
