@@ -57,7 +57,10 @@ pipelines:
 # auth:
 #   tokens:
 #     - token_file: /secrets/admin-token
-#     - {token: "${DATA_TEAM_TOKEN}", namespace: data}
+#     - {token: "${DATA_TEAM_TOKEN}", namespace: data}    # With such a token, /metrics needs a token too.
+
+# With a certificate, HTTP and SQL are served only over TLS. The files are read again when they change.
+# tls: {cert_file: /secrets/tls.crt, key_file: /secrets/tls.key}
 
 # otlp:
 #   endpoint: https://collector.example:4317

@@ -22,7 +22,7 @@ fn the_plain_manifests_are_the_charts() {
     let rendered = stdout_of(&mut Command::new(project_file("deploy/kustomize/render")));
     lagline_monitoring::generated::assert_file("deploy/kustomize/lagline.yaml", &rendered);
     let renders = |values| helm(&["template", "--set", values]).output().unwrap().status.success();
-    assert!(renders("enabled=true,otlp=null,pipelines=null,agent.config=null,agent.kubernetes=null"));
+    assert!(renders("enabled=true,otlp=null,tls=null,pipelines=null,agent.config=null,agent.kubernetes=null"));
     for values in [
         "monitoring.lables.release=kps",
         "monitoring.intervalSeconds=300",
@@ -122,6 +122,65 @@ fn values_reach_the_manifests_in_the_form_that_the_api_server_keeps() {
     assert_eq!(monitor["metadata"]["labels"]["app.kubernetes.io/name"], "other");
     let relabelings = monitor["spec"]["podMetricsEndpoints"][0]["relabelings"].as_array().unwrap();
     assert!(relabelings.iter().all(|relabeling| relabeling["action"].is_string()), "{relabelings:?}");
+}
+
+#[test]
+#[ignore = "needs helm"]
+fn with_tenants_and_tls_every_caller_has_the_token_and_the_ca_and_the_ingress_has_no_metrics() {
+    let values = "monitoring.force=true,tls.secretName=pair,central.ingress.enabled=true,central.ingress.host=example.com,\
+        central.airbyte[0].url=http://server:8001,central.airbyte[0].namespace=airbyte,\
+        central.config.auth.tokens[0].token=ours,central.config.auth.tokens[0].namespace=shop";
+    let all = documents(&stdout_of(&mut helm(&["template", "lagline", "--set", values])));
+    let find = |kind: &str| all.iter().find(|object| object["kind"] == kind).unwrap();
+
+    let monitor = &find("PodMonitor")["spec"]["podMetricsEndpoints"][0];
+    assert_eq!(monitor["authorization"]["credentials"], json!({"name": "lagline-token", "key": "token"}));
+    let trust = json!({"serverName": "lagline.default.svc", "ca": {"secret": {"name": "pair", "key": "ca.crt"}}});
+    assert_eq!([&monitor["scheme"], &monitor["tlsConfig"]], [&json!("https"), &trust]);
+
+    let ingress = find("Ingress");
+    assert_eq!(ingress["metadata"]["annotations"]["nginx.ingress.kubernetes.io/backend-protocol"], "HTTPS");
+    let is_exposed = |route: &&Value| {
+        ingress["spec"]["rules"][0]["http"]["paths"].as_array().unwrap().iter().any(|rule| {
+            let is_below = route.as_str().unwrap().starts_with(rule["path"].as_str().unwrap());
+            rule["path"] == **route || is_below && rule["pathType"] != "Exact"
+        })
+    };
+    let routes = json(&agent::Agent::start("").get("/nothing", &[]).1)["routes"].clone();
+    assert_eq!(routes.as_array().unwrap().iter().filter(|route| !is_exposed(route)).collect::<Vec<_>>(), ["/metrics"]);
+
+    for (kind, host) in [("DaemonSet", "lagline-agents.default.svc"), ("StatefulSet", "lagline.default.svc")] {
+        let pod = &find(kind)["spec"]["template"]["spec"];
+        let container = &pod["containers"][0];
+        for probe in ["startupProbe", "livenessProbe", "readinessProbe"] {
+            assert_eq!(container[probe]["httpGet"]["scheme"], "HTTPS");
+        }
+        assert_eq!(pod["hostAliases"], json!([{"ip": "127.0.0.1", "hostnames": [host]}]));
+        for (list, entry) in [
+            (&container["env"], json!({"name": "LAGLINE_AGENT", "value": format!("https://{host}:9788")})),
+            (&container["env"], json!({"name": "LAGLINE_CA_FILE", "value": "/tls/ca.crt"})),
+            (&container["volumeMounts"], json!({"name": "lagline-tls", "mountPath": "/tls", "readOnly": true})),
+            (&pod["volumes"], json!({"name": "lagline-tls", "secret": {"secretName": "pair"}})),
+        ] {
+            assert!(list.as_array().unwrap().contains(&entry), "{entry}");
+        }
+    }
+
+    let configs = ["agent.yaml", "central.yaml"].map(|name| find("ConfigMap")["data"][name].as_str().unwrap());
+    let [node, central] = configs.map(|config| documents(config).remove(0));
+    assert_eq!(node["inputs"]["kubernetes"]["airbyte_agent"], "https://lagline.default.svc:9788");
+    assert_eq!(central["cluster"]["peers"], json!(["dns+https://lagline-agents.default.svc:9788"]));
+    assert_eq!(central["cluster"]["ca_file"], "/tls/ca.crt");
+    let tokens = json!([{"token": "ours", "namespace": "shop"}, {"token_file": "/secrets/token"}]);
+    assert_eq!(central["auth"]["tokens"], tokens);
+    let folder = tempfile::tempdir().unwrap();
+    crate::tls::issue(&folder.path().join("tls"));
+    std::fs::write(folder.path().join("token"), "x").unwrap();
+    for config in configs {
+        assert!(config.contains("cert_file: /tls/tls.crt"));
+        std::fs::write(folder.path().join("c.yaml"), config.replace("/secrets/", "").replace("/tls/", "tls/")).unwrap();
+        stdout_of(lagline().current_dir(&folder).env("NODE_NAME", "n1").args(["check", "--config", "c.yaml"]));
+    }
 }
 
 #[test]

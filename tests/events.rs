@@ -46,7 +46,7 @@ fn a_token_can_be_confined_to_a_namespace() {
     let (all, team) = ([("Authorization", "Bearer all")], [("Authorization", "Bearer team")]);
     assert_eq!(
         ["/", "/api/v1/report", "/metrics", "/healthz"].map(|route| agent.get(route, &[]).0),
-        [401, 401, 200, 200]
+        [401, 401, 401, 200]
     );
     assert_eq!(agent.post(written("a", 1), &[("Authorization", "Bearer wrong")]).0, 401);
     assert_eq!(agent.get("/", &[("Authorization", "Basic OmFsbA==")]).0, 200);

@@ -332,7 +332,7 @@ fn past_the_limit_on_logs_those_of_no_use_are_forgotten_first() {
 
 #[test]
 fn a_token_confines_what_is_sent_to_its_namespace() {
-    let agent = Agent::start("auth: {tokens: [{token: ours, namespace: shop}]}");
+    let agent = Agent::start("auth: {tokens: [{token: all}, {token: ours, namespace: shop}]}");
     let ask = |token: &str, groups: &[Value]| {
         let body = json!({"resourceLogs": groups}).to_string();
         let (status, answer) = send(&agent, "/v1/logs", body, &[JSON, ("authorization", token)]);

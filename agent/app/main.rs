@@ -16,16 +16,17 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
+use lagline_systems::util::terminal::{plain, start_logging};
 
 fn main() -> ExitCode {
     let command = cli::Cli::parse();
-    lagline_systems::util::terminal::start_logging();
+    start_logging();
     command.execute().unwrap_or_else(|error| {
         // As in `lagline analyze log | head`.
         if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        let _ = format!("{error:#}").lines().try_for_each(|line| writeln!(io::stderr(), "lagline: {line}"));
+        let _ = format!("{error:#}").lines().try_for_each(|line| writeln!(io::stderr(), "lagline: {}", plain(line)));
         ExitCode::from(if error.is::<cli::Misuse>() { 2 } else { 1 })
     })
 }

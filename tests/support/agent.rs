@@ -103,8 +103,9 @@ impl Agent {
         report["pipelines"].as_array().unwrap().iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
     }
 
+    /// A test whose agent has tenants gives it the unconfined token `all` too.
     pub fn metrics(&self) -> String {
-        self.get("/metrics", &[]).1
+        self.get("/metrics", &[("Authorization", "Bearer all")]).1
     }
 
     /// The sum of a metric's series whose labels contain `labels`, or `None` if there is none.

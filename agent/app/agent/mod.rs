@@ -81,12 +81,12 @@ impl Agent {
         let router = http::router(
             handle.clone(),
             cluster.clone(),
-            guarding,
+            guarding.clone(),
             is_loopback(address),
             queries,
             config.limits.request_bytes,
         );
-        let server = tokio::spawn(http::serve(listener, router, stop));
+        let server = tokio::spawn(http::serve(listener, router, guarding, stop));
         let kubernetes = config.inputs.kubernetes.clone();
         let mut agent = Agent {
             address,
@@ -110,6 +110,10 @@ impl Agent {
         agent.push_metrics_with(pusher).await;
         agent.poll_with(pollers, kubernetes);
         Ok(agent)
+    }
+
+    pub fn url(&self) -> String {
+        format!("{}://{}", if self.guard.borrow().tls.is_some() { "https" } else { "http" }, self.address)
     }
 
     /// Applies a new config, or reports a bad one and keeps the old.
@@ -236,6 +240,11 @@ async fn bind(address: Address) -> anyhow::Result<TcpListener> {
 fn warn_if_closed(guard: &Guard, address: SocketAddr) {
     if guard.admits_nobody(is_loopback(address)) {
         tracing::warn!("there are no auth.tokens, so off loopback only /metrics and the health checks will answer");
+    }
+    if guard.confines_everyone() {
+        tracing::warn!(
+            "every one of auth.tokens has a namespace, so no scrape shows the whole agent: add one without, for Prometheus"
+        );
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use lagline_systems::Poller;
 use lagline_systems::net::access::Guard;
+use lagline_systems::net::tls::Identity;
 use lagline_systems::util::scalar::Endpoint;
 
 use crate::cluster::Membership;
@@ -24,7 +25,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(config: Config, otlp_flag: Option<&Endpoint>) -> anyhow::Result<Plan> {
         ensure!(config.sql.enabled || config.sql.listen.is_none(), "sql.listen needs `sql.enabled: true`");
-        let guard = Guard::new(&config.auth)?;
+        let guard = Guard::new(&config.auth, config.tls.as_ref().map(Identity::read).transpose().context("tls")?)?;
         let sender = Target::resolve(otlp_flag, &config.otlp)?.map(Sender::new).transpose()?;
         let pusher = Target::resolve_metrics(otlp_flag, &config.otlp)?.map(|target| MetricPusher::new(target, &config));
         let (pollers, membership) = (config.inputs.polled.open()?, Membership::new(&config)?);

@@ -8,7 +8,6 @@ use lagline_core::{Job, PipelineId};
 use lagline_systems::net::client::Client;
 use lagline_systems::util::scalar::{Endpoint, Parsed};
 
-use super::misuse;
 use crate::job::{self, Outlets};
 
 #[derive(clap::Args)]
@@ -41,13 +40,12 @@ impl Exec {
         let under_meltano = std::env::var_os("MELTANO_LOADER_NAME").is_some();
         let job = if job == Job::Destination && under_meltano { Job::Loader } else { job };
         let by_default = self.events.is_none().then(super::local_agent).flatten();
-        let client = self
-            .agent
-            .or(super::agent_from_env().unwrap_or_else(warn_and_go_on))
-            .or(by_default)
-            .map(|agent| Client::new(agent.0))
-            .transpose()
-            .map_err(misuse)?;
+        let client =
+            self.agent.or(super::agent_from_env().unwrap_or_else(warn_and_go_on)).or(by_default).and_then(|agent| {
+                Client::new(agent.0)
+                    .inspect_err(|error| tracing::warn!("{error:#}, so no agent hears of this run"))
+                    .ok()
+            });
         job::run(job, self.pipeline.0, &self.command, Outlets { client, events: self.events, report: self.report })
             .await
     }

@@ -36,7 +36,7 @@ impl RunArgs {
         let plan = self.plan().map_err(misuse)?;
         watch.also(plan.files());
         let mut agent = Agent::start(plan).await?;
-        tracing::info!("lagline {} is listening on http://{}", env!("CARGO_PKG_VERSION"), agent.address);
+        tracing::info!("lagline {} is listening on {}", env!("CARGO_PKG_VERSION"), agent.url());
         agent.sql_address.inspect(|address| tracing::info!("psql can connect to postgresql://{address}"));
         loop {
             tokio::select! {

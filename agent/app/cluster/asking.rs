@@ -10,7 +10,7 @@ use lagline_systems::net;
 use lagline_systems::net::quota::{Lease, Quota};
 use lagline_systems::net::tls::TlsFiles;
 use lagline_systems::util::clock;
-use lagline_systems::util::scalar::{Endpoint, Secret};
+use lagline_systems::util::scalar::{Endpoint, PeerAddress, Secret};
 use reqwest::StatusCode;
 use tokio::sync::Semaphore;
 
@@ -24,6 +24,7 @@ const REFUSAL_BYTES: usize = 1024;
 /// What all calls to peers share.
 pub(super) struct Allotment {
     token: Option<Secret>,
+    tls: TlsFiles,
     timeout: Duration,
     /// Brief answers have a part of their own, so that full ones cannot crowd them out.
     for_full: Quota,
@@ -52,6 +53,7 @@ impl Allotment {
         let brief_bytes = config.memory_bytes / 4;
         Ok(Allotment {
             token: Secret::stated(&config.token, &config.token_file)?,
+            tls: TlsFiles { ca: config.ca_file.clone(), ..TlsFiles::default() },
             timeout: config.timeout.get(),
             for_full: Quota::new(config.memory_bytes - brief_bytes),
             for_brief: Quota::new(brief_bytes),
@@ -61,12 +63,14 @@ impl Allotment {
 }
 
 impl PeerClient {
-    pub fn new(endpoint: Endpoint, allotment: Arc<Allotment>) -> anyhow::Result<PeerClient> {
-        Ok(PeerClient {
-            http: net::client(&endpoint, &TlsFiles::default(), allotment.timeout, false)?,
-            endpoint,
-            allotment,
-        })
+    pub fn new(address: &PeerAddress, allotment: Arc<Allotment>) -> anyhow::Result<PeerClient> {
+        let (endpoint, is_encrypted) = (address.endpoint.clone(), address.endpoint.0.scheme() == "https");
+        let tls = match endpoint.0.domain() {
+            Some(name) if address.is_dns && is_encrypted => allotment.tls.client_config_for(name),
+            _ => allotment.tls.client_config(is_encrypted),
+        };
+        let http = net::client_with(&endpoint, tls.context("cluster.ca_file")?, allotment.timeout, false)?;
+        Ok(PeerClient { endpoint, http, allotment })
     }
 
     pub fn at(&self, endpoint: Endpoint) -> PeerClient {
@@ -117,7 +121,7 @@ impl PeerClient {
     async fn fetch(&self, url: reqwest::Url, memory: &mut Lease) -> anyhow::Result<Option<Vec<u8>>> {
         let explain = |error: reqwest::Error| match error.is_timeout() {
             true => anyhow!("no answer within {}", duration(self.allotment.timeout)),
-            false => anyhow!(net::cause(error)),
+            false => anyhow!(net::cause_with_advice(error, "cluster.ca_file")),
         };
         let token = self.allotment.token.iter().map(Secret::expose);
         let mut response =

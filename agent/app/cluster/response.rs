@@ -89,7 +89,7 @@ impl PeerResponse {
             discoveries: agent.discoveries(namespace).filter(is_asked_for).cloned().collect(),
             node,
             process,
-            inputs_down: agent.inputs.iter().filter(|input| !input.up).count() as u64,
+            inputs_down: agent.inputs.iter().filter(|input| !input.up && namespace.is_none()).count() as u64,
             overdue_seconds: agent.overdue().map(|late| late.as_secs_f64()),
         }
     }

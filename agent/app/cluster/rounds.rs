@@ -33,7 +33,7 @@ impl Membership {
         let allotment = Arc::new(Allotment::new(&config.cluster).context("cluster.token_file")?);
         let mut listed = Vec::new();
         for address in &config.cluster.peers {
-            let client = PeerClient::new(address.endpoint.clone(), allotment.clone())?;
+            let client = PeerClient::new(address, allotment.clone())?;
             listed.push_mut(Peer::new(client, &address.to_string())).is_name = address.is_dns;
         }
         let node = config.cluster.node.clone().or_else(|| Some(config.inputs.kubernetes.as_ref()?.node.clone()));

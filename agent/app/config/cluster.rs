@@ -9,7 +9,7 @@ use serde::Deserialize;
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ClusterConfig {
-    /// The agents whose reports this one [merges with its own](../operating/cluster.md). `dns+http://NAME:PORT` stands for every address of that name.
+    /// The agents whose reports this one [merges with its own](../operating/cluster.md). `dns+http://NAME:PORT` or `dns+https://NAME:PORT` stands for every address of that name.
     pub peers: Vec<Parsed<PeerAddress>>,
     /// What this agent is called in a merged report. By default `inputs.kubernetes.node`, or else its address.
     pub node: Option<String>,
@@ -18,6 +18,9 @@ pub struct ClusterConfig {
     /// A file that holds that token.
     #[schemars(extend("format" = "file"))]
     pub token_file: Option<PathBuf>,
+    /// PEM certificates to trust for the peers, besides the system's.
+    #[schemars(extend("format" = "file"))]
+    pub ca_file: Option<PathBuf>,
     /// How often the peers are asked while nobody looks.
     #[schemars(extend("shortest" = "10ms"))]
     pub interval: Parsed<Interval>,
@@ -36,6 +39,7 @@ impl Default for ClusterConfig {
             node: None,
             token: None,
             token_file: None,
+            ca_file: None,
             interval: Interval::seconds(30),
             timeout: Interval::seconds(5),
             memory_bytes: 64 << 20,

@@ -17,6 +17,7 @@ use std::time::Duration;
 
 use lagline_core::{Expectations, PipelineId};
 use lagline_systems::net::access::Auth;
+use lagline_systems::net::tls::ListenerTls;
 use lagline_systems::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,7 @@ pub struct Config {
     pub errors: Errors,
     pub metrics: Metrics,
     pub auth: Auth,
+    pub tls: Option<ListenerTls>,
     pub cluster: ClusterConfig,
     pub otlp: Otlp,
     pub sql: Sql,
@@ -75,6 +77,7 @@ impl Default for Config {
             formats: Formats::default(),
             pipelines: BTreeMap::new(),
             auth: Auth::default(),
+            tls: None,
             cluster: ClusterConfig::default(),
             otlp: Otlp::default(),
             sql: Sql::default(),
@@ -299,7 +302,10 @@ impl Config {
     /// The other files that it refers to, besides those of the pollers.
     pub fn files(&self) -> Vec<PathBuf> {
         let tokens = self.auth.tokens.iter().filter_map(|token| token.token_file.as_ref());
-        let tls = [&self.otlp.ca_file, &self.otlp.cert_file, &self.otlp.key_file].into_iter().flatten();
+        let tls = [&self.cluster.ca_file, &self.otlp.ca_file, &self.otlp.cert_file, &self.otlp.key_file]
+            .into_iter()
+            .flatten();
+        let tls = tls.chain(self.tls.iter().flat_map(|tls| [&tls.cert_file, &tls.key_file]));
         tokens.chain(&self.cluster.token_file).chain(tls).chain(self.otlp.header_files.values()).cloned().collect()
     }
 

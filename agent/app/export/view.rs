@@ -30,6 +30,8 @@ pub struct View {
     pub next_due: Option<Instant>,
     /// False, with all else empty, until the input that was waiting at the start has been read, and while the engine hangs.
     pub ready: bool,
+    /// It holds one namespace's pipelines, and next to nothing about the agent.
+    pub is_confined: bool,
     /// Its metrics in each text format, plain and gzipped, so that any number of scrapes cost one encoding.
     pub exposition: [[OnceLock<Bytes>; 2]; 2],
 }
@@ -38,6 +40,19 @@ impl View {
     /// Those that a caller may see who is confined to a namespace, or to none.
     pub fn discoveries(&self, namespace: Option<&str>) -> impl Iterator<Item = &Discovery> {
         self.discoveries.iter().flat_map(|found| found.iter()).filter(move |found| found.is_within(namespace))
+    }
+
+    /// What a namespace's scrape is made from.
+    pub fn confined(&self, namespace: &str) -> View {
+        View {
+            report: self.report.clone().confined(Some(namespace)),
+            adjustments: self.adjustments.clone(),
+            epoch: self.epoch,
+            next_due: self.next_due,
+            ready: self.ready,
+            is_confined: true,
+            ..View::default()
+        }
     }
 
     /// What is served in its place while the engine hangs, since a view that has stopped moving is not the present.

@@ -38,7 +38,7 @@ fn is_otlp(request: &Request) -> bool {
     request.uri().path().starts_with("/v1/")
 }
 
-fn refuse(request: &Request, status: StatusCode, cause: &str) -> Response {
+pub(super) fn refuse(request: &Request, status: StatusCode, cause: &str) -> Response {
     let refusal = Refusal(status, cause.to_owned());
     if is_otlp(request) { super::otlp::refuse(request.headers(), refusal) } else { refusal.into_response() }
 }
@@ -50,9 +50,25 @@ pub(super) async fn refuse_foreign(State(app): State<Arc<App>>, request: Request
     next.run(request).await
 }
 
-pub(super) async fn require_token(State(app): State<Arc<App>>, mut request: Request, next: Next) -> Response {
+/// Whom a route answers.
+#[derive(Clone, Copy)]
+pub(super) enum Audience {
+    Anyone,
+    Scrapers,
+    TokenHolders,
+}
+
+pub(super) async fn require_token(
+    State((app, audience)): State<(Arc<App>, Audience)>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let offered = offered_token(request.method(), request.headers()).unwrap_or_default();
-    let caller = app.guard.borrow().admit(&offered, app.on_loopback);
+    let caller = match audience {
+        Audience::Anyone => return next.run(request).await,
+        Audience::Scrapers => app.guard.borrow().admit_scraper(&offered, app.on_loopback),
+        Audience::TokenHolders => app.guard.borrow().admit(&offered, app.on_loopback),
+    };
     let Some(caller) = caller else {
         let cause = match app.guard.borrow().admits_nobody(app.on_loopback) {
             true => "off loopback this needs a token, and the agent has none: set auth.tokens in its config",

@@ -8,6 +8,7 @@ mod query;
 mod reading;
 mod scrape;
 mod server;
+mod turns;
 
 use std::sync::Arc;
 
@@ -16,12 +17,14 @@ use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post};
 use lagline_systems::net::access::Guard;
 use lagline_systems::net::quota::Quota;
 use tokio::sync::{Mutex, watch};
 
+use self::guard::Audience;
 pub use self::server::serve;
+use self::turns::Turns;
 use crate::cluster::Cluster;
 use crate::engine::Handle;
 use crate::sql;
@@ -37,8 +40,27 @@ struct App {
     sql: Arc<sql::Service>,
     request_bytes: usize,
     request_memory: Quota,
+    reading: Turns,
     /// A decoded request is several times its size, so there is one at a time.
     otlp_decoding: Arc<Mutex<()>>,
+}
+
+type Route = (&'static str, Audience, MethodRouter<Arc<App>>);
+
+/// Every route. The answer for an unknown path lists them, and `tests/tenants.rs` visits each one of that list.
+fn routes() -> Vec<Route> {
+    vec![
+        ("/", Audience::TokenHolders, get(reading::page)),
+        ("/api/v1/report", Audience::TokenHolders, get(reading::report)),
+        ("/api/v1/discovery", Audience::TokenHolders, get(reading::discovery)),
+        ("/api/v1/events", Audience::TokenHolders, post(events::post)),
+        ("/api/v1/query", Audience::TokenHolders, post(query::post)),
+        ("/v1/logs", Audience::TokenHolders, post(otlp::logs)),
+        ("/v1/traces", Audience::TokenHolders, post(otlp::traces)),
+        ("/metrics", Audience::Scrapers, get(scrape::metrics)),
+        ("/healthz", Audience::Anyone, get(reading::alive)),
+        ("/readyz", Audience::Anyone, get(reading::ready)),
+    ]
 }
 
 pub fn router(
@@ -51,22 +73,22 @@ pub fn router(
 ) -> Router {
     let request_memory = Quota::new(request_bytes.saturating_mul(REQUESTS_IN_MEMORY));
     let otlp_decoding = Arc::default();
-    let app = Arc::new(App { engine, cluster, guard, on_loopback, sql, request_bytes, request_memory, otlp_decoding });
-    Router::new()
-        .route("/", get(reading::page))
-        .route("/api/v1/report", get(reading::report))
-        .route("/api/v1/discovery", get(reading::discovery))
-        .route("/api/v1/events", post(events::post))
-        .route("/api/v1/query", post(query::post))
-        .route("/v1/logs", post(otlp::logs))
-        .route("/v1/traces", post(otlp::traces))
-        .route_layer(from_fn_with_state(app.clone(), guard::require_token))
-        .route("/metrics", get(scrape::metrics))
-        .route("/healthz", get(reading::alive))
-        .route("/readyz", get(reading::ready))
-        .fallback(reading::lost)
-        .layer(from_fn_with_state(app.clone(), guard::refuse_foreign))
-        .with_state(app)
+    let app = Arc::new(App {
+        engine,
+        cluster,
+        guard,
+        on_loopback,
+        sql,
+        request_bytes,
+        request_memory,
+        reading: Turns::default(),
+        otlp_decoding,
+    });
+    let add = |router: Router<_>, (path, audience, handler): Route| {
+        router.route(path, handler.layer(from_fn_with_state((app.clone(), audience), guard::require_token)))
+    };
+    let router = routes().into_iter().fold(Router::new(), add).fallback(reading::lost);
+    router.layer(from_fn_with_state(app.clone(), guard::refuse_foreign)).with_state(app)
 }
 
 /// An error status, with its cause as JSON.

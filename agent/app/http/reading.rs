@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use lagline_systems::net::access::Caller;
 use lagline_systems::util::clock;
 
-use super::{App, Refusal, json, off_thread};
+use super::{App, Refusal, json, routes};
 use crate::cluster::{ClusterView, Question};
 use crate::export::page::{self, Fit, Wanted};
 
@@ -43,8 +43,9 @@ pub(super) async fn discovery(
     Extension(Caller(namespace)): Extension<Caller>,
     query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Refusal> {
+    let turn = app.reading.take(namespace.as_deref()).await;
     let view = app.view(understood(query)?.local).await?;
-    off_thread(move || json(&view.discoveries(namespace.as_deref()))).await
+    turn.spend(move || json(&view.discoveries(namespace.as_deref()))).await
 }
 
 pub(super) async fn report(
@@ -53,6 +54,7 @@ pub(super) async fn report(
     query: Result<Query<Question>, QueryRejection>,
 ) -> Result<Response, Refusal> {
     let question = understood(query)?;
+    let turn = app.reading.take(namespace.as_deref()).await;
     let view = if question.peer.is_some() {
         let own = app.cluster.local().await;
         // A peer is told in the response itself that this agent hangs.
@@ -60,7 +62,7 @@ pub(super) async fn report(
     } else {
         app.view(question.local).await?
     };
-    off_thread(move || match question.peer {
+    turn.spend(move || match question.peer {
         Some(_) => json(&app.cluster.response(&view.agent, namespace.as_deref(), &question)),
         None => json(&view.report().confined(namespace.as_deref())),
     })
@@ -73,8 +75,9 @@ pub(super) async fn page(
     Query(pairs): Query<Vec<(String, String)>>,
 ) -> Result<Response, Refusal> {
     let wanted = Wanted::parse(pairs);
+    let turn = app.reading.take(namespace.as_deref()).await;
     let view = app.cluster.current(wanted.pipeline.as_deref()).await;
-    off_thread(move || {
+    turn.spend(move || {
         let report = view.report().confined(namespace.as_deref());
         let (fit, document) = page::live(&report, &view.agent, namespace.as_deref(), &wanted, clock::now());
         let status = match fit {
@@ -93,7 +96,11 @@ pub(super) async fn lost(uri: Uri, headers: HeaderMap) -> Response {
         headers.get(ACCEPT).and_then(|kinds| kinds.to_str().ok()).is_some_and(|kinds| kinds.contains("text/html"));
     match wants_page {
         true => html(StatusCode::NOT_FOUND, page::lost(uri.path())),
-        false => Refusal(StatusCode::NOT_FOUND, "there is no such route".to_owned()).into_response(),
+        false => {
+            let paths: Vec<_> = routes().into_iter().map(|(path, ..)| path).collect();
+            let answer = serde_json::json!({"error": "there is no such route", "routes": paths});
+            (StatusCode::NOT_FOUND, json(&answer)).into_response()
+        }
     }
 }
 

@@ -2,21 +2,30 @@
 
 use std::sync::Arc;
 
+use axum::Extension;
 use axum::extract::State;
 use axum::http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, VARY};
 use axum::http::{HeaderMap, HeaderName};
 use axum::response::{IntoResponse, Response};
+use lagline_systems::net::access::Caller;
 use lagline_systems::util::codec::gzip;
 
-use super::{App, Refusal, off_thread};
+use super::{App, Refusal};
 use crate::export::metrics::{exposition, open_metrics};
 
 const CLASSIC: &str = "text/plain; version=0.0.4; charset=utf-8";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) async fn metrics(State(app): State<Arc<App>>, headers: HeaderMap) -> Result<Response, Refusal> {
+pub(super) async fn metrics(
+    State(app): State<Arc<App>>,
+    Extension(Caller(namespace)): Extension<Caller>,
+    headers: HeaderMap,
+) -> Result<Response, Refusal> {
+    let turn = app.reading.take(namespace.as_deref()).await;
     let view = app.engine.current().await;
-    off_thread(move || {
+    turn.spend(move || {
+        // A confined view is made for this answer alone, so its encoding is neither kept nor shared.
+        let view = namespace.map(|namespace| Arc::new(view.confined(&namespace))).unwrap_or(view);
         let is_open = prefers_open_metrics(&headers);
         let kind = [(CONTENT_TYPE, if is_open { OPEN_METRICS } else { CLASSIC }), (VARY, "Accept, Accept-Encoding")];
         let encode = || if is_open { open_metrics::encode(&view) } else { exposition::encode(&view) };

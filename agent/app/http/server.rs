@@ -7,14 +7,19 @@ use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::Body;
+use axum::http::StatusCode;
 use axum::response::Response;
 use bytes::Bytes;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use lagline_systems::net::access::Guard;
+use lagline_systems::net::tls::{Identity, Stream};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
+
+use super::guard::refuse;
 
 const MAX_CONNECTIONS: usize = 1024;
 /// Of answers that their clients have yet to take. The newest few are always kept, whatever their size.
@@ -22,6 +27,9 @@ const MAX_UNSENT_BYTES: usize = 64 << 20;
 const ALWAYS_KEPT: usize = 3;
 /// Also ends a kept-alive connection that sends no further request.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(10);
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+/// The first byte of a TLS handshake. No request in plain HTTP starts with it.
+const HANDSHAKE_RECORD: u8 = 0x16;
 /// Ends a connection whose client never reads its answer. One in use is closed between two requests.
 const LIFETIME: Duration = Duration::from_secs(300);
 const LAST_REQUEST: Duration = Duration::from_secs(40);
@@ -47,7 +55,12 @@ impl AsRef<[u8]> for SharedBody {
 }
 
 /// Serves until `stop` changes, then lets requests in flight finish.
-pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Receiver<()>) {
+pub async fn serve(
+    listener: TcpListener,
+    router: Router,
+    guard: watch::Receiver<Guard>,
+    mut stop: watch::Receiver<()>,
+) {
     let mut connections = Vec::<HttpConnection>::new();
     let answered = Arc::new(Notify::new());
     loop {
@@ -58,7 +71,8 @@ pub async fn serve(listener: TcpListener, router: Router, mut stop: watch::Recei
                     connections.remove(0).task.abort();
                 }
                 let answer = Arc::default();
-                let serving = converse(stream, router.clone(), Arc::clone(&answer), answered.clone(), stop.clone());
+                let opening = open(stream, guard.borrow().tls.clone(), router.clone());
+                let serving = converse(opening, Arc::clone(&answer), answered.clone(), stop.clone());
                 let task = tokio::spawn(serving);
                 connections.push(HttpConnection { task, answer });
             }
@@ -90,13 +104,27 @@ fn shed_unread(connections: &[HttpConnection]) {
     }
 }
 
+/// The stream to speak HTTP on, and what answers there.
+async fn open(stream: TcpStream, tls: Option<Identity>, router: Router) -> std::io::Result<(Box<dyn Stream>, Router)> {
+    let Some(tls) = tls else { return Ok((Box::new(stream), router)) };
+    let mut first = [0];
+    stream.peek(&mut first).await?;
+    if first == [HANDSHAKE_RECORD] {
+        return Ok((tls.handshake(stream).await?, router));
+    }
+    let explain = |request: axum::extract::Request| async move {
+        refuse(&request, StatusCode::FORBIDDEN, "this agent speaks only TLS, so call it at https://")
+    };
+    Ok((Box::new(stream), Router::new().fallback(explain)))
+}
+
 async fn converse(
-    stream: TcpStream,
-    router: Router,
+    opening: impl Future<Output = std::io::Result<(Box<dyn Stream>, Router)>>,
     last: Arc<Mutex<Weak<ResponseBody>>>,
     answered: Arc<Notify>,
     mut stop: watch::Receiver<()>,
 ) {
+    let Ok(Ok((stream, router))) = tokio::time::timeout(HANDSHAKE_TIMEOUT, opening).await else { return };
     let router = TowerToHyperService::new(router);
     let service = service_fn(|request| async {
         let (head, body) = router.call(request).await?.into_parts();

@@ -1,6 +1,7 @@
 //! Connections of the Postgres protocol. pgwire supplies the messages; its server is not used, because that would
 //! buffer a query of up to a gigabyte.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,14 +9,15 @@ use anyhow::{anyhow, bail, ensure};
 use bytes::BytesMut;
 use lagline_systems::net::access::Guard;
 use lagline_systems::net::quota::{Lease, Quota};
+use lagline_systems::net::tls::Stream;
 use pgwire::messages::response::{GssEncResponse, ReadyForQuery, SslResponse, TransactionStatus};
 use pgwire::messages::startup::{Authentication, NegotiateProtocolVersion, ParameterStatus};
 use pgwire::messages::{
     DecodeContext, Message, PgWireFrontendMessage as Heard, SslNegotiationMetaMessage as Encryption,
 };
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
+use tokio::net::TcpListener;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
@@ -24,6 +26,8 @@ use super::conversation::Conversation;
 use super::{Failure, MAX_QUERY_BYTES, Service};
 
 const MAX_CONNECTIONS: usize = 16;
+/// Past this the oldest gives way, so that clients which never log in keep nobody out.
+const MAX_LOGGING_IN: usize = 64;
 /// For logging in, and for taking an answer.
 const PATIENCE: Duration = Duration::from_secs(10);
 const IDLE: Duration = Duration::from_secs(3600);
@@ -35,12 +39,14 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::R
     let on_loopback = listener.local_addr().is_ok_and(lagline_systems::net::is_loopback);
     let mut connections = JoinSet::new();
     let quota = Quota::new(MAX_CONNECTIONS);
+    let mut logging_in = VecDeque::<oneshot::Sender<()>>::new();
     loop {
-        let stream = lagline_systems::net::accept(&listener).await;
+        let stream = Box::new(lagline_systems::net::accept(&listener).await);
         while connections.try_join_next().is_some() {}
-        if connections.len() >= 2 * MAX_CONNECTIONS {
-            continue;
-        }
+        let (place, displaced) = oneshot::channel();
+        logging_in.retain(|place| !place.is_closed());
+        logging_in.truncate(MAX_LOGGING_IN - 1);
+        logging_in.push_front(place);
         let heard = BytesMut::new();
         let talk = Conversation::new(service.clone());
         let context = DecodeContext::default();
@@ -48,7 +54,7 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::R
             WireConnection { stream, heard, talk, context, guard: guard.clone(), on_loopback, password: Vec::new() };
         let quota = quota.clone();
         connections.spawn(async move {
-            if let Err(error) = client.converse(&quota).await {
+            if let Err(error) = client.converse(&quota, displaced).await {
                 client.talk.replies.fatal(&error.to_string());
                 let _ = client.flush().await;
             }
@@ -57,7 +63,7 @@ pub async fn serve(listener: TcpListener, service: Arc<Service>, guard: watch::R
 }
 
 struct WireConnection {
-    stream: TcpStream,
+    stream: Box<dyn Stream>,
     heard: BytesMut,
     talk: Conversation,
     context: DecodeContext,
@@ -67,8 +73,11 @@ struct WireConnection {
 }
 
 impl WireConnection {
-    async fn converse(&mut self, quota: &Quota) -> anyhow::Result<()> {
-        let _place = timeout(PATIENCE, self.greet(quota)).await??;
+    async fn converse(&mut self, quota: &Quota, displaced: oneshot::Receiver<()>) -> anyhow::Result<()> {
+        let _place = tokio::select! {
+            greeted = timeout(PATIENCE, self.greet(quota)) => greeted??,
+            _ = displaced => bail!("too many clients are logging in"),
+        };
         loop {
             let message = timeout(IDLE, self.hear()).await??;
             if !matches!(message, Heard::Query(_) | Heard::Sync(_) | Heard::Flush(_)) && !message.is_extended_query() {
@@ -80,8 +89,17 @@ impl WireConnection {
     }
 
     async fn greet(&mut self, quota: &Quota) -> anyhow::Result<Lease> {
+        let mut owed_tls = self.guard.borrow().tls.clone();
         let startup = loop {
             match self.hear().await? {
+                Heard::SslNegotiation(Encryption::PostgresSsl(_)) if let Some(tls) = owed_tls.take() => {
+                    // Anyone on the way could have written it, and it would pass for encrypted.
+                    ensure!(self.heard.is_empty(), "something was sent in the clear after the request for TLS");
+                    self.say(SslResponse::Accept)?;
+                    self.flush().await?;
+                    let clear = std::mem::replace(&mut self.stream, Box::new(tokio::io::empty()));
+                    self.stream = tls.handshake(clear).await?;
+                }
                 Heard::SslNegotiation(Encryption::PostgresSsl(_)) => self.say(SslResponse::Refuse)?,
                 Heard::SslNegotiation(Encryption::PostgresGss(_)) => self.say(GssEncResponse::Refuse)?,
                 Heard::SslNegotiation(_) => self.context.awaiting_frontend_ssl = false,
@@ -89,6 +107,7 @@ impl WireConnection {
                 _ => bail!("a query cannot be cancelled; it ends at its deadline"),
             }
         };
+        ensure!(owed_tls.is_none(), "this agent speaks only TLS, so connect with sslmode=verify-full or require");
         self.context.awaiting_frontend_startup = false;
         if startup.protocol_number_minor > 0 {
             self.say(NegotiateProtocolVersion::new(3 << 16, Vec::new()))?;
@@ -131,7 +150,8 @@ impl WireConnection {
     }
 
     async fn flush(&mut self) -> anyhow::Result<()> {
-        Ok(timeout(PATIENCE, self.stream.write_all(&std::mem::take(&mut self.talk.replies.0))).await??)
+        timeout(PATIENCE, self.stream.write_all(&std::mem::take(&mut self.talk.replies.0))).await??;
+        Ok(timeout(PATIENCE, self.stream.flush()).await??)
     }
 
     fn say(&mut self, message: impl Message) -> anyhow::Result<()> {

@@ -17,10 +17,17 @@ formats: []
 # With `metrics: true`, turn monitoring.podMonitor off if both would reach one store, or sums count twice.
 otlp: {}
 
-# The bearer token for the API and the status page. By default one is made, and kept through upgrades.
+# The bearer token for the API, the status page and the PodMonitor. By default one is made, and kept through upgrades.
 auth:
   # A Secret with the key `token`. Set it under Argo CD or `helm template`, which would make a new token each time.
   existingSecret: ""
+
+# With a Secret, every agent serves HTTP and SQL only over TLS, and takes up a renewed certificate by itself.
+tls:
+  # A Secret with tls.crt and tls.key. The certificate needs the names NAME.NAMESPACE.svc and NAME-agents.NAMESPACE.svc.
+  secretName: ""
+  # The key of that Secret which holds the CA's certificate.
+  caKey: ca.crt
 
 serviceAccount:
   # For workload identity. The central agent polls S3, and its account's name ends in -central.
@@ -92,7 +99,7 @@ central:
     # The Service also takes OTLP over HTTP on this port, which is where exporters send by default.
     enabled: false
     port: 4318
-  # For the status page. It also exposes /metrics, which needs no token.
+  # For the status page, the API and OTLP. It never exposes /metrics.
   ingress:
     enabled: false
     className: ""

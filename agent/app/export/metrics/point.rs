@@ -75,7 +75,10 @@ impl Family {
     }
 
     pub fn each_point(&self, view: &View, visit: &mut Visit<'_>) {
+        // They say whether the scrape can be believed. The agent's other metrics tell of every namespace.
+        const FOR_EVERYONE: [&str; 4] = ["ready", "hung", "epoch", "build_info"];
         match self.metric {
+            FamilyOf::Agent(_) if view.is_confined && !FOR_EVERYONE.contains(&self.name) => {}
             FamilyOf::Agent(metric) => each_point(metric, view, None, visit),
             FamilyOf::Pipelines(metric) => {
                 for pipeline in &view.report.pipelines {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
 use reqwest::{RequestBuilder, StatusCode};
 
 use crate::net;
@@ -12,6 +12,7 @@ use crate::util::scalar::{Endpoint, Secret};
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The agent cuts a query off by itself, at a time that its config sets.
 const QUERY_TIMEOUT: Duration = Duration::from_secs(600);
+const CA_VARIABLE: &str = "LAGLINE_CA_FILE";
 
 /// The code of a 413 that a smaller request would not mend.
 pub const TOO_MANY_PIPELINES: &str = "too_many_pipelines";
@@ -39,7 +40,9 @@ impl Client {
     pub fn new(agent: Endpoint) -> anyhow::Result<Client> {
         let token =
             std::env::var("LAGLINE_TOKEN").ok().map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
-        Ok(Client { http: net::client(&agent, &TlsFiles::default(), TIMEOUT, false)?, agent, token })
+        let ca = std::env::var_os(CA_VARIABLE).filter(|path| !path.is_empty() && agent.0.scheme() == "https");
+        let tls = TlsFiles { ca: ca.map(Into::into), ..TlsFiles::default() };
+        Ok(Client { http: net::client(&agent, &tls, TIMEOUT, false).context(CA_VARIABLE)?, agent, token })
     }
 
     pub fn with_token(self, token: Option<&Secret>) -> Client {
@@ -74,7 +77,7 @@ impl Client {
         let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
         let unreachable = |error| CallError {
             is_final: false,
-            error: anyhow!("cannot reach the agent at {}: {}", self.agent, net::cause(error)),
+            error: anyhow!("cannot reach the agent at {}: {}", self.agent, net::cause_with_advice(error, CA_VARIABLE)),
         };
         let response = request.send().await.map_err(unreachable)?;
         let status = response.status();

@@ -31,7 +31,15 @@ pub async fn accept(listener: &TcpListener) -> TcpStream {
 
 /// A client for one endpoint. It follows no redirect, which would carry its credentials elsewhere.
 pub fn client(endpoint: &Endpoint, tls: &TlsFiles, timeout: Duration, http2: bool) -> anyhow::Result<reqwest::Client> {
-    let mut tls = tls.client_config(endpoint.0.scheme() == "https")?;
+    client_with(endpoint, tls.client_config(endpoint.0.scheme() == "https")?, timeout, http2)
+}
+
+pub fn client_with(
+    endpoint: &Endpoint,
+    mut tls: rustls::ClientConfig,
+    timeout: Duration,
+    http2: bool,
+) -> anyhow::Result<reqwest::Client> {
     tls.alpn_protocols = vec![if http2 { b"h2".to_vec() } else { b"http/1.1".to_vec() }];
     let builder = reqwest::Client::builder()
         .use_preconfigured_tls(tls)
@@ -46,4 +54,10 @@ pub fn client(endpoint: &Endpoint, tls: &TlsFiles, timeout: Duration, http2: boo
 /// The innermost cause, which is the one that tells a person something. It leaves out the URL.
 pub fn cause(error: reqwest::Error) -> String {
     anyhow::Error::from(error.without_url()).root_cause().to_string()
+}
+
+/// The cause of a failed call to an agent. `ca_setting` is where a CA can be named.
+pub fn cause_with_advice(error: reqwest::Error, ca_setting: &str) -> String {
+    let cause = cause(error);
+    if cause.contains("UnknownIssuer") { format!("{cause} (name its CA's file in {ca_setting})") } else { cause }
 }

@@ -232,12 +232,8 @@ impl Scalar for PeerAddress {
 
     fn parse(text: &str) -> Result<PeerAddress, String> {
         let url = text.strip_prefix("dns+");
-        // A certificate is for a name, and these peers are called by address.
-        if url.is_some_and(|url| url.starts_with("https:")) {
-            return Err("dns+ works only with http://; list the agents behind https:// one by one".to_owned());
-        }
         let endpoint = Endpoint::parse(url.unwrap_or(text))
-            .map_err(|_| "expected a URL that starts with http://, https:// or dns+http://".to_owned())?;
+            .map_err(|_| "expected a URL that starts with http://, https://, dns+http:// or dns+https://".to_owned())?;
         Ok(PeerAddress { endpoint, is_dns: url.is_some() })
     }
 }

@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::time::{Duration, Instant};
 
+use tracing_subscriber::field::MakeExt;
+use tracing_subscriber::fmt::format::debug_fn;
+
 /// Escapes whatever could move the cursor, start a new line or reverse the text.
 pub fn plain(text: &str) -> Cow<'_, str> {
     let is_active = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -19,6 +22,12 @@ pub fn plain_path(path: &std::path::Path) -> String {
 pub fn start_logging() {
     let level = std::env::var("LAGLINE_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
     let logger = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).with_max_level(level);
+    // Any part of any message may have come from outside, and must not be able to forge a line.
+    let fields = debug_fn(|out, field, value| match field.name() {
+        "message" => out.write_str(&plain(&format!("{value:?}"))),
+        name => write!(out, "{name}={}", plain(&format!("{value:?}"))),
+    });
+    let logger = logger.fmt_fields(fields.delimited(" "));
     // A closed stderr must not stop the agent.
     logger.log_internal_errors(false).init();
 }
@@ -50,6 +59,6 @@ impl Throttle {
             0 => "",
             _ => " (others like this were not shown)",
         };
-        tracing::warn!("{}{note}", plain(&message()));
+        tracing::warn!("{}{note}", message());
     }
 }

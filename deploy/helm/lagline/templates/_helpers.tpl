@@ -35,6 +35,31 @@ labels:
 {{ .Values.auth.existingSecret | default (printf "%s-token" (include "lagline.name" .)) }}
 {{- end }}
 
+{{/* The Secret with the agents' certificate, if they have one. */}}
+{{- define "lagline.tlsSecret" -}}
+{{ (default dict .Values.tls).secretName | default "" }}
+{{- end }}
+
+{{- define "lagline.caKey" -}}
+{{ .Values.tls.caKey | default "ca.crt" }}
+{{- end }}
+
+{{- define "lagline.scheme" -}}
+http{{ if include "lagline.tlsSecret" . }}s{{ end }}
+{{- end }}
+
+{{/* Takes (list $ ROLE). The name of that role's Service, which a certificate must have. */}}
+{{- define "lagline.host" -}}
+{{- $ := index . 0 -}}
+{{ include "lagline.name" $ }}{{ if eq (index . 1) "agent" }}-agents{{ end }}.{{ $.Release.Namespace }}.svc
+{{- end }}
+
+{{/* Takes (list $ ROLE). */}}
+{{- define "lagline.url" -}}
+{{- $ := index . 0 -}}
+{{ include "lagline.scheme" $ }}://{{ include "lagline.host" . }}:{{ int (index $.Values (index . 1)).port }}
+{{- end }}
+
 {{/* Takes (list $ KIND). It is empty if that kind of the Prometheus operator cannot be made. */}}
 {{- define "lagline.canMake" -}}
 {{- $ := index . 0 }}
@@ -72,14 +97,16 @@ There is no {{ join " and no " . }}, since the Prometheus operator's CRDs were n
 {{- $values := index $.Values $role }}
 {{- $config := dict "listen" (printf "0.0.0.0:%d" (int $values.port)) "state_dir" "/state" }}
 {{- $_ := set $config "metrics" (dict "warmup" (printf "%ds" (mul 2 $.Values.monitoring.intervalSeconds))) }}
-{{- $_ = set $config "auth" (dict "tokens" (list (dict "token_file" "/secrets/token"))) }}
+{{- if include "lagline.tlsSecret" $ }}
+  {{- $_ = set $config "tls" (dict "cert_file" "/tls/tls.crt" "key_file" "/tls/tls.key") }}
+{{- end }}
 {{- $_ = set $config "otlp" (deepCopy (default dict $.Values.otlp)) }}
 {{- with $.Values.formats }}{{ $_ = set $config "formats" . }}{{ end }}
 {{- $pipelines := deepCopy (default dict $.Values.pipelines) }}
 {{- if eq $role "agent" }}
   {{- $kubernetes := merge (dict "node" "${NODE_NAME}") (default dict $values.kubernetes) }}
   {{- if and $.Values.central.enabled $.Values.central.airbyte }}
-    {{- $central := printf "http://%s.%s.svc:%d" (include "lagline.name" $) $.Release.Namespace (int $.Values.central.port) }}
+    {{- $central := include "lagline.url" (list $ "central") }}
     {{- $kubernetes = merge $kubernetes (dict "airbyte_agent" $central "airbyte_agent_token_file" "/secrets/token") }}
   {{- end }}
   {{- $_ = set $config "inputs" (dict "kubernetes" $kubernetes) }}
@@ -90,8 +117,9 @@ There is no {{ join " and no " . }}, since the Prometheus operator's CRDs were n
 {{- else }}
   {{- $_ = set $config "inputs" (dict "postgres" $values.postgres) }}
   {{- if $.Values.agent.enabled }}
-    {{- $nodes := printf "dns+http://%s-agents.%s.svc:%d" (include "lagline.name" $) $.Release.Namespace (int $.Values.agent.port) }}
+    {{- $nodes := print "dns+" (include "lagline.url" (list $ "agent")) }}
     {{- $_ = set $config "cluster" (dict "node" "central" "peers" (list $nodes) "token_file" "/secrets/token") }}
+    {{- if include "lagline.tlsSecret" $ }}{{ $_ = set $config.cluster "ca_file" (print "/tls/" (include "lagline.caKey" $)) }}{{ end }}
   {{- end }}
   {{- range $system := list "powersync" "kafka" "connect" "hudi" "bytewax" "materialize" }}
     {{- with get $values $system }}{{ $_ = set $config.inputs $system . }}{{ end }}
@@ -109,7 +137,11 @@ There is no {{ join " and no " . }}, since the Prometheus operator's CRDs were n
   {{- end }}
 {{- end }}
 {{- $_ = set $config "pipelines" $pipelines }}
-{{- mergeOverwrite $config (deepCopy (default dict $values.config)) | toYaml }}
+{{- $config = mergeOverwrite $config (deepCopy (default dict $values.config)) }}
+{{- /* The monitor and the other agents send the chart's token, so it stays beside any that the values list. */}}
+{{- $auth := default dict $config.auth }}
+{{- $_ = set $auth "tokens" (append (default list $auth.tokens) (dict "token_file" "/secrets/token") | uniq) }}
+{{- set $config "auth" $auth | toYaml }}
 {{- end }}
 
 {{/* The pod template of either agent. Takes (list $ ROLE). The agent reloads its config, so a change rolls no pods. */}}
@@ -117,6 +149,7 @@ There is no {{ join " and no " . }}, since the Prometheus operator's CRDs were n
 {{- $ := index . 0 }}
 {{- $role := index . 1 }}
 {{- $values := index $.Values $role }}
+{{- $tls := include "lagline.tlsSecret" $ }}
 {{- $onNode := eq $role "agent" -}}
 metadata:
   {{- $labels := set (include "lagline.labels" $ | fromYaml) "app.kubernetes.io/component" $role }}
@@ -146,6 +179,10 @@ spec:
   hostNetwork: true
   dnsPolicy: ClusterFirstWithHostNet
   {{- end }}
+  {{- if $tls }}
+  # Lets a command in the pod call its own agent by a name that the certificate has.
+  hostAliases: [{ip: 127.0.0.1, hostnames: [{{ include "lagline.host" . }}]}]
+  {{- end }}
   {{- range $key, $value := dict "imagePullSecrets" $.Values.image.pullSecrets "affinity" $values.affinity "tolerations" $values.tolerations "nodeSelector" $values.nodeSelector "priorityClassName" $values.priorityClassName }}
   {{- with $value }}
   {{ $key }}: {{ toJson . }}
@@ -161,7 +198,13 @@ spec:
           valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
         # For `kubectl exec POD -- /lagline status`.
         - name: LAGLINE_AGENT
+          {{- if $tls }}
+          value: {{ include "lagline.url" . }}
+        - name: LAGLINE_CA_FILE
+          value: /tls/{{ include "lagline.caKey" $ }}
+          {{- else }}
           value: http://127.0.0.1:{{ $values.port }}
+          {{- end }}
         - name: LAGLINE_TOKEN
           valueFrom: {secretKeyRef: {name: {{ include "lagline.secret" $ | quote }}, key: token}}
         {{- $pushes := (default dict (include "lagline.config" . | fromYaml).otlp).metrics }}
@@ -177,17 +220,17 @@ spec:
         {{- with and (not $onNode) (include "lagline.sqlPort" $) }}
         - {name: sql, containerPort: {{ . }}}
         {{- end }}
-      {{- $host := $values.hostNetwork | ternary ", host: 127.0.0.1" "" }}
+      {{- $probe := print "port: http" ($values.hostNetwork | ternary ", host: 127.0.0.1" "") (empty $tls | ternary "" ", scheme: HTTPS") }}
       # The port opens only once the state has been loaded.
       startupProbe:
-        httpGet: {path: /healthz, port: http{{ $host }}}
+        httpGet: {path: /healthz, {{ $probe }}}
         periodSeconds: 2
         failureThreshold: 150
       livenessProbe:
-        httpGet: {path: /healthz, port: http{{ $host }}}
+        httpGet: {path: /healthz, {{ $probe }}}
         timeoutSeconds: 5
       readinessProbe:
-        httpGet: {path: /readyz, port: http{{ $host }}}
+        httpGet: {path: /readyz, {{ $probe }}}
         periodSeconds: 5
         timeoutSeconds: 5
       resources: {{ toJson $values.resources }}
@@ -199,6 +242,9 @@ spec:
         - {name: config, mountPath: /config, readOnly: true}
         - {name: token, mountPath: /secrets, readOnly: true}
         - {name: state, mountPath: /state}
+        {{- if $tls }}
+        - {name: lagline-tls, mountPath: /tls, readOnly: true}
+        {{- end }}
         {{- if $onNode }}
         - {name: logs, mountPath: /var/log/pods, readOnly: true}
         {{- end }}
@@ -208,6 +254,10 @@ spec:
       configMap: {name: {{ include "lagline.name" $ }}}
     - name: token
       secret: {secretName: {{ include "lagline.secret" $ | quote }}}
+    {{- with $tls }}
+    - name: lagline-tls
+      secret: {secretName: {{ quote . }}}
+    {{- end }}
     {{- if $onNode }}
     - name: logs
       hostPath: {path: {{ $values.logsPath | quote }}}

@@ -16,13 +16,14 @@ spec:
   selector:
     {{- include "lagline.selector" . | nindent 4 }}
     app.kubernetes.io/component: central
+  {{- $protocol := empty (include "lagline.tlsSecret" .) | ternary "" ", appProtocol: https" }}
   ports:
-    - {name: http, port: {{ .Values.central.port }}, targetPort: http}
+    - {name: http, port: {{ .Values.central.port }}, targetPort: http{{ $protocol }}}
     {{- with include "lagline.sqlPort" . }}
     - {name: sql, port: {{ . }}, targetPort: sql}
     {{- end }}
     {{- if dig "otlpInput" "enabled" false .Values.central }}
-    - {name: otlp-http, port: {{ dig "otlpInput" "port" 4318 .Values.central }}, targetPort: http}
+    - {name: otlp-http, port: {{ dig "otlpInput" "port" 4318 .Values.central }}, targetPort: http{{ $protocol }}}
     {{- end }}
 ---
 apiVersion: apps/v1

@@ -5,7 +5,9 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "lagline.metadata" (list . "") | nindent 2 }}
-  {{- with $ingress.annotations }}
+  {{- $annotations := dict }}
+  {{- if include "lagline.tlsSecret" . }}{{ $_ := set $annotations "nginx.ingress.kubernetes.io/backend-protocol" "HTTPS" }}{{ end }}
+  {{- with mergeOverwrite $annotations (default dict $ingress.annotations) }}
   annotations: {{ toJson . }}
   {{- end }}
 spec:
@@ -19,7 +21,10 @@ spec:
     - host: {{ quote $host }}
       http:
         paths:
-          - path: /
-            pathType: Prefix
-            backend: {service: {name: {{ include "lagline.name" . }}, port: {name: http}}}
+          {{- /* All but /metrics, which may need no token. */}}
+          {{- range $path, $type := dict "/" "Exact" "/api" "Prefix" "/v1" "Prefix" "/healthz" "Exact" "/readyz" "Exact" }}
+          - path: {{ $path }}
+            pathType: {{ $type }}
+            backend: {service: {name: {{ include "lagline.name" $ }}, port: {name: http}}}
+          {{- end }}
 {{- end }}

@@ -12,6 +12,14 @@ spec:
   podMetricsEndpoints:
     - port: http
       interval: {{ $monitoring.intervalSeconds }}s
+      authorization:
+        credentials: {name: {{ include "lagline.secret" . | quote }}, key: token}
+      {{- with include "lagline.tlsSecret" . }}
+      scheme: https
+      tlsConfig:
+        serverName: {{ include "lagline.host" (list $ "central") }}
+        ca: {secret: {name: {{ quote . }}, key: {{ include "lagline.caKey" $ | quote }}}}
+      {{- end }}
       # Each names its action. The API server would add it, and Argo CD would take that for a difference.
       relabelings:
         - {action: replace, sourceLabels: [__meta_kubernetes_pod_node_name], targetLabel: node}
