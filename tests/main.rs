@@ -41,6 +41,7 @@ mod rotation;
 mod slots;
 mod sql;
 mod sql_drivers;
+mod sql_isolation;
 mod status;
 mod status_rules;
 mod support;

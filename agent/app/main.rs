@@ -19,6 +19,9 @@ use clap::Parser;
 use lagline_systems::util::terminal::{plain, start_logging};
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == sql::worker::ARGUMENT) {
+        return sql::worker::main();
+    }
     let command = cli::Cli::parse();
     start_logging();
     command.execute().unwrap_or_else(|error| {

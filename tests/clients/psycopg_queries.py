@@ -48,4 +48,4 @@ with psycopg.connect(sys.argv[1], application_name="test") as connection:
 
     # More than psycopg keeps, so it closes the oldest.
     for number in range(1100):
-        connection.execute(f"SELECT {number}", prepare=True)
+        connection.execute(f"SHOW timezone -- {number}", prepare=True)

@@ -130,7 +130,7 @@ impl Agent {
         let fixed = [
             ("listen", old.listen != config.listen),
             ("sql.listen", old.sql.listen != config.sql.listen),
-            // SQLite's own limit, which stands behind it, can only be lowered.
+            // What SQL clients may hold together is set at the start.
             ("sql.memory_bytes", old.sql.memory_bytes < config.sql.memory_bytes),
             ("state_dir", old.state_dir != config.state_dir),
             ("limits.request_bytes", old.limits.request_bytes != config.limits.request_bytes),

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{AgentFlag, print};
 use crate::export::text;
-use crate::sql::{MAX_QUERY_BYTES, StatementResult};
+use crate::sql::{MAX_QUERY_BYTES, QueryAnswer};
 
 #[derive(clap::Args)]
 pub struct Query {
@@ -31,12 +31,12 @@ impl Query {
             std::io::stdin().take(MAX_QUERY_BYTES as u64 + 1).read_to_end(&mut sql)?;
         }
         let body = self.agent.client()?.query(sql).await?;
-        let answer: StatementResult = serde_json::from_str(&body).context("the answer is not lagline's")?;
+        let answer: QueryAnswer = serde_json::from_str(&body).context("the answer is not lagline's")?;
         Ok(print(&if self.json { body } else { table(answer) })?)
     }
 }
 
-fn table(StatementResult { command, columns, rows, .. }: StatementResult) -> String {
+fn table(QueryAnswer { command, columns, rows }: QueryAnswer) -> String {
     if let Some(command) = command {
         return format!("{}\n", plain(&command));
     }

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::response::Response;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use lagline_systems::net::access::Caller;
 
 use super::body::BODY_TIMEOUT;
-use super::{App, Refusal, json, off_thread};
-use crate::sql::{Failure, FailureKind, MAX_QUERY_BYTES, SqlCall};
+use super::{App, Refusal, off_thread};
+use crate::sql::{Failure, FailureKind, MAX_QUERY_BYTES, QueryAnswer, SqlCall, SqlClient, StatementResult};
 
 /// The body is SQL, or `{"sql": ...}`. The answer is the last statement's.
 pub(super) async fn post(
@@ -20,6 +21,9 @@ pub(super) async fn post(
     body: Body,
 ) -> Result<Response, Refusal> {
     let bad = |cause: &str| Refusal(StatusCode::BAD_REQUEST, cause.to_owned());
+    let mut client = app.sql.client(namespace);
+    // The body, and its text.
+    client.hold(2 * MAX_QUERY_BYTES).map_err(refusal)?;
     let body = tokio::time::timeout(BODY_TIMEOUT, to_bytes(body, MAX_QUERY_BYTES)).await;
     let body =
         body.map_err(|_| Refusal(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 30 seconds".to_owned()))?;
@@ -33,17 +37,37 @@ pub(super) async fn post(
             .ok_or_else(|| bad("a JSON body must be an object with the text under `sql`"))?
             .to_owned();
     }
-    let call = SqlCall { sql, ..SqlCall::default() };
-    let last = app.sql.run(&mut None, call, namespace).await.pop().ok_or_else(|| bad("there is no statement"))?;
-    let answer = last.map_err(|Failure(cause, message)| {
-        let status = match cause {
-            FailureKind::Invalid | FailureKind::Deadline | FailureKind::Limit | FailureKind::Retyped => {
-                StatusCode::BAD_REQUEST
-            }
-            FailureKind::Forbidden | FailureKind::Disabled => StatusCode::FORBIDDEN,
-            FailureKind::Busy => StatusCode::SERVICE_UNAVAILABLE,
-        };
-        Refusal(status, message)
-    })?;
-    off_thread(move || json(&answer)).await
+    drop(body);
+    let last = app.sql.run(&mut client, SqlCall { sql, ..SqlCall::default() }).await.pop();
+    let StatementResult { command, columns, rows, .. } =
+        last.ok_or_else(|| bad("there is no statement"))?.map_err(refusal)?;
+    off_thread(move || {
+        let json = serde_json::to_string(&QueryAnswer { command, columns, rows }).unwrap_or_default() + "\n";
+        client.hold_only(json.len());
+        ([(CONTENT_TYPE, "application/json")], Bytes::from_owner(Unread { json, _client: client })).into_response()
+    })
+    .await
+}
+
+/// An answer, which is charged to its client until the last of it has been sent.
+struct Unread {
+    json: String,
+    _client: SqlClient,
+}
+
+impl AsRef<[u8]> for Unread {
+    fn as_ref(&self) -> &[u8] {
+        self.json.as_bytes()
+    }
+}
+
+fn refusal(Failure(cause, message): Failure) -> Refusal {
+    let status = match cause {
+        FailureKind::Invalid | FailureKind::Deadline | FailureKind::Limit | FailureKind::Retyped => {
+            StatusCode::BAD_REQUEST
+        }
+        FailureKind::Forbidden | FailureKind::Disabled => StatusCode::FORBIDDEN,
+        FailureKind::Busy => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    Refusal(status, message)
 }

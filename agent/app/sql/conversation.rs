@@ -10,11 +10,15 @@ use pgwire::messages::extendedquery::{
     Bind, BindComplete, CloseComplete, Parse, ParseComplete, PortalSuspended, TARGET_TYPE_BYTE_STATEMENT,
 };
 use pgwire::messages::response::{CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus};
+use serde_json::Value;
 use tokio_postgres::types::Type;
 
 use super::replies::{FormatCodes, WireReplies};
 use super::values::{self, ColumnType};
-use super::{Failure, FailureKind, Service, SessionEffect, SqlCall, SqlPurpose, SqlSession, StatementResult, syntax};
+use super::views::SqlViews;
+use super::{
+    Failure, FailureKind, Outcome, Service, SessionEffect, SqlCall, SqlClient, SqlPurpose, StatementResult, syntax,
+};
 
 /// Drivers keep up to 256 by default.
 const MAX_STATEMENTS: usize = 1000;
@@ -26,14 +30,13 @@ const MAX_UNFETCHED_BYTES: usize = 8 << 20;
 
 pub(super) struct Conversation {
     service: Arc<Service>,
-    session: Option<SqlSession>,
+    client: SqlClient,
     /// The unnamed one has the empty name, here and among the portals.
     statements: HashMap<String, PreparedText>,
     portals: HashMap<String, Portal>,
     in_transaction: bool,
     /// After an error, messages are dropped up to the next `Sync`.
     is_skipping: bool,
-    pub namespace: Option<String>,
     pub replies: WireReplies,
 }
 
@@ -48,6 +51,10 @@ impl PreparedText {
     fn trial(&self, purpose: SqlPurpose) -> SqlCall {
         SqlCall { sql: self.sql.clone(), parameters: self.parameters.iter().map(values::sample).collect(), purpose }
     }
+
+    fn bytes(&self) -> usize {
+        self.sql.len() + size_of_val(&self.parameters[..])
+    }
 }
 
 struct Portal {
@@ -57,6 +64,16 @@ struct Portal {
     columns: Option<Vec<ColumnType>>,
     /// Once it has run.
     answer: Option<StatementResult>,
+}
+
+impl Portal {
+    fn bytes(&self) -> usize {
+        let parameter = |value: &Value| size_of::<Value>() + value.as_str().map_or(0, str::len);
+        let call = self.call.sql.len() + self.call.parameters.iter().map(parameter).sum::<usize>();
+        // Its answer is copied as it is fetched.
+        let answer = self.answer.as_ref().map_or(0, |answer| 2 * answer.bytes);
+        self.statement.len() + call + size_of_val(&self.formats.0[..]) + answer
+    }
 }
 
 fn invalid(cause: impl Into<String>) -> Failure {
@@ -70,15 +87,32 @@ fn missing(what: &str, name: &str) -> Failure {
 impl Conversation {
     pub fn new(service: Arc<Service>) -> Conversation {
         Conversation {
+            client: service.client(None),
             service,
-            session: None,
             statements: HashMap::new(),
             portals: HashMap::new(),
             in_transaction: false,
             is_skipping: false,
-            namespace: None,
             replies: WireReplies::default(),
         }
+    }
+
+    /// A token that is moved to another namespace starts afresh there.
+    pub fn confine(&mut self, namespace: Option<String>) {
+        if namespace != self.client.namespace {
+            self.client = self.service.client(namespace);
+            self.statements.clear();
+            self.portals.clear();
+        }
+    }
+
+    /// Gives back what was charged for things that are gone, and for replies that have been sent.
+    pub fn settle(&mut self) {
+        let statement =
+            |(name, it): (&String, &PreparedText)| name.len() + it.bytes() + it.columns.as_ref().map_or(0, Vec::len);
+        let statements: usize = self.statements.iter().map(statement).sum();
+        let portals: usize = self.portals.iter().map(|(name, portal)| name.len() + portal.bytes()).sum();
+        self.client.hold_only(statements + portals + self.replies.0.len());
     }
 
     pub async fn take(&mut self, message: Heard) {
@@ -95,6 +129,9 @@ impl Conversation {
             let status = if self.in_transaction { TransactionStatus::Transaction } else { TransactionStatus::Idle };
             let _ = self.replies.say(ReadyForQuery::new(status));
         }
+        self.settle();
+        // A client that sends without a pause must not keep the thread from the other listeners.
+        tokio::task::yield_now().await;
     }
 
     async fn try_take(&mut self, message: Heard) -> Result<(), Failure> {
@@ -118,12 +155,12 @@ impl Conversation {
         }
     }
 
-    async fn run(&mut self, call: SqlCall) -> Vec<Result<StatementResult, Failure>> {
-        self.service.run(&mut self.session, call, self.namespace.clone()).await
+    async fn run(&mut self, call: SqlCall) -> Vec<Outcome> {
+        self.service.run(&mut self.client, call).await
     }
 
     /// The empty statement gives an answer with neither columns nor a command.
-    async fn run_one(&mut self, call: SqlCall) -> Result<StatementResult, Failure> {
+    async fn run_one(&mut self, call: SqlCall) -> Outcome {
         self.run(call).await.pop().unwrap_or_else(|| Ok(StatementResult::default()))
     }
 
@@ -155,7 +192,7 @@ impl Conversation {
             Some(SessionEffect::Deallocate(None)) => self.statements.retain(|name, _| name.is_empty()),
             Some(SessionEffect::Discard) => {
                 self.statements.retain(|name, _| name.is_empty());
-                self.session = None;
+                self.client.views = SqlViews::default();
             }
             None => {}
         }
@@ -173,7 +210,7 @@ impl Conversation {
             return Err(invalid("a prepared statement cannot hold several statements"));
         }
         let prepared = PreparedText { parameters: parameter_types(&query, &type_oids)?, sql: query, columns: None };
-        let size = |(name, it): (&String, &PreparedText)| name.len() + it.sql.len() + size_of_val(&it.parameters[..]);
+        let size = |(name, it): (&String, &PreparedText)| name.len() + it.bytes();
         let bytes: usize = self.statements.iter().chain([(&name, &prepared)]).map(size).sum();
         let named = self.statements.len() - usize::from(self.statements.contains_key(""));
         if !name.is_empty() && (named >= MAX_STATEMENTS || bytes > MAX_STATEMENT_BYTES) {
@@ -184,6 +221,7 @@ impl Conversation {
         if !name.is_empty() {
             self.run_one(prepared.trial(SqlPurpose::Check)).await?;
         }
+        self.client.hold(size((&name, &prepared)))?;
         self.statements.insert(name, prepared);
         self.replies.say(ParseComplete::new())
     }
@@ -214,6 +252,7 @@ impl Conversation {
             answer: None,
             statement,
         };
+        self.client.hold(name.len() + portal.bytes())?;
         self.portals.insert(name, portal);
         self.replies.say(BindComplete::new())
     }
@@ -260,7 +299,10 @@ impl Conversation {
         let count = most_rows.min(answer.rows.len());
         answer.rows.drain(..count).try_for_each(|row| self.replies.row(&row, types, &portal.formats))?;
         let is_done = answer.rows.is_empty();
-        answer.rows.shrink_to_fit();
+        if is_done {
+            answer.rows = Vec::new();
+            answer.bytes = answer.columns.iter().map(|name| size_of::<Value>() + name.len()).sum();
+        }
         self.keep(name, portal, answer)?;
         if is_done { self.complete(None, None, count) } else { self.replies.say(PortalSuspended::new()) }
     }

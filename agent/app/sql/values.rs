@@ -3,12 +3,13 @@
 use std::time::SystemTime;
 
 use bytes::{Buf, BufMut, BytesMut};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_postgres::types::{FromSql, Type};
 
 use super::StatementResult;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ColumnType {
     Integer,
     Real,

@@ -83,7 +83,7 @@ impl WireConnection {
             if !matches!(message, Heard::Query(_) | Heard::Sync(_) | Heard::Flush(_)) && !message.is_extended_query() {
                 return self.flush().await;
             }
-            self.talk.namespace = self.namespace()?;
+            self.talk.confine(self.namespace()?);
             self.talk.take(message).await;
         }
     }
@@ -151,7 +151,9 @@ impl WireConnection {
 
     async fn flush(&mut self) -> anyhow::Result<()> {
         timeout(PATIENCE, self.stream.write_all(&std::mem::take(&mut self.talk.replies.0))).await??;
-        Ok(timeout(PATIENCE, self.stream.flush()).await??)
+        timeout(PATIENCE, self.stream.flush()).await??;
+        self.talk.settle();
+        Ok(())
     }
 
     fn say(&mut self, message: impl Message) -> anyhow::Result<()> {

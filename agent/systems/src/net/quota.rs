@@ -47,11 +47,18 @@ impl Lease {
         }
         fits
     }
+
+    /// Gives back what it holds beyond `most`.
+    pub fn shrink_to(&mut self, most: usize) {
+        let surplus = self.amount.saturating_sub(most);
+        self.quota.held().get_mut(&self.namespace).into_iter().for_each(|own| *own -= surplus);
+        self.amount -= surplus;
+    }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        self.quota.held().get_mut(&self.namespace).into_iter().for_each(|own| *own -= self.amount);
+        self.shrink_to(0);
     }
 }
 
