@@ -60,6 +60,23 @@ fn a_token_can_be_confined_to_a_namespace() {
 }
 
 #[test]
+fn a_namespaces_keys_are_its_own_and_last_through_the_journal_and_the_snapshot() {
+    let tokens = "auth: {tokens: [{token: a, namespace: a}, {token: b, namespace: b}]}";
+    let mut agent = Agent::start(&format!("state_dir: state\n{tokens}"));
+    let is_repeated = |agent: &Agent, token: &str| {
+        let headers = [("Authorization", &*format!("Bearer {token}")), ("Idempotency-Key", "k")];
+        json(&agent.post(written("p", 1), &headers).1)["repeated"].clone()
+    };
+    assert_eq!(is_repeated(&agent, "a"), false);
+    agent.terminate();
+    agent.launch();
+    assert_eq!(is_repeated(&agent, "b"), false);
+    agent.process = None;
+    agent.launch();
+    assert_eq!(["a", "b"].map(|token| is_repeated(&agent, token)), [true, true]);
+}
+
+#[test]
 fn one_namespace_cannot_take_all_uploads_or_sql_connections() {
     let sql = format!("127.0.0.1:{}", free_port());
     let agent = Agent::start(&format!(

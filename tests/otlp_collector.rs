@@ -1,5 +1,6 @@
 //! The real OpenTelemetry Collector, on the way to a trace store and as the sender of pods' logs.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::ops::Range;
@@ -139,7 +140,7 @@ fn write_lines(agent: &Agent, numbers: Range<u64>) {
     let line = |number: u64| {
         // Two batches that change places are then further out of order than the second that lagline tolerates.
         let time = start + Duration::from_millis(number);
-        let event = json!({"lagline": "written", "stream": "s", "count": number}).to_string();
+        let event = json!({"lagline": "written", "stream": (number / 100).to_string(), "count": number}).to_string();
         // The runtime cuts long lines.
         match number % 100 {
             0 => format!("{time:.9} stdout P {}\n{time:.9} stdout F {}\n", &event[..20], &event[20..]),
@@ -154,9 +155,22 @@ fn write_lines(agent: &Agent, numbers: Range<u64>) {
     }
 }
 
+fn report_of(agent: &Agent) -> Value {
+    json(&agent.get("/api/v1/report", &[("authorization", "Bearer secret")]).1)
+}
+
+/// What each hundred lines have committed, in their order.
+fn streams(agent: &Agent) -> Vec<u64> {
+    let report = report_of(agent);
+    let listed = report["pipelines"][0]["streams"].as_array().into_iter().flatten();
+    let count =
+        |it: &Value| (it["name"].as_str().unwrap().parse().unwrap(), it["records"]["committed"].as_u64().unwrap());
+    listed.map(count).collect::<BTreeMap<u64, u64>>().into_values().collect()
+}
+
 #[track_caller]
 fn await_count(agent: &Agent, lines: u64) -> Value {
-    let report = || json(&agent.get("/api/v1/report", &[("authorization", "Bearer secret")]).1);
+    let report = || report_of(agent);
     eventually(json!(lines * (lines - 1) / 2), || report()["pipelines"][0]["records"]["committed"].clone());
     let pipelines = report()["pipelines"].clone();
     assert_eq!((&pipelines[0]["workload_namespace"], &pipelines[0]["name"]), (&json!(NAMESPACE), &json!("orders")));
@@ -164,16 +178,19 @@ fn await_count(agent: &Agent, lines: u64) -> Value {
     pipelines[0]["records"].clone()
 }
 
-const WITH_A_TOKEN: &str = "auth: {tokens: [{token: secret}]}";
+const WITH_A_TOKEN: &str = "state_dir: state\nauth: {tokens: [{token: secret}]}";
 
 #[test]
 #[ignore = "needs the OpenTelemetry Collector"]
-fn the_documented_collector_counts_a_log_exactly_through_a_full_queue_and_a_restart() {
+fn the_documented_collector_counts_a_log_exactly_through_a_full_queue_a_kill_of_the_agent_and_a_restart() {
     let mut agent = Agent::prepare(WITH_A_TOKEN);
     let mut collector = documented_collector(&agent, 2);
     write_lines(&agent, 0..6000);
     collector.launch();
     eventually(true, || collector.log().contains("Will retry"));
+    agent.launch();
+    eventually(true, || streams(&agent).iter().sum::<u64>() > 0);
+    agent.process = None;
     agent.launch();
     await_count(&agent, 6000);
 
@@ -197,4 +214,24 @@ fn the_documented_collector_loses_no_line_when_it_restarts_while_the_agent_is_aw
     collector.launch();
     // The Collector moves the batch that it was sending to the end of its queue, and lagline notices the disorder.
     assert_eq!(await_count(&agent, 6000)["exact"], false);
+}
+
+#[test]
+#[ignore = "needs the OpenTelemetry Collector"]
+fn the_documented_collector_loses_no_line_when_it_is_killed() {
+    let mut agent = Agent::prepare(WITH_A_TOKEN);
+    let mut collector = documented_collector(&agent, 1000);
+    write_lines(&agent, 0..3500);
+    collector.launch();
+    eventually(true, || collector.log().contains("Will retry"));
+    collector.kill();
+    agent.launch();
+    write_lines(&agent, 3500..6000);
+    collector.launch();
+    eventually(true, || !streams(&agent).is_empty());
+    collector.kill();
+    collector.launch();
+    let truth: Vec<u64> = (0..60).map(|hundred| (hundred * 100..hundred * 100 + 100).sum()).collect();
+    eventually(truth.len(), || streams(&agent).iter().zip(&truth).filter(|(count, due)| count >= due).count());
+    assert!(streams(&agent) == truth || report_of(&agent)["pipelines"][0]["records"]["exact"] == false);
 }

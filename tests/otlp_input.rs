@@ -242,15 +242,18 @@ fn records_that_are_sent_again_in_other_batches_are_skipped_or_make_the_count_in
     let mut agent = Agent::start("state_dir: state");
     let began = now() - 60_000_000_000;
     // Each record is given by its millisecond.
-    let cases: [(&str, [Vec<u64>; 3], u64, bool); 8] = [
+    let cases: [(&str, [Vec<u64>; 3], u64, bool); 11] = [
         ("longer", [vec![1, 2], vec![1, 2, 3], vec![4]], 40, true),
         ("smaller", [vec![1, 2, 3, 4], vec![1, 2], vec![3, 4, 5]], 50, true),
         ("slow", [vec![1, 5000], vec![1, 5000, 9000], vec![9001]], 40, true),
-        ("twins", [vec![1, 1, 2], vec![2, 2, 3], vec![3]], 70, true),
+        ("twins", [vec![1, 1, 2], vec![2, 2, 3], vec![3]], 70, false),
         ("threads", [vec![1, 4], vec![3], vec![2, 5]], 50, true),
         ("single", [vec![1], vec![1, 2], vec![3]], 40, false),
-        ("long", [(0..100).collect(), (0..101).collect(), vec![101]], 2020, false),
-        ("split", [(0..100).collect(), (0..30).collect(), (40..101).collect()], 1910, false),
+        ("joined", [vec![1, 2, 1, 2], vec![3], vec![4]], 60, false),
+        ("split", [(0..100).collect(), (0..30).collect(), (30..101).collect()], 1010, true),
+        ("long", [(0..300).collect(), (0..301).collect(), vec![301]], 6020, false),
+        ("early", [(0..300).collect(), (0..30).collect(), vec![301]], 3310, false),
+        ("late", [(0..300).collect(), (100..301).collect(), vec![301]], 3020, true),
     ];
     let at = |milli: &u64| json!({"timeUnixNano": began + milli * 1_000_000, "body": {"stringValue": WRITTEN}});
     for round in 0..3 {
@@ -261,6 +264,118 @@ fn records_that_are_sent_again_in_other_batches_are_skipped_or_make_the_count_in
         let records = &agent.pipeline(name)["records"];
         assert_eq!((&records["committed"], &records["exact"]), (&json!(committed), &json!(is_exact)), "{name}");
     }
+}
+
+#[test]
+fn a_log_without_times_on_its_records_is_exact_only_while_no_line_can_have_been_read_again() {
+    let agent = Agent::start("");
+    let began = now() / 1_000_000_000 - 1000;
+    let timed = |seconds: std::ops::Range<u64>| -> Vec<String> {
+        seconds.map(|second| json!({"lagline": "written", "count": 10, "time": began + second}).to_string()).collect()
+    };
+    let plain = |lines: usize| vec![WRITTEN.to_owned(); lines];
+    for (name, is_observed, batches, is_exact) in [
+        ("onward", true, [timed(0..300), timed(300..600)], true),
+        ("again", true, [timed(0..50), timed(0..50)], false),
+        ("far", true, [timed(0..300), timed(0..10)], false),
+        ("twins", true, [plain(3), timed(0..1)], true),
+        ("timeless", true, [plain(1), plain(1)], false),
+        ("retried", false, [plain(1), plain(1)], false),
+    ] {
+        let mut observed = now();
+        for lines in &batches {
+            let raw = |line| {
+                observed += 1;
+                json!({"observedTimeUnixNano": if is_observed { observed } else { 0 }, "body": {"stringValue": line}})
+            };
+            deliver(&agent, &logs(name, lines.iter().map(raw)));
+        }
+        agent.await_metric("records_committed_total", name, 10 * batches.concat().len() as u64);
+        assert_eq!(agent.pipeline(name)["records"]["exact"], is_exact, "{name}");
+    }
+}
+
+#[test]
+fn a_resend_of_a_log_that_has_been_forgotten_makes_the_count_inexact() {
+    let agent = Agent::start("metrics: {retention: 1s}\npipelines: {p: {expect: true}}");
+    let first = record(WRITTEN);
+    for (records, total, is_exact) in
+        [(vec![first.clone()], 10, true), (vec![record(WRITTEN)], 20, true), (vec![first, record(WRITTEN)], 40, false)]
+    {
+        deliver(&agent, &logs("p", records));
+        agent.await_metric("records_committed_total", "", total);
+        eventually(false, || agent.get("/api/v1/discovery", &[]).1.contains("otlp"));
+        assert_eq!(agent.pipeline("p")["records"]["exact"], is_exact);
+    }
+}
+
+#[test]
+fn every_form_that_the_json_mapping_allows_is_taken() {
+    let agent = Agent::start("");
+    let odd = json!([
+        {"value": {"stringValue": "no key"}}, {}, {"key": null, "value": null},
+        {"key": "a", "value": {"bytesValue": "_-8"}}, {"key": "b", "value": {"kvlistValue": {"values": [{}]}}},
+        {"key": "c", "value": {"arrayValue": {"values": null}}}, {"key": "d", "value": {"stringValue": null}},
+        {"key": "e", "value": {"arrayValue": {"values": [{}, {"intValue": "1"}]}}},
+    ]);
+    let unpadded = "eyJsYWdsaW5lIjogIndyaXR0ZW4iLCAiY291bnQiOiAxMH0";
+    let mut request = logs(
+        "p",
+        [
+            json!({"body": {"stringValue": WRITTEN}, "attributes": null, "traceId": null, "severityText": null}),
+            json!({"body": {"stringValue": WRITTEN}, "severityNumber": "9", "flags": "1", "timeUnixNano": null}),
+            json!({"body": {"bytesValue": unpadded}, "attributes": odd, "droppedAttributesCount": "2"}),
+        ],
+    );
+    request["resourceLogs"][0]["resource"]["entityRefs"] = json!([{"type": "service"}]);
+    deliver(&agent, &request);
+    let mut root = span(now() - 1_000_000_000, "storage", [1, 0], [0, 250]);
+    (root["parentSpanId"], root["kind"], root["status"]) = (Value::Null, json!("1"), json!({"code": "1"}));
+    deliver(&agent, &traces(&[root]));
+    for nothing in [json!({}), json!({"resourceLogs": null})] {
+        assert_eq!(send_json(&agent, "/v1/logs", &nothing), (200, json!({})));
+    }
+    agent.await_metric("records_committed_total", "", 30);
+    eventually([Some(250)], || self_millis(&agent, "traced", ["storage"]));
+}
+
+#[test]
+fn what_decoders_remember_stops_at_a_share_of_the_budget_for_forwarded_logs_and_files_alike() {
+    let mut agent = Agent::start(
+        "state_dir: state\nlimits: {state_bytes: 4000000, state_bytes_per_namespace: 2000000}
+inputs: {files: [{paths: ['*.log'], pipeline: filed}]}",
+    );
+    let name = "x".repeat(200);
+    let summary = |streams: usize| {
+        let stream = format!("  \"streamName\" : \"{name}\",\n");
+        "2026-01-01 10:23:26 platform > sync summary: {\n".to_owned() + &stream.repeat(streams)
+    };
+    let operator = |id| {
+        let event = json!({"Operates": {"id": id, "addr": [0, id], "name": name}});
+        format!("{}\n", json!({"worker": 0, "elapsed_ns": 1, "stream": "timely", "event": event}))
+    };
+    let send_log = |agent: &Agent, namespace, service: &str, pod: usize, text: &str| {
+        let resource = [("service.namespace", namespace), ("service.name", service), ("host.name", &pod.to_string())];
+        deliver(agent, &json!({"resourceLogs": [group(&resource, [record(text)])]}));
+    };
+    // It is heavier than any one log of the flood.
+    send_log(&agent, "other", "spared", 0, &summary(1500));
+    for pod in 0..4 {
+        send_log(&agent, "a", "summaries", pod, &summary(1000));
+        send_log(&agent, "b", "operators", pod, &(0..500).map(operator).collect::<String>());
+    }
+    append(&agent.path("big.log"), summary(6000));
+    let rest =
+        "  \"status\" : \"completed\",\n  \"totalStats\" : {\"recordsEmitted\" : 7, \"recordsCommitted\" : 7}\n}";
+    for pipeline in ["summaries", "operators", "filed"] {
+        let labels = format!("pipeline=\"{pipeline}\"");
+        eventually(true, || agent.metrics().lines().any(|line| line.contains(&labels) && line.contains("state_limit")));
+    }
+    crash_and_restart(&mut agent);
+    send_log(&agent, "other", "spared", 0, rest);
+    send_log(&agent, "a", "summaries", 9, WRITTEN);
+    agent.await_metric("records_committed_total", "", 17);
+    assert_eq!(["spared", "summaries"].map(|name| agent.pipeline(name)["records"]["exact"].clone()), [true, false]);
 }
 
 #[test]
@@ -328,6 +443,28 @@ fn past_the_limit_on_logs_those_of_no_use_are_forgotten_first() {
     agent.await_metric("records_committed_total", "", 20);
     assert_eq!(agent.pipeline("p")["records"]["exact"], true);
     assert!(json(&agent.get("/api/v1/discovery", &[]).1).as_array().unwrap().len() <= 4096);
+}
+
+#[test]
+fn a_flood_of_logs_costs_only_its_own_namespace_and_counts_once_through_a_kill() {
+    let mut agent = Agent::start("state_dir: state");
+    let of = |namespace, pod: u32| {
+        let pod = pod.to_string();
+        group(&[("service.namespace", namespace), ("service.name", namespace), ("host.name", &pod)], [record(WRITTEN)])
+    };
+    deliver(&agent, &json!({"resourceLogs": [of("quiet", 0)]}));
+    let flood = json!({"resourceLogs": (0..5000).map(|pod| of("flood", pod)).collect::<Value>()});
+    // The kill comes between two pieces, unless the scrapes are too slow to see one.
+    let (request, body) = (http().post(agent.url("/v1/logs")).header(JSON.0, JSON.1), flood.to_string());
+    let first = std::thread::spawn(move || drop(request.send(body)));
+    eventually(true, || agent.metric("records_committed_total", "flood").is_some());
+    agent.process = None;
+    first.join().unwrap();
+    agent.launch();
+    deliver(&agent, &flood);
+    deliver(&agent, &json!({"resourceLogs": [of("quiet", 0)]}));
+    agent.await_metric("records_committed_total", "", 50_020);
+    assert_eq!(["quiet", "flood"].map(|name| agent.pipeline(name)["records"]["exact"].clone()), [true, false]);
 }
 
 #[test]

@@ -58,6 +58,10 @@ impl OtelCollector {
         eventually(Some(true), || process.0.try_wait().unwrap().map(|status| status.success()));
     }
 
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
     /// Since it was last launched.
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.folder.path().join("out")).unwrap()

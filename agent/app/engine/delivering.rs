@@ -1,46 +1,66 @@
 //! Takes requests of OTLP. Their lines may not be journalled, and mean little without their decoders. So each is
 //! applied at once, and answered when a snapshot holds the counts, the decoders and the request's key together.
+//! A large one comes in pieces, between which the engine does its other work.
 
 use lagline_systems::util::clock;
 use tokio::sync::oneshot;
 
 use super::Engine;
-use crate::input::otlp::{OtlpBatch, Rejections};
+use crate::input::otlp::{OtlpPiece, Rejections};
 
 pub struct DeliveryRequest {
-    pub delivery: OtlpBatch,
-    pub key: Option<u64>,
-    /// `None` if it could not be made durable.
-    pub answer: oneshot::Sender<Option<Rejections>>,
+    pub piece: OtlpPiece,
+    /// That of its token.
+    pub namespace: Option<String>,
+    /// `None` if it was left alone, since it could not be made durable.
+    pub answer: oneshot::Sender<Option<Delivered>>,
 }
 
-/// The answer to a request that has been applied, and is not yet durable.
-pub(super) struct HeldAnswer(oneshot::Sender<Option<Rejections>>, Rejections);
+/// A piece that has been applied.
+pub struct Delivered {
+    pub rejections: Rejections,
+    /// Says whether a snapshot has come to hold it, and so all the pieces before it.
+    pub is_durable: oneshot::Receiver<bool>,
+}
+
+pub(super) struct HeldAnswer(oneshot::Sender<bool>);
 
 impl HeldAnswer {
     pub fn send(self, is_durable: bool) {
         // The client may have left, and will then send the same request again.
-        let _ = self.0.send(is_durable.then_some(self.1));
+        let _ = self.0.send(is_durable);
     }
 }
 
 impl Engine {
-    pub(super) fn deliver(&mut self, DeliveryRequest { delivery, key, answer }: DeliveryRequest) {
-        if self.snapshotter.as_ref().is_some_and(|snapshotter| !snapshotter.health().writable) {
-            return HeldAnswer(answer, Rejections::default()).send(false);
+    pub(super) fn deliver(&mut self, DeliveryRequest { piece, namespace, answer }: DeliveryRequest) {
+        let is_writable = self.snapshotter.as_ref().is_none_or(|snapshotter| snapshotter.health().writable);
+        let _ = answer.send(is_writable.then(|| {
+            let rejections = self.apply_once(&piece, namespace.as_deref());
+            // A repeat waits too, since its original may not be durable yet.
+            let (held, is_durable) = oneshot::channel();
+            match &mut self.snapshotter {
+                Some(snapshotter) if piece.is_last => snapshotter.held_answers.push(HeldAnswer(held)),
+                Some(_) => {}
+                None => HeldAnswer(held).send(true),
+            }
+            Delivered { rejections, is_durable }
+        }));
+    }
+
+    fn apply_once(&mut self, piece: &OtlpPiece, namespace: Option<&str>) -> Rejections {
+        let (state, now) = (&mut self.state, clock::now());
+        let is_repeat = piece.request_key.is_some_and(|key| state.posts.has_applied(key));
+        if is_repeat || piece.key.is_some_and(|key| !state.posts.remember(key, namespace)) {
+            return Rejections::default();
         }
-        let state = &mut self.state;
-        // A repeat waits too, since its original may not be durable yet.
-        let mut rejections = Rejections::default();
-        if key.is_none_or(|key| state.posts.remember(key)) {
-            rejections = state.forwarded.apply(&delivery, &mut state.tracker, clock::now(), &mut state.posts.lines);
-            state.posts.has_changed = true;
-            self.snapshotter.iter_mut().for_each(|snapshotter| snapshotter.store.unjournalled_posts += 1);
+        let rejections =
+            state.forwarded.apply(piece, &mut state.tracker, &mut state.forgotten_logs, now, &mut state.posts.lines);
+        state.posts.has_changed = true;
+        if state.tracker.logs_overflow() {
+            state.fit_logs(now);
         }
-        let answer = HeldAnswer(answer, rejections);
-        match &mut self.snapshotter {
-            Some(snapshotter) => snapshotter.held_answers.push(answer),
-            None => answer.send(true),
-        }
+        self.snapshotter.iter_mut().for_each(|snapshotter| snapshotter.store.unjournalled_posts += 1);
+        rejections
     }
 }

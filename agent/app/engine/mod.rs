@@ -21,7 +21,7 @@ use lagline_systems::show::Show;
 use lagline_systems::util::clock;
 use tokio::sync::watch;
 
-pub use self::delivering::DeliveryRequest;
+pub use self::delivering::{Delivered, DeliveryRequest};
 pub use self::handle::{Command, Handle};
 pub use self::posting::{Answer, Request};
 use self::snapshotter::Snapshotter;
@@ -113,7 +113,7 @@ impl Engine {
                 state.tracker.settings.limits.pipelines = usize::MAX;
                 state.tracker.settings.limits.pipelines_per_namespace = usize::MAX;
                 state.clock = state.clock.max(entry.arrival);
-                state.posts.apply(&mut state.tracker, &entry);
+                state.posts.replay(&mut state.tracker, &entry);
             })
         });
         let (store, state) = opened.transpose()?.unzip();
@@ -264,8 +264,11 @@ impl Engine {
     }
 
     fn turn(&mut self) -> bool {
-        self.follow_clock();
+        let now = self.follow_clock();
         let busy = self.state.tailer.turn(&mut self.state.tracker);
+        if self.state.tracker.logs_overflow() {
+            self.state.fit_logs(now);
+        }
         self.spans.offer(std::mem::take(&mut self.state.tracker.outbox));
         if !self.caught_up && self.after_crash {
             self.state.continuity.restart_counters(self.state.tailer.take_damaged());
@@ -358,13 +361,14 @@ impl Engine {
             let (length, is_restart) = (std::mem::take(&mut self.downtime), !self.has_judged());
             self.state.tracker.note_downtime(Downtime { length, end: now, is_restart });
         }
-        let State { tracker, tailer, polled, forwarded, pods, .. } = &mut self.state;
+        self.state.fit_logs(now);
+        let State { tracker, tailer, polled, posts, forwarded, forgotten_logs, pods, .. } = &mut self.state;
         let config = &self.setup.config;
         config.expected().for_each(|pipeline| tracker.expect(&pipeline));
         let retention = config.metrics.retention.get();
         let may_retire = clock::steady_for() >= retention.min(RETIREMENT_GRACE);
         let retention = if may_retire { retention } else { Duration::MAX };
-        forwarded.settle(tracker, now, retention);
+        forwarded.settle(tracker, forgotten_logs, now, retention);
         config.inputs.kubernetes.iter().for_each(|node| pods.settle(node, tailer, forwarded, tracker, now));
         let expectations = |pipeline: &PipelineId| {
             let configured = config.expectations(pipeline);
@@ -375,6 +379,8 @@ impl Engine {
         self.spans.offer(std::mem::take(&mut tracker.outbox));
         if tracker.retire(now, retention) {
             forwarded.forget_retired(tracker);
+            forgotten_logs.forget_retired(tracker);
+            posts.forget_retired(tracker);
             tailer.forget_retired(tracker);
             polled.retain(|_, _, pipeline| tracker.contains(pipeline));
         }

@@ -12,6 +12,8 @@ use crate::store::Entry;
 pub struct Request {
     pub post: Post,
     pub key: Option<u64>,
+    /// That of its token.
+    pub namespace: Option<String>,
     pub answer: oneshot::Sender<Answer>,
 }
 
@@ -30,6 +32,8 @@ impl Engine {
         for request in requests {
             let answer = match request.key {
                 Some(key) if self.state.posts.has_applied(key) => Some(Answer::Repeated),
+                // It would take a row of the journal, and none of its room.
+                _ if request.post.lines().is_empty() => Some(Answer::Applied),
                 _ if !self.state.tracker.admits(&request.post, &mut new_pipelines) => Some(Answer::TooManyPipelines),
                 _ => None,
             };
@@ -50,14 +54,14 @@ impl Engine {
         let arrival = clock::now();
         let entries = || {
             let firsts = group.iter().filter(|(is_first, _)| *is_first);
-            firsts.map(|(_, request)| Entry { arrival, key: request.key, events: request.post.lines() })
+            firsts.map(|(_, it)| (Entry { arrival, key: it.key, events: it.post.lines() }, it.namespace.as_deref()))
         };
         let failure = self.snapshotter.as_mut().and_then(|snapshotter| match snapshotter.is_journal_full() {
             true => Some(Answer::JournalFull),
-            false => (!snapshotter.append(entries())).then_some(Answer::NotDurable),
+            false => (!snapshotter.append(entries().map(|(entry, _)| entry))).then_some(Answer::NotDurable),
         });
         if failure.is_none() {
-            entries().for_each(|entry| self.state.posts.apply(&mut self.state.tracker, &entry));
+            entries().for_each(|(entry, namespace)| self.state.posts.apply(&mut self.state.tracker, &entry, namespace));
         }
         for (is_first, request) in group {
             let _ = request.answer.send(failure.unwrap_or(if is_first { Answer::Applied } else { Answer::Repeated }));

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::export::metrics::Continuity;
 use crate::input::files::Tailer;
 use crate::input::kubernetes::Pods;
-use crate::input::otlp::ForwardedLogs;
+use crate::input::otlp::{ForgottenLogs, ForwardedLogs};
 use crate::input::posts::Posts;
 use crate::store::{self, SectionWriter, WriteCounts};
 
@@ -26,6 +26,7 @@ pub(super) struct State {
     pub polled: PolledStates,
     pub posts: Posts,
     pub forwarded: ForwardedLogs,
+    pub forgotten_logs: ForgottenLogs,
     pub pods: Pods,
     pub continuity: Continuity,
     /// As they were loaded, until the tracker takes them.
@@ -44,6 +45,10 @@ impl State {
             | self.continuity.has_changed
     }
 
+    pub fn fit_logs(&mut self, now: Time) {
+        self.tracker.fit_logs(self.tailer.sources().chain(self.forwarded.sources()), now);
+    }
+
     pub fn save(&mut self, out: &mut SectionWriter<'_>) -> anyhow::Result<()> {
         let State {
             epoch,
@@ -53,6 +58,7 @@ impl State {
             polled,
             posts,
             forwarded,
+            forgotten_logs,
             pods,
             continuity,
             histories: _,
@@ -68,10 +74,11 @@ impl State {
         }
         tailer.save("tailer", out)?;
         out.put(&["polled"], polled)?;
-        out.put_if(std::mem::take(&mut posts.has_changed), &["posts"], posts)?;
+        posts.save("posts", out)?;
         for (key, log, has_changed) in forwarded.take_changes() {
             out.put_if(has_changed, &["forwarded", key], log)?;
         }
+        out.put(&["forgotten_logs"], forgotten_logs)?;
         out.put(&["pods"], pods)?;
         out.put_if(std::mem::take(&mut continuity.has_changed), &["continuity"], continuity)
     }

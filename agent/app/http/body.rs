@@ -42,14 +42,16 @@ async fn collect(mut body: Body, limit: usize, held: &mut Lease) -> Result<Vec<u
         if bytes.len() + piece.len() > limit {
             return Err(too_large(limit));
         }
-        reserve(held, piece.len())?;
+        held.grow(piece.len()).then_some(()).ok_or_else(busy)?;
         bytes.extend_from_slice(&piece);
     }
     Ok(bytes)
 }
 
-pub(super) fn reserve(held: &mut Lease, bytes: usize) -> Result<(), Refusal> {
-    held.grow(bytes).then_some(()).ok_or_else(busy)
+/// Its size once it is unzipped, with which an archive ends.
+pub(super) fn stated_size(body: &[u8]) -> usize {
+    let trailer = body.last_chunk().filter(|_| body.starts_with(&GZIP_MAGIC));
+    trailer.map_or(body.len(), |size| u32::from_le_bytes(*size) as usize)
 }
 
 pub(super) fn unzipped(body: Vec<u8>, limit: usize) -> Result<Vec<u8>, Refusal> {

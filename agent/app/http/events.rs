@@ -10,11 +10,16 @@ use axum::response::{IntoResponse, Response};
 use lagline_core::{Post, Problem};
 use lagline_systems::net::access::Caller;
 use lagline_systems::net::client::TOO_MANY_PIPELINES;
+use lagline_systems::util::codec::GZIP_MAGIC;
 use tokio::sync::oneshot;
 
-use super::body::{busy, not_durable, receive, reserve, shutting_down, unzipped};
-use super::{App, Refusal, json, off_thread};
+use super::body::{busy, not_durable, shutting_down};
+use super::intake::{Admission, to_the_end};
+use super::{App, Refusal, json};
 use crate::engine::{Answer, Command, Request};
+
+/// A post of this size is parsed sooner than it is handed to another thread.
+const SMALL_BYTES: usize = 4096;
 
 pub(super) async fn post(
     State(app): State<Arc<App>>,
@@ -22,7 +27,6 @@ pub(super) async fn post(
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let limit = app.request_bytes;
     // Keys are kept apart by namespace, so that one tenant cannot use up another's.
     let key = headers.get("idempotency-key").filter(|key| !key.is_empty());
     let key = key.map(|key| {
@@ -30,14 +34,27 @@ pub(super) async fn post(
             &[namespace.as_deref().unwrap_or_default().as_bytes(), b"/", key.as_bytes()].concat(),
         )
     });
-    let [mut held, mut parsed] = [(); 2].map(|()| app.request_memory.lease(namespace.clone()));
-    let body = receive(&headers, body, limit, &mut held).await?;
-    let post = off_thread(move || parse(&unzipped(body, limit)?, namespace.as_deref())).await??;
-    drop(held);
-    reserve(&mut parsed, post.lines().len().min(limit))?;
+    let (admission, body) = app.intake.admit(namespace.as_deref(), &headers, body).await?;
+    to_the_end(take(app, admission, body, key, namespace)).await
+}
+
+async fn take(
+    app: Arc<App>,
+    admission: Admission,
+    body: Vec<u8>,
+    key: Option<u64>,
+    namespace: Option<String>,
+) -> Result<Response, Refusal> {
+    let (mut admission, post) = if body.len() <= SMALL_BYTES && !body.starts_with(&GZIP_MAGIC) {
+        (admission, parse(&body, namespace.as_deref())?)
+    } else {
+        let (_turn, namespace) = (app.intake.turn(namespace.as_deref()).await, namespace.clone());
+        app.intake.decode(admission, body, move |body| parse(body, namespace.as_deref())).await?
+    };
+    admission.pay_for(post.lines().len())?;
     let events = post.events();
     let (answer, answered) = oneshot::channel();
-    app.engine.commands.try_send(Command::Post(Request { post, key, answer })).map_err(|_| busy())?;
+    app.engine.commands.try_send(Command::Post(Request { post, key, namespace, answer })).map_err(|_| busy())?;
     match answered.await {
         Ok(Answer::Applied) => Ok(json(&serde_json::json!({"accepted": events, "repeated": false}))),
         Ok(Answer::Repeated) => Ok(json(&serde_json::json!({"accepted": 0, "repeated": true}))),

@@ -3,6 +3,7 @@
 mod body;
 mod events;
 mod guard;
+mod intake;
 mod otlp;
 mod query;
 mod reading;
@@ -19,18 +20,15 @@ use axum::middleware::from_fn_with_state;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use lagline_systems::net::access::Guard;
-use lagline_systems::net::quota::Quota;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 
 use self::guard::Audience;
+use self::intake::Intake;
 pub use self::server::serve;
 use self::turns::Turns;
 use crate::cluster::Cluster;
 use crate::engine::Handle;
 use crate::sql;
-
-/// Posts in flight may hold this many times the largest request between them.
-const REQUESTS_IN_MEMORY: usize = 4;
 
 struct App {
     engine: Handle,
@@ -38,11 +36,8 @@ struct App {
     guard: watch::Receiver<Guard>,
     on_loopback: bool,
     sql: Arc<sql::Service>,
-    request_bytes: usize,
-    request_memory: Quota,
+    intake: Intake,
     reading: Turns,
-    /// A decoded request is several times its size, so there is one at a time.
-    otlp_decoding: Arc<Mutex<()>>,
 }
 
 type Route = (&'static str, Audience, MethodRouter<Arc<App>>);
@@ -71,18 +66,14 @@ pub fn router(
     sql: Arc<sql::Service>,
     request_bytes: usize,
 ) -> Router {
-    let request_memory = Quota::new(request_bytes.saturating_mul(REQUESTS_IN_MEMORY));
-    let otlp_decoding = Arc::default();
     let app = Arc::new(App {
         engine,
         cluster,
         guard,
         on_loopback,
         sql,
-        request_bytes,
-        request_memory,
+        intake: Intake::new(request_bytes),
         reading: Turns::default(),
-        otlp_decoding,
     });
     let add = |router: Router<_>, (path, audience, handler): Route| {
         router.route(path, handler.layer(from_fn_with_state((app.clone(), audience), guard::require_token)))

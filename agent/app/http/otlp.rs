@@ -16,15 +16,16 @@ use prost::Message;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use super::body::{busy, not_durable, receive, reserve, shutting_down, unzipped};
-use super::{App, Refusal, off_thread};
-use crate::engine::{Command, DeliveryRequest};
+use super::body::{not_durable, shutting_down};
+use super::intake::{Admission, to_the_end};
+use super::{App, Refusal};
+use crate::engine::{Command, Delivered, DeliveryRequest};
 use crate::input::otlp::{BodyFault, OtlpBatch, OtlpEncoding, OtlpSignal, Rejections};
 
 const PROTOBUF: &str = "application/x-protobuf";
 
 pub(super) async fn logs(app: State<Arc<App>>, caller: Extension<Caller>, headers: HeaderMap, body: Body) -> Response {
-    take(&app, OtlpSignal::Logs, caller.0, &headers, body).await.unwrap_or_else(|refusal| refuse(&headers, refusal))
+    take(app.0, OtlpSignal::Logs, caller.0, &headers, body).await.unwrap_or_else(|refusal| refuse(&headers, refusal))
 }
 
 pub(super) async fn traces(
@@ -33,7 +34,7 @@ pub(super) async fn traces(
     headers: HeaderMap,
     body: Body,
 ) -> Response {
-    take(&app, OtlpSignal::Traces, caller.0, &headers, body).await.unwrap_or_else(|refusal| refuse(&headers, refusal))
+    take(app.0, OtlpSignal::Traces, caller.0, &headers, body).await.unwrap_or_else(|refusal| refuse(&headers, refusal))
 }
 
 fn encoding_of(headers: &HeaderMap) -> Option<OtlpEncoding> {
@@ -45,7 +46,7 @@ fn encoding_of(headers: &HeaderMap) -> Option<OtlpEncoding> {
 }
 
 async fn take(
-    app: &App,
+    app: Arc<App>,
     signal: OtlpSignal,
     Caller(namespace): Caller,
     headers: &HeaderMap,
@@ -54,36 +55,48 @@ async fn take(
     let encoding = encoding_of(headers).ok_or_else(|| {
         Refusal(StatusCode::UNSUPPORTED_MEDIA_TYPE, format!("the Content-Type must be {PROTOBUF} or application/json"))
     })?;
-    let limit = app.request_bytes;
-    let [mut held, mut parsed] = [(); 2].map(|()| app.request_memory.lease(namespace.clone()));
-    let body = receive(headers, body, limit, &mut held).await?;
-    let turn = app.otlp_decoding.clone().lock_owned().await;
-    let (delivery, key) = off_thread(move || {
-        // The turn goes with the work, which carries on if the caller leaves.
-        let _turn = turn;
-        let body = unzipped(body, limit)?;
-        let delivery = OtlpBatch::parse(signal, encoding, &body, namespace.as_deref(), limit).map_err(refusal_of)?;
+    let (admission, body) = app.intake.admit(namespace.as_deref(), headers, body).await?;
+    let (rejections, is_durable) = to_the_end(apply(app, (signal, encoding), namespace, admission, body)).await?;
+    if let Some(is_durable) = is_durable {
+        is_durable.await.map_err(|_| shutting_down())?.then_some(()).ok_or_else(not_durable)?;
+    }
+    Ok(accept(signal, encoding, rejections))
+}
+
+/// Also returns what will say whether it is durable, unless it held nothing for the engine.
+async fn apply(
+    app: Arc<App>,
+    (signal, encoding): (OtlpSignal, OtlpEncoding),
+    namespace: Option<String>,
+    admission: Admission,
+    body: Vec<u8>,
+) -> Result<(Rejections, Option<oneshot::Receiver<bool>>), Refusal> {
+    // It is held to the last piece, so the engine has one piece of a namespace at a time, and has them in order.
+    let _turn = app.intake.turn(namespace.as_deref()).await;
+    let (limit, allowed) = (app.intake.limit, namespace.clone());
+    let parse = move |body: &[u8]| {
+        let batch = OtlpBatch::parse(signal, encoding, body, allowed.as_deref(), limit).map_err(refusal_of)?;
         // OTLP has no idempotency key, but a retry has the same bytes.
-        let key = hash(format!("{namespace:?} {signal:?} {}", hash(&body)).as_bytes());
-        let key = delivery.is_timed.then_some(key);
-        Ok((delivery, key))
-    })
-    .await??;
-    drop(held);
-    let mut rejections = delivery.rejections.clone();
-    if delivery.is_foreign {
+        Ok((batch, hash(format!("{allowed:?} {signal:?} {}", hash(body)).as_bytes())))
+    };
+    let decoding = app.intake.otlp_decoding.lock().await;
+    let (mut admission, (batch, key)) = app.intake.decode(admission, body, parse).await?;
+    drop(decoding);
+    if batch.is_foreign {
         let cause = "the Resource names a namespace that this input may not write to";
         return Err(Refusal(StatusCode::FORBIDDEN, cause.to_owned()));
     }
-    if !delivery.is_empty() {
-        reserve(&mut parsed, delivery.bytes.min(limit))?;
+    admission.pay_for(batch.bytes)?;
+    let (mut all, mut last) = (batch.rejections.clone(), None);
+    for piece in batch.into_pieces(key) {
         let (answer, answered) = oneshot::channel();
-        let request = DeliveryRequest { delivery, key, answer };
-        app.engine.commands.try_send(Command::Deliver(request)).map_err(|_| busy())?;
-        let unread = answered.await.map_err(|_| shutting_down())?.ok_or_else(not_durable)?;
-        rejections.add(unread.count, unread.cause);
+        app.engine.send(Command::Deliver(DeliveryRequest { piece, namespace: namespace.clone(), answer })).await;
+        let Delivered { rejections, is_durable } =
+            answered.await.map_err(|_| shutting_down())?.ok_or_else(not_durable)?;
+        all.add(rejections.count, rejections.cause);
+        last = Some(is_durable);
     }
-    Ok(accept(signal, encoding, rejections))
+    Ok((all, last))
 }
 
 fn refusal_of(fault: BodyFault) -> Refusal {

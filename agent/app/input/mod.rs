@@ -41,7 +41,7 @@ impl Discovery {
     pub fn forwarded(log: &otlp::ForwardedLog) -> Discovery {
         let pipelines: Vec<String> = log.source.pipelines().map(PipelineId::to_string).collect();
         let reason = match (log.was_disordered, pipelines.is_empty()) {
-            (true, _) => "its records came out of order or twice, so its counts are not exact",
+            (true, _) => "its records came out of order or may have come twice, so its counts are not exact",
             (false, true) => "it is sent by OTLP, and has held nothing that lagline knows",
             (false, false) => "it is sent by OTLP",
         };

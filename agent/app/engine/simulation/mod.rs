@@ -133,7 +133,12 @@ impl World {
 
     fn ask(&mut self, body: &str, key: u64) -> Answer {
         let (answer, mut answered) = oneshot::channel();
-        self.send(Command::Post(Request { post: Post::parse(body.as_bytes(), None).unwrap(), key: Some(key), answer }));
+        self.send(Command::Post(Request {
+            post: Post::parse(body.as_bytes(), None).unwrap(),
+            key: Some(key),
+            namespace: None,
+            answer,
+        }));
         answered.try_recv().unwrap()
     }
 

@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::io;
+use std::ops::Bound;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -73,6 +74,9 @@ pub struct Tailer {
     listings: Listings,
     #[serde(skip)]
     buffer: Vec<u8>,
+    /// The log after which the last turn ran out of memory. The next goes on from there, so no log is starved.
+    #[serde(skip)]
+    interrupted_at: Option<PathBuf>,
     /// What the last scan could not follow.
     #[serde(skip)]
     passed_over: Vec<Discovery>,
@@ -217,6 +221,11 @@ impl Tailer {
         out.put(&[key, "totals"], &self.totals)
     }
 
+    /// Each with the flag that says that it has changed.
+    pub fn sources(&mut self) -> impl Iterator<Item = (&mut Source, &mut bool)> {
+        self.logs.values_mut().map(|log| (&mut log.source, &mut log.has_changed))
+    }
+
     pub fn take_damaged(&mut self) -> Option<BTreeSet<PipelineId>> {
         self.news.damaged.take()
     }
@@ -320,13 +329,15 @@ impl Tailer {
         self.buffer.resize(CHUNK_BYTES, 0);
         let mut switched = Vec::new();
         let mut held = self.shed_unfinished_lines(tracker);
-        for (path, log) in self.logs.iter_mut().filter(|(_, log)| log.busy) {
+        let start = self.interrupted_at.take().map_or(Bound::Unbounded, Bound::Excluded);
+        for (path, log) in self.logs.range_mut((start, Bound::Unbounded)).filter(|(_, log)| log.busy) {
             held -= log.source.held_bytes();
             if log.turn(path, &mut self.buffer, &mut self.listings, tracker, &mut self.totals, &mut self.news) {
                 switched.push(path.clone());
             }
             held += log.source.held_bytes();
-            if held > room_for_lines(tracker) {
+            if held > room_for_lines(tracker) || tracker.logs_overflow() {
+                self.interrupted_at = Some(path.clone());
                 break;
             }
         }
@@ -334,14 +345,21 @@ impl Tailer {
         self.logs.values().any(|log| log.busy)
     }
 
-    /// The longest go first, so that one log's endless line costs no other log its lines. Returns the size of the rest.
-    fn shed_unfinished_lines(&mut self, tracker: &Tracker) -> usize {
+    /// The longest of the namespace that holds the most go first, so that endless lines cost no other log its own.
+    /// Returns the size of the rest.
+    fn shed_unfinished_lines(&mut self, tracker: &mut Tracker) -> usize {
         let mut held: usize = self.logs.values().map(|log| log.source.held_bytes()).sum();
-        while held > room_for_lines(tracker)
-            && let Some((path, log)) = self.logs.iter_mut().max_by_key(|(_, log)| log.source.held_bytes())
-        {
+        while held > room_for_lines(tracker) {
+            let mut by_namespace = BTreeMap::<_, usize>::new();
+            for Log { source, .. } in self.logs.values() {
+                *by_namespace.entry(&source.naming.namespace).or_default() += source.held_bytes();
+            }
+            let most = by_namespace.into_iter().max_by_key(|(_, held)| *held).and_then(|(name, _)| name.clone());
+            let its_logs = self.logs.iter_mut().filter(|(_, log)| log.source.naming.namespace == most);
+            let Some((path, log)) = its_logs.max_by_key(|(_, log)| log.source.held_bytes()) else { break };
             held -= log.source.held_bytes();
             log.source.give_up_held();
+            tracker.note_lost_input(&mut log.source);
             log.account(path, &mut self.totals, &mut self.news);
         }
         held

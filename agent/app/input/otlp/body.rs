@@ -1,18 +1,15 @@
 //! Decodes the body of a request. Two bytes of it can become a struct of hundreds, so it is weighed first.
 
-use std::borrow::Cow;
-
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
 use serde::de::DeserializeOwned;
 
-use super::OtlpSignal;
+use super::{OtlpSignal, json};
 
 /// A request holds resources, which hold scopes, which hold records.
 const RECORD_DEPTH: usize = 4;
 /// What a record or a message around it takes in memory, and what one inside a record does.
 const OUTER_BYTES: usize = 300;
 const INNER_BYTES: usize = 64;
-const JSON_ITEM_BYTES: usize = 16;
 /// prost refuses anything deeper.
 const MAX_DEPTH: usize = 102;
 
@@ -48,7 +45,11 @@ pub(super) fn decode<M: prost::Message + DeserializeOwned + Default>(
     if !body.trim_ascii_start().starts_with(b"{") {
         return Err(BodyFault::Invalid("the body is not a JSON object".to_owned()));
     }
-    serde_json::from_slice(&prepare_json(body, room)?).map_err(|error| {
+    let (mended, bytes) = json::prepare(body, room, bytes_at);
+    if bytes > room {
+        return Err(BodyFault::Swells);
+    }
+    serde_json::from_slice(&mended).map_err(|error| {
         let fault = if error.is_data() { "has a value that OTLP does not allow" } else { "is not complete JSON" };
         BodyFault::Invalid(format!("the body {fault}, at line {} and column {}", error.line(), error.column()))
     })
@@ -112,54 +113,4 @@ fn weigh_protobuf(mut rest: &[u8], message: ProtoMessage, depth: usize, bytes: &
         }
     }
     Some(())
-}
-
-/// Weighs it, and rewrites two valid forms that opentelemetry-proto refuses: an empty list without its `values`, and
-/// a double that is not finite.
-fn prepare_json(body: &[u8], room: usize) -> Result<Cow<'_, [u8]>, BodyFault> {
-    let (mut mended, mut copied) = (Vec::new(), 0);
-    let mut replace = |start: usize, end: usize, with: &[u8]| {
-        mended.extend_from_slice(&body[copied..start]);
-        mended.extend_from_slice(with);
-        copied = end;
-    };
-    let (mut at, mut depth, mut bytes) = (0, 0, 0);
-    let (mut last_text, mut last_mark): (&[u8], u8) = (b"", 0);
-    while let Some(&mark) = body.get(at) {
-        let start = at;
-        at += 1;
-        match mark {
-            b'"' => {
-                while let Some(&byte) = body.get(at).filter(|byte| **byte != b'"') {
-                    at += 1 + usize::from(byte == b'\\');
-                }
-                let Some(text) = body.get(start + 1..at).filter(|_| at < body.len()) else { break };
-                at += 1;
-                if last_mark == b':' && last_text == b"doubleValue" {
-                    let number = serde_json::from_slice::<f64>(text).is_ok();
-                    replace(start, at, if number { text } else { b"null" });
-                }
-                last_text = text;
-            }
-            b'{' => {
-                depth += 1;
-                bytes += bytes_at(depth);
-            }
-            b'}' => {
-                depth = depth.saturating_sub(1);
-                if last_mark == b'{' && matches!(last_text, b"arrayValue" | b"kvlistValue") {
-                    replace(start, start, br#""values":[]"#);
-                    last_text = b"";
-                }
-            }
-            b',' | b'[' => bytes += JSON_ITEM_BYTES,
-            _ if mark.is_ascii_whitespace() => continue,
-            _ => {}
-        }
-        last_mark = mark;
-    }
-    if bytes > room {
-        return Err(BodyFault::Swells);
-    }
-    Ok(if mended.is_empty() { body.into() } else { [&mended, &body[copied..]].concat().into() })
 }

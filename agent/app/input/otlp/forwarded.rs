@@ -1,19 +1,19 @@
 //! The decoders of each log that is sent by OTLP, which remember what its earlier lines said.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::time::Duration;
 
 use lagline_core::view::LineCounts;
 use lagline_core::{Clock, Input, PipelineId, Source, Time, Tracker};
 use serde::{Deserialize, Serialize};
 
-use super::resends::{RecentRecords, Resent};
-use super::{OtlpBatch, Parcel, Rejections};
+use super::resends::{Arrivals, RecentRecords, Resent};
+use super::{ForgottenLogs, OtlpPiece, Parcel, Rejections};
 
 const MAX_LOGS: usize = 4096;
 /// So many are forgotten at once, since choosing them looks at all.
-const FORGOTTEN_AT_ONCE: usize = 64;
+const FORGOTTEN_AT_ONCE: usize = 256;
 /// A log that spoke this lately may be in the middle of something.
 const STILL_ALIVE: Duration = Duration::from_secs(15 * 60);
 /// The rest of a stack trace may be in the sender's next batch.
@@ -35,6 +35,10 @@ pub struct ForwardedLog {
     /// The time of its last record.
     latest: Time,
     recent: RecentRecords,
+    /// Of the records without a time of their own, those that gave events, by the time that their lines state.
+    recent_lines: RecentRecords,
+    /// It has held a line that lagline knows, which need not have named a pipeline yet.
+    was_recognized: bool,
     /// Its records have come out of order, or twice.
     pub was_disordered: bool,
     /// Since it was last saved.
@@ -46,21 +50,22 @@ impl ForwardedLogs {
     /// Adds what became of the lines to `counts`.
     pub fn apply(
         &mut self,
-        delivery: &OtlpBatch,
+        piece: &OtlpPiece,
         tracker: &mut Tracker,
+        forgotten: &mut ForgottenLogs,
         now: Time,
         counts: &mut LineCounts,
     ) -> Rejections {
         let mut rejections = Rejections::default();
-        for parcel in &delivery.parcels {
+        for parcel in &piece.parcels {
             let key = format!("{:016x}", parcel.log);
             if self.0.len() >= MAX_LOGS && !self.0.contains_key(&key) {
-                self.make_room(tracker, now);
+                self.make_room(tracker, forgotten, now);
             }
             let source = || Source::new(parcel.log, parcel.naming.clone());
             let log = self.0.entry(key).or_insert_with(|| ForwardedLog { source: source(), ..ForwardedLog::default() });
             log.source.is_forwarded = true;
-            let lines = log.read(parcel, tracker, now);
+            let lines = log.read(parcel, tracker, forgotten, now);
             counts.add(lines);
             if let Some((_, problem)) = log.source.take_problems().first() {
                 rejections.add((lines.malformed + lines.refused).min(parcel.records), problem);
@@ -69,34 +74,36 @@ impl ForwardedLogs {
         rejections
     }
 
-    /// The namespace with the most logs gives way: first with those that held nothing of use, then with the quietest.
-    fn make_room(&mut self, tracker: &mut Tracker, now: Time) {
-        let mut by_namespace: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    /// Logs that held nothing of use go first. Then whichever namespace has the most logs left loses its quietest.
+    fn make_room(&mut self, tracker: &mut Tracker, forgotten: &mut ForgottenLogs, now: Time) {
+        let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (key, log) in &self.0 {
-            let rank = (log.source.pipelines().next().is_some(), log.heard, key);
-            by_namespace.entry(&log.source.naming.namespace).or_default().push(rank);
+            by_kind.entry((log.is_of_use(), &log.source.naming.namespace)).or_default().push((log.heard, key));
         }
-        let idle = |ranks: &[(bool, Time, &String)]| ranks.iter().any(|rank| !rank.0);
-        let mut ranks = by_namespace.into_values().max_by_key(|ranks| (idle(ranks), ranks.len())).unwrap_or_default();
-        ranks.sort_unstable();
-        let is_of_use = ranks.first().is_some_and(|rank| rank.0);
-        let most = if is_of_use { 1 } else { FORGOTTEN_AT_ONCE };
-        let keys: Vec<String> =
-            ranks.iter().take(most).filter(|rank| rank.0 == is_of_use).map(|rank| rank.2.clone()).collect();
-        for mut log in keys.iter().filter_map(|key| self.0.remove(key)) {
+        let mut ranks = Vec::with_capacity(self.0.len());
+        for ((is_of_use, _), mut logs) in by_kind {
+            logs.sort_by_key(|(heard, _)| Reverse(*heard));
+            ranks.extend(logs.into_iter().enumerate().map(|(livelier, log)| (is_of_use, Reverse(livelier), log)));
+        }
+        ranks.select_nth_unstable(FORGOTTEN_AT_ONCE);
+        let keys: Vec<String> = ranks.iter().take(FORGOTTEN_AT_ONCE).map(|(.., (_, key))| (*key).clone()).collect();
+        for mut log in keys.iter().filter_map(|key| self.0.remove(key)).filter(ForwardedLog::is_of_use) {
+            forgotten.add(&log.source, log.until());
             if now.elapsed(log.heard) < STILL_ALIVE {
-                tracker.note_lost_input(&mut log.source);
+                tracker.give_up(&mut log.source, now);
             }
         }
     }
 
     /// Gives up events that were held back for further lines, and forgets logs that have been quiet for `retention`.
-    pub fn settle(&mut self, tracker: &mut Tracker, now: Time, retention: Duration) {
+    pub fn settle(&mut self, tracker: &mut Tracker, forgotten: &mut ForgottenLogs, now: Time, retention: Duration) {
         for log in self.0.values_mut().filter(|log| log.source.awaits_lull() && now.elapsed(log.heard) >= LULL) {
             tracker.read(&mut log.source, Input::Lull, Clock::Live { now, written: log.heard });
             log.has_changed = true;
         }
-        self.0.retain(|_, log| now.elapsed(log.heard) <= retention);
+        for (_, log) in self.0.extract_if(.., |_, log| now.elapsed(log.heard) > retention) {
+            forgotten.add(&log.source, log.until());
+        }
     }
 
     pub fn forget_retired(&mut self, tracker: &Tracker) {
@@ -108,6 +115,11 @@ impl ForwardedLogs {
 
     pub fn logs(&self) -> impl Iterator<Item = &ForwardedLog> {
         self.0.values()
+    }
+
+    /// Each with the flag that says that it has changed.
+    pub fn sources(&mut self) -> impl Iterator<Item = (&mut Source, &mut bool)> {
+        self.0.values_mut().map(|log| (&mut log.source, &mut log.has_changed))
     }
 
     pub fn pipelines(&self) -> impl Iterator<Item = &PipelineId> {
@@ -124,29 +136,32 @@ impl ForwardedLogs {
 }
 
 impl ForwardedLog {
-    fn read(&mut self, parcel: &Parcel, tracker: &mut Tracker, now: Time) -> LineCounts {
+    fn is_of_use(&self) -> bool {
+        self.was_recognized || self.source.pipelines().next().is_some()
+    }
+
+    fn until(&self) -> Time {
+        self.recent.until.max(self.recent_lines.until)
+    }
+
+    fn read(&mut self, parcel: &Parcel, tracker: &mut Tracker, forgotten: &ForgottenLogs, now: Time) -> LineCounts {
         self.name.clone_from(&parcel.name);
         self.source.naming.clone_from(&parcel.naming);
         self.heard = now;
         self.has_changed = true;
-        let resent = self.recent.judge(&parcel.marks);
-        let (skipped, doubted) = match resent {
-            Resent::Surely(records) => (records, records),
-            Resent::Perhaps(records) => (0, records),
-            Resent::Nothing | Resent::SinceEarlier => (0, 0),
-        };
-        let start_of = |record: usize| parcel.marks.get(record).map_or(parcel.bytes, |mark| mark.start);
-        let [start, middle] = [skipped, doubted].map(|records| if records == 0 { 0 } else { start_of(records) });
-        self.feed(parcel, start..middle, tracker, now);
-        let mut lines = self.source.take_counts();
-        let may_repeat = lines.recognized > 0 || resent == Resent::SinceEarlier;
-        self.feed(parcel, middle..parcel.bytes, tracker, now);
+        let is_new = self.source.pipelines().next().is_none();
+        let verdicts = self.recent.judge(&parcel.marks);
+        let (mut may_repeat, lines_start) = self.feed(parcel, &verdicts, tracker, now);
         // Pieces of a line are never saved, so none may be held once the request is answered.
         if self.source.held_bytes() > 0 {
             tracker.read(&mut self.source, Input::End, Clock::Live { now, written: now });
         }
-        lines.add(self.source.take_counts());
-        let times = || parcel.marks.iter().skip(skipped).filter_map(|mark| mark.time);
+        let lines = self.source.take_counts();
+        self.was_recognized |= lines.recognized > 0;
+        let read = || parcel.marks.iter().zip(&verdicts).filter(|(_, resent)| **resent != Resent::Surely);
+        let times = || read().filter_map(|(mark, _)| mark.time);
+        let start = || times().chain(lines_start).min();
+        may_repeat |= is_new && start().is_some_and(|start| forgotten.may_hold(&self.source, start));
         // Batches overtook each other, or the sender reads its file again in other batches.
         let went_back = times()
             .next()
@@ -157,22 +172,37 @@ impl ForwardedLog {
             self.was_disordered = true;
         }
         // Most of a cluster's logs hold nothing of use, and need not take the room.
-        if self.source.pipelines().next().is_none() {
+        if !self.is_of_use() {
             self.recent = RecentRecords::default();
         }
         lines
     }
 
-    /// Reads a range of the bytes of all the parcel's chunks.
-    fn feed(&mut self, parcel: &Parcel, range: Range<usize>, tracker: &mut Tracker, now: Time) {
-        let mut offset = 0;
-        for (written, text) in &parcel.chunks {
-            let [start, end] = [range.start, range.end].map(|at| at.saturating_sub(offset).min(text.len()));
-            offset += text.len();
-            if start < end {
-                let written = written.map_or(now, |written| written.min(now));
-                tracker.read(&mut self.source, Input::Bytes(&text[start..end]), Clock::Live { now, written });
+    /// Reads all that was not surely read before. Returns whether an event may have been given twice, and the earliest
+    /// time that was stated by the lines of records without one.
+    fn feed(&mut self, parcel: &Parcel, verdicts: &[Resent], tracker: &mut Tracker, now: Time) -> (bool, Option<Time>) {
+        if parcel.marks.is_empty() {
+            tracker.read(&mut self.source, Input::Bytes(&parcel.text), Clock::Live { now, written: now });
+        }
+        let (mut may_repeat, mut arrivals) = (false, Arrivals::default());
+        let records: Vec<_> = parcel.marks.iter().zip(verdicts.iter().copied()).collect();
+        self.source.take_has_events();
+        // A record without a time is read by itself, since only that shows what time its line states.
+        for run in records.chunk_by(|one, next| one.1 == next.1 && one.0.body.or(next.0.body).is_none()) {
+            let ((first, resent), (last, _)) = (run[0], run[run.len() - 1]);
+            if resent == Resent::Surely {
+                continue;
+            }
+            let written = first.body.and(first.time).map_or(now, |observed| observed.min(now));
+            let text = &parcel.text[first.lines.start..last.lines.end];
+            tracker.read(&mut self.source, Input::Bytes(text), Clock::Live { now, written });
+            if self.source.take_has_events() {
+                let time = self.source.stated_time();
+                let was_read = |body| arrivals.add(time, body, true) | self.recent_lines.may_hold(time, body);
+                may_repeat |= first.body.is_some_and(was_read) || resent == Resent::Perhaps;
             }
         }
+        self.recent_lines.remember(&arrivals);
+        (may_repeat, arrivals.earliest())
     }
 }

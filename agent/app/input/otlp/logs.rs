@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use lagline_core::Time;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use opentelemetry_proto::tonic::common::v1::any_value::Value;
 use opentelemetry_proto::tonic::common::v1::{AnyValue, KeyValue};
@@ -12,9 +11,6 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::resends::RecordMark;
 use super::resource::{OtlpSender, attribute, text_attribute};
 use super::{BodyFault, OtlpBatch, time_of};
-
-/// A time of observation is rough anyway. Rounding it lets neighbouring lines be read together.
-const OBSERVED_NANOS: i64 = 100_000_000;
 
 pub(super) fn add(
     delivery: &mut OtlpBatch,
@@ -46,14 +42,14 @@ fn add_record(delivery: &mut OtlpBatch, sender: &OtlpSender, record: &LogRecord)
     let (stated, observed) = (time_of(record.time_unix_nano), time_of(record.observed_time_unix_nano));
     let text = text_of(record);
     delivery.is_timed |= stated.or(observed).is_some();
-    if let Some(parcel) = delivery.parcels.last_mut() {
-        parcel.marks.push(RecordMark::new(stated.or(observed), &text, parcel.bytes));
-    }
+    let start = delivery.parcels.last().map_or(0, |parcel| parcel.text.len());
     // With a time, the line is as a container runtime would have written it. Without, it is as it was in its file.
     let envelope = stated.map(|time| format!("{time} stdout F ")).unwrap_or_default();
-    let written = observed.filter(|_| stated.is_none());
-    let written = written.map(|time| Time::from_nanos(time.nanos() - time.nanos() % OBSERVED_NANOS));
-    text.lines().try_for_each(|line| delivery.add_line(written, [&envelope, line]))
+    text.lines().try_for_each(|line| delivery.add_line(&envelope, line))?;
+    if let Some(parcel) = delivery.parcels.last_mut() {
+        parcel.marks.push(RecordMark::new(stated, observed, &text, start..parcel.text.len()));
+    }
+    Ok(())
 }
 
 fn text_of(record: &LogRecord) -> Cow<'_, str> {

@@ -1,15 +1,19 @@
 //! Logs and spans that are sent by OTLP. A request becomes lines, which are then read as a file's would be.
 
 mod body;
+mod forgotten;
 mod forwarded;
+mod json;
 mod logs;
 mod resends;
 mod resource;
 mod spans;
 
 use lagline_core::{Naming, Problem, Time};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 pub use self::body::{BodyFault, OtlpEncoding};
+pub use self::forgotten::ForgottenLogs;
 pub use self::forwarded::{ForwardedLog, ForwardedLogs};
 use self::resends::RecordMark;
 use self::resource::OtlpSender;
@@ -19,6 +23,10 @@ const LEAST_BASIS: usize = 1 << 20;
 /// A request may take this many times the limit on its size once it is decoded, and this many as lines.
 const DECODED_FACTOR: usize = 8;
 const LINES_FACTOR: usize = 4;
+/// A piece ends with the log that takes it to either of these. A retry must be cut at the same places, also after an
+/// upgrade, since the pieces' keys go by them.
+const PIECE_PARCELS: usize = 256;
+const PIECE_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OtlpSignal {
@@ -26,7 +34,7 @@ pub enum OtlpSignal {
     Traces,
 }
 
-/// One request, ready for the engine.
+/// One request, decoded.
 #[derive(Debug, Default)]
 pub struct OtlpBatch {
     parcels: Vec<Parcel>,
@@ -35,9 +43,19 @@ pub struct OtlpBatch {
     /// Everything in it is for namespaces that its token may not write to.
     pub is_foreign: bool,
     /// Without a time in it, a repeat of a request cannot be told from a new one.
-    pub is_timed: bool,
+    is_timed: bool,
     pub bytes: usize,
     most_bytes: usize,
+}
+
+/// As much of a request as the engine takes at once.
+#[derive(Debug)]
+pub struct OtlpPiece {
+    parcels: Vec<Parcel>,
+    /// A kill between two pieces leaves the first applied, so each has a key of its own. The last has the request's.
+    pub key: Option<u64>,
+    pub request_key: Option<u64>,
+    pub is_last: bool,
 }
 
 /// The lines that a request holds for one log.
@@ -47,11 +65,9 @@ struct Parcel {
     name: String,
     naming: Naming,
     records: u64,
-    /// Whole lines, with the time of those that state none.
-    chunks: Vec<(Option<Time>, Vec<u8>)>,
-    /// The size of all chunks.
-    bytes: usize,
-    /// One for each log record.
+    /// Whole lines.
+    text: Vec<u8>,
+    /// One for each log record, and none for spans.
     marks: Vec<RecordMark>,
 }
 
@@ -91,8 +107,23 @@ impl OtlpBatch {
         Ok(delivery)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.parcels.is_empty()
+    /// `key` is the same for a retry of the request.
+    pub fn into_pieces(self, key: u64) -> impl Iterator<Item = OtlpPiece> {
+        let request_key = self.is_timed.then_some(key);
+        let mut rest = self.parcels.into_iter();
+        (0_u64..).map_while(move |number| {
+            let (mut parcels, mut bytes) = (Vec::new(), 0);
+            while parcels.len() < PIECE_PARCELS
+                && bytes < PIECE_BYTES
+                && let Some(parcel) = rest.next()
+            {
+                bytes += parcel.text.len();
+                parcels.push(parcel);
+            }
+            let is_last = rest.len() == 0;
+            let key = request_key.map(|key| if is_last { key } else { xxh3_64_with_seed(&number.to_le_bytes(), key) });
+            (!parcels.is_empty()).then_some(OtlpPiece { parcels, key, request_key, is_last })
+        })
     }
 
     fn reject(&mut self, count: usize, problem: Problem) {
@@ -106,31 +137,17 @@ impl OtlpBatch {
         if self.parcels.last().is_none_or(|parcel| parcel.log != log) {
             let (name, naming) = (sender.name.clone(), sender.naming.clone());
             self.spend(size_of::<Parcel>() + 2 * name.len())?;
-            self.parcels.push(Parcel {
-                log,
-                name,
-                naming,
-                records: 0,
-                chunks: Vec::new(),
-                bytes: 0,
-                marks: Vec::new(),
-            });
+            self.parcels.push(Parcel { log, name, naming, records: 0, text: Vec::new(), marks: Vec::new() });
         }
         self.parcels.last_mut().into_iter().for_each(|parcel| parcel.records += 1);
         Ok(())
     }
 
     /// Adds a line to the record that was begun last.
-    fn add_line(&mut self, written: Option<Time>, pieces: [&str; 2]) -> Result<(), BodyFault> {
-        let length = pieces[0].len() + pieces[1].len() + 1;
-        self.spend(length)?;
-        let Some(Parcel { chunks, bytes, .. }) = self.parcels.last_mut() else { return Ok(()) };
-        *bytes += length;
-        if chunks.last().is_none_or(|chunk| chunk.0 != written) {
-            chunks.push((written, Vec::new()));
-        }
-        if let Some((_, text)) = chunks.last_mut() {
-            [pieces[0], pieces[1], "\n"].iter().for_each(|piece| text.extend_from_slice(piece.as_bytes()));
+    fn add_line(&mut self, envelope: &str, line: &str) -> Result<(), BodyFault> {
+        self.spend(envelope.len() + line.len() + 1)?;
+        if let Some(Parcel { text, .. }) = self.parcels.last_mut() {
+            [envelope, line, "\n"].iter().for_each(|piece| text.extend_from_slice(piece.as_bytes()));
         }
         Ok(())
     }

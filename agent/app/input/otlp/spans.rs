@@ -41,7 +41,7 @@ pub(super) fn add(
         for (span, parent) in children_first(spans) {
             delivery.is_timed = true;
             delivery.begin_record(&sender, "")?;
-            delivery.add_line(None, ["", &event(span, parent)])?;
+            delivery.add_line("", &event(span, parent))?;
         }
     }
     Ok(())

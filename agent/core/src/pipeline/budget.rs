@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::holdings::Holdings;
 use crate::ledger::Allowance;
 use crate::types::name::PipelineId;
 use crate::types::settings::Limits;
@@ -30,8 +31,12 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub fn of<'p>(usage: impl Iterator<Item = (&'p PipelineId, Usage)>) -> Budget {
+    pub fn of<'p>(usage: impl Iterator<Item = (&'p PipelineId, Usage)>, logs: &Holdings) -> Budget {
         let mut budget = Budget::default();
+        for (namespace, bytes) in logs.each() {
+            budget.all.bytes += bytes;
+            budget.by_namespace.extend(namespace.map(|name| (name.to_owned(), Usage { bytes, ..Usage::default() })));
+        }
         usage.for_each(|(id, used)| budget.record(id, Usage::default(), used));
         budget
     }

@@ -2,6 +2,7 @@
 
 mod budget;
 mod counting;
+mod holdings;
 mod incidents;
 mod left_out;
 mod nesting;

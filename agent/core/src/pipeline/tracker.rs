@@ -1,6 +1,7 @@
 //! All pipelines, under shared limits.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::budget::{Budget, Usage};
+use super::holdings::Holdings;
 use super::left_out::LeftOut;
 use super::polled::{PollMoment, Update};
 use super::{Context, LinePlace, Pipeline};
@@ -51,6 +53,8 @@ pub struct Tracker {
     #[serde(skip)]
     budget: Option<Budget>,
     #[serde(skip)]
+    holdings: Holdings,
+    #[serde(skip)]
     pub settings: Settings,
     /// Those of the config's `formats`.
     #[serde(skip)]
@@ -91,6 +95,10 @@ impl Tracker {
             self.apply(event, naming, place, &mut feed)
         });
         self.finish(feed, source);
+        if matches!(clock, Clock::Live { .. }) && !source.posted {
+            let (before, after) = (source.charge(), source.recharge());
+            self.holdings.record(source.naming.namespace.as_deref(), before, after);
+        }
         if !source.pipelines.is_empty() && std::mem::take(&mut source.log.malformed) {
             let message = "Lines of its log could not be read, and what they held is in no figure here. The warnings say where they are.";
             self.each_of(source, |pipeline| {
@@ -100,6 +108,40 @@ impl Tracker {
                 self.note_lost_input(source);
             }
         }
+    }
+
+    /// Whether the decoders of live logs have outgrown their room, so that [`Tracker::fit_logs`] is due.
+    pub fn logs_overflow(&self) -> bool {
+        self.holdings.in_excess(&self.settings.limits).is_some()
+    }
+
+    /// Charges all live logs anew. The heaviest of a namespace in excess are given up, and their flags are then set.
+    pub fn fit_logs<'s>(&mut self, logs: impl Iterator<Item = (&'s mut Source, &'s mut bool)>, now: Time) {
+        let (mut holdings, mut charged) = (Holdings::default(), BTreeMap::<_, Vec<_>>::new());
+        for (source, has_changed) in logs {
+            if source.recharge() > 0 {
+                holdings.record(source.naming.namespace.as_deref(), 0, source.charge());
+                charged.entry(source.naming.namespace.clone()).or_default().push((source, has_changed));
+            }
+        }
+        charged.values_mut().for_each(|logs| logs.sort_by_key(|(source, _)| source.charge()));
+        while let Some(namespace) = holdings.in_excess(&self.settings.limits)
+            && let Some((source, has_changed)) = charged.get_mut(namespace).and_then(Vec::pop)
+        {
+            holdings.record(source.naming.namespace.as_deref(), source.charge(), 0);
+            self.give_up(source, now);
+            *has_changed = true;
+        }
+        self.holdings = holdings;
+    }
+
+    /// Forgets what a log's earlier lines said, without which its counts are no longer exact.
+    pub fn give_up(&mut self, source: &mut Source, now: Time) {
+        self.read(source, Input::Forget, Clock::Live { now, written: now });
+        self.note_lost_input(source);
+        let message = "There was no room for what one of its logs had said so far (limits.state_bytes, or the limit on logs that are sent by OTLP), so its count is not exact.";
+        self.each_of(source, |pipeline| pipeline.findings.note(Finding::new(FindingCode::StateLimit, "log", message)));
+        source.forget_most_pipelines();
     }
 
     /// Reads a whole Chromium trace file.
@@ -133,10 +175,13 @@ impl Tracker {
 
     fn has_room(&self, new: &[&PipelineId]) -> bool {
         let limits = self.settings.limits;
-        let all = || self.pipelines.keys().chain(new.iter().copied());
         let namespaces: BTreeSet<&str> = new.iter().filter_map(|id| id.namespace()).collect();
-        let fits =
-            |namespace| all().filter(|id| id.namespace() == Some(namespace)).count() <= limits.pipelines_per_namespace;
+        let fits = |namespace| {
+            // Each refused line asks again, so this looks at no other namespace. `0` comes right after `/`.
+            let (first, end) = (format!("{namespace}/"), format!("{namespace}0"));
+            let known = self.pipelines.range::<str, _>((Bound::Included(&*first), Bound::Excluded(&*end))).count();
+            known + new.iter().filter(|id| id.namespace() == Some(namespace)).count() <= limits.pipelines_per_namespace
+        };
         self.pipelines.len() + new.len() <= limits.pipelines && namespaces.into_iter().all(fits)
     }
 
@@ -192,7 +237,7 @@ impl Tracker {
             if !self.pipelines.contains_key(name) {
                 self.open(name)?;
             }
-            let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines));
+            let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines, &self.holdings));
             let (id, mut pipeline) = self.pipelines.remove_entry(name).ok_or(Problem::TooManyPipelines)?;
             pipeline.is_from_file = feed.is_file;
             if !feed.pipelines.contains(&id) {
@@ -314,7 +359,7 @@ impl Tracker {
         tell: impl FnOnce(&mut Update<'_>) -> R,
     ) -> Result<R, Problem> {
         self.open(id.as_str())?;
-        let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines));
+        let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines, &self.holdings));
         let pipeline = self.pipelines.get_mut(id).ok_or(Problem::TooManyPipelines)?;
         let used = pipeline.usage(id);
         let now = moment.now.unwrap_or_default();
@@ -372,7 +417,7 @@ impl Tracker {
 
     fn recharge_all(&mut self) {
         let usage: Vec<Usage> = self.pipelines.iter().map(|(id, pipeline)| pipeline.usage(id)).collect();
-        let budget = self.budget.insert(Budget::of(self.pipelines.keys().zip(usage.iter().copied())));
+        let budget = self.budget.insert(Budget::of(self.pipelines.keys().zip(usage.iter().copied()), &self.holdings));
         for ((id, pipeline), used) in self.pipelines.iter_mut().zip(usage) {
             pipeline.is_full = budget.allowance(id, used, &self.settings.limits).is_full;
         }
@@ -454,8 +499,8 @@ impl Tracker {
     }
 }
 
-fn budget_of(pipelines: &BTreeMap<PipelineId, Box<Pipeline>>) -> Budget {
-    Budget::of(pipelines.iter().map(|(id, pipeline)| (id, pipeline.usage(id))))
+fn budget_of(pipelines: &BTreeMap<PipelineId, Box<Pipeline>>, logs: &Holdings) -> Budget {
+    Budget::of(pipelines.iter().map(|(id, pipeline)| (id, pipeline.usage(id))), logs)
 }
 
 /// What stays the same through one chunk of one source.

@@ -9,4 +9,5 @@ pub(crate) mod post;
 mod readers;
 pub(crate) mod source;
 mod stamp;
+mod weight;
 mod wrapping;

@@ -10,6 +10,7 @@ use super::decode::custom::{self, LineRule};
 use super::decode::{Decoder, Format};
 use super::frame::{Framer, Line};
 use super::readers::{LineReader, try_readers};
+use super::weight::weigh;
 use super::wrapping::{Tried, Wrapping};
 use crate::types::event::Event;
 use crate::types::name::PipelineId;
@@ -19,6 +20,9 @@ use crate::types::time::Time;
 
 /// Only so many problems are kept between two calls of [`Source::take_problems`]. All are counted.
 const MAX_PROBLEMS: usize = 16;
+/// Any log may remember this much, which is more than one does that has given up all but so many pipelines.
+const FREE_BYTES: usize = 8 << 10;
+const PIPELINES_KEPT: usize = 4;
 
 /// How to read a log, and how to name what is in it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -121,6 +125,8 @@ pub enum Input<'a> {
     Lull,
     /// No more will come for now, so a last line without its newline is whole.
     End,
+    /// There is no room for what the decoders remember of earlier lines.
+    Forget,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -147,6 +153,9 @@ pub struct Source {
     /// For the lines that give no event by themselves.
     #[serde(skip)]
     pub rules: Arc<[LineRule]>,
+    /// What it takes of the budget, and how much it may be fed before it is weighed again.
+    #[serde(skip)]
+    charge: Option<(usize, u64)>,
 }
 
 /// What became of the lines since the caller last asked.
@@ -157,6 +166,7 @@ pub(crate) struct LineLog {
     /// Damage that the pipelines have not yet been told of.
     pub malformed: bool,
     pub count_lost: bool,
+    has_events: bool,
 }
 
 impl LineLog {
@@ -231,6 +241,7 @@ impl Source {
             if ordinal == 0 {
                 last_stamp.extend_from_slice(line.stamp);
             }
+            log.has_events |= ordinal > 0 && known != Ok(false);
             match (refusal, known) {
                 (None, Ok(known)) => log.count(Ok(known), offset),
                 (Some(problem), _) | (None, Err(problem)) => log.count(Err(problem), offset),
@@ -239,18 +250,22 @@ impl Source {
         match input {
             Input::Bytes(chunk) => framer.feed(chunk, limit, &mut each_line),
             Input::NextFile => framer.next_file(limit, &mut each_line),
-            Input::Lull => {}
+            Input::Lull | Input::Forget => {}
             Input::End => framer.finish(limit, &mut each_line),
         }
-        if matches!(input, Input::Lull | Input::End) {
+        if matches!(input, Input::Lull | Input::End | Input::Forget) {
             let (offset, mut ordinal) = (framer.fed(), 0);
-            decoder.release_event(&mut |event: Event<'_, '_>| {
+            let mut emit = |event: Event<'_, '_>| {
                 ordinal += 1;
                 let place = Place { offset, ordinal, process: 0, time: event.time, clock: *clock };
                 if let Err(problem) = sink(&event, naming, place) {
                     log.count(Err(problem), offset);
                 }
-            });
+            };
+            decoder.release_event(&mut emit);
+            if matches!(input, Input::Forget) {
+                decoder.forget(&mut emit);
+            }
         }
         *clock = Time::parse(&last_stamp).or(last_wrapped_time).or(decoder.take_latest_time()).unwrap_or(*clock);
     }
@@ -293,6 +308,36 @@ impl Source {
 
     pub(crate) fn note_gap(&mut self) {
         self.decoder.note_gap();
+    }
+
+    /// What it took of the budget when it was last weighed.
+    pub(crate) fn charge(&self) -> usize {
+        self.charge.map_or(0, |(bytes, _)| bytes)
+    }
+
+    /// Returns its charge. Weighing takes as long as it is heavy, so it waits for input of an eighth of that.
+    pub(crate) fn recharge(&mut self) -> usize {
+        if self.charge.is_none_or(|(_, due)| self.fed() >= due) {
+            // Two views list its pipelines too.
+            let weight = weigh(&self.decoder) + 3 * weigh(&self.pipelines);
+            self.charge = Some((weight.saturating_sub(FREE_BYTES), self.fed() + weight as u64 / 8));
+        }
+        self.charge()
+    }
+
+    pub(crate) fn forget_most_pipelines(&mut self) {
+        self.pipelines = std::mem::take(&mut self.pipelines).into_iter().take(PIPELINES_KEPT).collect();
+        self.charge = None;
+    }
+
+    /// The last time that its lines have stated.
+    pub fn stated_time(&self) -> Time {
+        self.clock
+    }
+
+    /// Whether a line that lagline knows has given an event since the last call.
+    pub fn take_has_events(&mut self) -> bool {
+        std::mem::take(&mut self.log.has_events)
     }
 
     /// The size of its unfinished lines.

@@ -54,6 +54,12 @@ impl Lease {
         self.quota.held().get_mut(&self.namespace).into_iter().for_each(|own| *own -= surplus);
         self.amount -= surplus;
     }
+
+    /// As [`Lease::grow`], to this much in all. It never shrinks.
+    #[must_use]
+    pub fn grow_to(&mut self, amount: usize) -> bool {
+        amount <= self.amount || self.grow(amount - self.amount)
+    }
 }
 
 impl Drop for Lease {

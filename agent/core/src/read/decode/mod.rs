@@ -166,6 +166,13 @@ impl Decoder {
         self.connect.note_gap();
     }
 
+    /// Gives up all that earlier lines have said, except whose log it is.
+    pub fn forget(&mut self, emit: &mut impl Emit) {
+        self.timely.forget(emit);
+        let orchestrator = self.orchestrator.emptied(emit);
+        *self = Decoder { speaks_json: self.speaks_json, orchestrator, ..Decoder::default() };
+    }
+
     /// Whether an event is held back, in case further lines belong to it.
     pub fn holds_event(&self) -> bool {
         self.connect.has_open_failure()

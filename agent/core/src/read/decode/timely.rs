@@ -67,7 +67,7 @@ impl Timely {
         }
         if self.workers.get(&index).is_some_and(|worker| at < worker.clocks[stream]) {
             // Workers start together, and there may be fewer of them now.
-            std::mem::take(self).workers.into_keys().for_each(|gone| send(gone, WorkerReport::default(), emit));
+            self.forget(emit);
         }
         let worker = self.workers.entry(index).or_default();
         let before = worker.log.len();
@@ -78,6 +78,10 @@ impl Timely {
         }
         self.entries = (self.entries + worker.log.len()).saturating_sub(before);
         Ok(())
+    }
+
+    pub fn forget(&mut self, emit: &mut impl Emit) {
+        std::mem::take(self).workers.into_keys().for_each(|gone| send(gone, WorkerReport::default(), emit));
     }
 
     /// `remains` is what could be read of the lost input. A line of timely's own stream holds no sizes.

@@ -58,10 +58,12 @@ impl Framer {
     /// Calls `emit` with each line that `chunk` completes, and the offset at which that line starts.
     pub fn feed(&mut self, chunk: &[u8], limit: usize, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
         self.splitter.feed(chunk, limit, &mut |line, offset| self.joiner.push(line, offset, limit, emit));
+        self.joiner.free_scratch();
     }
 
     pub fn next_file(&mut self, limit: usize, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
         self.splitter.next_file(&mut |line, offset| self.joiner.push(line, offset, limit, emit));
+        self.joiner.free_scratch();
     }
 
     pub fn resume_file(&mut self, head: &[u8]) {
@@ -74,6 +76,7 @@ impl Framer {
         for partial in self.joiner.partial.iter_mut().filter_map(Option::take) {
             partial.emit(b"", &mut self.joiner.scratch, emit);
         }
+        self.joiner.free_scratch();
     }
 
     /// A snapshot holds where unfinished lines start, and never their bytes. This is the earliest such place.
@@ -140,6 +143,11 @@ struct Partial {
 }
 
 impl Joiner {
+    /// Or each log would keep the room of its longest coloured line.
+    fn free_scratch(&mut self) {
+        self.scratch = Vec::new();
+    }
+
     #[inline]
     fn push(
         &mut self,

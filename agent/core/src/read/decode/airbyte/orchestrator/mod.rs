@@ -83,6 +83,14 @@ impl Orchestrator {
         Ok(self.platform_line(&message, None, emit)? || self.connector_count(&message, None, emit))
     }
 
+    /// One that knows only what names the pipeline. An unfinished summary may be all that the log has said so far.
+    pub fn emptied(&mut self, emit: &mut impl Emit) -> Orchestrator {
+        if let Some(Block::Summary(_, time)) = self.block.take() {
+            self.say(time.known(), Kind::Uncounted, emit);
+        }
+        Orchestrator { connection: self.connection.take(), spoken: self.spoken, ..Orchestrator::default() }
+    }
+
     fn say(&mut self, time: Option<Time>, kind: Kind<'_>, emit: &mut impl Emit) {
         self.spoken = true;
         let attempt = &mut self.attempts.current;
