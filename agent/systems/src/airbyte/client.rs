@@ -17,6 +17,8 @@ use crate::net::tls::TlsFiles;
 use crate::polling::http::{self, refusal};
 use crate::util::scalar::{Endpoint, Secret};
 
+/// Of one reply. A list of jobs has two for each stream of each attempt.
+const MAX_OBJECTS: usize = 250_000;
 /// For a 429 that does not say how long to wait, and the longest that one may ask for.
 const USUAL_PAUSE: Duration = Duration::from_secs(30);
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
@@ -109,6 +111,6 @@ async fn read<T: DeserializeOwned>(response: Response) -> anyhow::Result<T> {
     match response.status().as_u16() {
         401 => bail!(refusal(401, ErrorClass::Denied, "it needs a valid `client_id` and `client_secret`")),
         403 => bail!(refusal(403, ErrorClass::Denied, "the application's user lacks the reader role in a workspace")),
-        _ => http::json(response).await,
+        _ => http::json(response, MAX_OBJECTS).await,
     }
 }

@@ -10,6 +10,7 @@ use super::state::{FlowSample, RecoveryView};
 use super::{metrics, store};
 use crate::net;
 use crate::net::tls::TlsFiles;
+use crate::polling::http::HeldReply;
 use crate::polling::{BlockingRead, FailureLog};
 use crate::util::scalar::Endpoint;
 
@@ -53,18 +54,21 @@ impl FlowReader {
 
     /// All processes or none, since a sum that left one out would read as a restart.
     async fn scrape_all(&self) -> anyhow::Result<(FlowSample, BTreeSet<String>)> {
-        let mut body = Vec::new();
+        let mut body = HeldReply::default();
         for (url, client) in &self.processes {
             let failed = |error| anyhow!("{url}: {}", net::cause(error));
             let mut answer =
                 client.get(url.0.clone()).send().await.and_then(reqwest::Response::error_for_status).map_err(failed)?;
             while let Some(piece) = answer.chunk().await.map_err(failed)? {
-                ensure!(body.len() + piece.len() <= MAX_METRICS_BYTES, "they are larger than the limit of 16 MiB");
-                body.extend_from_slice(&piece);
+                ensure!(
+                    body.bytes().len() + piece.len() <= MAX_METRICS_BYTES,
+                    "they are larger than the limit of 16 MiB"
+                );
+                body.push(&piece).await;
             }
-            body.push(b'\n');
+            body.push(b"\n").await;
         }
-        metrics::parse(&String::from_utf8_lossy(&body)).context("they hold no series of Bytewax's")
+        metrics::parse(&String::from_utf8_lossy(body.bytes())).context("they hold no series of Bytewax's")
     }
 
     pub async fn read_store(&self) -> anyhow::Result<RecoveryView> {

@@ -11,6 +11,12 @@ use strum::VariantArray;
 
 use super::sample::{QueueSample, ReaderSample, SnapshotSample};
 
+/// A longer label is taken as absent.
+const MAX_LABEL_BYTES: usize = 1024;
+/// What a value takes beside its labels, and what a reader does.
+const VALUE_BYTES: usize = 100;
+const READER_BYTES: usize = 600;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
 enum ReaderAttribute {
     Connected,
@@ -54,6 +60,8 @@ pub struct Beans {
     readers: BTreeMap<String, ReaderBeans>,
     /// Jolokia has answered, and it leaves nothing out.
     is_unfiltered: bool,
+    /// An estimate of their memory.
+    pub bytes: usize,
 }
 
 #[derive(Deserialize)]
@@ -100,17 +108,31 @@ impl Beans {
     }
 
     fn note<'l>(&mut self, name: &str, label: impl Fn(&str) -> Option<&'l str>, value: f64) -> Option<()> {
+        let label = |key: &str| label(key).filter(|value| value.len() <= MAX_LABEL_BYTES);
         // JMX puts a name with unusual characters in quotes.
         let label = |key: &str| label(key).map(|value| value.trim_matches(['"', '\\']));
         if let Some(context) = label("context") {
             let part = ["task", "database"].map(|key| label(key).unwrap_or_default()).join("/");
             let key = (context.parse().ok()?, named(name)?, part);
-            self.readers.entry(label("server").or_else(|| label("name"))?.to_owned()).or_default().insert(key, value);
+            let prefix = label("server").or_else(|| label("name"))?;
+            let reader = self.readers.entry(prefix.to_owned()).or_default();
+            self.bytes += VALUE_BYTES + key.2.len() + if reader.is_empty() { READER_BYTES + prefix.len() } else { 0 };
+            reader.insert(key, value);
         } else {
             let (task, attribute) = (label("task")?.parse().ok()?, named(name)?);
-            self.tasks.insert((label("connector")?.to_owned(), task, attribute), value);
+            let connector = label("connector")?;
+            self.bytes += VALUE_BYTES + connector.len();
+            self.tasks.insert((connector.to_owned(), task, attribute), value);
         }
         Some(())
+    }
+
+    /// Adds another worker's.
+    pub fn merge(&mut self, other: Beans) {
+        self.tasks.extend(other.tasks);
+        other.readers.into_iter().for_each(|(prefix, beans)| self.readers.entry(prefix).or_default().extend(beans));
+        self.is_unfiltered |= other.is_unfiltered;
+        self.bytes += other.bytes;
     }
 
     pub fn shows_tasks(&self) -> bool {

@@ -17,6 +17,8 @@ use crate::net::tls::TlsFiles;
 use crate::polling::http;
 use crate::util::scalar::{Endpoint, Secret};
 
+/// Of one reply. A connector has up to six, and a task two.
+const MAX_OBJECTS: usize = 100_000;
 /// Connect lets a config name a class without its package, and without `Connector`.
 const DEBEZIUM_ALIASES: [&str; 7] = ["Db2", "MariaDb", "MongoDb", "MySql", "Oracle", "Postgres", "SqlServer"];
 
@@ -92,7 +94,7 @@ impl RestApi {
         let log_in = |request: reqwest::RequestBuilder, (user, password): &(Secret, Secret)| {
             request.basic_auth(user.expose(), Some(password.expose()))
         };
-        http::json(http::send(self.login.iter().fold(self.http.get(url), log_in)).await?).await
+        http::json(http::send(self.login.iter().fold(self.http.get(url), log_in)).await?, MAX_OBJECTS).await
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use futures_util::{StreamExt, stream};
 use lagline_core::ErrorClass;
 use reqwest::header::CONTENT_TYPE;
@@ -11,12 +11,17 @@ use super::beans::{Beans, JolokiaReply, jolokia_request};
 use super::config::ConnectInput;
 use super::sample::Coverage;
 use crate::net;
+use crate::net::quota::{Lease, Quota};
 use crate::net::tls::TlsFiles;
-use crate::polling::http;
+use crate::polling::{PollError, http};
 use crate::util::scalar::Endpoint;
 
 const MAX_WORKERS: usize = 200;
 const SCRAPES_AT_ONCE: usize = 16;
+/// For what is kept of all the workers' replies.
+const MAX_BEAN_BYTES: usize = 32 << 20;
+/// Of one reply from Jolokia, which has one for each bean.
+const MAX_OBJECTS: usize = 50_000;
 
 pub struct Scraper {
     urls: Vec<(Endpoint, reqwest::Client)>,
@@ -28,11 +33,6 @@ pub struct Scrape {
     pub coverage: Coverage,
     /// The first failure.
     pub outcome: anyhow::Result<()>,
-}
-
-enum MetricsReply {
-    Exposition(bytes::Bytes),
-    Jolokia(Vec<JolokiaReply>),
 }
 
 impl Scraper {
@@ -47,15 +47,18 @@ impl Scraper {
     pub async fn scrape(&self, workers: &BTreeSet<String>) -> Scrape {
         let targets = self.targets(workers);
         let asked = targets.len();
+        let memory = &Quota::new(MAX_BEAN_BYTES);
         let ask = |(url, client): (Endpoint, reqwest::Client)| async move {
-            ask(&url, &client).await.with_context(|| format!("the metrics at {url}"))
+            ask(&url, &client, memory.lease(None)).await.with_context(|| format!("the metrics at {url}"))
         };
         let mut replies = stream::iter(targets).map(ask).buffer_unordered(SCRAPES_AT_ONCE);
-        let (mut beans, mut outcome) = (Beans::default(), Ok(()));
+        let (mut beans, mut leases, mut outcome) = (Beans::default(), Vec::new(), Ok(()));
         while let Some(reply) = replies.next().await {
             match reply {
-                Ok(MetricsReply::Exposition(text)) => beans.read_exposition(&String::from_utf8_lossy(&text)),
-                Ok(MetricsReply::Jolokia(replies)) => beans.read_jolokia(&replies),
+                Ok((found, lease)) => {
+                    beans.merge(found);
+                    leases.push(lease);
+                }
                 Err(error) => outcome = outcome.and(Err(error)),
             }
         }
@@ -81,15 +84,30 @@ impl Scraper {
     }
 }
 
-async fn ask(url: &Endpoint, client: &reqwest::Client) -> anyhow::Result<MetricsReply> {
-    if !url.0.path().contains("jolokia") {
-        return Ok(MetricsReply::Exposition(http::body(http::send(client.get(url.0.clone())).await?).await?));
+/// One worker's beans are kept apart until they are whole, since half of a reader's would give wrong figures.
+async fn ask(url: &Endpoint, client: &reqwest::Client, mut lease: Lease) -> anyhow::Result<(Beans, Lease)> {
+    let mut beans = Beans::default();
+    let mut pay_for = |beans: &Beans| {
+        let too_many = "the workers' metrics of tasks and readers take over 32 MiB";
+        ensure!(lease.grow_to(beans.bytes), PollError::new(ErrorClass::Exhausted, too_many));
+        Ok(())
+    };
+    if url.0.path().contains("jolokia") {
+        // Without its last slash, the agent of Jolokia may redirect.
+        let request = client.post(url.with_path("/").0).header(CONTENT_TYPE, "application/json");
+        let response = http::send(request.body(jolokia_request().to_string())).await?;
+        let replies: Vec<JolokiaReply> = http::json(response, MAX_OBJECTS).await?;
+        if let Some(status) = replies.iter().find_map(JolokiaReply::refusal) {
+            bail!(http::refusal(status, ErrorClass::Denied, "Jolokia would not read the beans"));
+        }
+        beans.read_jolokia(&replies);
+        pay_for(&beans)?;
+    } else {
+        let read = |text: &str| {
+            beans.read_exposition(text);
+            pay_for(&beans)
+        };
+        http::lines(http::send(client.get(url.0.clone())).await?, read).await?;
     }
-    // Without its last slash, the agent of Jolokia may redirect.
-    let request = client.post(url.with_path("/").0).header(CONTENT_TYPE, "application/json");
-    let replies: Vec<JolokiaReply> = http::json(http::send(request.body(jolokia_request().to_string())).await?).await?;
-    if let Some(status) = replies.iter().find_map(JolokiaReply::refusal) {
-        bail!(http::refusal(status, ErrorClass::Denied, "Jolokia would not read the beans"));
-    }
-    Ok(MetricsReply::Jolokia(replies))
+    Ok((beans, lease))
 }
