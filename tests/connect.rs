@@ -84,6 +84,18 @@ fn metrics_that_cannot_be_read_fail_the_input_and_hide_no_failure() {
 }
 
 #[test]
+fn long_metrics_are_read_as_they_come_and_a_reply_that_would_swell_is_refused() {
+    let (rest, metrics) = (StandIn::start(), StandIn::start());
+    let Answer::Body(idle) = idle_metrics() else { unreachable!() };
+    rest.answer(connectors("RUNNING"));
+    metrics.answer(Answer::Body(idle.replace('\n', &format!("\n# {}\n", "x".repeat(300_000)))));
+    let agent = start(&rest, &format!("metrics: ['{}']", metrics.url));
+    await_verdict(&agent, "orders", "idle", None);
+    rest.answer(Answer::Body(format!("{{{}}}", vec![r#""c":{}"#; 100_000].join(","))));
+    eventually(true, || agent.pipeline("orders").to_string().contains("over 100000 objects"));
+}
+
+#[test]
 fn a_connector_that_is_promised_must_exist_and_an_empty_list_erases_nothing() {
     let rest = StandIn::start();
     rest.answer(connectors("RUNNING"));

@@ -110,6 +110,36 @@ limits: {{request_bytes: 1024}}\nsql: {{enabled: true, listen: '{sql}'}}"
 }
 
 #[test]
+fn at_the_limit_on_connections_only_the_namespace_with_the_most_loses_any() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let files = getrlimit(Resource::Nofile).maximum;
+    setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files }).unwrap();
+    let agent = Agent::start("auth: {tokens: [{token: a, namespace: a}, {token: b, namespace: b}]}");
+    let body = written("p", 1);
+    let begin = |token: &str| {
+        let mut stream = TcpStream::connect(&agent.address).unwrap();
+        let headers =
+            format!("Authorization: Bearer {token}\r\nExpect: 100-continue\r\nContent-Length: {}", body.len());
+        stream.write_all(format!("POST /api/v1/events HTTP/1.1\r\n{headers}\r\n\r\n").as_bytes()).unwrap();
+        stream
+    };
+    let admitted = |mut stream: TcpStream| {
+        stream.read_exact(&mut [0; b"HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
+        stream
+    };
+    let [mut spared, mut oldest] = ["b", "a"].map(begin).map(admitted);
+    // A hundred fit into the listener's backlog.
+    let hundred = |_| (0..100).map(|_| begin("a")).collect::<Vec<_>>().into_iter().map(admitted);
+    let _crowd: Vec<TcpStream> = (0..11).flat_map(hundred).collect();
+    assert!(matches!(oldest.read(&mut [0]), Ok(0) | Err(_)));
+    spared.write_all(body.as_bytes()).unwrap();
+    let mut status = [0; 12];
+    spared.read_exact(&mut status).unwrap();
+    assert_eq!(text(&status), "HTTP/1.1 200");
+}
+
+#[test]
 fn metrics_keep_names_apart_leave_out_the_unknown_and_are_gzipped_on_request() {
     let agent = Agent::start("");
     agent.post(

@@ -142,7 +142,7 @@ fn slow_and_idle_clients_keep_no_scrape_out() {
     for _ in 0..60 {
         crowd.push_mut(connect("GET /metrics HTTP/1.1\r\n\r\n")).read_exact(&mut [0]).unwrap();
     }
-    assert!(matches!(crowd[2].read(&mut [0]), Ok(0) | Err(_)), "the oldest has not given way");
+    assert!(matches!(crowd[1].read(&mut [0]), Ok(0) | Err(_)), "the oldest has not given way");
     assert_it_still_counts(&agent, "a.log");
 }
 

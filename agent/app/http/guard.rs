@@ -1,6 +1,6 @@
 //! Turns away requests from foreign web pages, and those without the token that they need.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::{Request, State};
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN, WWW_AUTHENTICATE};
@@ -50,6 +50,10 @@ pub(super) async fn refuse_foreign(State(app): State<Arc<App>>, request: Request
     next.run(request).await
 }
 
+/// The namespace of the first caller that was admitted on a connection. Each of its requests carries this.
+#[derive(Clone, Default)]
+pub(super) struct ConnectionOwner(pub Arc<OnceLock<Option<String>>>);
+
 /// Whom a route answers.
 #[derive(Clone, Copy)]
 pub(super) enum Audience {
@@ -81,6 +85,9 @@ pub(super) async fn require_token(
         };
         return ([(WWW_AUTHENTICATE, challenge)], refuse(&request, StatusCode::UNAUTHORIZED, cause)).into_response();
     };
+    if let Some(ConnectionOwner(owner)) = request.extensions().get() {
+        owner.get_or_init(|| caller.0.clone());
+    }
     request.extensions_mut().insert(caller);
     next.run(request).await
 }

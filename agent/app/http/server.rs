@@ -1,6 +1,7 @@
 //! Accepts connections, with limits that `axum::serve` lacks. At a limit the oldest client gives way, so slow and
 //! idle ones can neither pile up nor keep a scrape out.
 
+use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::{Duration, Instant};
@@ -19,7 +20,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{Notify, watch};
 use tokio::task::JoinHandle;
 
-use super::guard::refuse;
+use super::guard::{ConnectionOwner, refuse};
 
 const MAX_CONNECTIONS: usize = 1024;
 /// Of answers that their clients have yet to take. The newest few are always kept, whatever their size.
@@ -38,6 +39,7 @@ const SHUTDOWN_GRACE: Duration = Duration::from_secs(2);
 struct HttpConnection {
     task: JoinHandle<()>,
     answer: Arc<Mutex<Weak<ResponseBody>>>,
+    owner: ConnectionOwner,
 }
 
 /// A body, which lives until the last of it has been sent.
@@ -68,13 +70,13 @@ pub async fn serve(
             stream = lagline_systems::net::accept(&listener) => {
                 connections.retain(|connection| !connection.task.is_finished());
                 if connections.len() == MAX_CONNECTIONS {
-                    connections.remove(0).task.abort();
+                    shed_oldest(&mut connections);
                 }
-                let answer = Arc::default();
+                let (answer, owner) = (Arc::default(), ConnectionOwner::default());
                 let opening = open(stream, guard.borrow().tls.clone(), router.clone());
-                let serving = converse(opening, Arc::clone(&answer), answered.clone(), stop.clone());
+                let serving = converse(opening, Arc::clone(&answer), owner.clone(), answered.clone(), stop.clone());
                 let task = tokio::spawn(serving);
-                connections.push(HttpConnection { task, answer });
+                connections.push(HttpConnection { task, answer, owner });
             }
             () = answered.notified() => shed_unread(&connections),
             _ = stop.changed() => break,
@@ -88,6 +90,17 @@ pub async fn serve(
         }
     })
     .await;
+}
+
+/// Whoever has the most connections gives way. Those that have admitted nobody count as one caller's.
+fn shed_oldest(connections: &mut Vec<HttpConnection>) {
+    let mut by_owner = HashMap::new();
+    for (place, connection) in connections.iter().enumerate() {
+        by_owner.entry(connection.owner.0.get()).or_insert((0, place)).0 += 1;
+    }
+    if let Some((_, oldest)) = by_owner.into_values().max() {
+        connections.remove(oldest).task.abort();
+    }
 }
 
 fn shed_unread(connections: &[HttpConnection]) {
@@ -121,12 +134,14 @@ async fn open(stream: TcpStream, tls: Option<Identity>, router: Router) -> std::
 async fn converse(
     opening: impl Future<Output = std::io::Result<(Box<dyn Stream>, Router)>>,
     last: Arc<Mutex<Weak<ResponseBody>>>,
+    owner: ConnectionOwner,
     answered: Arc<Notify>,
     mut stop: watch::Receiver<()>,
 ) {
     let Ok(Ok((stream, router))) = tokio::time::timeout(HANDSHAKE_TIMEOUT, opening).await else { return };
     let router = TowerToHyperService::new(router);
-    let service = service_fn(|request| async {
+    let service = service_fn(|mut request: hyper::Request<_>| async {
+        request.extensions_mut().insert(owner.clone());
         let (head, body) = router.call(request).await?.into_parts();
         // Every route answers with bytes that are already in memory.
         let answer = Arc::new(ResponseBody {

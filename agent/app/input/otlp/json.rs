@@ -139,7 +139,7 @@ impl Mender<'_> {
     /// Returns how many bytes it has added before `end`.
     fn add_missing(&mut self, open: &Open<'_>, end: usize, mut is_empty: bool) -> usize {
         let mut added = 0;
-        for (_, (name, value)) in open.needed.iter().enumerate().filter(|(place, _)| open.present & 1 << place == 0) {
+        for (_, (name, value)) in open.needed.iter().enumerate().filter(|(place, _)| open.present & (1 << place) == 0) {
             let member = format!("{}\"{name}\":{value}", if std::mem::take(&mut is_empty) { "" } else { "," });
             self.replace(end..end, member.as_bytes());
             added += member.len();
