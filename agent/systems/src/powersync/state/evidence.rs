@@ -42,6 +42,8 @@ const SILENCE: Threshold = Threshold {
 /// A process that is replaced, or that retries after an error, gives its lock up for a moment.
 const HANDOVER: Duration = Duration::from_secs(60);
 const FLOWING: Duration = Duration::from_secs(30);
+/// Keepalives that only show life are at least 30 seconds apart.
+pub(super) const FLUSH_WITHIN: Duration = Duration::from_secs(25);
 /// A slot is confirmed every 10 seconds, which is how long other tables' WAL can pass for a lag.
 const WAL_RESOLUTION: Duration = Duration::from_secs(15);
 
@@ -94,6 +96,7 @@ impl Instance {
             waits: self.waits(rules),
             liveness: self.liveness(rules, now),
             progress: stored.map(|ago| format!("last checkpoint {} ago", duration(ago))),
+            work: self.is_flushing(rules, now).then(|| "it is storing the rows of a large transaction".to_owned()),
             slope,
             ..Evidence::new(None, self.backlog(lag), lag)
         };
@@ -109,6 +112,12 @@ impl Instance {
                 format!("its checkpoint is {} behind the source, which idleness does not explain", duration(age));
         }
         Opinion { lag: self.lag(rules, judged.status.is_down(), now, expected), ..judged }
+    }
+
+    /// With Postgres as its storage, a flush that fails renews the keepalive too.
+    fn is_flushing(&self, rules: &SyncRules, now: Time) -> bool {
+        let is_sound = rules.fatal_error.is_none() && rules.lock == Lock::Held && self.majority_wait().is_none();
+        is_sound && self.flushed_at > self.moved_at && now.elapsed(self.flushed_at) <= FLOWING
     }
 
     /// A bound proves a backlog once it is longer than an idle PowerSync lets it grow.

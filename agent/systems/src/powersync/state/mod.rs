@@ -23,6 +23,8 @@ pub struct Instance {
     moved_at: Time,
     /// When it last wrote a checkpoint or a keepalive.
     written_at: Time,
+    /// When it was last seen to store rows that no checkpoint holds yet.
+    flushed_at: Time,
     operations: Option<u64>,
     /// When a checkpoint last held new operations.
     stored_at: Time,
@@ -107,6 +109,12 @@ impl Instance {
         let before = self.last.storage.as_ref().filter(|_| !update.moment.after_gap);
         if matches!(rules.resume, Some(Lsn::Other(_))) && before.is_some_and(|it| it.rules.written != rules.written) {
             self.moved_at = now;
+        }
+        // Each flush renews the keepalive, which an idle PowerSync does far less often.
+        let gap = written_at.and_then(|at| at.since(self.written_at.wall()?));
+        let is_new_write = before.is_some_and(|it| it.rules.written != rules.written);
+        if is_new_write && rules.resume == self.resume && gap.is_some_and(|gap| gap < evidence::FLUSH_WITHIN) {
+            self.flushed_at = now;
         }
         self.resume = rules.resume;
         // A write that is stamped in the future must not pass for a new one at each poll.
