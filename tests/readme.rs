@@ -23,6 +23,7 @@ fn shell(arguments: &str) -> Command {
 #[test]
 fn its_commands_do_what_it_says() {
     let address = format!("127.0.0.1:{}", free_port());
+    let state = tempfile::TempDir::new().unwrap();
     let (mut agent, mut tried) = (None, 0);
     for command in commands().iter().filter(|command| *command != "cargo test" && !command.starts_with("cargo install"))
     {
@@ -38,7 +39,8 @@ fn its_commands_do_what_it_says() {
                 assert!(demo.0.wait().unwrap().success() && output.ends_with("The counts match.\n"), "{output}");
             }
             "run" => {
-                agent = Some(Process::start(shell(&format!("{arguments} --listen {address}")).stderr(Stdio::null())))
+                let mut run = shell(&format!("{arguments} --listen {address}"));
+                agent = Some(Process::start(run.env("XDG_STATE_HOME", state.path()).stderr(Stdio::null())));
             }
             _ => eventually(true, || {
                 let output = shell(arguments).env("LAGLINE_AGENT", format!("http://{address}")).output().unwrap();

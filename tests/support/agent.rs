@@ -44,6 +44,9 @@ impl Agent {
             "--listen",
             &self.address,
         ]);
+        if !std::fs::read_to_string(self.path("config.yaml")).is_ok_and(|config| config.contains("state_dir")) {
+            command.arg("--no-state");
+        }
         command
     }
 

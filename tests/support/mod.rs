@@ -38,7 +38,7 @@ pub fn lagline() -> Command {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("OTEL_") || name.starts_with("LAGLINE_")) {
         command.env_remove(name);
     }
-    command.env_remove("TRACEPARENT");
+    command.env_remove("TRACEPARENT").env_remove("STATE_DIRECTORY").env_remove("XDG_STATE_HOME");
     command.current_dir(env!("CARGO_MANIFEST_DIR"));
     command
 }

@@ -35,7 +35,7 @@ pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(std::net::IpAddr::V4(std
 pub struct Config {
     /// Where to serve HTTP. Off loopback, the API and the page need a token.
     pub listen: Parsed<Address>,
-    /// Where to keep state, so that each line counts exactly once through restarts. Without it, nothing is kept.
+    /// Where to keep state, so that each line counts exactly once through restarts. It has [a default](../operating/recovery.md#where-the-state-is-kept).
     pub state_dir: Option<PathBuf>,
     /// How often the report and the metrics are brought up to date, and the status is judged.
     #[schemars(extend("shortest" = "10ms"))]
@@ -115,7 +115,7 @@ pub struct Errors {
 pub struct Metrics {
     /// How long a new counter reads 0, so that `increase()` includes its first value. Two scrape intervals are enough.
     pub warmup: Parsed<Interval>,
-    /// How long a pipeline is kept after its last event arrived.
+    /// How long a pipeline is kept after its last event arrived, and a [stream](../operating/recovery.md#counters) after its last record.
     #[schemars(extend("shortest" = "1s"))]
     pub retention: Parsed<Interval>,
 }

@@ -67,21 +67,37 @@ pub struct Store {
     _lock: File,
 }
 
+#[derive(Debug)]
+pub struct InUse(PathBuf);
+
+impl std::fmt::Display for InUse {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "another agent is using the state directory {}", self.0.display())
+    }
+}
+
+impl std::error::Error for InUse {}
+
+/// Makes the directory if need be, and holds it for as long as the file is open.
+pub fn lock(folder: &Path) -> anyhow::Result<File> {
+    let lock = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| File::open(folder));
+    let lock = lock.with_context(|| format!("cannot use {} as the state directory", folder.display()))?;
+    match lock.try_lock() {
+        Err(TryLockError::WouldBlock) => bail!(InUse(folder.to_owned())),
+        locked => locked.with_context(|| format!("cannot lock {}", folder.display()))?,
+    }
+    rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)
+        .with_context(|| format!("cannot write to {}", folder.display()))?;
+    Ok(lock)
+}
+
 impl Store {
     /// Locks the directory, and returns its snapshot with the journal replayed into it.
     pub fn open<S: DeserializeOwned + Default>(
         folder: &Path,
         replay: impl Fn(&mut S, Entry<'_>),
     ) -> anyhow::Result<(Store, S)> {
-        let lock =
-            std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| File::open(folder));
-        let lock = lock.with_context(|| format!("cannot use {} as the state directory", folder.display()))?;
-        match lock.try_lock() {
-            Err(TryLockError::WouldBlock) => bail!("another agent is using the state directory {}", folder.display()),
-            locked => locked.with_context(|| format!("cannot lock {}", folder.display()))?,
-        }
-        rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)
-            .with_context(|| format!("cannot write to {}", folder.display()))?;
+        let lock = lock(folder)?;
         let mut store = Store {
             folder: folder.to_owned(),
             db: None,
