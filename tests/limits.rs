@@ -161,3 +161,15 @@ fn a_million_names_fill_the_limits_and_no_more() {
     assert_eq!(agent.metric("input_lines_total", "refused"), Some(1e6 - 99.0));
     assert_eq!(agent.metrics().lines().filter(|line| line.starts_with("lagline_records_emitted_total")).count(), 1001);
 }
+
+#[test]
+fn a_retired_stream_leaves_the_scrape_and_stays_in_the_total() {
+    let agent = Agent::start("metrics: {retention: 1s}\npipelines: {p: {expect: true}}");
+    agent.post(written("p", 5), &[]);
+    eventually(json!("_retired"), || {
+        agent.post(r#"{"lagline": "heartbeat", "pipeline": "p"}"#, &[]);
+        agent.pipeline("p")["streams"][0]["name"].clone()
+    });
+    assert_eq!(agent.pipeline("p")["records"]["committed"], 5);
+    assert_eq!(agent.metric("records_committed_total", ""), None);
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lagline_core::history::{Point, outline};
 use lagline_core::keep_last;
-use lagline_core::view::{LineCounts, PipelineView, StatusEvidence};
+use lagline_core::view::{LineCounts, PipelineView, StatusEvidence, Trail};
 use serde::{Deserialize, Serialize};
 
 use crate::export::View;
@@ -54,6 +54,8 @@ struct Supplement {
     evidence: StatusEvidence,
     lines: u64,
     history: Vec<Point>,
+    #[serde(default)]
+    trails: Vec<Trail>,
 }
 
 impl PeerResponse {
@@ -75,6 +77,7 @@ impl PeerResponse {
         let supplement = |view: &Arc<PipelineReport>| Supplement {
             evidence: view.evidence,
             lines: view.lines,
+            trails: view.trails.clone(),
             history: match question.pipeline {
                 Some(_) => view.history.to_vec(),
                 None if is_brief => Vec::new(),
@@ -98,9 +101,11 @@ impl PeerResponse {
     pub fn read(json: &[u8]) -> serde_json::Result<PeerResponse> {
         let mut response: PeerResponse = serde_json::from_slice(json)?;
         let supplements = std::mem::take(&mut response.supplements);
-        for (pipeline, Supplement { evidence, lines, history }) in response.pipelines.iter_mut().zip(supplements) {
+        for (pipeline, Supplement { evidence, lines, history, trails }) in
+            response.pipelines.iter_mut().zip(supplements)
+        {
             let view = &mut Arc::make_mut(pipeline).view;
-            (view.evidence, view.lines, view.history) = (evidence, lines, Arc::new(history));
+            (view.evidence, view.lines, view.history, view.trails) = (evidence, lines, Arc::new(history), trails);
         }
         Ok(response)
     }

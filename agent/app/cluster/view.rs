@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use lagline_core::merge::{Merged, Witness, merge};
+use lagline_core::merge::{Merged, Witness, merge, unheard_peer};
 use lagline_systems::util::clock;
 
 use super::roster::Peer;
@@ -48,7 +48,12 @@ impl ClusterView {
         {
             by_name.entry(part.pipeline.full_name()).or_default().push(part);
         }
-        let pipelines = by_name.values().filter_map(|parts| merged(parts)).collect();
+        let mut pipelines: Vec<_> = by_name.values().filter_map(|parts| merged(parts)).collect();
+        // Nothing shows which pipelines it has counted.
+        if peers.iter().any(|peer| peer.last_answer.is_none()) {
+            let from_logs = pipelines.iter_mut().filter(|pipeline| pipeline.lines > 0);
+            from_logs.for_each(|pipeline| Arc::make_mut(pipeline).view.doubt_counts(unheard_peer()));
+        }
         let mut input = own.input;
         self.peers.iter().flat_map(|peer| &peer.heard).for_each(|heard| input.add(heard.response.input));
         Report { input, peers, pipelines }

@@ -15,6 +15,7 @@ pub use crate::diagnose::transitions::Transition;
 use crate::history::Point;
 use crate::incident::view::Incident;
 use crate::lag::Quality;
+pub use crate::ledger::trails::Trail;
 pub use crate::ledger::view::{Bytes, Checkpoints, Records, RunView, Runs, StreamView};
 pub use crate::read::counts::LineCounts;
 use crate::types::error::Cause;
@@ -73,6 +74,9 @@ pub struct PipelineView {
     pub history: Arc<Vec<Point>>,
     #[serde(skip)]
     pub evidence: StatusEvidence,
+    /// Of the logs that its counts are from.
+    #[serde(skip)]
+    pub trails: Vec<Trail>,
     /// A poller cannot see it, and no other alert would say so.
     #[serde(skip)]
     pub is_unobserved: bool,
@@ -86,6 +90,14 @@ impl PipelineView {
     /// The incident that it has yet to recover from.
     pub fn ongoing_incident(&self) -> Option<&Incident> {
         self.incidents.last().map(AsRef::as_ref).filter(|incident| incident.recovered.is_none())
+    }
+
+    /// Says that its counts may be off, by an amount that nothing bounds.
+    pub fn doubt_counts(&mut self, why: Finding) {
+        if self.records.exact.is_some() && !self.findings.iter().any(|known| known.code == why.code) {
+            self.findings.push(why);
+        }
+        self.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut self.records]).for_each(Records::doubt);
     }
 
     /// `name` or `namespace/name`.

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use lagline_core::Post;
+use lagline_core::view::StreamView;
 use lagline_systems::Platform;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
@@ -180,9 +181,15 @@ impl World {
             assert!(has_retired || self.shown(poster) == posts.total, "{poster} has not the total of its posts");
             self.posts.retain(|name, _| *name != poster || !has_retired);
         }
-        for (series, count) in before {
-            let is_gone = self.shown(&series.0) == 0 && POSTERS.contains(&series.0.as_str());
-            assert!(is_gone || self.shown.get(&series) >= Some(&count), "{series:?} fell");
+        let mut fallen = BTreeMap::<&str, u64>::new();
+        for (series, count) in &before {
+            *fallen.entry(&series.0).or_default() += count.saturating_sub(self.shown.get(series).map_or(0, |now| *now));
+        }
+        for (pipeline, fallen) in fallen {
+            let is_gone = self.shown(pipeline) == 0 && POSTERS.contains(&pipeline);
+            let [then, now] = [&before, &self.shown]
+                .map(|shown| shown.get(&(pipeline.to_owned(), StreamView::RETIRED.to_owned())).map_or(0, |sum| *sum));
+            assert!(is_gone || now >= then + fallen, "a stream of {pipeline} fell, and has not retired");
         }
     }
 

@@ -41,10 +41,10 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         |p, out| per_stream(p, out, |records, _| records.pending)),
     counter("records_dropped_total", &["stream", "stream_namespace", "reason"],
         "Emitted records that will never be committed.",
-        |p, out| p.streams.iter().for_each(|s| dropped(s, out))),
+        |p, out| live_streams(p).for_each(|s| dropped(s, out))),
     counter("records_changed_total", STREAM,
         "Emitted records in which a connector nulled or truncated a field. Absent until there is one.",
-        |p, out| p.streams.iter().for_each(|s| out.count(&[&s.name, or_empty(&s.namespace)], Some(s.changed).filter(|n| *n > 0)))),
+        |p, out| live_streams(p).for_each(|s| out.count(&[&s.name, or_empty(&s.namespace)], Some(s.changed).filter(|n| *n > 0)))),
     counter("bytes_emitted_total", STREAM,
         "The size of the emitted records. Absent unless every record's size is known.",
         |p, out| per_stream(p, out, |_, bytes| bytes.emitted)),
@@ -273,9 +273,14 @@ fn per_stream(
     if pipeline.streams.is_empty() {
         out.count(&[], read(&pipeline.records, &pipeline.bytes));
     }
-    for stream in &pipeline.streams {
+    for stream in live_streams(pipeline) {
         out.count(&[&stream.name, or_empty(&stream.namespace)], read(&stream.records, &stream.bytes));
     }
+}
+
+/// The sum of the retired streams has no series, since each rise in it would be taken for new records.
+fn live_streams(pipeline: &PipelineView) -> impl Iterator<Item = &StreamView> {
+    pipeline.streams.iter().filter(|stream| stream.name != StreamView::RETIRED)
 }
 
 fn dropped(stream: &StreamView, out: &mut Series<'_>) {

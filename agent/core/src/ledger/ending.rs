@@ -54,8 +54,11 @@ impl Ledger {
         let run = self.open_run(at);
         let stream = self.streams.resolve(&totals.stream, at.allowance.streams);
         self.runs[run].uncounted = false;
+        // Its totals would count again what it had before it retired.
+        let may_be_back = self.runs[run].retired.is_some() && !self.runs[run].lanes.contains_key(&stream);
         let lane = self.runs[run].touch(stream);
         let account = &mut self.streams[stream];
+        account.unbounded |= may_be_back;
         let unseen = Tally {
             records: totals.emitted.saturating_sub(lane.emitted),
             bytes: totals.bytes_emitted.unwrap_or(0).saturating_sub(lane.bytes_emitted),
@@ -142,12 +145,12 @@ impl Ledger {
         let lanes = || run.lanes.values();
         // A run that shows no stream moved nothing only if this pipeline's runs show their records at all.
         let shown = if run.lanes.is_empty() {
-            run.committed_by_parts.is_some() || self.sees_emissions && !self.uncounted
+            run.committed_by_parts.or(run.retired).is_some() || self.sees_emissions && !self.uncounted
         } else {
             lanes().all(|lane| !lane.commits_hidden || lane.pending == 0)
         };
-        let committed =
-            lanes().map(|lane| lane.committed).fold(run.committed_by_parts.unwrap_or(0), u64::saturating_add);
+        let parts = lanes().map(|lane| lane.committed).chain(run.committed_by_parts).chain(run.retired);
+        let committed = parts.fold(0, u64::saturating_add);
         let abandoned = lanes().map(|lane| lane.pending).fold(0, u64::saturating_add);
         // Nothing acknowledged, and the rest in doubt, is not a run that moved nothing.
         let doubtful = committed == 0 && abandoned > 0 && pending == Fate::Unknown;
@@ -224,7 +227,7 @@ impl Ledger {
 
     #[cold]
     fn shed_a_run(&mut self, at: Posting<'_>) {
-        if self.lane_count() > 2 * self.streams.accounts().len() + FEW_OPEN_RUNS {
+        if self.lane_count() > 2 * self.streams.len() + FEW_OPEN_RUNS {
             self.abandon(usize::from(self.find_run(at) == Some(0)), true);
         }
     }

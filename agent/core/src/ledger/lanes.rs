@@ -82,6 +82,12 @@ impl Lanes {
         self.sums = sums_of(&self.by_stream);
     }
 
+    pub fn remove(&mut self, streams: &[StreamIndex]) -> Vec<Lane> {
+        let removed = streams.iter().filter_map(|stream| self.by_stream.remove(stream)).collect();
+        self.sums = sums_of(&self.by_stream);
+        removed
+    }
+
     fn leave_out(&mut self, stream: StreamIndex) {
         if self.sums.is_none() {
             self.sums = sums_of(&self.by_stream);

@@ -12,10 +12,12 @@ mod lanes;
 mod queue;
 mod report;
 mod restart;
+mod retiring;
 mod run;
 mod streams;
 mod tally;
 mod traces;
+pub(crate) mod trails;
 pub(crate) mod view;
 
 use std::collections::VecDeque;
@@ -31,6 +33,7 @@ use self::run::{Reach, Release, Run};
 use self::streams::{StreamIndex, Streams};
 pub(crate) use self::tally::Tally;
 pub(crate) use self::traces::{RunEnding, RunSpan};
+use self::trails::Trails;
 use crate::types::event::{Emission, Marker, Scope};
 use crate::types::name::{StreamName, shortened};
 use crate::types::status::Outcome;
@@ -144,6 +147,8 @@ pub(crate) struct Ledger {
     /// Restarts that showed only in records which were emitted again.
     unannounced_restarts: u64,
     pub flushes: Flushes,
+    #[serde(skip_serializing_if = "Trails::is_empty")]
+    pub trails: Trails,
     /// Of the traced runs that have closed, until they are sent.
     #[serde(skip)]
     run_spans: Vec<RunSpan>,
@@ -353,7 +358,7 @@ impl Ledger {
     pub fn size(&self) -> LedgerSize {
         LedgerSize {
             named_streams: self.streams.named(),
-            streams: self.streams.accounts().len(),
+            streams: self.streams.len(),
             drop_reasons: self.streams.drop_reasons,
             label_bytes: self.streams.label_bytes,
             runs: self.runs.len(),
@@ -400,7 +405,7 @@ impl Ledger {
     }
 
     pub fn committed(&self) -> Option<u64> {
-        let shown = self.streams.accounts().iter().filter(|account| account.commits_shown);
+        let shown = self.streams.accounts().filter(|account| account.commits_shown);
         shown.map(|account| account.committed.records).reduce(u64::saturating_add)
     }
 

@@ -1,7 +1,10 @@
 //! The ledger's part of the report.
 
+use std::collections::BTreeMap;
+
 use super::Ledger;
-use super::streams::Account;
+use super::streams::{Account, StreamIndex};
+use super::trails;
 use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::words::counted;
@@ -19,18 +22,8 @@ struct Balance {
 
 impl Balance {
     fn add(&mut self, other: &Balance) {
-        let sum = &mut self.account;
-        let part = &other.account;
-        sum.emitted.add(part.emitted);
-        sum.committed.add(part.committed);
-        part.dropped.0.iter().for_each(|(reason, count)| sum.dropped.add(reason, *count));
-        sum.abandoned = sum.abandoned.saturating_add(part.abandoned);
-        sum.doubted = sum.doubted.saturating_add(part.doubted);
-        sum.changed = sum.changed.saturating_add(part.changed);
-        sum.commits_shown |= part.commits_shown;
+        self.account.add(&other.account);
         self.pending_unknown |= other.pending_unknown;
-        sum.unbounded |= part.unbounded;
-        sum.bytes_unknown |= part.bytes_unknown;
         self.pending = self.pending.saturating_add(other.pending);
     }
 
@@ -80,11 +73,20 @@ impl Balance {
 impl Ledger {
     /// The totals, and the streams in order of name. A system that names no streams has totals alone.
     pub fn balances(&self) -> (Records, Bytes, Vec<StreamView>) {
-        let accounts = self.streams.accounts().iter().cloned();
-        let mut balances: Vec<Balance> = accounts.map(|account| Balance { account, ..Balance::default() }).collect();
+        let is_unbounded = self.incomplete
+            || self.miscounted
+            || self.has_uncounted()
+            || self.flushes.is_inexact()
+            || self.trails.may_overlap();
+        let balance = |account: &Account| Balance {
+            account: Account { unbounded: account.unbounded || is_unbounded, ..account.clone() },
+            ..Balance::default()
+        };
+        let mut balances: BTreeMap<StreamIndex, Balance> =
+            self.streams.iter().map(|(stream, account)| (stream, balance(account))).collect();
         for run in &self.runs {
             for ((stream, doubted), lane) in run.doubted().zip(run.lanes.values()) {
-                let balance = &mut balances[stream as usize];
+                let Some(balance) = balances.get_mut(&stream) else { continue };
                 balance.pending = balance.pending.saturating_add(lane.pending);
                 balance.pending_unknown |= lane.commits_hidden && lane.pending > 0;
                 balance.account.doubted = balance.account.doubted.saturating_add(doubted);
@@ -93,9 +95,7 @@ impl Ledger {
         let mut total = None::<Balance>;
         let mut overflow = None::<Balance>;
         let mut streams = Vec::with_capacity(balances.len());
-        let is_unbounded = self.incomplete || self.miscounted || self.has_uncounted() || self.flushes.is_inexact();
-        for mut balance in balances {
-            balance.account.unbounded |= is_unbounded;
+        for balance in balances.into_values().chain(self.streams.retired_nameless.as_deref().map(balance)) {
             total.get_or_insert_default().add(&balance);
             match balance.account.name {
                 Some(_) => streams.push(balance.view()),
@@ -104,6 +104,10 @@ impl Ledger {
         }
         streams.sort_unstable_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
         streams.extend(overflow.map(Balance::view));
+        if let Some(retired) = self.streams.retired.as_deref().map(balance) {
+            total.get_or_insert_default().add(&retired);
+            streams.push(StreamView { name: StreamView::RETIRED.to_owned(), ..retired.view() });
+        }
         if matches!(&streams[..], [only] if only.name.is_empty()) {
             streams.clear();
         }
@@ -156,6 +160,9 @@ impl Ledger {
                            out. If the ids went back past the last flush, as after a restore, that number is estimated.";
             note(FindingCode::FlushesLost, message.to_owned());
         }
+        if self.trails.may_overlap() {
+            note(FindingCode::MayBeDoubled, trails::DOUBT.to_owned());
+        }
         if self.incomplete {
             note(
                 FindingCode::InputLost,
@@ -163,7 +170,7 @@ impl Ledger {
                     .to_owned(),
             );
         }
-        if self.streams.accounts().iter().any(|account| account.name.is_none()) {
+        if self.streams.has_nameless() {
             note(
                 FindingCode::StreamLimit,
                 format!(

@@ -39,6 +39,8 @@ pub(super) struct Run {
     pub part: bool,
     /// What its parts have committed, if any has ended.
     pub committed_by_parts: Option<u64>,
+    /// What it has committed in streams that have since retired, if any has.
+    pub retired: Option<u64>,
     /// The input that declared its start.
     pub started_by: Option<u64>,
     /// Some of its records were not counted, which its totals would mend.
@@ -99,6 +101,21 @@ impl Run {
             self.touched.push(stream);
         }
         lane
+    }
+
+    /// Whether it still has use for a stream. A job's totals can come at its very end.
+    pub fn needs(&self, stream: StreamIndex) -> bool {
+        let is_in_use = |lane: &Lane| self.serial || lane.pending > 0 || lane.queue.marks().next().is_some();
+        self.lanes.get(&stream).is_some_and(is_in_use)
+    }
+
+    /// `streams` must be in order.
+    pub fn retire(&mut self, streams: &[StreamIndex]) {
+        let is_kept = |stream: &StreamIndex| streams.binary_search(stream).is_err();
+        self.touched.retain(is_kept);
+        self.wide.loads_mut().for_each(|closed| closed.retain(|(stream, _)| is_kept(stream)));
+        let gone = self.lanes.remove(streams).into_iter().map(|lane| lane.committed);
+        self.retired = gone.chain(self.retired).reduce(u64::saturating_add);
     }
 
     pub fn has_pending(&self) -> bool {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::tally::Tally;
 use crate::types::labelled::Labelled;
 use crate::types::name::StreamName;
+use crate::types::time::Time;
 
 pub(super) type StreamIndex = u32;
 
@@ -34,6 +35,8 @@ pub(super) struct Account {
     pub unbounded: bool,
     /// Some records came without their size.
     pub bytes_unknown: bool,
+    /// The last tick before which it was in use. It is unknown from a use until the next tick.
+    pub used: Time,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -48,6 +51,15 @@ pub(super) struct Streams {
     pub drop_reasons: usize,
     #[serde(default)]
     pub label_bytes: usize,
+    /// The places of retired accounts, which new streams take.
+    #[serde(default)]
+    free: Vec<StreamIndex>,
+    /// The sum of the retired accounts.
+    #[serde(default)]
+    pub retired: Option<Box<Account>>,
+    /// The same for nameless ones while others remain, since the counter that they share must not fall.
+    #[serde(default)]
+    pub retired_nameless: Option<Box<Account>>,
 }
 
 impl Streams {
@@ -55,21 +67,27 @@ impl Streams {
     #[inline]
     pub fn resolve(&mut self, name: &StreamName<'_>, limit: usize) -> StreamIndex {
         let hash = name.hash();
-        self.index.get(&hash).copied().unwrap_or_else(|| self.add(hash, name, limit))
+        let stream = self.index.get(&hash).copied().unwrap_or_else(|| self.add(hash, name, limit));
+        self[stream].used = Time::UNKNOWN;
+        stream
     }
 
     #[cold]
     fn add(&mut self, hash: u64, name: &StreamName<'_>, limit: usize) -> StreamIndex {
-        let known = self.accounts.len();
-        *self.index.entry(if known < limit.saturating_mul(NAMELESS_FACTOR) { hash } else { CROWD }).or_insert_with(
-            || {
-                let account = Account { name: (known < limit).then(|| name.kept()), ..Account::default() };
-                self.label_bytes += account.name_bytes();
-                self.accounts.push(account);
-                self.nameless += usize::from(known >= limit);
-                known as StreamIndex
-            },
-        )
+        let key = if self.len() < limit.saturating_mul(NAMELESS_FACTOR) { hash } else { CROWD };
+        if let Some(crowd) = self.index.get(&key) {
+            return *crowd;
+        }
+        let account = Account { name: (self.named() < limit).then(|| name.kept()), ..Account::default() };
+        self.label_bytes += account.name_bytes();
+        self.nameless += usize::from(account.name.is_none());
+        let stream = self.free.pop().unwrap_or_else(|| {
+            self.accounts.push(Account::default());
+            (self.accounts.len() - 1) as StreamIndex
+        });
+        self[stream] = account;
+        self.index.insert(key, stream);
+        stream
     }
 
     pub fn drop_records(&mut self, stream: StreamIndex, reason: &str, count: u64, is_full: bool) {
@@ -101,11 +119,59 @@ impl Streams {
     /// How many count against the limit. The nameless ones make no series.
     #[inline]
     pub fn named(&self) -> usize {
-        self.accounts.len() - self.nameless
+        self.len() - self.nameless
     }
 
-    pub fn accounts(&self) -> &[Account] {
-        &self.accounts
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.index.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (StreamIndex, &Account)> {
+        self.index.values().map(|stream| (*stream, &self[*stream]))
+    }
+
+    /// Those in use, and the sums of the retired ones.
+    pub fn accounts(&self) -> impl Iterator<Item = &Account> {
+        self.iter().map(|(_, account)| account).chain(self.retired.as_deref()).chain(self.retired_nameless.as_deref())
+    }
+
+    pub fn has_nameless(&self) -> bool {
+        self.nameless > 0
+    }
+
+    /// Dates the uses since the last call, and returns the streams that were last used before `limit`, in order.
+    pub fn unused_since(&mut self, limit: Time, now: Time) -> Vec<StreamIndex> {
+        let mut unused = Vec::new();
+        for stream in self.index.values() {
+            let used = &mut self.accounts[*stream as usize].used;
+            *used = used.known().unwrap_or(now);
+            unused.extend((*used < limit).then_some(*stream));
+        }
+        unused.sort_unstable();
+        unused
+    }
+
+    /// `streams` must be in order. Returns their names.
+    pub fn retire(&mut self, streams: &[StreamIndex]) -> Vec<StreamName<'static>> {
+        self.index.retain(|_, stream| streams.binary_search(stream).is_err());
+        self.free.extend(streams);
+        let mut names = Vec::new();
+        for stream in streams {
+            let account = std::mem::take(&mut self[*stream]);
+            let reasons = account.dropped.0.len();
+            self.drop_reasons = self.drop_reasons.saturating_sub(reasons);
+            self.label_bytes =
+                self.label_bytes.saturating_sub(account.name_bytes() + account.name_bytes() / 4 * reasons);
+            self.nameless -= usize::from(account.name.is_none());
+            let sum = if account.name.is_some() { &mut self.retired } else { &mut self.retired_nameless };
+            sum.get_or_insert_default().add(&account);
+            names.extend(account.name);
+        }
+        if let Some(nameless) = self.retired_nameless.take_if(|_| self.nameless == 0) {
+            self.retired.get_or_insert_default().add(&nameless);
+        }
+        names
     }
 }
 
@@ -124,6 +190,18 @@ impl std::ops::IndexMut<StreamIndex> for Streams {
 }
 
 impl Account {
+    pub fn add(&mut self, part: &Account) {
+        self.emitted.add(part.emitted);
+        self.committed.add(part.committed);
+        part.dropped.0.iter().for_each(|(reason, count)| self.dropped.add(reason, *count));
+        self.abandoned = self.abandoned.saturating_add(part.abandoned);
+        self.doubted = self.doubted.saturating_add(part.doubted);
+        self.changed = self.changed.saturating_add(part.changed);
+        self.commits_shown |= part.commits_shown;
+        self.unbounded |= part.unbounded;
+        self.bytes_unknown |= part.bytes_unknown;
+    }
+
     fn name_bytes(&self) -> usize {
         self.name.as_ref().map_or(0, |it| it.name.len() + it.namespace.as_deref().map_or(0, str::len))
     }

@@ -19,6 +19,14 @@ pub struct Records {
     pub committed_at_most: Option<u64>,
 }
 
+impl Records {
+    /// The count may be off, by an amount that nothing bounds.
+    pub(crate) fn doubt(&mut self) {
+        self.exact = self.exact.and(Some(false));
+        self.committed_at_most = None;
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bytes {
     pub emitted: Option<u64>,
@@ -37,6 +45,9 @@ pub struct StreamView {
 }
 
 impl StreamView {
+    /// The name of the sum of the streams that have retired.
+    pub const RETIRED: &str = "_retired";
+
     pub fn full_name(&self) -> String {
         joined(self.namespace.as_deref(), '.', &self.name)
     }

@@ -1,8 +1,10 @@
-//! Each record is counted by one agent alone, so their counts add up.
+//! The agents' counts add up, unless two of them have read one log.
 
 use std::collections::BTreeMap;
 
 use super::Witness;
+use crate::ledger::trails;
+use crate::types::finding::{Finding, FindingCode};
 use crate::types::lists::keep_last;
 use crate::view::{Bytes, PipelineView, Records, Runs, StreamView};
 
@@ -40,11 +42,19 @@ pub(super) fn add_up(view: &mut PipelineView, witnesses: &[Witness<'_>], lead: u
     }
     // What an agent has counted since it last answered is missing.
     if witnesses.iter().any(|it| it.is_stale && !it.view.departed && it.view.records.committed.is_some()) {
-        for records in view.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut view.records]) {
-            records.exact = records.exact.and(Some(false));
-            records.committed_at_most = None;
-        }
+        view.doubt_counts(unheard_peer());
     }
+    let may_be_one = |one: &Witness<'_>, other: &Witness<'_>| {
+        one.view.trails.iter().any(|trail| other.view.trails.iter().any(|theirs| trail.may_be(theirs)))
+    };
+    if witnesses.iter().enumerate().any(|(index, one)| witnesses[..index].iter().any(|other| may_be_one(one, other))) {
+        view.doubt_counts(Finding::new(FindingCode::MayBeDoubled, "ledger", trails::DOUBT));
+    }
+}
+
+pub fn unheard_peer() -> Finding {
+    let message = "An agent of the cluster does not answer, and what it has counted may be missing here.";
+    Finding::new(FindingCode::PeerUnheard, "cluster", message)
 }
 
 fn add(sum: &mut Option<u64>, more: Option<u64>) {

@@ -6,6 +6,7 @@ mod weigh;
 
 use std::sync::Arc;
 
+pub use self::counts::unheard_peer;
 pub use self::weigh::OUTLIVED;
 use self::weigh::Weighing;
 use crate::diagnose::bottleneck::{Bottleneck, Verdict};

@@ -52,6 +52,10 @@ impl Reads {
         self.0.len()
     }
 
+    pub fn forget(&mut self, stream: StreamName<'static>) {
+        self.0.remove(&Some(stream));
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }

@@ -77,6 +77,7 @@ impl Pipeline {
             lines: self.lines,
             history: self.history.points(),
             evidence,
+            trails: self.ledger.trails.view(),
             is_unobserved: self.assessments.leave_unobserved(judgement.status()),
             phase_histograms,
             commit_latency: self.commit_latency.clone(),
@@ -86,6 +87,7 @@ impl Pipeline {
         if let Some((records, bytes)) = self.assessments.counts().filter(|_| is_polled_count) {
             view.records = records;
             view.bytes = bytes;
+            view.trails.clear();
         }
         if let Some(polled) = polled_runs {
             view.runs = Some(polled.runs.clone());
@@ -98,8 +100,7 @@ impl Pipeline {
         for records in view.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut view.records]) {
             // Sums stop there, and do not wrap round.
             if records.emitted == Some(u64::MAX) {
-                records.exact = Some(false);
-                records.committed_at_most = None;
+                records.doubt();
             }
         }
         view

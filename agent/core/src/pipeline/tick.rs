@@ -23,6 +23,7 @@ const LAG_FRESH_FOR: Duration = Duration::from_secs(30);
 /// Saved input is judged once a second of its own time, and a longer silence in this many steps.
 const REPLAY_STEP: Duration = Duration::from_secs(1);
 const STEPS_PER_SILENCE: u32 = 200;
+const RUNS_WITHOUT_A_STREAM: usize = 3;
 
 impl Pipeline {
     /// Judges the status at `now`.
@@ -43,6 +44,7 @@ impl Pipeline {
         }
         self.dataflows.iter_mut().for_each(|dataflows| dataflows.tick(now));
         self.remember_lag();
+        self.ledger.trails.remember_differences();
         self.assessments.note_arrivals(&mut self.arrivals, now);
         let mut transitions = std::mem::take(&mut self.transitions);
         let case = self.case();
@@ -62,6 +64,20 @@ impl Pipeline {
             self.lag.peak.note(figure, now);
         }
         self.remember(status, trouble, lag, replaying);
+    }
+
+    /// Returns whether any has retired. It goes by when the pipeline was last heard, so none retires during an outage.
+    pub fn retire_streams(&mut self, retention: Duration) -> bool {
+        let mut limit = self.heard.minus(retention);
+        // A job that runs once a week leaves its streams alone for that long, and may skip one now and then.
+        if self.ledger.declared_start().is_none_or(|started| started > limit) {
+            let recent = self.runs.recent.iter().rev().take(RUNS_WITHOUT_A_STREAM);
+            limit = recent.filter_map(|run| run.started.known()).fold(limit, Time::min);
+        }
+        let Some(names) = self.ledger.retire_streams(limit, self.heard) else { return false };
+        names.into_iter().for_each(|stream| self.reads.forget(stream));
+        self.has_changed = true;
+        true
     }
 
     pub fn note_downtime(&mut self, downtime: Downtime) {

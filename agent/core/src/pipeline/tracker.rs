@@ -16,6 +16,7 @@ use super::{Context, LinePlace, Pipeline};
 use crate::diagnose::assessment::{Assessment, Assessments};
 use crate::diagnose::downtime::Downtime;
 use crate::history::History;
+use crate::ledger::trails::{Reader, Route};
 use crate::ledger::{Allowance, Origin};
 use crate::read::decode::chromium;
 use crate::read::decode::custom::LineRule;
@@ -223,6 +224,10 @@ impl Tracker {
             poller: None,
             outbox: &mut self.outbox,
         };
+        if arrival.is_some() {
+            let reader = Reader { route: feed.route, input, workload: naming.workload.as_deref() };
+            current.pipeline.ledger.trails.follow(event, place.time, &reader);
+        }
         current.pipeline.apply(event, &mut context);
         Ok(())
     }
@@ -239,7 +244,7 @@ impl Tracker {
             }
             let budget = self.budget.get_or_insert_with(|| budget_of(&self.pipelines, &self.holdings));
             let (id, mut pipeline) = self.pipelines.remove_entry(name).ok_or(Problem::TooManyPipelines)?;
-            pipeline.is_from_file = feed.is_file;
+            pipeline.is_from_file = feed.route == Route::File;
             if !feed.pipelines.contains(&id) {
                 feed.pipelines.insert(id.clone());
             }
@@ -472,7 +477,8 @@ impl Tracker {
         self.pipelines.keys()
     }
 
-    /// Forgets pipelines that have not been heard of for `retention`, unless they are expected. Returns whether there were any.
+    /// Forgets pipelines that have not been heard of for `retention`, unless they are expected. Returns whether there
+    /// were any. The streams of the others retire likewise.
     pub fn retire(&mut self, now: Time, retention: Duration) -> bool {
         let before = self.pipelines.len();
         let is_over = |pipeline: &Pipeline| {
@@ -480,8 +486,9 @@ impl Tracker {
         };
         self.pipelines.retain(|_, pipeline| !is_over(pipeline));
         let has_retired = self.pipelines.len() < before;
-        self.must_save |= has_retired;
-        self.budget.take_if(|_| has_retired);
+        let has_room = self.pipelines.values_mut().fold(has_retired, |any, it| it.retire_streams(retention) | any);
+        self.must_save |= has_room;
+        self.budget.take_if(|_| has_room);
         has_retired
     }
 
@@ -508,7 +515,7 @@ struct Feed {
     input: u64,
     /// The same for all the logs of one container, and for all posts.
     witness: u64,
-    is_file: bool,
+    route: Route,
     file: Arc<CurrentFile>,
     clock: Clock,
     pipelines: BTreeSet<PipelineId>,
@@ -547,7 +554,11 @@ impl Feed {
         Feed {
             input: source.id,
             witness: source.naming.workload.as_ref().map_or(log, container),
-            is_file: !(source.posted || source.is_forwarded),
+            route: match (source.posted, source.is_forwarded) {
+                (true, _) => Route::Posted,
+                (_, true) => Route::Forwarded,
+                _ => Route::File,
+            },
             file: source.file.clone(),
             clock,
             pipelines: std::mem::take(&mut source.pipelines),

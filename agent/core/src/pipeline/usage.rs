@@ -23,6 +23,7 @@ impl Pipeline {
             (ledger.checkpoints, 84),
             (ledger.held_commits, 400),
             (ledger.evicted_bytes, 1),
+            (self.ledger.trails.len(), 1500),
             (self.reads.len(), 2500 + 2 * series),
             (self.phases.len(), 800 + 18 * series),
             (self.exemplars, 350),
