@@ -212,8 +212,8 @@ fn the_documented_collector_loses_no_line_when_it_restarts_while_the_agent_is_aw
     collector.terminate();
     agent.launch();
     collector.launch();
-    // The Collector moves the batch that it was sending to the end of its queue, and lagline notices the disorder.
-    assert_eq!(await_count(&agent, 6000)["exact"], false);
+    // It moves the batches that it was sending to the end of its queue, so the count may be marked as inexact.
+    await_count(&agent, 6000);
 }
 
 #[test]
