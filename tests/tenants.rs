@@ -1,5 +1,7 @@
 //! What the token of the namespace `shop` can see of, and do to, the namespace `private`.
 
+mod load;
+
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};

@@ -13,6 +13,7 @@ mod scaling;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../support/mod.rs"]
 mod support;
+mod tenants;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("lines", ingest::lines),
@@ -26,6 +27,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("wide", growth::wide),
     ("snapshots", growth::snapshots),
     ("memory", memory::floods),
+    ("tenants", tenants::siege),
     ("cluster", cluster::merge),
     ("wrap", others::wrap),
     ("hudi", others::hudi),

@@ -17,6 +17,7 @@ pub mod prometheus;
 pub mod recovery_store;
 pub mod relay;
 pub mod scene;
+pub mod siege;
 pub mod snapshot;
 pub mod stand_in;
 pub mod timeline;

@@ -1,6 +1,6 @@
 //! Certificates and keys, as the TLS settings of a client or of the agent's listeners.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
@@ -143,7 +143,7 @@ fn provider() -> Arc<CryptoProvider> {
 }
 
 /// The parser's message is left out, since it can quote the key.
-fn private_key(path: &PathBuf) -> anyhow::Result<PrivateKeyDer<'static>> {
+fn private_key(path: &Path) -> anyhow::Result<PrivateKeyDer<'static>> {
     let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     PrivateKeyDer::from_pem_slice(&pem).ok().with_context(|| format!("no PEM private key in {}", path.display()))
 }
