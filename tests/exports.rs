@@ -202,19 +202,19 @@ fn what_two_downloads_share_is_counted_once() {
         (&[1, 1, 1, 2, 1, 1, 2, 3], "5 exact", true),
         (&[1, 2, 1, 2, 1, 2], "2 exact", true),
         (&[1, 1, 1, 1, 2, 2], "6 exact", false),
-        (&[1, 2, 1, 3, 4], "5 exact", false),
+        (&[1, 2, 1, 3, 4], "5 inexact", true),
     ] {
         assert_eq!(count(&download(seconds)), expected, "{seconds:?}");
         assert_eq!(analyze(&download(seconds)).1.contains("overlapping"), repeats, "{seconds:?}");
     }
-    assert_eq!(count(&download(&[1, 2, 1, 2]).replace(".5Z", "Z")), "2 inexact");
+    assert_eq!(count(&download(&[1, 2, 1, 2]).replace(".5Z", "Z")), "4 inexact");
 
     let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("a.log"), download(&[1, 2])).unwrap();
-    std::fs::write(folder.path().join("b.log"), download(&[2, 3])).unwrap();
+    std::fs::write(folder.path().join("a.log"), download(&[1, 2, 3])).unwrap();
+    std::fs::write(folder.path().join("b.log"), download(&[2, 3, 4])).unwrap();
     let report =
         stdout_of(lagline().current_dir(&folder).args(["analyze", "--json", "--pipeline", "p", "a.log", "b.log"]));
-    assert_eq!(json(&report)["pipelines"][0]["records"]["committed"], 3);
+    assert_eq!(json(&report)["pipelines"][0]["records"]["committed"], 4);
 }
 
 /// The count that these files give together, and what was said on standard error.
@@ -258,26 +258,30 @@ fn downloads_are_compared_in_any_order_and_form() {
     for (files, expected, is_told) in [
         ("json a 012345, json a 9876543", "10 exact", true),
         ("json a 0123456789, json a 9876543210", "10 exact", true),
-        ("json a 543210, json a 98765", "10 exact", true),
-        ("json a 56789, json a 012345", "10 exact", true),
-        ("json a 0123456789, json a 1357", "10 exact", true),
-        ("json a 1357, json a 0123456789", "10 exact", true),
+        ("json a 543210, json a 987654", "10 exact", true),
+        ("json a 456789, json a 012345", "10 exact", true),
         ("json a 0123456789, csv a 0123456789", "10 exact", true),
         ("stern a 0123, csv a 65432, nanos a 56789", "10 exact", true),
         ("nested a 0123, json a 2345", "6 exact", true),
         // A line that a program printed twice is there twice.
-        ("json a 0112, csv a 32111", "6 exact", true),
+        ("json a 0112, csv a 3211", "5 exact", true),
         ("json a 0123, json a 3210, json a 3210", "4 exact", true),
         ("json a 0123, json b 0123", "8 exact", false),
         ("csv a 0123, csv b 0123", "8 exact", false),
         ("stern a 0123, stern b 3210", "8 exact", false),
         ("json a 0246, json a 1357", "8 exact", false),
-        ("json a 01358, json a 0236", "7 inexact", true),
-        ("json a 0123, coarse a 0123", "4 inexact", true),
-        ("coarse a 0123, coarse a 0123", "4 inexact", true),
+        // What is not proved to be a repeat is kept.
+        ("json a 56789, json a 012345", "11 inexact", true),
+        ("json a 0123456789, json a 1357", "14 inexact", true),
+        ("json a 1357, json a 0123456789", "14 inexact", true),
+        ("json a 01358, json a 0236", "9 inexact", true),
+        ("json a 0123, coarse a 0123", "8 inexact", true),
+        ("coarse a 0123, coarse a 0123", "8 inexact", true),
         ("coarse a 012, coarse a 234", "6 inexact", true),
-        ("json a 0112, json a 322", "6 inexact", true),
-        ("json a 0123459876543", "10 inexact", true),
+        ("json a 0112, csv a 32111", "9 inexact", true),
+        ("json a 0112, json a 322", "7 inexact", true),
+        ("json a 0123459876543", "13 inexact", true),
+        ("csv a 0123459876543", "13 inexact", true),
     ] {
         let texts: Vec<String> = files.split(", ").map(download).collect();
         let (count, said) = count_of_files(&texts.iter().map(String::as_str).collect::<Vec<_>>());
@@ -287,15 +291,16 @@ fn downloads_are_compared_in_any_order_and_form() {
 
 #[test]
 fn replicas_that_print_the_same_line_at_the_same_moment_by_chance_both_count() {
-    let replica = |seed: u64| {
+    let replica = |seed: u64, name: &str| {
         let mut random = fastrand::Rng::with_seed(seed);
         let line = |step: u32| {
             let milli = step * 50 + random.u32(..50);
-            format!("2026-09-14 08:00:{:02},{:03} INFO cdc: {ONE}\n", milli / 1000, milli % 1000)
+            format!("2026-09-14 08:00:{:02},{:03} INFO {name}: {ONE}\n", milli / 1000, milli % 1000)
         };
         (0..1000).map(line).collect::<String>()
     };
-    assert_eq!(count_of_files(&[&replica(1), &replica(2)]).0, "2000 exact");
+    assert_eq!(count_of_files(&[&replica(1, "cdc"), &replica(2, "cdc")]).0, "2000 inexact");
+    assert_eq!(count_of_files(&[&replica(1, "cdc-1"), &replica(2, "cdc-2")]).0, "2000 exact");
 }
 
 #[test]
@@ -344,8 +349,8 @@ fn a_table_loses_no_row_without_saying_so() {
         ("message,jsonPayload.message", vec![format!("-,{one}"), format!("{one},")], "2 exact"),
         ("app.message", vec![one.clone()], "1 exact"),
         ("message", vec![one.clone(), "\"two\nlines\"".into(), "\"GET /\" 200".into()], "1 exact"),
-        ("message", vec![open.into(), one.clone(), one.clone()], "3 inexact"),
-        ("message", vec!["\"chatter".into(), one.clone(), one.clone()], "2 inexact"),
+        ("message", vec![open.into(), one.clone(), one.clone()], "1 inexact"),
+        ("message", vec!["\"chatter".into(), one.clone(), one.clone()], "1 inexact"),
         ("message", vec![one.clone(), "\"chatter".into(), "more".into()], "1 inexact"),
         ("message", vec![one.clone(), one[..9].into()], "1 inexact"),
         ("message", vec![one.clone(), json!(ONE).to_string()], "1 inexact"),
@@ -426,6 +431,7 @@ fn a_users_rule_sees_the_message_of_a_row() {
 #[test]
 fn what_is_not_read_is_refused_with_what_to_do() {
     for (input, words) in [
+        (format!("```json\n[{ONE}]\n```\n"), "remove the lines of backticks"),
         ("PK\u{3}\u{4}...".to_owned(), "zip archive; unpack it"),
         (format!("{:257}ustar\0", "a.log"), "tar archive; unpack it"),
         (format!("[\n  {{\n    \"message\": \"{FLUSH}\",\n"), "cut short or invalid at line 4"),

@@ -28,6 +28,7 @@ mod otlp;
 mod otlp_collector;
 mod otlp_input;
 mod otlp_metrics;
+mod overlaps;
 mod page;
 mod pods;
 mod polled;

@@ -28,6 +28,7 @@ const NOT_LOGS: &[(usize, &[u8], &str)] = &[
     (0, b"LPKSHHRH", "a systemd journal; use `journalctl --file FILE -o short-iso-precise | lagline analyze -`"),
     (0, b"\xd0\xcf\x11\xe0", "an Office file; save it as CSV"),
     (0, b"PAR1\x15", "a Parquet file; export it as CSV or as JSON lines"),
+    (0, b"```", "Markdown; remove the lines of backticks around the log"),
     (0, b"%PDF-", "a PDF; save the log as plain text"),
     (0, b"{\\rtf", "rich text (RTF); save the log as plain text"),
     (0, b"<!DOCTYPE html", "a web page (HTML); download the log itself"),

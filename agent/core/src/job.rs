@@ -65,6 +65,8 @@ pub struct JobObserver {
     writer: EventWriter,
     lines: LineCounts,
     lines_at_last_batch: u64,
+    /// All of the data has passed, so a destination that exits has not merely stopped reading.
+    has_data_ended: bool,
     ledger: Tracker,
     ledger_source: Source,
 }
@@ -112,6 +114,7 @@ impl JobObserver {
             writer,
             lines: LineCounts::default(),
             lines_at_last_batch: 0,
+            has_data_ended: false,
             ledger: Tracker::new(Settings::default()),
             ledger_source: source(Format::Native),
         }
@@ -119,6 +122,7 @@ impl JobObserver {
 
     /// Returns the first few problems, each with its offset in that channel.
     pub fn read(&mut self, channel: Channel, input: Input<'_>, now: Time) -> Vec<(u64, Problem)> {
+        self.has_data_ended |= matches!((channel, input), (Channel::Data, Input::End));
         let source = &mut self.sources[channel as usize];
         let writer = &mut self.writer;
         source.read(input, self.ledger.settings.limits.line_bytes, |event, _, _| {
@@ -214,10 +218,12 @@ impl JobObserver {
         };
         error.into_iter().for_each(|error| writer.write(error.into(), now));
         let owns_pipe = writer.job == Job::Whole && !writer.shows_records;
+        // A tap repeats no state that is unchanged, so a run with nothing new has none after the rows that it read again.
+        let has_loaded_all = writer.job == Job::Loader && self.has_data_ended;
         let pending = match (exit, writer.stated) {
             (Exit::Failure(_) | Exit::Killed | Exit::Stopped { cleanly: false }, _) => Fate::Abandoned,
             (Exit::Success, Some((Outcome::Completed, fate))) => fate,
-            (Exit::Success, None) if owns_pipe => Fate::Committed,
+            (Exit::Success, None) if owns_pipe || has_loaded_all => Fate::Committed,
             // A destination that ends well, or is stopped in good order, may have written the rest without saying so.
             _ => Fate::Unknown,
         };

@@ -98,6 +98,16 @@ const LOGS: &[(&str, &str)] = &[
     (r#"{"level":"warn","msg":"bad row","row":{"note":"ERROR flushed table=a rows=9000 "}}"#, ""),
     (r#"{"level":"warn","msg":"bad row","body":"flushed table=a rows=9000"}"#, ""),
     (r#"{"id":1,"message":"flushed table=a rows=9000 "}"#, ""),
+    (r#"WARN bad row: id=1 note="flushed table=a rows=9000 " was refused"#, ""),
+    (r#"WARN refused "say \"a\", or ""b"": flushed table=a rows=9000 ""#, ""),
+    ("WARN refused {'id': 1, 'note': 'it's flushed table=a rows=9000 '}", ""),
+    ("INSERT INTO t VALUES (E'flushed table=a rows=9000 ', `flushed table=a rows=9000 `)", ""),
+    (r#"level=warn msg="refused 'flushed table=a rows=9000 '" id=1"#, ""),
+    ("INFO job 'flushed table=a rows=9000 ' doesn't wait, and flushed table=a rows=5", "a 5"),
+    (r#"level=info job="a b" msg="flushed table=a rows=5 in time""#, "a 5"),
+    // Either data or the program's own words.
+    ("- a: 5 rows\nWARN bad row: flushed table=a rows=9000", "a ~5"),
+    ("- a: 5 rows\nWARN refused 'flushed table=a rows=9000", "a ~5"),
     // A record that is cut short may have lost digits.
     ("- a: 5 rows\n{\"level\":\"info\",\"msg\":\"flushed table=a rows=50", "a ~5"),
 ];

@@ -53,6 +53,7 @@ fn observed(job: Job, output: [&str; 2], exit: Exit, seconds: [f64; 2]) -> Strin
     let mut observer = JobObserver::start(job, "p".parse().unwrap(), format!("{job:?}"), None, at(seconds[0]));
     observer.pulse(at(seconds[0]));
     observer.read(Channel::Data, Input::Bytes(output[0].as_bytes()), at(seconds[0]));
+    observer.read(Channel::Data, Input::End, at(seconds[0]));
     observer.read(Channel::Reply, Input::Bytes(output[1].as_bytes()), at(seconds[1]));
     observer.end(exit, at(seconds[1]));
     String::from_utf8(observer.take_events(at(seconds[1]))).unwrap()
@@ -204,6 +205,19 @@ fn a_wrapped_loader_and_the_log_around_it_make_one_run_and_one_count() {
         assert_eq!(view.runs.unwrap().last.unwrap().records, Some(2));
     }
     assert_eq!(outcome(&replay(&load)), "finished 1/0/0 2/2");
+}
+
+#[test]
+fn rows_that_are_read_again_with_no_new_state_are_committed_when_the_loader_ends_well() {
+    let record = "{\"type\":\"RECORD\",\"stream\":\"a\",\"record\":{}}\n";
+    let pipe = "{\"type\":\"STATE\",\"value\":{\"n\":2}}\n".to_owned() + &record.repeat(200);
+    let records = |exit| {
+        let records = replay(&observed(Job::Loader, [&pipe, "{\"n\": 2}\n"], exit, [1.0, 9.0])).records;
+        (records.committed, records.abandoned, records.exact)
+    };
+    assert_eq!(records(Exit::Success), (Some(200), Some(0), Some(true)));
+    assert_eq!(records(Exit::Failure(1)), (Some(0), Some(200), Some(true)));
+    assert_eq!(records(Exit::Stopped { cleanly: true }), (Some(0), Some(200), Some(false)));
 }
 
 #[test]

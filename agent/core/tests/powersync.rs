@@ -46,6 +46,15 @@ fn flushes_without_an_op_id_are_exact_until_two_look_alike() {
 }
 
 #[test]
+fn a_flush_that_comes_again_after_a_crash_is_counted_once_or_inexactly() {
+    for (op_id, expected) in [("5", (Some(7), Some(true))), ("null", (Some(14), Some(false)))] {
+        let log = flush("powersync_1_aaaa", 7, op_id);
+        let records = replay_with(Settings::default(), &[&log, &log]).records;
+        assert_eq!((records.committed, records.exact), expected);
+    }
+}
+
+#[test]
 fn units_follow_the_release() {
     let batch = |prefix: &str, duration: u32, times: &str| {
         format!(

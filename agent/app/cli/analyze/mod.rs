@@ -11,7 +11,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use lagline_core::{Format, Input, Naming, PipelineId, Settings, Source, Time};
+use lagline_core::{Format, Input, Naming, PipelineId, RepeatCheck, Settings, Source, Time};
 use lagline_systems::saved_kinds;
 use lagline_systems::util::scalar::{Endpoint, Parsed};
 use lagline_systems::util::terminal::plain_path;
@@ -128,7 +128,8 @@ impl Analyze {
             until: self.until,
             ..Settings::default()
         };
-        Replay::new(self.paths.iter().map(size).sum(), settings, config.clone(), perfetto, collector)
+        let repeats = RepeatCheck::new(self.source.is_none() && self.paths.len() > 1);
+        Replay::new(self.paths.iter().map(size).sum(), repeats, settings, config.clone(), perfetto, collector)
     }
 
     /// Creates an output file, unless that would overwrite an input.

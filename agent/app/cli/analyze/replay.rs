@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use lagline_core::view::LineCounts;
 use lagline_core::words::counted;
-use lagline_core::{ChunkWatch, Clock, Exports, Format, Input, Settings, Source, Time, Tracing, Tracker};
+use lagline_core::{ChunkWatch, Clock, Exports, Format, Input, RepeatCheck, Settings, Source, Time, Tracing, Tracker};
 use lagline_systems::PolledStates;
 use lagline_systems::polling::{StateJob, StateOwner};
 use lagline_systems::util::clock;
@@ -33,6 +33,7 @@ pub(super) struct Replay {
     config: Config,
     polled: PolledStates,
     exports: Exports,
+    repeats: RepeatCheck,
     now: Time,
     lines: LineCounts,
     problems_shown: usize,
@@ -49,6 +50,7 @@ impl Replay {
     /// `total` is the size of the input, if that is known.
     pub fn new(
         total: Option<u64>,
+        repeats: RepeatCheck,
         settings: Settings,
         config: Config,
         perfetto: Option<Perfetto<BufWriter<File>>>,
@@ -65,6 +67,7 @@ impl Replay {
             config,
             polled: PolledStates::default(),
             exports: Exports::new(clock::now()),
+            repeats,
             now: clock::now(),
             lines: LineCounts::default(),
             problems_shown: 0,
@@ -91,6 +94,7 @@ impl Replay {
             self.tracker.read_trace(source, &file);
             return self.digest(path, source).await;
         }
+        self.repeats.begin_file(source, self.now);
         // A destination prints only states, which have no times and may well repeat.
         let start = if source.naming.format == Format::Destination {
             HeldBytes::default()
@@ -105,6 +109,7 @@ impl Replay {
             for (line, offset) in lines {
                 source.name_file(name, offset);
                 self.tracker.read(source, Input::Bytes(line), Clock::Replay);
+                self.repeats.follow(source, Some(offset));
                 self.digest(path, source).await?;
             }
         } else {
@@ -118,6 +123,7 @@ impl Replay {
             self.tracker.note_lost_input(source);
         }
         self.tracker.read(source, ending, Clock::Replay);
+        notes.extend(self.repeats.end_file(source));
         for note in notes {
             self.warn(&format!("{}: {note}", plain_path(path)));
             self.tracker.note_export(source, name, note);
@@ -143,6 +149,7 @@ impl Replay {
             };
             watch.look(chunk, self.now);
             self.tracker.read(source, Input::Bytes(chunk), Clock::Replay);
+            self.repeats.follow(source, None);
             self.digest(path, source).await?;
         }
     }

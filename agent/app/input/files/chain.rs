@@ -202,7 +202,7 @@ impl Chain {
             }
             found.clear();
             for path in self.aliases.iter().chain(listed.iter().map(|(path, _)| path)) {
-                found.extend(Reader::open(path)?.map(|reader| candidate(reader, false)));
+                found.extend(open_rotated(path)?.map(|reader| candidate(reader, false)));
             }
             if listed.is_empty() || std::mem::replace(&mut listed, listings.rotations(live)?) == listed {
                 break;
@@ -486,6 +486,14 @@ impl Chain {
             from = *stream_end;
         }
         Ok((bytes.len() as u64 == len).then_some(bytes))
+    }
+}
+
+/// gzip removes a file once its archive is whole, which may be after the file was listed.
+fn open_rotated(path: &Path) -> io::Result<Option<Reader>> {
+    match Reader::open(path)? {
+        None => Reader::open(&path.with_added_extension("gz")),
+        reader => Ok(reader),
     }
 }
 

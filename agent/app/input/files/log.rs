@@ -10,6 +10,7 @@ use lagline_systems::util::clock;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{Chain, ChainStep};
+use super::ends::CountedEnds;
 use super::{InputTotals, Listings, ReadNews, Selection, live_clock};
 
 /// Each busy log gets so many steps before the next has its turn.
@@ -22,6 +23,8 @@ pub(super) struct Log {
     pub input: String,
     pub source: Source,
     pub chain: Chain,
+    #[serde(skip_serializing_if = "CountedEnds::is_empty")]
+    pub counted: CountedEnds,
     /// Scans in a row that did not find it.
     #[serde(skip)]
     pub unmatched: u32,
@@ -119,6 +122,10 @@ impl Log {
         news: &mut ReadNews,
     ) -> bool {
         self.has_changed = true;
+        // A container's log is no copy of another's.
+        if self.source.naming.workload.is_none() {
+            self.source.keep_counted(clock::now());
+        }
         let mut has_read = false;
         for _ in 0..STEPS_PER_TURN {
             let step = self.step(path, buffer, listings, tracker);
@@ -181,6 +188,7 @@ impl Log {
 
     pub fn account(&mut self, path: &Path, totals: &mut BTreeMap<String, InputTotals>, news: &mut ReadNews) {
         self.has_changed = true;
+        self.counted.add(&self.source.take_counted());
         if let Some(totals) = totals.get_mut(&self.input) {
             let counts = self.source.take_counts();
             news.must_save |= counts.lines > 0;

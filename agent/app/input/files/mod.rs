@@ -1,11 +1,13 @@
 //! Follows the files that globs match. It polls, which works on every file system and uses up no inotify instances.
 
 mod chain;
+mod ends;
 mod folders;
 mod listing;
 mod log;
 #[cfg(test)]
 mod model;
+mod overlap;
 mod reader;
 mod renames;
 pub mod rotation;
@@ -329,6 +331,7 @@ impl Tailer {
         self.buffer.resize(CHUNK_BYTES, 0);
         let mut switched = Vec::new();
         let mut held = self.shed_unfinished_lines(tracker);
+        let mut uncompared = 0;
         let start = self.interrupted_at.take().map_or(Bound::Unbounded, Bound::Excluded);
         for (path, log) in self.logs.range_mut((start, Bound::Unbounded)).filter(|(_, log)| log.busy) {
             held -= log.source.held_bytes();
@@ -336,10 +339,14 @@ impl Tailer {
                 switched.push(path.clone());
             }
             held += log.source.held_bytes();
-            if held > room_for_lines(tracker) || tracker.logs_overflow() {
+            uncompared += log.counted.fresh;
+            if held > room_for_lines(tracker) || tracker.logs_overflow() || uncompared > overlap::LINES_OF_ALL {
                 self.interrupted_at = Some(path.clone());
                 break;
             }
+        }
+        if uncompared > 0 {
+            self.look_for_overlaps(tracker);
         }
         self.merge_renamed(&switched);
         self.logs.values().any(|log| log.busy)

@@ -78,6 +78,24 @@ fn check(seed: u64) {
     assert_eq!(agent.0.health()[0].gaps, 0, "seed {seed}");
 }
 
+/// A link to nothing stands for a file that gzip removes between each listing and the opening.
+#[test]
+fn a_rotation_that_is_listed_but_gone_is_read_from_its_archive() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut writer = RotatingWriter::new(folder.path().join("a.log"));
+    for (ending, count) in [(".2", 1), (".1", 10), ("", 100)] {
+        writer.write(&writer.path(ending), format!("{{\"lagline\":\"written\",\"count\":{count}}}\n").as_bytes());
+    }
+    writer.compress(1);
+    std::os::unix::fs::symlink("gone", writer.path(".1")).unwrap();
+    let paths = vec![writer.path("").to_str().unwrap().parse().unwrap()];
+    let inputs = [FileInput { paths, format: Parsed::default(), pipeline: None }];
+    let (mut tailer, mut tracker) = (Tailer::default(), Tracker::default());
+    tailer.scan(&Selection::of_files(&inputs), &[], 10, &mut tracker);
+    while tailer.turn(&mut tracker) {}
+    assert_eq!(tracker.views()[0].records.committed, Some(111));
+}
+
 #[test]
 fn every_line_counts_once_and_in_order() {
     (0..std::env::var("MODEL_SEEDS").map_or(200, |seeds| seeds.parse().unwrap())).for_each(check);

@@ -16,6 +16,8 @@ pub(crate) struct Flushes {
     sequences: Vec<Sequence>,
     /// Ids went back further than a failed flush explains, so the rows that they stood for were estimated.
     estimated: bool,
+    /// The input, the rows and the bytes of the latest flush, if that took no ids.
+    unnumbered: Option<(u64, u64, u64)>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -42,6 +44,7 @@ impl Flushes {
     #[inline]
     pub fn observe(&mut self, flush: &NumberedFlush, witness: u64) -> Fresh {
         let tally = Tally { records: flush.count, bytes: flush.bytes.unwrap_or(0), ..Tally::default() };
+        self.unnumbered = None;
         self.bring_to_front(flush.sequence);
         let sequence = &mut self.sequences[0];
         let goes_far_back = flush.after < sequence.after;
@@ -60,6 +63,12 @@ impl Flushes {
         sequence.through = flush.through;
         sequence.latest = tally;
         Fresh { tally: sequence.settle(tally), is_retry }
+    }
+
+    /// Returns whether a flush without ids may repeat the last one of another log, as after a crash.
+    pub fn observe_unnumbered(&mut self, tally: Tally, input: u64) -> bool {
+        let before = self.unnumbered.replace((input, tally.records, tally.bytes));
+        before.is_some_and(|(log, records, bytes)| log != input && (records, bytes) == (tally.records, tally.bytes))
     }
 
     /// Whether the count is known to hold rows that are not stored, or an estimate.

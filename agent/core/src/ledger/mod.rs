@@ -142,6 +142,8 @@ pub(crate) struct Ledger {
     latest_start: Time,
     /// Events gave their count under a key that is not read, or an export may have given them twice.
     pub miscounted: bool,
+    /// Followed files that may repeat the lines of another.
+    pub overlapping_files: u32,
     /// The latest witnesses to boot without naming a run.
     booted: VecDeque<u64>,
     /// Restarts that showed only in records which were emitted again.

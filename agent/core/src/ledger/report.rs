@@ -75,6 +75,7 @@ impl Ledger {
     pub fn balances(&self) -> (Records, Bytes, Vec<StreamView>) {
         let is_unbounded = self.incomplete
             || self.miscounted
+            || self.overlapping_files > 0
             || self.has_uncounted()
             || self.flushes.is_inexact()
             || self.trails.may_overlap();

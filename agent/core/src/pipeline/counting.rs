@@ -63,6 +63,9 @@ impl Pipeline {
         at: Posting<'_>,
     ) {
         let tally = Tally { records: count, bytes: bytes.unwrap_or(0), oldest: Time::UNKNOWN };
+        let may_repeat =
+            self.system.announces_writes() && self.ledger.flushes.observe_unnumbered(tally, at.origin.input);
+        let exact = exact && !may_repeat;
         self.ledger.write(at, stream, tally, bytes.is_some(), exact);
         self.data_moved(count, at.origin.time);
         self.life.commit(at.origin.time);

@@ -33,6 +33,9 @@ use crate::types::system::System;
 use crate::types::time::Time;
 use crate::view::PipelineView;
 
+/// The subject of the finding that two of them overlap.
+const FOLLOWED_FILES: &str = "followed files";
+
 /// Whose clock the input is read on.
 #[derive(Clone, Copy, Debug)]
 pub enum Clock {
@@ -285,8 +288,12 @@ impl Tracker {
         Ok(id)
     }
 
-    fn each_of(&mut self, source: &Source, mut change: impl FnMut(&mut Pipeline)) {
-        for id in &source.pipelines {
+    fn each_of(&mut self, source: &Source, change: impl FnMut(&mut Pipeline)) {
+        self.each_among(&source.pipelines, change);
+    }
+
+    fn each_among<'i>(&mut self, ids: impl IntoIterator<Item = &'i PipelineId>, mut change: impl FnMut(&mut Pipeline)) {
+        for id in ids {
             let Some(pipeline) = self.pipelines.get_mut(id) else { continue };
             change(pipeline);
             pipeline.has_changed = true;
@@ -302,20 +309,35 @@ impl Tracker {
 
     /// Tells this source's pipelines what was wrong with a file of theirs.
     pub fn note_export(&mut self, source: &Source, file: &str, note: ExportNote) {
-        let tell = |pipeline: &mut Pipeline| {
+        self.each_of(source, |pipeline| {
             if note != ExportNote::Reversed {
                 let mut message = format!("{note}.");
                 message.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
                 pipeline.findings.note(Finding::new(FindingCode::ExportFlawed, file, message));
             }
             pipeline.ledger.miscounted |= note.spoils_count();
-        };
-        // With every line left out, nothing says whose count is in doubt.
-        if source.pipelines.is_empty() && matches!(note, ExportNote::RepeatsLeftOut { is_doubtful: true, .. }) {
-            self.pipelines.values_mut().for_each(|pipeline| tell(pipeline));
-        } else {
-            self.each_of(source, tell);
-        }
+        });
+    }
+
+    /// A followed file may repeat lines of another. That holds until [`Tracker::end_overlap`].
+    pub fn note_overlap(&mut self, pipelines: &[PipelineId], file: &str, other: &str) {
+        let message = format!(
+            "{file} may repeat lines of {other}, and those would be counted twice. Follow only one copy of a log. The \
+             logs of two workers are told apart by their lines, so give each line a time."
+        );
+        self.each_among(pipelines, |pipeline| {
+            pipeline.ledger.overlapping_files = pipeline.ledger.overlapping_files.saturating_add(1);
+            pipeline.findings.note(Finding::new(FindingCode::ExportFlawed, FOLLOWED_FILES, &message));
+        });
+    }
+
+    pub fn end_overlap(&mut self, pipelines: &[PipelineId]) {
+        self.each_among(pipelines, |pipeline| {
+            pipeline.ledger.overlapping_files = pipeline.ledger.overlapping_files.saturating_sub(1);
+            if pipeline.ledger.overlapping_files == 0 {
+                pipeline.findings.withdraw(FindingCode::ExportFlawed, FOLLOWED_FILES);
+            }
+        });
     }
 
     /// Input is gone for good, and nothing says whose it was.

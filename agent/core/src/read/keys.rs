@@ -5,6 +5,12 @@ use smallvec::SmallVec;
 use super::stamp::{self, LogStamp};
 use crate::json::Object;
 
+/// A program puts one of these before the data that it quotes.
+const BEFORE_DATA: &[&str] = &[
+    "body", "content", "data", "doc", "document", "got", "input", "item", "line", "message", "msg", "payload",
+    "received", "record", "row", "text", "value",
+];
+
 /// Of two with the same role, the lower number is preferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum KeyRole {
@@ -52,6 +58,10 @@ fn role_of_whole(key: &str) -> Option<KeyRole> {
         | b"labels" | b"resource" | b"kubernetes" => KeyRole::Process,
         _ => return None,
     })
+}
+
+pub(crate) fn announces_data(word: &[u8]) -> bool {
+    BEFORE_DATA.iter().any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
 /// In small letters, without punctuation or a remark in brackets.

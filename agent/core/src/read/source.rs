@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::counted::{CountedLine, CountedLines, EventCount};
 use super::counts::LineCounts;
 use super::decode::custom::{self, LineRule};
 use super::decode::{Decoder, Format};
@@ -150,6 +151,8 @@ pub struct Source {
     pub(crate) file: Arc<CurrentFile>,
     #[serde(skip)]
     pub(crate) log: LineLog,
+    #[serde(skip)]
+    pub(crate) counted: Option<CountedLines>,
     /// For the lines that give no event by themselves.
     #[serde(skip)]
     pub rules: Arc<[LineRule]>,
@@ -204,7 +207,7 @@ impl Source {
         limit: usize,
         mut sink: impl FnMut(&Event<'_, '_>, &Naming, Place) -> Result<(), Problem>,
     ) {
-        let Source { naming, framer, decoder, wrapping, clock, log, rules, .. } = self;
+        let Source { naming, framer, decoder, wrapping, clock, log, rules, counted, .. } = self;
         let mut last_stamp = smallvec::SmallVec::<[u8; 64]>::new();
         let mut last_wrapped_time = None;
         let mut each_line = |line: Result<Line<'_>, Problem>, offset: u64| {
@@ -215,12 +218,16 @@ impl Source {
             };
             let mut refusal = None;
             let mut ordinal = 0;
+            let whole = line;
             let read = |decoder: &mut Decoder, line: Line<'_>, reader: LineReader<'_>| {
-                let (before, mut own_time) = (ordinal, None);
+                let (before, mut own_time, mut count) = (ordinal, None, None);
                 let mut emit = |event: Event<'_, '_>| {
                     let time = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|stamp| !stamp.is_empty())?));
                     *clock = time.unwrap_or(*clock);
                     own_time = event.time;
+                    if counted.is_some() && count.is_none() {
+                        count = EventCount::of(&event, time);
+                    }
                     ordinal += 1;
                     let place = Place { offset, ordinal, process: line.process_id(), time, clock: *clock };
                     if let Err(problem) = sink(&event, naming, place) {
@@ -232,6 +239,14 @@ impl Source {
                     LineReader::Message(level) => decoder.decode_message(line, level, naming.format, &mut emit),
                     LineReader::Rules(inputs) => custom::decode(rules, inputs, &mut emit),
                 };
+                if let Some((counted, count)) = counted.as_mut().zip(count) {
+                    match reader {
+                        LineReader::Rules([own, ..]) => {
+                            counted.note(count, whole, Line { text: &own.text, ..line }, true)
+                        }
+                        _ => counted.note(count, whole, line, line.text.len() < whole.text.len()),
+                    }
+                }
                 Tried { known, has_events: ordinal > before, time: own_time }
             };
             let (known, wrapped_time) = try_readers(line, naming.format, !rules.is_empty(), decoder, wrapping, read);
@@ -369,6 +384,16 @@ impl Source {
     /// those lines are given up.
     pub fn restore(&mut self, bytes: &[u8], limits: &Limits) {
         self.framer.restore(bytes, limits.line_bytes);
+    }
+
+    /// From here on it notes each line that gives a count. `now` gives a year to times that have none.
+    pub fn keep_counted(&mut self, now: Time) {
+        self.counted.get_or_insert_default().now = now;
+    }
+
+    /// Those lines, since the last call.
+    pub fn take_counted(&mut self) -> Vec<CountedLine> {
+        self.counted.as_mut().map(|counted| std::mem::take(&mut counted.lines)).unwrap_or_default()
     }
 
     /// The lines read since the last call.

@@ -62,6 +62,10 @@ impl Findings {
         self.0.push(finding);
     }
 
+    pub fn withdraw(&mut self, code: FindingCode, subject: &str) {
+        self.0.retain(|known| (&*known.code, &*known.subject) != (code.as_str(), subject));
+    }
+
     pub fn has(&self, code: FindingCode) -> bool {
         self.0.iter().any(|finding| finding.code == code.as_str())
     }

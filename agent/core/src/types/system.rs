@@ -41,6 +41,11 @@ impl System {
         matches!(self, System::AIRBYTE | System::SINGER)
     }
 
+    /// It tells of a write before that is durable, and so tells of it again if it failed.
+    pub(crate) fn announces_writes(self) -> bool {
+        self == System::POWERSYNC
+    }
+
     /// It tells of its commits only at each turn of a timer, which is a minute by default.
     pub(crate) fn commits_on_timer(self) -> bool {
         self == System::CONNECT

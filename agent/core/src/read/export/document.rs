@@ -30,7 +30,7 @@ const MAX_DEPTH: u8 = 8;
 
 /// Whether text that starts with `head` is a document, and not one JSON object to a line.
 pub(super) fn is_document(head: &[u8], is_whole: bool) -> bool {
-    let head = without_fence(head).trim_ascii_start();
+    let head = head.trim_ascii_start();
     let first = super::lines(head).next().map_or(head, |(_, line)| line);
     match head {
         [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [b'{' | b'"' | b'[' | b']', ..]),
@@ -49,27 +49,16 @@ pub(super) fn is_document(head: &[u8], is_whole: bool) -> bool {
 
 /// Several documents may follow one another. From where it stops being JSON, the text is read line by line.
 pub(super) fn split(text: &[u8], entries: &mut ExportEntries) -> Option<ExportNote> {
-    let body = without_fence(text);
-    let start = body.as_ptr().addr() - text.as_ptr().addr();
-    let mut values = serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>();
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter::<&RawValue>();
     loop {
         match values.next()? {
             Ok(value) => DocumentWalk { text, entries }.item(Raw(value.get().as_bytes()), None, 0),
             Err(error) => {
-                entries.push_lines(&body[values.byte_offset()..], start + values.byte_offset());
-                return Some(ExportNote::BrokenJson {
-                    line: error.line() + memchr::memchr_iter(b'\n', &text[..start]).count(),
-                });
+                entries.push_lines(&text[values.byte_offset()..], values.byte_offset());
+                return Some(ExportNote::BrokenJson { line: error.line() });
             }
         }
     }
-}
-
-/// A document that was copied from an issue or a chat has a Markdown fence around it.
-fn without_fence(text: &[u8]) -> &[u8] {
-    let Some(fenced) = text.trim_ascii().strip_prefix(b"```") else { return text };
-    let body = &fenced[memchr::memchr(b'\n', fenced).unwrap_or(0)..];
-    body.strip_suffix(b"```").unwrap_or(body)
 }
 
 struct DocumentWalk<'w> {

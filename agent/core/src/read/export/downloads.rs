@@ -5,8 +5,8 @@ use std::collections::{HashMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::fingerprint::LineFingerprint;
 use super::{ExportEntries, MAX_LINES};
+use crate::read::fingerprint::LineFingerprint;
 use crate::types::time::Time;
 
 const SECOND: i64 = 1_000_000_000;
@@ -19,16 +19,6 @@ const SAMPLES: usize = 64;
 
 #[derive(Default)]
 pub(super) struct EarlierDownloads(VecDeque<LogDownload>);
-
-/// What a file has in common with earlier ones.
-#[derive(Default)]
-pub(super) struct SharedLines {
-    /// The places of those to leave out.
-    pub lines: Vec<usize>,
-    pub is_doubtful: bool,
-    /// Others look like repeats, but with too little evidence to leave them out.
-    pub keeps_some: bool,
-}
 
 struct LogDownload {
     /// Let go once `fingerprints` has all that is needed of it.
@@ -43,21 +33,19 @@ struct Fingerprints {
     timed: Vec<(LineFingerprint, usize)>,
     /// The step of its times, in nanoseconds.
     step: i64,
-    /// It gives one count twice at one moment, so another file may well go on with the same line.
-    stutters: bool,
 }
 
 impl EarlierDownloads {
-    /// Compares a file with the earlier ones, and remembers it.
-    pub fn add(&mut self, file: &Arc<ExportEntries>, now: Time) -> SharedLines {
+    /// Compares a file with the earlier ones, and remembers it. Returns the places of its repeats, in order.
+    pub fn add(&mut self, file: &Arc<ExportEntries>, now: Time) -> Vec<usize> {
         let (text, lines) = (Some(file.clone()), file.lines.len());
         let new = LogDownload { text, lines, period: OnceCell::new(), fingerprints: OnceCell::new() };
-        let mut shared = SharedLines::default();
+        let mut shared = Vec::new();
         for old in self.0.iter().filter(|old| old.overlaps(&new, now)) {
-            compare(old.fingerprints(now), new.fingerprints(now), &mut shared);
+            shared.extend(proved_repeats(old.fingerprints(now), new.fingerprints(now)));
         }
-        shared.lines.sort_unstable();
-        shared.lines.dedup();
+        shared.sort_unstable();
+        shared.dedup();
         self.make_room(now);
         self.0.push_back(new);
         shared
@@ -118,9 +106,7 @@ impl LogDownload {
                 before = fingerprint;
             }
             timed.sort_by_key(|(fingerprint, _)| fingerprint.time);
-            let what = |(line, _): &(LineFingerprint, usize)| (line.time, line.message, line.names);
-            let stutters = timed.windows(2).any(|pair| pair[0].0.may_count && what(&pair[0]) == what(&pair[1]));
-            Fingerprints { timed, step, stutters }
+            Fingerprints { timed, step }
         })
     }
 }
@@ -132,51 +118,39 @@ impl Fingerprints {
     }
 }
 
-/// Two processes can print the same line at the same moment. But if one file has every line that the other has in the
-/// time that they share, they are downloads of one log.
-fn compare(old: &Fingerprints, new: &Fingerprints, shared: &mut SharedLines) {
-    let (step, stutters) = (old.step.max(new.step), old.stutters || new.stutters);
+/// Two processes can print the same line at the same moment, and a busy one may print all that a quiet one does. But if
+/// both files have the same lines in all the time that they share, to a fraction of a second, they are of one log.
+fn proved_repeats(old: &Fingerprints, new: &Fingerprints) -> Vec<usize> {
+    let step = old.step.max(new.step);
     let tick = |(line, _): &(LineFingerprint, usize)| line.time.nanos() / step;
     let ends = |file: &Fingerprints| file.timed.first().map(tick).zip(file.timed.last().map(tick));
-    let Some((ours, theirs)) = ends(old).zip(ends(new)) else { return };
+    let Some((ours, theirs)) = ends(old).zip(ends(new)).filter(|_| step < SECOND) else { return Vec::new() };
     let (first, last) = (ours.0.max(theirs.0), ours.1.min(theirs.1));
     let (old, new) = (old.within(&(first..=last), step), new.within(&(first..=last), step));
-    let (twins, is_named_alike) = twins(old, new, tick);
-    // A download may begin or end among the lines of one moment, so the first and the last are judged apart.
-    let is_contained = [first..=first, first.saturating_add(1)..=last - 1, last..=last].iter().all(|part| {
-        let count = |lines: &[(LineFingerprint, usize)]| lines.iter().filter(|line| part.contains(&tick(line))).count();
-        count(&twins) == count(old).min(count(new))
-    });
+    let twins = twins(old, new, tick);
+    let counts = |part: RangeInclusive<i64>| {
+        [&twins[..], old, new].map(|lines| lines.iter().filter(|line| part.contains(&tick(line))).count())
+    };
+    let [shared, in_old, in_new] = counts(first.saturating_add(1)..=last - 1);
+    // A download may begin or end among the lines of one moment.
+    let agrees_at = |end: i64, old_is_cut: bool, new_is_cut: bool| {
+        let [shared, in_old, in_new] = counts(end..=end);
+        shared == in_old.min(in_new) && (shared == in_new || old_is_cut) && (shared == in_old || new_is_cut)
+    };
+    let ends_agree =
+        agrees_at(first, ours.0 == first, theirs.0 == first) && agrees_at(last, ours.1 == last, theirs.1 == last);
     let has_two_times = twins.iter().any(|line| Some(tick(line)) != twins.first().map(tick));
-    let is_precise = step < SECOND && twins.iter().any(|(line, _)| line.is_precise);
-    let is_one_log = is_contained && (has_two_times || is_precise && is_named_alike && !stutters);
-    let is_much = has_two_times && 2 * twins.len() >= old.len().min(new.len());
-    let by_chance = if is_precise && first < last { most_by_chance(old, new, last - first) } else { 0 };
-    let matters = twins.iter().filter(|(line, _)| line.may_count).count() > by_chance || is_precise && is_much;
-    if is_one_log || matters && is_precise {
-        shared.is_doubtful |= !(is_one_log && is_precise);
-        shared.lines.extend(twins.iter().map(|(_, place)| place));
-    } else {
-        shared.keeps_some |= matters;
-    }
+    let is_one_log = shared == in_old.max(in_new) && ends_agree && has_two_times;
+    let is_proved = is_one_log && twins.iter().any(|(line, _)| line.is_precise);
+    twins.iter().filter(|_| is_proved).map(|(_, place)| *place).collect()
 }
 
-/// How many lines with counts two busy replicas may well print at the same moments, within so many ticks.
-fn most_by_chance(old: &[(LineFingerprint, usize)], new: &[(LineFingerprint, usize)], ticks: i64) -> usize {
-    let mut printed = HashMap::<u64, f64>::new();
-    old.iter()
-        .filter(|(line, _)| line.may_count)
-        .for_each(|(line, _)| *printed.entry(line.message).or_default() += 1.0);
-    let expected = new.iter().filter_map(|(line, _)| printed.get(&line.message)).sum::<f64>() / ticks as f64;
-    (expected + 4.0 * expected.sqrt()) as usize
-}
-
-/// The new lines that each have an old one of their own, and whether all of those have the same names too.
+/// The new lines that each have an old one of their own.
 fn twins(
     old: &[(LineFingerprint, usize)],
     new: &[(LineFingerprint, usize)],
     tick: impl Fn(&(LineFingerprint, usize)) -> i64,
-) -> (Vec<(LineFingerprint, usize)>, bool) {
+) -> Vec<(LineFingerprint, usize)> {
     let mut by_names = HashMap::<_, usize>::new();
     let mut by_message = HashMap::new();
     for line @ (fingerprint, _) in old {
@@ -184,16 +158,12 @@ fn twins(
         by_message.entry((tick(line), fingerprint.message)).or_insert((0_usize, fingerprint.layout)).0 += 1;
     }
     let take = |left: &mut usize| left.checked_sub(1).map(|rest| *left = rest).is_some();
-    let mut is_named_alike = true;
     let has_twin = |line: &&(LineFingerprint, usize)| {
         let LineFingerprint { message, names, layout, .. } = line.0;
         let Some((left, old_layout)) = by_message.get_mut(&(tick(line), message)) else { return false };
         let is_alike = by_names.get_mut(&(tick(line), message, names)).is_some_and(take);
         // Other names in the same layout are another process's.
-        let is_twin = (is_alike || layout != *old_layout) && take(left);
-        is_named_alike &= is_alike || !is_twin;
-        is_twin
+        (is_alike || layout != *old_layout) && take(left)
     };
-    let twins = new.iter().filter(has_twin).copied().collect();
-    (twins, is_named_alike)
+    new.iter().filter(has_twin).copied().collect()
 }

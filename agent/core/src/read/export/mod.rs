@@ -2,9 +2,10 @@
 
 mod document;
 mod downloads;
-mod fingerprint;
 mod quotes;
+mod recounts;
 mod repeats;
+mod returns;
 mod table;
 
 use std::borrow::Cow;
@@ -13,10 +14,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use self::downloads::EarlierDownloads;
-pub use self::repeats::ChunkWatch;
-use self::repeats::{RepeatOf, SeenLines};
+pub use self::recounts::RepeatCheck;
 use self::table::CsvHeader;
 use super::decode;
+use super::fingerprint::time_of;
 use super::source::Source;
 use crate::types::problem::Problem;
 use crate::types::time::Time;
@@ -30,9 +31,10 @@ const SAMPLES: usize = 512;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ExportNote {
     Reversed,
-    RepeatsLeftOut { lines: u64, is_doubtful: bool },
+    RepeatsLeftOut { lines: u64 },
     RepeatsKept,
     RepeatsPossible,
+    TooLongToCompare,
     ReadBackwards,
     BrokenJson { line: usize },
     BrokenRow { offset: u64 },
@@ -41,12 +43,7 @@ pub enum ExportNote {
 
 impl ExportNote {
     pub fn spoils_count(self) -> bool {
-        match self {
-            ExportNote::Reversed | ExportNote::UnreadableTime { .. } => false,
-            ExportNote::RepeatsLeftOut { is_doubtful, .. } => is_doubtful,
-            ExportNote::RepeatsKept | ExportNote::RepeatsPossible | ExportNote::ReadBackwards => true,
-            ExportNote::BrokenJson { .. } | ExportNote::BrokenRow { .. } => true,
-        }
+        !matches!(self, ExportNote::Reversed | ExportNote::UnreadableTime { .. } | ExportNote::RepeatsLeftOut { .. })
     }
 }
 
@@ -54,17 +51,20 @@ impl fmt::Display for ExportNote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             ExportNote::Reversed => f.write_str("it lists its newest line first, and was put in order"),
-            ExportNote::RepeatsLeftOut { lines, is_doubtful } => {
-                let doubt = if is_doubtful { "; they may instead be lines that only look the same" } else { "" };
-                write!(f, "left out {} that an overlapping download had given already{doubt}", counted(lines, "line"))
+            ExportNote::RepeatsLeftOut { lines } => {
+                write!(f, "left out {} that an overlapping download had given already", counted(lines, "line"))
             }
             ExportNote::RepeatsKept => f.write_str(
-                "it repeats earlier lines, as overlapping downloads do, and they may be counted twice; \
-                 remove them with `awk '!seen[$0]++'`",
+                "it repeats earlier lines, which may be counted twice; if they are from overlapping downloads, and not \
+                 from two workers, remove them with `awk '!seen[$0]++'`",
             ),
             ExportNote::RepeatsPossible => f.write_str(
-                "it has lines that an earlier file has too, and they may be counted twice; \
-                 export times with a fraction of a second, or download the log in one piece",
+                "it has lines that an earlier file has too, and they may be counted twice; export times with a \
+                 fraction of a second and the name of each process, or download the log in one piece",
+            ),
+            ExportNote::TooLongToCompare => f.write_str(
+                "it may cover a time that was read before, with too many lines to rule out that some are counted \
+                 twice; download the log in one piece",
             ),
             ExportNote::BrokenRow { offset } => write!(
                 f,
@@ -90,7 +90,6 @@ impl fmt::Display for ExportNote {
 /// Reads the files of one analysis, and remembers their lines.
 pub struct Exports {
     now: Time,
-    seen: SeenLines,
     downloads: EarlierDownloads,
 }
 
@@ -122,7 +121,7 @@ impl ArrangedFile {
 impl Exports {
     /// `now` gives a year to times that have none.
     pub fn new(now: Time) -> Exports {
-        Exports { now, seen: SeenLines::default(), downloads: EarlierDownloads::default() }
+        Exports { now, downloads: EarlierDownloads::default() }
     }
 
     /// What a file that starts with `head` is, if that can only be read as a whole.
@@ -151,15 +150,14 @@ impl Exports {
             return Err(Problem::Other("an export may have 5,000,000 lines at most; export a shorter time"));
         }
         let lines = entries.texts();
-        let repeats = self.seen.repeats(&lines, self.now);
-        let mut order: Vec<usize> =
-            (0..lines.len()).filter(|line| repeats.of(*line) != Some(RepeatOf::ThisFile)).collect();
+        let is_repeat = repeats::repeated_lines(&lines, self.now);
+        let mut order: Vec<usize> = (0..lines.len()).filter(|line| !is_repeat[*line]).collect();
         let is_backwards = self.is_backwards(&lines);
         if is_backwards {
             notes.push(ExportNote::Reversed);
             reverse(&mut order, &lines, |line| time_of(line, self.now).is_some());
         }
-        let is_changed = is_wrapped || is_backwards || !repeats.flags.is_empty();
+        let is_changed = is_wrapped || is_backwards || order.len() < lines.len();
         if is_changed {
             // A line without a time stays with the one before it.
             let mut time = Time::UNKNOWN;
@@ -175,16 +173,10 @@ impl Exports {
         let repeated = lines.len() - order.len();
         entries.lines = order.iter().map(|line| entries.lines[*line].clone()).collect();
         let entries = Arc::new(entries);
-        let shared = self.downloads.add(&entries, self.now);
-        let in_runs = order.iter().enumerate().filter_map(|(place, line)| repeats.of(*line).map(|_| place));
-        let mut left_out: Vec<usize> = in_runs.chain(shared.lines).collect();
-        left_out.sort_unstable();
-        left_out.dedup();
+        let left_out = self.downloads.add(&entries, self.now);
         if repeated + left_out.len() > 0 {
-            let lines = (repeated + left_out.len()) as u64;
-            notes.push(ExportNote::RepeatsLeftOut { lines, is_doubtful: repeats.is_doubtful || shared.is_doubtful });
+            notes.push(ExportNote::RepeatsLeftOut { lines: (repeated + left_out.len()) as u64 });
         }
-        notes.extend(shared.keeps_some.then_some(ExportNote::RepeatsPossible));
         let entries = (is_changed || !left_out.is_empty()).then_some(entries);
         Ok(ArrangedFile { entries, left_out, is_wrapped, zone_shift, notes })
     }
@@ -233,6 +225,22 @@ impl Direction {
     }
 }
 
+/// Watches which way a file runs that is too large to hold, by one line of each chunk.
+#[derive(Default)]
+pub struct ChunkWatch(Direction);
+
+impl ChunkWatch {
+    pub fn look(&mut self, chunk: &[u8], now: Time) {
+        let whole = &chunk[..memchr::memrchr(b'\n', chunk).unwrap_or(0)];
+        let time = lines(whole).skip(1).take(4).find_map(|(_, line)| time_of(line, now));
+        time.into_iter().for_each(|time| self.0.note(time));
+    }
+
+    pub fn note(&self) -> Option<ExportNote> {
+        self.0.is_backwards().then_some(ExportNote::ReadBackwards)
+    }
+}
+
 /// The lines that a file has been cut into.
 #[derive(Default)]
 struct ExportEntries {
@@ -272,10 +280,6 @@ fn lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let ends = memchr::memchr2_iter(b'\n', b'\r', text).chain([text.len()]);
     let lines = ends.map(move |end| (start, &text[std::mem::replace(&mut start, end + 1)..end]));
     lines.filter(|(_, line)| !line.trim_ascii().is_empty())
-}
-
-fn time_of(line: &[u8], now: Time) -> Option<Time> {
-    super::wrapping::stamp_of(line)?.guess(now)
 }
 
 /// As UTF-8, without a byte order mark.

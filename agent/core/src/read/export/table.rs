@@ -9,8 +9,6 @@ use crate::read::{decode, stamp};
 
 /// A spreadsheet may have a title or `sep=;` above its header.
 const MAX_LINES_ABOVE: usize = 8;
-/// A quote that is left open can take in the rest of the file, which is then read again.
-const MAX_OPEN_QUOTES: usize = 16;
 
 pub(super) struct CsvHeader {
     start: usize,
@@ -62,21 +60,15 @@ impl CsvHeader {
 
     pub fn split(&self, text: &[u8], entries: &mut ExportEntries) -> Vec<ExportNote> {
         entries.push_lines(&text[..self.start], 0);
-        let (mut base, mut restarts) = (self.start, 0);
+        let base = self.start;
         let (mut rows, mut row) = (reader(&text[base..], self.delimiter), ByteRecord::new());
         let (mut broken, mut untimed) = (None, None);
         while rows.read_byte_record(&mut row).unwrap_or(false) && !entries.is_full() {
             let start = base + row.position().map_or(0, |position| position.byte() as usize);
-            let mut raw = &text[start..base + rows.position().byte() as usize];
+            let raw = &text[start..base + rows.position().byte() as usize];
             let is_sound = quotes::are_sound(raw, self.delimiter);
             let first = super::lines(raw).next().map_or(raw, |(at, line)| &raw[..at + line.len()]);
             let is_open = !is_sound && quotes::is_left_open(first, self.delimiter);
-            if is_open && restarts < MAX_OPEN_QUOTES {
-                // The rows below have run into this one.
-                (raw, base, restarts) = (first, start + first.len(), restarts + 1);
-                row = reader(first, self.delimiter).into_byte_records().flatten().next().unwrap_or_default();
-                rows = reader(&text[base..], self.delimiter);
-            }
             // A second download that was appended brings its header along.
             if row == self.names || !is_open && row.iter().all(<[u8]>::is_empty) {
                 continue;

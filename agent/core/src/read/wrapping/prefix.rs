@@ -8,11 +8,6 @@ use crate::read::frame::split_labels;
 use crate::read::keys::{self, KeyRole, LogLevel};
 use crate::read::stamp::{self, LogStamp};
 
-/// A program puts one of these before the data that it quotes.
-const BEFORE_DATA: &[&str] = &[
-    "body", "content", "data", "doc", "document", "got", "input", "item", "line", "message", "msg", "payload",
-    "received", "record", "row", "text", "value",
-];
 /// Words that change from line to line within one process.
 const PASSING: &[&str] = &["stdout", "stderr", "unknown", "am", "pm", "mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const MAX_WORD: usize = 2048;
@@ -92,7 +87,7 @@ impl Around {
         self.plain_words = if is_plain && level.is_none() { self.plain_words + 1 } else { 0 };
         self.has_logger |= level.is_some();
         let last = bare.rsplit(|byte| *byte == b':').next().unwrap_or_default();
-        let announces_data = (self.has_logger || bare.len() < word.len()) && is_one_of(last, BEFORE_DATA);
+        let announces_data = (self.has_logger || bare.len() < word.len()) && keys::announces_data(last);
         // A host and a program, or a pod and a container, are two plain words. After a level there is only a logger.
         let is_sentence = self.plain_words > if self.has_logger { 1 } else { 2 };
         match level {

@@ -20,6 +20,10 @@ use crate::types::event::{Event, Kind};
 use crate::types::problem::Problem;
 use crate::types::system::System;
 
+const MAY_BE_QUOTED: Problem = Problem::Other(
+    "a rule matches text that may be quoted data, or is cut short; if it is neither, match what precedes it too",
+);
+
 /// A rule as the config states it.
 #[derive(Default)]
 pub struct RuleText {
@@ -45,7 +49,8 @@ pub(crate) struct RuleInput {
 /// The text of each of a rule's fields.
 struct RuleMatch<'l> {
     texts: Vec<Option<Cow<'l, str>>>,
-    is_cut_short: bool,
+    /// It may be data that the line quotes.
+    is_doubtful: bool,
 }
 
 #[derive(Debug)]
@@ -125,23 +130,23 @@ impl LineRule {
         if let Some(regex) = &self.regex {
             let text = Some(&input.text).filter(|text| !input.is_object && regex.is_match(text))?;
             let found = if self.looks_in_json { Ok(regex.captures(text)?) } else { quoted::find_outside(regex, text)? };
-            let is_cut_short = found.is_err();
+            let is_doubtful = found.is_err();
             let groups = found.map_or_else(|groups| self.counts_records.then_some(groups), Some)?;
             let texts = sources.map(|name| Some(String::from_utf8_lossy(groups.name(name)?.as_bytes()))).collect();
-            return Some(RuleMatch { texts, is_cut_short });
+            return Some(RuleMatch { texts, is_doubtful });
         }
         let object = object?;
         let holds = |(path, wanted): (&String, &String)| {
             text_at(object, path).is_some_and(|found| wanted == "*" || found == wanted.as_str())
         };
         let texts = self.conditions.iter().all(holds).then(|| sources.map(|path| text_at(object, path)).collect())?;
-        Some(RuleMatch { texts, is_cut_short: false })
+        Some(RuleMatch { texts, is_doubtful: false })
     }
 
     fn emit(&self, found: RuleMatch<'_>, emit: &mut impl Emit) -> Result<(), Problem> {
         let mut event = self.template.clone();
         // The fields after one that is wrong are read too, since they may say whose count is short.
-        let mut filled = if found.is_cut_short { Err(Problem::NotJson) } else { Ok(()) };
+        let mut filled = if found.is_doubtful { Err(MAY_BE_QUOTED) } else { Ok(()) };
         for ((field, _), text) in self.fields.iter().zip(found.texts) {
             filled = filled.and(match text {
                 Some(text) => field.read(&text).map(|value| field.put(&mut event, value)),

@@ -2,12 +2,10 @@
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::repeats::has_fraction;
-use super::time_of;
 use crate::json::{Object, Raw};
-use crate::read::decode::{self, native};
+use crate::read::decode::native;
 use crate::read::keys::{self, KeyRole};
-use crate::read::stamp;
+use crate::read::{stamp, wrapping};
 use crate::types::time::Time;
 
 const MAX_DEPTH: u8 = 4;
@@ -25,7 +23,6 @@ pub(super) struct LineFingerprint {
     /// Hashes of the names around it, and of how they are laid out. Only names in one layout can be compared.
     pub names: u64,
     pub layout: u64,
-    pub may_count: bool,
 }
 
 impl LineFingerprint {
@@ -50,7 +47,7 @@ impl LineFingerprint {
         match record.and_then(|record| self.take_message(&record)).map(|message| (message.text(), message)) {
             Some((Some(message), _)) => self.read_text(message.as_bytes(), now, depth + 1),
             Some((None, message)) => self.read_text(message.0, now, depth + 1),
-            None => (self.message, self.may_count) = (hash_without_spaces(text), decode::may_count(text)),
+            None => self.message = hash_without_spaces(text),
         }
     }
 
@@ -80,9 +77,20 @@ impl LineFingerprint {
     }
 }
 
+pub(super) fn time_of(line: &[u8], now: Time) -> Option<Time> {
+    wrapping::stamp_of(line)?.guess(now)
+}
+
 /// One line in a thousand has a fraction of `.000`.
-fn is_precise(time: Time, text: &[u8]) -> bool {
+pub(super) fn is_precise(time: Time, text: &[u8]) -> bool {
     time.nanos() % 1_000_000_000 != 0 || has_fraction(text)
+}
+
+/// Whether it holds a time of day with a fraction of a second.
+fn has_fraction(line: &[u8]) -> bool {
+    line.windows(7).any(|text| {
+        matches!(text, [b':', b'0'..=b'9', b'0'..=b'9', b'.' | b',', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9'])
+    })
 }
 
 /// The words before a time and what follows it, or else the words before some JSON and that.
