@@ -96,6 +96,7 @@ impl Setup {
         tracker.settings = Settings {
             limits: config.limits.into(),
             verdict_window: Some(config.verdict_window.get()),
+            retention: Some(config.metrics.retention.get()),
             tracing: if self.exports_spans { capped } else { Tracing::Off },
             error_text: config.errors.show_text,
             until: None,

@@ -86,6 +86,10 @@ impl Update<'_> {
         self.context.allowance.streams
     }
 
+    pub fn stream_retention(&self) -> Option<Duration> {
+        self.context.settings.retention
+    }
+
     pub fn holds_streams(&mut self, count: usize) {
         self.pipeline.polled_streams = count;
     }

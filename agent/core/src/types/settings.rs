@@ -85,6 +85,8 @@ pub struct Settings {
     pub limits: Limits,
     /// How far back the bottleneck verdict looks. `None` is the whole input.
     pub verdict_window: Option<Duration>,
+    /// How long a stream that is no longer written is kept. `None` is for ever.
+    pub retention: Option<Duration>,
     pub tracing: Tracing,
     /// Whether a cause holds the text of its error.
     pub error_text: bool,

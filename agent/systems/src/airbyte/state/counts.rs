@@ -1,9 +1,10 @@
-//! Adds up the totals that Airbyte states for each attempt. No count ever falls.
+//! Adds up the totals that Airbyte states for each attempt. No total ever falls.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use lagline_core::view::{Bytes, Records, StreamView};
-use lagline_core::{Outcome, shortened};
+use lagline_core::{Absence, Outcome, Time, shortened};
 use serde::{Deserialize, Serialize};
 
 use super::super::job::{AttemptReport, ReportedStats};
@@ -110,6 +111,8 @@ impl AttemptCounts {
 #[serde(default, deny_unknown_fields)]
 pub struct StreamCounts {
     streams: BTreeMap<StreamKey, RecordCounts>,
+    /// The streams that the last completed attempts have lacked.
+    absent: BTreeMap<StreamKey, Absence>,
     pub is_inexact: bool,
 }
 
@@ -164,6 +167,20 @@ impl StreamCounts {
         }
     }
 
+    /// Adds up the streams that completed attempts have long gone without, such as dated tables.
+    pub fn retire_others(&mut self, completed: &AttemptCounts, now: Time, retention: Duration) {
+        let retired = (None, StreamView::RETIRED.to_owned());
+        self.absent.retain(|key, _| !completed.0.contains_key(key));
+        for key in self.streams.keys().filter(|key| !completed.0.contains_key(key) && **key != retired) {
+            self.absent.entry(key.clone()).or_default().note(now);
+        }
+        for (key, _) in self.absent.extract_if(.., |_, it| it.is_proven(now) && it.length(now) >= retention) {
+            let counts = self.streams.remove(&key).unwrap_or_default();
+            let sum = self.streams.entry(retired.clone()).or_default();
+            *sum = sum.plus(counts);
+        }
+    }
+
     pub fn has_overflow(&self) -> bool {
         self.streams.contains_key(&overflow())
     }
@@ -191,4 +208,20 @@ impl StreamCounts {
 
 fn overflow() -> StreamKey {
     (None, "_overflow".to_owned())
+}
+
+#[test]
+fn a_stream_retires_once_three_runs_and_the_retention_have_gone_without_it() {
+    let key = |name: &str| (None, name.to_owned());
+    let five = RecordCounts { emitted: 5, committed: 5, ..RecordCounts::default() };
+    for (runs, hours_apart, expected) in [(2, 99, "new old"), (9, 1, "new old"), (3, 5, "_retired new")] {
+        let mut counts =
+            StreamCounts { streams: [(key("old"), five), (key("new"), five)].into(), ..Default::default() };
+        for run in 1..=runs {
+            let now = Time::UNKNOWN.plus(Duration::from_hours(run * hours_apart));
+            counts.retire_others(&AttemptCounts([(key("new"), five)].into()), now, Duration::from_hours(10));
+        }
+        let names: Vec<String> = counts.views().into_iter().map(|stream| stream.name).collect();
+        assert_eq!((&*names.join(" "), counts.total().0.committed), (expected, Some(10)));
+    }
 }

@@ -218,6 +218,9 @@ impl Connection {
         let is_summed_up = outcome == Outcome::Completed
             || causes.first().is_some_and(|cause| matches!(cause.side, Some(Side::Source | Side::Storage)));
         self.streams.close(&attempt.counts, outcome == Outcome::Completed, is_summed_up);
+        if let Some(retention) = update.stream_retention().filter(|_| outcome == Outcome::Completed) {
+            self.streams.retire_others(&attempt.counts, now, retention);
+        }
         let was_hung =
             now.elapsed(attempt.progress_at.max(attempt.started)) > LONGEST_WAIT && self.read_at > attempt.started;
         let cause = match outcome {
