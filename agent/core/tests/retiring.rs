@@ -36,6 +36,8 @@ fn a_stream_retires_once_its_pipeline_has_gone_on_without_it() {
         ("0 written stream=a; 0 written stream=b; 0 written stream=c; 50 written stream=d; 101 heartbeat", "_overflow 2/2, _retired 2/2"),
         ("0 written stream=a; 0 written stream=b; 0 written stream=c; 101 heartbeat", "_retired 3/3"),
         ("0 start serial=true; 0 written stream=a; 101 heartbeat", "a 1/1"),
+        ("0 totals stream=a emitted=9 committed=9; 101 heartbeat; 102 written stream=a; 103 totals stream=a emitted=10 committed=10", "a 10/10"),
+        ("0 records stream=a; 0 checkpoint id=1; 0 commit id=1; 101 heartbeat; 102 totals stream=a emitted=1 committed=1", "a 1/1..?, _retired 1/1"),
         (&runs("a b b"), "a 1/1, b 2/2"),
         (&runs("a b b b"), "b 3/3, _retired 1/1"),
     ] {

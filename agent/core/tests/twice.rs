@@ -94,3 +94,47 @@ fn the_logs_of_workers_that_run_side_by_side_are_exact() {
         assert_eq!((records.committed, records.exact), (Some(300 * logs.len() as u64), Some(true)), "seed {seed}");
     }
 }
+
+#[test]
+fn two_copies_by_one_route_are_inexact_once_their_counts_agree() {
+    let mut random = fastrand::Rng::with_seed(0);
+    let log = log(Some(1.0), &mut random);
+    for is_forwarded in [false, true] {
+        let copies = [&log[..], &log[100..]].map(|lines| Delivery { lines, agent: 0, is_forwarded });
+        assert_eq!(cluster_view(copies.into(), &mut random).records.exact, Some(false));
+    }
+}
+
+/// Each script is posted to the first agent, except that one with `LOG` in front is a file at the second.
+fn is_exact(scripts: &[(u32, &str)]) -> bool {
+    let at = |second: u32| Time::from_nanos(((START + f64::from(second)) * 1e9) as i64);
+    let mut agents = [Tracker::default(), Tracker::default()];
+    for (id, (second, script)) in (1..).zip(scripts) {
+        let log = script.strip_prefix("LOG");
+        let mut source = if log.is_some() { source(id) } else { Source::posted(id) };
+        source.naming.pipeline = "p".parse().ok();
+        let (lines, clock) = (events(log.unwrap_or(script)), Clock::Live { now: at(*second), written: at(*second) });
+        agents[usize::from(log.is_some())].read(&mut source, Input::Bytes(lines.as_bytes()), clock);
+    }
+    let views: Vec<PipelineView> = agents.iter().flat_map(Tracker::views).collect();
+    let witnesses: Vec<_> = views.iter().map(|view| Witness { view, is_stale: false }).collect();
+    !finding_codes(&merge(&witnesses, at(9999)).unwrap().view).contains(&"may_be_doubled")
+}
+
+#[test]
+fn a_job_is_doubted_beside_what_may_retell_it() {
+    let job =
+        |at: u32, run: &str, event: &str| format!("{at} start serial=true run={run}; {at} {event} stream=s run={run}");
+    let (first, sibling) = (job(100, "a", "records"), job(100, "b", "records"));
+    assert!(is_exact(&[(100, &first), (100, &sibling)]));
+    assert!(!is_exact(&[(100, &first), (100, &job(100, "b", "records commits_shown=false"))]));
+    assert!(is_exact(&[(50, "LOG 50 records stream=s"), (100, &first)]));
+    assert!(!is_exact(&[(100, "LOG 50 records stream=s"), (100, &first)]), "its lines' clock is slow");
+
+    let later: Vec<(u32, String)> = (200..240).map(|at| (at, job(at, &format!("r{at}"), "records"))).collect();
+    let mut scripts = vec![(100, &*first)];
+    scripts.extend(later.iter().map(|(at, script)| (*at, script.as_str())));
+    assert!(is_exact(&scripts));
+    scripts.push((100, "LOG 100 records stream=s"));
+    assert!(!is_exact(&scripts), "many jobs have run since");
+}

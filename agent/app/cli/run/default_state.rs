@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use lagline_systems::util::codec::hash;
+use rustix::fs::{Access, access};
 
 use crate::store::{self, InUse};
 
@@ -20,9 +21,21 @@ pub async fn usable_folder(config: Option<&Path>, arguments: &[String]) -> anyho
             Err(error) if error.is::<InUse>() && began.elapsed() < HANDOVER => {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
-            locked => return locked.map(|_| folder),
+            locked => return locked.and_then(|_| check_files(&folder)).map(|()| folder),
         }
     }
+}
+
+/// Another user may have left them, as after a run with sudo.
+fn check_files(folder: &Path) -> anyhow::Result<()> {
+    for entry in std::fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.is_file() {
+            access(&path, Access::READ_OK | Access::WRITE_OK)
+                .with_context(|| format!("cannot write to {}", path.display()))?;
+        }
+    }
+    Ok(())
 }
 
 fn folder(config: Option<&Path>, arguments: &[String]) -> anyhow::Result<PathBuf> {

@@ -54,8 +54,9 @@ impl Ledger {
         let run = self.open_run(at);
         let stream = self.streams.resolve(&totals.stream, at.allowance.streams);
         self.runs[run].uncounted = false;
-        // Its totals would count again what it had before it retired.
-        let may_be_back = self.runs[run].retired.is_some() && !self.runs[run].lanes.contains_key(&stream);
+        self.runs[run].has_totals = true;
+        // They would count again what a stream had before it retired.
+        let may_be_back = self.runs[run].retired.is_some();
         let lane = self.runs[run].touch(stream);
         let account = &mut self.streams[stream];
         account.unbounded |= may_be_back;

@@ -41,6 +41,8 @@ pub(super) struct Run {
     pub committed_by_parts: Option<u64>,
     /// What it has committed in streams that have since retired, if any has.
     pub retired: Option<u64>,
+    /// It has stated totals, which are measured against its lanes.
+    pub has_totals: bool,
     /// The input that declared its start.
     pub started_by: Option<u64>,
     /// Some of its records were not counted, which its totals would mend.
@@ -105,7 +107,8 @@ impl Run {
 
     /// Whether it still has use for a stream. A job's totals can come at its very end.
     pub fn needs(&self, stream: StreamIndex) -> bool {
-        let is_in_use = |lane: &Lane| self.serial || lane.pending > 0 || lane.queue.marks().next().is_some();
+        let is_in_use =
+            |lane: &Lane| self.serial || self.has_totals || lane.pending > 0 || lane.queue.marks().next().is_some();
         self.lanes.get(&stream).is_some_and(is_in_use)
     }
 

@@ -36,6 +36,8 @@ pub(crate) enum Route {
 pub(crate) struct Reader<'a> {
     pub route: Route,
     pub input: u64,
+    /// When the line was written at the latest, by the agent's clock or the file's.
+    pub written: Time,
     pub workload: Option<&'a Workload>,
 }
 
@@ -52,8 +54,14 @@ pub struct Trail {
     counts: [u64; 4],
     first: Time,
     last: Time,
+    /// When its first and its last count reached its file or the agent. A job goes by that clock, and not by its lines.
+    written: [Time; 2],
+    /// Some count was a program's own tally, of records that another may have seen pass.
+    has_tallies: bool,
     /// Some count came with no time that a copy would have too.
     is_untimed: bool,
+    /// It stands for several.
+    is_sum: bool,
     /// For each scale, the sum of the hashes of the counts in each of the last periods that had any.
     digests: [Vec<(i64, u32)>; SCALES.len()],
     /// The other trails that it has been seen to differ from, which its digests will not show for ever.
@@ -65,7 +73,9 @@ pub struct Trail {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Trails {
     all: Vec<Trail>,
-    /// One was forgotten while it may have been another's copy.
+    /// For the jobs and for the logs that no longer fit, all in one. These are compared only with the other kind.
+    earlier: [Trail; 2],
+    /// It holds even once the trails no longer show it.
     has_overlapped: bool,
 }
 
@@ -95,7 +105,10 @@ impl Trails {
         }
         // A sender may stamp a line with the time at which it read it.
         let time = if reader.route == Route::Forwarded { event.time } else { line_time };
-        self.all.last_mut().into_iter().for_each(|trail| trail.add(stream, count, time));
+        let Some(trail) = self.all.last_mut() else { return };
+        trail.has_tallies |= matches!(&event.kind, Kind::Records(records) if !records.commits_shown);
+        trail.written = [trail.written[0].known().unwrap_or(reader.written), reader.written];
+        trail.add(stream, count, time);
     }
 
     #[cold]
@@ -105,20 +118,21 @@ impl Trails {
         }
         if self.all.len() >= MAX_TRAILS {
             let oldest = self.all.remove(0);
-            self.has_overlapped |= self.all.iter().any(|other| other.route != oldest.route && other.may_be(&oldest));
+            self.has_overlapped |= self.all.iter().any(|other| other.is_doubtful_beside(&oldest));
+            self.earlier[usize::from(oldest.is_job())].absorb(&oldest);
             self.all.iter_mut().for_each(|other| other.unlike.retain(|id| *id != oldest.id));
         }
         self.all.push(trail);
     }
 
-    /// The logs of one route are kept apart by the input that reads them.
     fn pairs(&self) -> impl Iterator<Item = (usize, &Trail, &Trail)> {
-        self.all.iter().enumerate().flat_map(|(index, one)| {
-            self.all[..index].iter().filter(|other| other.route != one.route).map(move |other| (index, one, other))
-        })
+        let earlier = |index: usize| self.all[..index].iter().chain(&self.earlier);
+        self.all.iter().enumerate().flat_map(move |(index, one)| earlier(index).map(move |other| (index, one, other)))
     }
 
-    pub fn remember_differences(&mut self) {
+    pub fn remember_verdicts(&mut self) {
+        let has_copy = self.pairs().any(|(_, one, other)| !one.is_unlike(other) && one.counts_agree(other));
+        self.has_overlapped |= has_copy;
         let found = self.pairs().filter(|(_, one, other)| !one.is_unlike(other) && one.counts_differ(other));
         for (index, other) in found.map(|(index, _, other)| (index, other.id)).collect::<Vec<_>>() {
             self.all[index].unlike.push(other);
@@ -126,12 +140,13 @@ impl Trails {
     }
 
     pub fn may_overlap(&self) -> bool {
-        self.has_overlapped || self.pairs().any(|(_, one, other)| one.may_be(other))
+        self.has_overlapped || self.pairs().any(|(_, one, other)| one.is_doubtful_beside(other))
     }
 
     pub fn view(&self) -> Vec<Trail> {
         self.all
             .iter()
+            .chain(&self.earlier)
             .filter(|trail| trail.streams != 0)
             .map(|it| Trail { unlike: Vec::new(), ..it.clone() })
             .collect()
@@ -183,22 +198,50 @@ impl Trail {
 
     /// A container's name says more.
     fn has_digests(&self) -> bool {
-        self.route != Route::Posted && self.container.is_none() && !self.is_untimed
+        !self.is_job() && !self.is_sum && self.container.is_none() && !self.is_untimed
     }
 
     fn is_unlike(&self, other: &Trail) -> bool {
         self.unlike.contains(&other.id) || other.unlike.contains(&self.id)
     }
 
+    fn is_job(&self) -> bool {
+        self.route == Route::Posted
+    }
+
+    fn absorb(&mut self, other: &Trail) {
+        let earliest = |one: Time, other: Time| one.known().into_iter().chain(other.known()).min().unwrap_or_default();
+        *self = Trail {
+            route: other.route,
+            streams: self.streams | other.streams,
+            first: earliest(self.first, other.first),
+            last: self.last.max(other.last),
+            written: [earliest(self.written[0], other.written[0]), self.written[1].max(other.written[1])],
+            is_untimed: self.is_untimed || other.is_untimed,
+            is_sum: true,
+            ..Trail::default()
+        };
+    }
+
+    /// Within one agent, a route tells its own logs apart, unless their counts show otherwise.
+    fn is_doubtful_beside(&self, other: &Trail) -> bool {
+        self.may_be(other) && (self.route != other.route || self.is_job() || self.counts_agree(other))
+    }
+
     /// Whether the two may hold some of the same lines.
     pub(crate) fn may_be(&self, other: &Trail) -> bool {
-        let ends_before = |one: &Trail, other: &Trail| one.last.plus(MARGIN) < other.first;
+        let jobs = [self, other].iter().filter(|trail| trail.is_job()).count();
+        let span = |trail: &Trail| match jobs {
+            0 => (trail.first, trail.last),
+            _ => (trail.first.min(trail.written[0]), trail.last.max(trail.written[1])),
+        };
+        let ends_before = |one: &Trail, other: &Trail| span(one).1.plus(MARGIN) < span(other).0;
         let is_timed = !self.is_untimed && !other.is_untimed;
-        let jobs = [self, other].iter().filter(|trail| trail.route == Route::Posted).count();
-        let are_different = jobs == 2
+        let are_different = self.streams & other.streams == 0
+            || jobs != 1 && (self.is_sum || other.is_sum)
+            || jobs == 2 && self.has_tallies == other.has_tallies
             || jobs == 0 && self.counts.iter().zip(other.counts).all(|(ours, theirs)| ours & theirs == 0)
             || self.container.zip(other.container).is_some_and(|(one, other)| one != other)
-            || self.streams & other.streams == 0
             || is_timed && (ends_before(self, other) || ends_before(other, self))
             || self.is_unlike(other)
             || self.counts_differ(other);
@@ -207,10 +250,21 @@ impl Trail {
 
     /// A copy with a gap differs in a few periods, and two workers agree in a few by chance.
     fn counts_differ(&self, other: &Trail) -> bool {
-        if !(self.has_digests() && other.has_digests()) {
-            return false;
-        }
+        let (equal, different) = self.compare_periods(other);
+        different > 1 + 3 * equal
+    }
+
+    fn counts_agree(&self, other: &Trail) -> bool {
+        let (equal, different) = self.compare_periods(other);
+        equal > 2 + 3 * different
+    }
+
+    /// In how many of the periods that both cover their counts are equal, and in how many they differ.
+    fn compare_periods(&self, other: &Trail) -> (usize, usize) {
         let (first, last) = (self.first.max(other.first).plus(MARGIN), self.last.min(other.last).minus(MARGIN));
+        if first >= last || !self.has_digests() || !other.has_digests() {
+            return (0, 0);
+        }
         let (mut equal, mut different) = (0, 0);
         for ((ours, theirs), scale) in self.digests.iter().zip(&other.digests).zip(SCALES) {
             let remembered_from = |periods: &[(i64, u32)]| periods.iter().rev().nth(PERIODS_KEPT - 1).map(|it| it.0);
@@ -223,7 +277,7 @@ impl Trail {
             equal += gaps.values().filter(|gap| **gap == 0).count();
             different += gaps.values().filter(|gap| **gap != 0).count();
         }
-        different > 1 + 3 * equal
+        (equal, different)
     }
 }
 

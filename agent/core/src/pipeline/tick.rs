@@ -44,7 +44,7 @@ impl Pipeline {
         }
         self.dataflows.iter_mut().for_each(|dataflows| dataflows.tick(now));
         self.remember_lag();
-        self.ledger.trails.remember_differences();
+        self.ledger.trails.remember_verdicts();
         self.assessments.note_arrivals(&mut self.arrivals, now);
         let mut transitions = std::mem::take(&mut self.transitions);
         let case = self.case();

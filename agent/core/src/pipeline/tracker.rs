@@ -228,7 +228,7 @@ impl Tracker {
             outbox: &mut self.outbox,
         };
         if arrival.is_some() {
-            let reader = Reader { route: feed.route, input, workload: naming.workload.as_deref() };
+            let reader = Reader { route: feed.route, input, written: fallback, workload: naming.workload.as_deref() };
             current.pipeline.ledger.trails.follow(event, place.time, &reader);
         }
         current.pipeline.apply(event, &mut context);

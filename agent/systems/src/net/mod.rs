@@ -59,5 +59,11 @@ pub fn cause(error: reqwest::Error) -> String {
 /// The cause of a failed call to an agent. `ca_setting` is where a CA can be named.
 pub fn cause_with_advice(error: reqwest::Error, ca_setting: &str) -> String {
     let cause = cause(error);
-    if cause.contains("UnknownIssuer") { format!("{cause} (name its CA's file in {ca_setting})") } else { cause }
+    if cause.contains("UnknownIssuer") {
+        format!("{cause} (name its CA's file in {ca_setting})")
+    } else if cause.contains("CaUsedAsEndEntity") {
+        "its certificate is marked as a CA's; give the agent one with `basicConstraints=CA:FALSE`".to_owned()
+    } else {
+        cause
+    }
 }
