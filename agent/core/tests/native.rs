@@ -1,4 +1,4 @@
-use lagline_core::{Post, Settings};
+use lagline_core::{Clock, Input, Limits, Post, Settings, Tracker};
 
 use crate::support::*;
 
@@ -79,4 +79,13 @@ fn a_near_miss_is_named_in_a_log_and_in_a_post() {
             assert_eq!((said, view.records.exact), (fix, Some(exact)), "{event}");
         }
     }
+}
+
+#[test]
+fn a_line_that_is_too_long_to_read_may_have_held_a_count() {
+    let limits = Limits { line_bytes: 100, ..Limits::default() };
+    let mut tracker = Tracker::new(Settings { limits, ..Settings::default() });
+    let log = events(&format!("1 written stream=a row={}; 2 written stream=a", "x".repeat(100)));
+    tracker.read(&mut source(1), Input::Bytes(log.as_bytes()), Clock::Replay);
+    assert_eq!(ledger(&tracker.views()[0]), "a 1/1..?");
 }

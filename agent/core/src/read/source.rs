@@ -182,7 +182,8 @@ impl LineLog {
                 let refused = matches!(problem, Problem::ForeignNamespace | Problem::TooManyPipelines);
                 *(if refused { &mut self.counts.refused } else { &mut self.counts.malformed }) += 1;
                 self.malformed |= !refused;
-                self.count_lost |= problem == Problem::CountLost;
+                self.count_lost |=
+                    matches!(problem, Problem::CountLost | Problem::TooLong { .. } | Problem::SummaryTooLong);
                 if self.problems.len() < MAX_PROBLEMS {
                     self.problems.push((offset, problem));
                 }

@@ -12,6 +12,7 @@ pub enum Problem {
     TooLong {
         limit: usize,
     },
+    SummaryTooLong,
     Missing(&'static str),
     Invalid {
         field: &'static str,
@@ -33,6 +34,7 @@ impl fmt::Display for Problem {
             Problem::WideText => f.write_str("UTF-16 without a byte order mark, or UTF-32; save it as UTF-8"),
             Problem::CountLost => f.write_str("a line that held committed counts is cut short"),
             Problem::TooLong { limit } => write!(f, "longer than the limit of {limit} bytes (limits.line_bytes)"),
+            Problem::SummaryTooLong => f.write_str("the sync summary is larger than the limit of 16 MiB"),
             Problem::Missing(field) => write!(f, "`{field}` is missing"),
             Problem::Invalid { field, expected } => write!(f, "`{field}` must be {expected}"),
             Problem::NotOneOf { field, words } => write!(f, "`{field}` must be one of {}", words.join(", ")),

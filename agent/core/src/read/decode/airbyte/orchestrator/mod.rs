@@ -314,7 +314,7 @@ impl Orchestrator {
         }
         match self.block.take() {
             Some(Block::Summary(text, _)) if text.len() + line.len() > MAX_SUMMARY_BYTES => {
-                return Err(Problem::Other("the sync summary is larger than the limit of 16 MiB"));
+                return Err(Problem::SummaryTooLong);
             }
             Some(Block::Summary(mut text, time)) => {
                 text.push_str(line.trim());
