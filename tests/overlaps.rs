@@ -61,7 +61,8 @@ struct CutLog {
 impl CutLog {
     fn new(seed: u64, may_reverse: bool) -> CutLog {
         let mut random = fastrand::Rng::with_seed(seed);
-        let [has_times, may_overlap, is_coarse] = [seed % 3 > 0, seed / 3 % 3 > 0, random.u8(..4) == 0];
+        let [has_times, may_overlap, is_coarse] =
+            [!seed.is_multiple_of(3), !(seed / 3).is_multiple_of(3), random.u8(..4) == 0];
         let text = [native, own][random.usize(..2)];
         let (most, pace) =
             ([1, 3, 1000][random.usize(..3)], if is_coarse { 1000 } else { [1, 250][random.usize(..2)] });
