@@ -188,6 +188,6 @@ fn a_followed_copy_is_inexact_and_two_workers_are_so_only_while_they_look_alike(
     };
     add("one.log", timed(0..100, native), (100, true));
     add("two.log", timed(10..12, native), (102, false));
-    add("two.log", timed(13..100, native), (189, true));
-    add("copy.log", timed(11..15, native), (193, false));
+    add("two.log", timed(13..100, |_| native(2)), (276, true));
+    add("copy.log", timed(11..15, native), (280, false));
 }
