@@ -70,6 +70,7 @@ use_tools() {
   export LAGLINE_TEST_POSTGRES_BIN LAGLINE_TEST_POSTGRES_18_BIN=$postgres_18/bin
   export LAGLINE_TEST_WEED=$tools/seaweedfs/bin/weed LAGLINE_TEST_BYTEWAX_PYTHON=$tools/bytewax/bin/python
   export LAGLINE_TEST_MONGOD=$tools/mongodb/bin/mongod LAGLINE_TEST_NODE_MODULES=$tools/page/node_modules
+  export LAGLINE_TEST_MYSQLD=$tools/mysql/bin/mysqld LAGLINE_TEST_MARIADBD=/usr/sbin/mariadbd
   export LAGLINE_TEST_CLIENTS_PYTHON=$tools/clients/bin/python
   export LAGLINE_TEST_SOURCE_FAKER=$tools/source-faker/bin/source-faker
   export LAGLINE_TEST_VICTORIA_METRICS=$tools/victoria-metrics/victoria-metrics
