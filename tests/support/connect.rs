@@ -1,8 +1,8 @@
-//! A real Kafka Connect worker, with Debezium's Postgres connector, the file sink, Jolokia and the JMX exporter.
+//! A real Kafka Connect worker, with Debezium's connectors, the file sink, Jolokia and the JMX exporter.
 
 use std::fs::File;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::broker::Broker;
 use super::postgres::Postgres;
@@ -14,6 +14,7 @@ pub struct ConnectWorker {
     pub url: String,
     pub jolokia: String,
     pub exporter: String,
+    brokers: String,
     command: Command,
 }
 
@@ -28,7 +29,7 @@ impl ConnectWorker {
         let mut process = Process::start(&mut command);
         await_start(&mut process, &folder.join("output.log"), "Kafka Connect started");
         let (jolokia, exporter) = (format!("{jolokia}/jolokia"), format!("{exporter}/metrics"));
-        let worker = ConnectWorker { process, url, jolokia, exporter, command };
+        let worker = ConnectWorker { process, url, jolokia, exporter, brokers: broker.address.clone(), command };
         worker.await_health();
         worker
     }
@@ -60,6 +61,41 @@ impl ConnectWorker {
             "topic.prefix": name,
             "table.include.list": "public.orders",
             "publication.autocreate.mode": "filtered",
+        });
+        self.call(&format!("PUT {name}/config {config}"));
+    }
+
+    /// The database, the connector and the topics' prefix all have this name. `port` may be that of a link.
+    pub fn capture_mysql_orders(&self, port: u16, name: &str) {
+        self.call(&format!("PUT {name}/config {}", self.mysql_config(port, name)));
+    }
+
+    pub fn mysql_config(&self, port: u16, name: &str) -> Value {
+        // The server drops a reader when another comes with the same id.
+        let server_id = name.bytes().fold(0, |id, byte| (id * 31 + u32::from(byte)) % 1_000_000) + 100_000;
+        json!({
+            "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+            "database.hostname": "127.0.0.1",
+            "database.port": port,
+            "database.user": "root",
+            "database.password": "",
+            "database.server.id": server_id,
+            "database.connectionTimeZone": "UTC",
+            "topic.prefix": name,
+            "database.include.list": name,
+            "table.include.list": format!("{name}.orders"),
+            "schema.history.internal.kafka.bootstrap.servers": self.brokers,
+            "schema.history.internal.kafka.topic": format!("history-{name}"),
+        })
+    }
+
+    /// The database, the connector and the topics' prefix all have this name.
+    pub fn capture_mongo_orders(&self, uri: &str, name: &str) {
+        let config = json!({
+            "connector.class": "io.debezium.connector.mongodb.MongoDbConnector",
+            "mongodb.connection.string": uri,
+            "topic.prefix": name,
+            "collection.include.list": format!("{name}.orders"),
         });
         self.call(&format!("PUT {name}/config {config}"));
     }
