@@ -7,7 +7,7 @@ fn the_most_telling_exception_is_the_cause() {
     for case in include_str!("fixtures/connect/traces.txt").split("== ").skip(1) {
         let (expected, trace) = case.split_once('\n').unwrap();
         for trace in [trace.to_owned(), trace.replace('\n', "\r\n")] {
-            let cause = connect_cause(&trace, false);
+            let cause = connect_cause(&trace, false, false);
             let side = cause.side.map_or("-".to_owned(), |side| side.to_string());
             assert_eq!(format!("{side} {} {}", cause.class, cause.code.unwrap()), expected, "{trace}");
             assert_eq!(cause.text, None);
@@ -18,5 +18,5 @@ fn the_most_telling_exception_is_the_cause() {
 #[test]
 fn the_text_is_that_exceptions_own_line() {
     let trace = "java.lang.RuntimeException: outer\n\tat a.B.c(B.java:1)\nCaused by: java.sql.SQLException: inner\n";
-    assert_eq!(connect_cause(trace, true).text.unwrap(), "java.sql.SQLException: inner");
+    assert_eq!(connect_cause(trace, false, true).text.unwrap(), "java.sql.SQLException: inner");
 }

@@ -95,12 +95,13 @@ impl WatchedConnector {
     /// A trace can quote rows and passwords, so it goes no further.
     fn take_failure(&mut self, keeps_text: bool) {
         self.failure = None;
+        let is_sink = self.sample.is_sink();
         let Some(status) = &mut self.sample.status else { return };
         for unit in status.tasks.iter_mut().chain([&mut status.connector]) {
             let trace = unit.trace.take();
             if unit.state == UnitState::Failed && self.failure.is_none() {
                 let unexplained = || Cause::found(Some(Side::Process), ErrorClass::Crashed, "task_failed");
-                self.failure = Some(trace.map_or_else(unexplained, |trace| connect_cause(&trace, keeps_text)));
+                self.failure = Some(trace.map_or_else(unexplained, |trace| connect_cause(&trace, is_sink, keeps_text)));
             }
         }
         self.failed_since = self.failure.as_ref().map(|_| self.failed_since.unwrap_or(self.polled_at));

@@ -184,9 +184,9 @@ impl JavaTrace {
 
 /// The cause in the `trace` of a failed task or connector. Its code is `task_failed` if that names no exception.
 ///
-/// Kafka is the storage, and a database is the source. If the frames show a sink, its database is storage too.
-pub fn connect_cause(trace: &str, keeps_text: bool) -> Cause {
-    let mut read = JavaTrace::default();
+/// Kafka is the storage, and a database is the source. A sink's database is storage too.
+pub fn connect_cause(trace: &str, is_of_sink: bool, keeps_text: bool) -> Cause {
+    let mut read = JavaTrace::of_task(is_of_sink);
     let mut telling = None;
     for line in trace.trim_start().lines() {
         if read.read(line.as_bytes()) {
