@@ -5,7 +5,8 @@ use tokio::runtime::Runtime;
 
 use super::*;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Flavor {
     MySql,
     MariaDb,
@@ -34,7 +35,8 @@ impl MySql {
             let mut command = Command::new(program);
             command.arg("--no-defaults").arg(format!("--datadir={}/data", folder.path().display()));
             command.args(rustix::process::geteuid().is_root().then_some("--user=root"));
-            command.args(["--innodb-buffer-pool-size=16M", "--innodb-log-file-size=8M", "--loose-skip-innodb-doublewrite"]);
+            let redo_log = if flavor == Flavor::MySql { "redo-log-capacity=32M" } else { "log-file-size=8M" };
+            command.args(["--innodb-buffer-pool-size=32M", "--innodb-doublewrite=OFF", &format!("--innodb-{redo_log}")]);
             command
         };
         let mut command = with_data(&server);
