@@ -204,3 +204,29 @@ fn only_a_reply_that_was_seen_to_change_proves_life() {
         assert_eq!((status.basis.consumer, status.reason.contains("unverified")), (is_proven, !is_proven));
     }
 }
+
+#[test]
+fn a_crash_loop_has_one_cause_wherever_a_poll_falls_in_it() {
+    let loops: [History; 3] = [
+        crashing,
+        // No poll comes late enough in a connection to see its first reply.
+        |t| Some((load(t), if t % 60 < 25 { unseen(5) } else { away(5) })),
+        |t| {
+            Some((
+                load(t),
+                if t % 50 < 5 {
+                    crashing(t - t % 10)?.1
+                } else if t % 50 > 30 {
+                    unseen(5)
+                } else {
+                    away(5)
+                },
+            ))
+        },
+    ];
+    for history in loops {
+        for (second, poll) in watch(400, 5, history).iter().filter(|(second, _)| *second >= 40) {
+            assert!(summary(poll).starts_with("stalled") && summary(poll).contains("consumer_absent"), "at {second}s");
+        }
+    }
+}

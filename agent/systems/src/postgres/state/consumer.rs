@@ -17,6 +17,8 @@ pub struct Consumer {
     /// A second reply has been seen on this connection. The first may be of any age.
     has_replied_again: bool,
     reconnected_at: Time,
+    /// It has left, and since then has neither confirmed anything nor kept one connection for long.
+    is_unsettled: bool,
     /// How long it had not replied at the last poll that found it connected.
     last_silence: Duration,
     /// The furthest position that a lasting connection has received.
@@ -33,6 +35,7 @@ impl Consumer {
         if found.has_snapshot_reader && !self.has_streamed {
             self.snapshot_at = now;
         }
+        self.is_unsettled = !found.active || self.is_unsettled && !has_confirmed;
         let Some(reply) = found.reply else { return false };
         let before = self.last_reply.replace(reply);
         if before != Some(reply) {
@@ -47,6 +50,7 @@ impl Consumer {
         if self.has_just_reconnected(now) {
             return false;
         }
+        self.is_unsettled &= !self.has_replied_again;
         self.received = self.received.max(reply.received);
         before.is_some_and(|before| before.received != reply.received)
     }
@@ -70,6 +74,11 @@ impl Consumer {
 
     pub fn is_replying(&self, found: &SlotSample, now: Time) -> bool {
         self.has_replied_again && self.silence(found, now).is_some()
+    }
+
+    /// A poll can find a connection before it has sent its first reply, or with its replies hidden.
+    pub fn keeps_leaving(&self, found: &SlotSample, now: Time) -> bool {
+        self.has_just_reconnected(now) || found.active && self.is_unsettled
     }
 
     pub fn has_just_reconnected(&self, now: Time) -> bool {

@@ -185,7 +185,7 @@ impl Slot {
             let (gap, waited) = (bytes(self.confirmed.backlog()), duration(self.confirmed.wait()));
             let mut symptom = Symptom::new(format!("is {gap} behind, and has confirmed nothing for {waited}"));
             // One that keeps crashing is connected at some polls, and its cause should not change with that.
-            if self.consumer.has_just_reconnected(self.polled_at()) {
+            if self.consumer.keeps_leaving(&self.sample, self.polled_at()) {
                 symptom = self.for_absence(symptom);
             }
             Wait { usual: self.received.rhythm(), ..symptom.after(self.received.wait(), &STALL) }
