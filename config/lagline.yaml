@@ -32,6 +32,9 @@ inputs:
   # postgres:
   #   - dsn_file: /secrets/dsn
   #     slots: [{match: "powersync_*", pipeline: sync/orders}]
+  # mysql:
+  #   - uri_file: /secrets/mysql-source
+  #     replicas: [{pipeline: db/east, uri_file: /secrets/mysql-east}]
   # kafka:
   #   - {brokers: ["kafka:9092"], groups: [{match: connect-orders-sink, pipeline: cdc/orders}]}
   # connect:

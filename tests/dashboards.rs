@@ -11,6 +11,7 @@ use crate::support::airbyte::Airbyte;
 use crate::support::collector::Collector;
 use crate::support::kafka::Brokers;
 use crate::support::mongo::Mongo;
+use crate::support::mysql::{Flavor, MySql};
 use crate::support::postgres::Postgres;
 use crate::support::prometheus::Prometheus;
 use crate::support::recovery_store::create_store;
@@ -176,7 +177,7 @@ fn post(agent: &Agent, pipeline: &str, events: Value) {
 }
 
 #[test]
-#[ignore = "needs Prometheus, PostgreSQL and MongoDB"]
+#[ignore = "needs Prometheus, PostgreSQL, MariaDB and MongoDB"]
 fn every_query_returns_data() {
     let postgres = Postgres::start(&["wal_level=logical", "max_slot_wal_keep_size=1GB"]);
     postgres.sql("SELECT pg_create_logical_replication_slot('s1', 'pgoutput')");
@@ -206,13 +207,16 @@ fn every_query_returns_data() {
     let rules = json!([{"match": "*", "pipeline": "sync/cdc"}]);
     let connect = json!({"url": rest.url, "metrics": [beans.url], "connectors": rules});
     let kafka = json!({"brokers": [brokers.address()], "groups": rules});
+    let [source, replica] = [Flavor::MariaDb; 2].map(|flavor| MySql::start(flavor, &[]));
+    replica.follow(source.port);
+    let mysql = json!({"uri": source.uri("root"), "replicas": [{"pipeline": "sync/east", "uri": replica.uri("root")}]});
     let mut agent = Agent::prepare(&format!(
         "state_dir: state\nsnapshot_interval: 1s\notlp: {{endpoint: 'http://127.0.0.1:{}'}}\n\
          pipelines: {{sync/orders: {{lag_objective: 1m, success_every: 1h}}}}\n\
          inputs: {{postgres: [{{dsn: '{}', interval: 250ms, slots: [{{match: 's*', pipeline: sync/orders}}],\
          standbys: [{{match: '*', pipeline: sync/replica}}], subscriptions: [{{match: s2, pipeline: sync/replica}}]}}],\
          powersync: [{{pipeline: sync/polled, storage: {{uri: '{uri}'}}, source: {{uri: '{uri}'}}}}], airbyte: [{server}],\
-         connect: [{connect}], kafka: [{kafka}], hudi: [{{path: table, pipeline: sync/hudi}}],\
+         connect: [{connect}], kafka: [{kafka}], mysql: [{mysql}], hudi: [{{path: table, pipeline: sync/hudi}}],\
          bytewax: [{{path: db, pipeline: sync/bytewax, metrics: ['http://127.0.0.1:{flow_port}']}}]}}",
         collector.port,
         postgres.dsn()
@@ -278,6 +282,7 @@ fn every_query_returns_data() {
             let pipeline = if place.contains("Standby") || place.contains("Subscri") { "replica" } else { pipeline };
             let is_of_kafka = ["lagline_group_", "lagline_connector_", "_leg_"].iter().any(|name| query.contains(name));
             let pipeline = if is_of_kafka { "cdc" } else { pipeline };
+            let pipeline = if query.contains("lagline_mysql_") { "east" } else { pipeline };
             let found = prometheus.query(&expand(query, "sync", pipeline));
             for labels in found.iter().map(|series| &series["metric"]) {
                 assert!(words_after(legend, "{{").all(|label| labels.get(label).is_some()), "{place}: {labels}");

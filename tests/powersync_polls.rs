@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
 use crate::support::mongo::Mongo;
+use crate::support::mysql::{Flavor, MySql};
 use crate::support::postgres::Postgres;
 use crate::support::powersync::{PASSWORD, USER, documented, mongo_storage, rules};
 use crate::support::*;
@@ -420,6 +421,38 @@ fn a_postgres_source_is_joined_with_its_slot() {
     source.sql("SELECT pg_drop_replication_slot('powersync_1_5482')");
     expect(&agent, "p", "failed upper_bound source missing slot_missing");
     assert_eq!(agent.metric("slot_status", r#"state="missing""#), Some(1.0));
+}
+
+#[test]
+#[ignore = "needs MongoDB and MySQL"]
+fn a_mysql_source_gives_the_age_of_its_first_transaction_after_the_checkpoint() {
+    let (source, storage) = (MySql::start(Flavor::MySql, &[]), mongo_storage("shop"));
+    source.sql(documented("MySQL source").trim());
+    source.sql("CREATE DATABASE shop; CREATE TABLE shop.items (id int)");
+    let commit = |lsn: &str| storage.replace("powersync", "sync_rules", rules(1, "ACTIVE", Some(lsn)));
+    let head = || {
+        let executed: String = source.sql("SELECT @@gtid_executed")[0].get(0).unwrap();
+        let (server, last) = executed.split_once(":1-").unwrap();
+        format!("{last:0>16}|{server}:{last}|binlog.000001|4")
+    };
+    let checkpoint = head();
+    commit(&checkpoint);
+    let agent = watch(&[("p", &storage.uri(USER, "powersync"), &source.uri(USER.trim_end_matches('@')))]);
+    expect(&agent, "p", "idle interpolated 0");
+
+    // Its keepalives go on, which excuse nothing while the source is ahead.
+    let written = Instant::now();
+    expect_true_lag(&agent, "p", written, || drop(source.sql("INSERT INTO shop.items VALUES (1)")));
+    eventually("stalled interpolated".to_owned(), || {
+        commit(&checkpoint);
+        summary(&agent, "p")
+    });
+    commit(&head());
+    expect(&agent, "p", "idle interpolated 0");
+    assert_eq!(agent.pipeline("p")["findings"], json!([]));
+
+    commit("0000000000000001|5e5a8ee8-0075-11f2-b4a7-02fc00000001:1|binlog.000001|4");
+    expect(&agent, "p", "unknown unknown source config null");
 }
 
 #[test]

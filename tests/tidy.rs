@@ -98,6 +98,8 @@ fn a_polled_system_is_named_only_in_the_list_and_in_migrations() {
         // Postgres is also a protocol and a database, and some systems also have logs, so only their pollers count.
         let names = match system.as_str() {
             "postgres" => vec!["named(\"postgres".to_owned(), "postgres::postgres".to_owned(), "slotview".to_owned()],
+            // Any reader of a binlog may ask for its source's head.
+            "mysql" => vec!["named(\"mysql".to_owned(), "mysqlinput".to_owned(), "mysqldetail".to_owned()],
             "airbyte" | "connect" | "kafka" | "powersync" => {
                 vec![format!("crate::{system}::"), format!("{system}input")]
             }

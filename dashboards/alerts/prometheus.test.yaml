@@ -869,6 +869,8 @@ tests:
       - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
       - { series: 'lagline_connector_failed{instance="a", pipeline="orders", connector="source"}', values: 0x3 1x6 0x9 }
       - { series: 'lagline_connector_failed{instance="a", pipeline="orders", connector="sink"}', values: 0x3 1 0x15 }
+      - { series: 'lagline_mysql_replica_thread_status{instance="a", pipeline="east", replica="r", thread="applier", state="failed"}', values: 0x3 1x6 0x9 }
+      - { series: 'lagline_mysql_replica_thread_status{instance="a", pipeline="west", replica="r", thread="applier", state="stopped"}', values: 1x20 }
       - { series: 'lagline_pipeline_info{instance="a", pipeline="copy", system="postgres"}', values: 1x20 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="copy", status="failed"}', values: 0x3 1x5 0x9 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="copy", status="ok"}', values: 1x3 0x5 1x9 }
@@ -882,6 +884,7 @@ tests:
         exp_samples:
           - { labels: '{alertname="LaglineConnectorFailed", pipeline="orders", connector="source"}', value: 1 }
           - { labels: '{alertname="LaglineSubscriptionFailed", pipeline="copy"}', value: 1 }
+          - { labels: '{alertname="LaglineReplicaFailed", pipeline="east", replica="r"}', value: 1 }
       - expr: *firing
         eval_time: 6m
         exp_samples: []

@@ -18,14 +18,21 @@ pub fn checks(view: &PipelineView) -> Vec<&'static str> {
 /// For causes that a poller names itself, where the side and the class would send a person to the wrong place.
 #[rustfmt::skip]
 const BY_CODE: &[(&str, &str)] = &[
+    ("applier_blocked", "Find the transaction, the backup or the LOCK TABLES on the replica that holds the lock."),
+    ("applier_stopped", "Find out who stopped the replica's applier, and run START REPLICA."),
+    ("applier_stuck", "Look at what the applier's threads are doing in SHOW PROCESSLIST on the replica, and at its disk."),
     ("connector_paused", "Find out who paused the connector, and resume it."),
     ("connector_stopped", "Find out who stopped the connector, and resume it."),
     ("missing_privilege", "Give lagline's role the grant that the reason names."),
     ("no_acknowledgement", "Check the brokers, the topic's in-sync replicas and any quota on the producer."),
     ("no_commit", "Look for a write that never returns, at the destination or at the brokers. A thread dump of the consumer shows where it waits."),
+    ("not_a_replica", "Give the server its source again. If it has been promoted, make the former source read-only."),
     ("open_transaction", "Find the producer whose transaction hangs, with kafka-transactions.sh."),
+    ("receiver_stopped", "Find out who stopped the replica's receiver, and run START REPLICA."),
     ("records_lost", "Raise the topic's retention to stop further losses, and then copy the data afresh."),
     ("replay_stuck", "If pg_is_wal_replay_paused() is true on the standby, find out who paused replay, and resume it. Otherwise look for a query that holds replay up, and at recovery_min_apply_delay."),
+    ("replica_stopped", "Find out who stopped the replica, and run START REPLICA. A server that has restarted may have skip_replica_start."),
+    ("source_unlisted", "Add the server that the replica now follows to lagline's config."),
     ("subscription_disabled", "Find out who disabled the subscription, and enable it. Its slot keeps WAL until then."),
     ("task_gone", "Check that the worker can reach its brokers."),
 ];

@@ -40,6 +40,7 @@ pub const DEPLOY_FAILING: Metric = max("lagline_deploy_failing_seconds");
 pub const DEPLOY_STILL: Metric = max("lagline_deploy_still_seconds");
 pub const OPLOG_LOST: Metric = max("lagline_oplog_lost");
 pub const CONNECTOR_FAILED: Metric = max("lagline_connector_failed");
+pub const REPLICA_THREAD: Metric = max("lagline_mysql_replica_thread_status");
 pub const GROUP_HEADROOM: Metric = min("lagline_group_headroom_ratio");
 pub const GROUP_LAST_LOSS: Metric = max("lagline_group_last_loss_timestamp_seconds");
 pub const UNOBSERVED: Metric = max("lagline_pipeline_unobserved");

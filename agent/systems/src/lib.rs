@@ -11,6 +11,7 @@ mod connect;
 mod hudi;
 mod kafka;
 mod materialize;
+mod mysql;
 pub mod net;
 mod poller;
 pub mod polling;
@@ -51,6 +52,8 @@ pub struct PolledConfigs {
     airbyte: Vec<airbyte::AirbyteInput>,
     /// Servers whose slots, standbys and subscriptions are polled, one entry for each.
     postgres: Vec<postgres::PostgresInput>,
+    /// MySQL and MariaDB sources whose replicas are polled, one entry for each.
+    mysql: Vec<mysql::MySqlInput>,
     /// Kafka clusters whose consumer groups are polled, one entry for each.
     kafka: Vec<kafka::KafkaInput>,
     /// Kafka Connect clusters whose connectors are polled, one entry for each.
@@ -70,6 +73,7 @@ pub struct PolledStates {
     powersync: SystemStates<powersync::Instance>,
     airbyte: SystemStates<airbyte::Connection>,
     postgres: SystemStates<postgres::Slots>,
+    mysql: SystemStates<mysql::Replica>,
     kafka: SystemStates<kafka::Groups>,
     connect: SystemStates<connect::PipelineConnectors>,
     materialize: SystemStates<materialize::Subject>,
@@ -96,6 +100,8 @@ pub struct Details {
     connect: connect::ConnectDetail,
     #[serde(flatten)]
     kafka: kafka::KafkaDetail,
+    #[serde(flatten)]
+    mysql: mysql::MySqlDetail,
 }
 
 impl Details {
@@ -153,5 +159,11 @@ const SYSTEMS: &[&dyn AnySystem] = &[
         states: |all| &mut all.kafka,
         detail: |all| &all.kafka,
         detail_mut: |all| &mut all.kafka,
+    },
+    &Registration::<mysql::MySql> {
+        configs: |all| &all.mysql,
+        states: |all| &mut all.mysql,
+        detail: |all| &all.mysql,
+        detail_mut: |all| &mut all.mysql,
     },
 ];

@@ -83,6 +83,7 @@ central:
   # then take the syncs' names from the central agent, and leave the counting to it.
   airbyte: []
   # The config's sections of these names under `inputs`.
+  mysql: []
   kafka: []
   connect: []
   hudi: []

@@ -90,6 +90,20 @@ impl PollFailure {
         }
     }
 
+    /// Ends the spell, or adds to it, by the outcome of a poll. Returns what that found.
+    pub fn note<T>(spell: &mut Option<PollFailure>, outcome: Result<T, PollFailure>, now: Time) -> Option<T> {
+        match outcome {
+            Ok(found) => {
+                *spell = None;
+                Some(found)
+            }
+            Err(failure) => {
+                failure.join(spell, Some(now));
+                None
+            }
+        }
+    }
+
     /// The server is away, for others too as far as can be told. One that only refuses the poller is not.
     pub fn is_outage(&self) -> bool {
         self.cause.is_outage()

@@ -53,6 +53,8 @@ pub fn dashboard() -> Dashboard {
         .row(standbys())
         .fold(108, "Postgres subscriptions")
         .row(subscriptions())
+        .fold(119, "MySQL and MariaDB replicas")
+        .row(replicas())
         .fold(111, "Kafka consumer groups")
         .row(groups())
         .fold(115, "Kafka Connect and Debezium")
@@ -311,6 +313,20 @@ fn standbys() -> [Panel; 2] {
             .id(107)
             .series("{{standby}}", max("lagline_standby_lag_bytes").of(PICKED).by("standby"))
             .unit("bytes"),
+    ]
+}
+
+fn replicas() -> [Panel; 2] {
+    let parts = max("lagline_mysql_replica_lag_part_seconds").of(PICKED).by("replica, part");
+    [
+        chart("Replica lag by part", "How much of each replica's lag the link, its delay and its applier hold.")
+            .id(120)
+            .series("{{replica}} {{part}}", parts)
+            .unit("s"),
+        chart("Transactions behind", "The source's transactions that each replica has not applied, if it uses GTIDs.")
+            .id(121)
+            .series("{{replica}}", max("lagline_mysql_replica_lag_transactions").of(PICKED).by("replica"))
+            .unit("short"),
     ]
 }
 

@@ -12,6 +12,7 @@ pub fn all() -> Vec<Alert> {
         slot_lost(),
         slot_headroom_low(),
         subscription_failed(),
+        replica_failed(),
         oplog_lost(),
         oplog_headroom_low(),
         position_lost(),
@@ -163,6 +164,20 @@ fn subscription_failed() -> Alert {
         severity: "critical",
         summary: "A subscription was disabled by an error, or is missing.",
         description: "The subscription of <pipeline> will apply nothing until somebody acts.<cause>",
+    }
+}
+
+fn replica_failed() -> Alert {
+    let (failed, labels) = (REPLICA_THREAD.of(r#"state="failed""#), format!("{PIPELINE}, replica"));
+    Alert {
+        comment: "The wait lets a tool that manages the servers give the replica another source.",
+        name: "LaglineReplicaFailed",
+        expr: format!("{} == 1", failed.clone().last("2m").by(&labels)),
+        wait: Some("1m"),
+        hold: while_agent_is_away(REPLICA_THREAD, failed, &labels),
+        severity: "critical",
+        summary: "A MySQL or MariaDB replica has stopped with an error.",
+        description: "The replica {{ $labels.replica }} of <pipeline> will not catch up until somebody acts.<cause>",
     }
 }
 

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::mongo::MongoClient;
+use crate::mysql::MySqlUri;
 use crate::net::postgres::Dsn;
 use crate::util::scalar::{Interval, Parsed, Secret};
 
@@ -17,27 +18,23 @@ pub struct PowerSyncInput {
     /// The pipeline's name. Give it the name that PowerSync's log has, so that both describe one pipeline.
     pub pipeline: Parsed<PipelineId>,
     pub storage: DatabaseUri,
-    /// A MongoDB or Postgres source. Without it, the storage still shows whether PowerSync is at work, but no lag.
+    /// A MongoDB, Postgres or MySQL source. Without it, the storage still shows whether PowerSync is at work, but no lag.
     pub source: Option<DatabaseUri>,
     /// The time between polls.
-    #[serde(default = "five_seconds")]
+    #[serde(default = "Interval::five_seconds")]
     #[schemars(extend("shortest" = "100ms"))]
     pub interval: Parsed<Interval>,
     /// The longest that a poll may wait for each of the two databases, connecting included.
-    #[serde(default = "five_seconds")]
+    #[serde(default = "Interval::five_seconds")]
     #[schemars(extend("shortest" = "100ms"))]
     pub timeout: Parsed<Interval>,
-}
-
-fn five_seconds() -> Parsed<Interval> {
-    Interval::seconds(5)
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(extend("exactlyOne" = ["uri", "uri_file"]))]
 pub struct DatabaseUri {
-    /// A `mongodb://`, `mongodb+srv://` or `postgres://` URI that names the database.
+    /// A `mongodb://`, `mongodb+srv://` or `postgres://` URI that names the database, or for a source a `mysql://` one.
     pub uri: Option<Parsed<Secret>>,
     /// A file that holds the URI.
     #[schemars(extend("format" = "file"))]
@@ -47,6 +44,7 @@ pub struct DatabaseUri {
 pub enum Server {
     Mongo(Box<MongoClient>),
     Postgres(Box<Dsn>),
+    MySql(Box<MySqlUri>),
 }
 
 impl DatabaseUri {
@@ -55,7 +53,8 @@ impl DatabaseUri {
         Ok(match uri.expose().split_once("://") {
             Some(("mongodb" | "mongodb+srv", _)) => Server::Mongo(MongoClient::new(&uri, timeout.get())?.into()),
             Some(("postgres" | "postgresql", _)) => Server::Postgres(Dsn::parse(uri.expose())?.into()),
-            _ => anyhow::bail!("expected a URI that starts with mongodb://, mongodb+srv:// or postgres://"),
+            Some(("mysql", _)) => Server::MySql(MySqlUri::parse(uri.expose())?.into()),
+            _ => anyhow::bail!("expected a URI that starts with mongodb://, mongodb+srv://, postgres:// or mysql://"),
         })
     }
 }

@@ -16,7 +16,7 @@ pub enum Lsn {
     /// A cluster time: seconds in the upper half, and a count within that second in the lower.
     Mongo(u64),
     Postgres(u64),
-    /// Of a source that is not polled, so it only shows whether PowerSync moves.
+    /// The number of a MySQL transaction. Of any other source, it only shows whether PowerSync moves.
     Other(u64),
 }
 
@@ -49,6 +49,11 @@ impl Lsn {
             Some(stored.get_document("resumeToken").ok()?.get_str("_data").ok()?.get(18..)?.starts_with(EVENT))
         };
         is_event().unwrap_or(false)
+    }
+
+    /// The UUID of the server that a MySQL position is of.
+    pub fn mysql_server(text: &str) -> Option<&str> {
+        Some(text.split('|').nth(1)?.split_once(':')?.0)
     }
 
     /// When the source was there, by its own clock.
@@ -91,6 +96,8 @@ pub struct SyncRules {
     pub checkpoint: Option<Lsn>,
     /// The source has a change at exactly that checkpoint.
     pub is_at_change: bool,
+    /// The UUID of the MySQL server that the checkpoint is of.
+    pub server: Option<String>,
     /// Where PowerSync would resume. It can be ahead of the checkpoint, and is not committed.
     pub resume: Option<Lsn>,
     pub operations: Option<u64>,
@@ -137,6 +144,7 @@ pub struct StorageSample {
 pub enum SourceSample {
     Oplog(OplogSample),
     Wal(WalSample),
+    Binlog(BinlogSample),
 }
 
 impl SourceSample {
@@ -144,6 +152,7 @@ impl SourceSample {
         match self {
             SourceSample::Oplog(oplog) => oplog.clock_offset,
             SourceSample::Wal(wal) => wal.clock_offset,
+            SourceSample::Binlog(_) => None,
         }
     }
 }
@@ -188,6 +197,12 @@ pub struct WalSample {
     /// `None` while the rules have yet to create it.
     pub slot: Option<SlotView>,
     pub clock_offset: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct BinlogSample {
+    /// The number of the server's last transaction.
+    pub head: u64,
 }
 
 #[test]

@@ -81,6 +81,7 @@ fn at(now: u64, written: u64, reached: u64) -> Result<SyncRules, ErrorClass> {
         slot: None,
         checkpoint,
         is_at_change: false,
+        server: None,
         resume: checkpoint,
         operations: Some(reached),
         quiet,

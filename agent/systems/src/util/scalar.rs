@@ -121,6 +121,11 @@ impl Interval {
         Parsed(Interval(Duration::from_millis(millis)))
     }
 
+    /// What pollers take by default, for their interval and their timeout.
+    pub fn five_seconds() -> Parsed<Interval> {
+        Interval::seconds(5)
+    }
+
     pub fn get(&self) -> Duration {
         self.0
     }

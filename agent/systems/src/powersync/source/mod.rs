@@ -1,5 +1,6 @@
 //! Asks the source what it holds beyond PowerSync's checkpoint.
 
+mod binlog;
 mod changes;
 mod clock;
 mod oplog;
@@ -12,11 +13,13 @@ use self::oplog::OplogReader;
 use self::wal::WalReader;
 use super::config::Server;
 use super::sample::{SourceSample, StorageSample};
+use crate::mysql::HeadReader;
 use crate::polling::PollError;
 
 pub enum SourceReader {
     Oplog(Box<OplogReader>),
     Wal(Box<WalReader>),
+    Binlog(Box<HeadReader>),
 }
 
 impl SourceReader {
@@ -24,6 +27,7 @@ impl SourceReader {
         match server {
             Server::Mongo(client) => SourceReader::Oplog(OplogReader::new(*client).into()),
             Server::Postgres(dsn) => SourceReader::Wal(WalReader::new(*dsn).into()),
+            Server::MySql(uri) => SourceReader::Binlog(HeadReader::new(*uri).into()),
         }
     }
 
@@ -34,6 +38,7 @@ impl SourceReader {
                 SourceSample::Oplog(oplog.read(storage).await.map_err(super::mongo::explain)?)
             }
             SourceReader::Wal(wal) => SourceSample::Wal(wal.read(storage).await?),
+            SourceReader::Binlog(source) => SourceSample::Binlog(binlog::read(source, storage).await?),
         })
     }
 }

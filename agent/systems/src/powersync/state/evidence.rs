@@ -253,6 +253,7 @@ impl Instance {
                 SlotState::Missing => Some(("slot_missing", "its slot does not exist on the source")),
                 _ => None,
             },
+            SourceSample::Binlog(_) => None,
         }
     }
 
@@ -324,15 +325,18 @@ impl Instance {
         };
         const COST: &str = "writes to other collections look like changes that are owed. The lag is only an upper \
             bound, and proves a backlog only above 75 seconds";
-        if self.storage().is_some_and(|stored| stored.tables.is_none()) && self.has_source() {
+        // With MySQL, it makes no difference which tables are watched.
+        let counts_all = self.storage().is_some_and(|stored| stored.rules.server.is_some());
+        if self.storage().is_some_and(|stored| stored.tables.is_none()) && self.has_source() && !counts_all {
             let cost = if matches!(self.source(), Some(SourceSample::Wal(_))) { "all WAL counts as lag" } else { COST };
             lacks("source_tables", format!("The storage's list of watched tables cannot be read, so {cost}."));
         }
-        if let Some(source) = self.source().filter(|_| self.storage().is_some_and(|stored| stored.patterns.is_none())) {
-            let cost = match source {
-                SourceSample::Oplog(_) => "collection. While others are written to, the lag is only an upper bound",
-                SourceSample::Wal(_) => "table. All WAL counts as lag until the slot confirms it",
-            };
+        let cost = self.source().and_then(|source| match source {
+            SourceSample::Oplog(_) => Some("collection. While others are written to, the lag is only an upper bound"),
+            SourceSample::Wal(_) => Some("table. All WAL counts as lag until the slot confirms it"),
+            SourceSample::Binlog(_) => None,
+        });
+        if let Some(cost) = cost.filter(|_| self.storage().is_some_and(|stored| stored.patterns.is_none())) {
             lacks("content", format!("The text of the sync rules cannot be read, so a wildcard may match any {cost}."));
         }
         if let Some(SourceSample::Oplog(oplog)) = self.source() {

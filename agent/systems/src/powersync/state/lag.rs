@@ -13,6 +13,7 @@ impl Instance {
         let measured = |lag, reason| Reading { lag: Some(lag), quality: Quality::Measured, reason };
         match self.last.source.as_ref()? {
             SourceSample::Wal(wal) => wal.confirmed.filter(|_| !self.has_lost_slot()).and(self.wal.lag(self.last.at)),
+            SourceSample::Binlog(_) => self.binlog.lag(self.last.at),
             SourceSample::Oplog(oplog) => Some(match oplog.owed? {
                 Owed::Nothing => measured(Duration::ZERO, "the source has no watched change after the checkpoint"),
                 Owed::For(age) => measured(age, "the age of the first watched change after the checkpoint"),

@@ -1,5 +1,6 @@
 //! What is remembered of one PowerSync instance. Either of its two databases can be out of reach by itself.
 
+mod binlog;
 mod deploy;
 mod evidence;
 mod lag;
@@ -8,6 +9,7 @@ mod wal;
 use lagline_core::{Cause, PollFailure, Quality, Time, Trend, Update};
 use serde::{Deserialize, Serialize};
 
+use self::binlog::BinlogHistory;
 use self::deploy::Deploy;
 pub use self::evidence::THRESHOLDS;
 use self::wal::WalHistory;
@@ -32,6 +34,7 @@ pub struct Instance {
     /// All that was written before this moment is known to be in a checkpoint.
     clear_before: Time,
     wal: WalHistory,
+    binlog: BinlogHistory,
     trend: Trend,
     deploy: Option<Deploy>,
     #[serde(skip)]
@@ -64,7 +67,7 @@ impl Instance {
         let checkpoint = self.last.storage.as_ref().and_then(|stored| stored.rules.checkpoint);
         self.last.input = input;
         self.last.at = now;
-        if let Some(mut stored) = note(&mut self.last.storage_failure, storage, now) {
+        if let Some(mut stored) = PollFailure::note(&mut self.last.storage_failure, storage, now) {
             // PowerSync keeps only its last error, and later ones are mostly consequences of the first.
             if let Some(latest) = &mut stored.rules.fatal_error {
                 let first = self.last.storage.as_ref().and_then(|before| before.rules.fatal_error.clone());
@@ -77,10 +80,12 @@ impl Instance {
             self.last.storage = Some(stored);
         }
         self.last.source_failure.take_if(|_| source.is_none());
-        self.last.source = source.and_then(|source| note(&mut self.last.source_failure, source, now));
+        self.last.source = source.and_then(|source| PollFailure::note(&mut self.last.source_failure, source, now));
         let Some(stored) = &self.last.storage else { return };
-        if let Some(SourceSample::Wal(wal)) = &self.last.source {
-            self.wal.observe(wal, stored.rules.checkpoint, now, saw_source);
+        match &self.last.source {
+            Some(SourceSample::Wal(wal)) => self.wal.observe(wal, stored.rules.checkpoint, now, saw_source),
+            Some(SourceSample::Binlog(it)) => self.binlog.observe(*it, stored.rules.checkpoint, now, saw_source),
+            Some(SourceSample::Oplog(_)) | None => {}
         }
         let has_committed = stored.rules.checkpoint != checkpoint;
         if let Some(lag) = self.seen_lag().filter(|it| it.quality != Quality::LowerBound).and_then(|it| it.lag) {
@@ -105,9 +110,11 @@ impl Instance {
             let is_watched = self.last.storage.is_some() && !update.moment.after_gap;
             self.moved_at = written_at.filter(|_| !is_watched).unwrap_or(now);
         }
-        // Other sources write nothing when they are idle, so a keepalive is all that PowerSync can show.
+        // Other sources write nothing when they are idle, so a keepalive is all that PowerSync can show. It is no progress
+        // while the source is known to be ahead.
         let before = self.last.storage.as_ref().filter(|_| !update.moment.after_gap);
-        if matches!(rules.resume, Some(Lsn::Other(_))) && before.is_some_and(|it| it.rules.written != rules.written) {
+        let is_unwitnessed = matches!(rules.resume, Some(Lsn::Other(_))) && !self.is_behind_binlog();
+        if is_unwitnessed && before.is_some_and(|it| it.rules.written != rules.written) {
             self.moved_at = now;
         }
         // Each flush renews the keepalive, which an idle PowerSync does far less often.
@@ -133,6 +140,10 @@ impl Instance {
         }
     }
 
+    fn is_behind_binlog(&self) -> bool {
+        matches!(self.last.source, Some(SourceSample::Binlog(_))) && self.binlog.is_behind()
+    }
+
     /// What the last poll found in the storage, if it could read it.
     pub fn storage(&self) -> Option<&StorageSample> {
         self.last.storage.as_ref().filter(|_| self.last.storage_failure.is_none())
@@ -150,19 +161,5 @@ impl Instance {
     /// Once the storage has answered, a source that the config names is always asked.
     fn has_source(&self) -> bool {
         self.last.source.is_some() || self.last.source_failure.is_some()
-    }
-}
-
-/// Keeps the first failure of a spell, and counts the rest.
-fn note<T>(spell: &mut Option<PollFailure>, outcome: Result<T, PollFailure>, now: Time) -> Option<T> {
-    match outcome {
-        Ok(found) => {
-            *spell = None;
-            Some(found)
-        }
-        Err(failure) => {
-            failure.join(spell, Some(now));
-            None
-        }
     }
 }

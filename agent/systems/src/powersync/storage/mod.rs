@@ -27,6 +27,9 @@ impl StorageReader {
         Ok(match server {
             Server::Mongo(client) => StorageReader::Mongo(Box::new(MongoStorage::new(*client)?)),
             Server::Postgres(dsn) => StorageReader::Postgres(Box::new(PostgresStorage::new(*dsn))),
+            Server::MySql(_) => {
+                anyhow::bail!("PowerSync's storage is MongoDB or Postgres; MySQL can only be its source")
+            }
         })
     }
 
@@ -65,6 +68,7 @@ impl StoredRules {
             Ok(text.map(|text| Lsn::parse(&text).with_context(unknown)).transpose()?.filter(|lsn| !lsn.is_zero()))
         };
         let is_at_change = self.checkpoint_lsn.as_deref().is_some_and(Lsn::is_of_change);
+        let server = self.checkpoint_lsn.as_deref().and_then(Lsn::mysql_server).map(str::to_owned);
         let checkpoint = position(self.checkpoint_lsn)?;
         let error = self.fatal_error.as_deref().map(powersync_cause);
         Ok(SyncRules {
@@ -73,6 +77,7 @@ impl StoredRules {
             slot: self.slot_name,
             checkpoint,
             is_at_change,
+            server,
             resume: position(self.resume_lsn)?.max(checkpoint),
             operations: self.operations,
             quiet: self.quiet,

@@ -1,0 +1,79 @@
+//! MySQL and MariaDB: their replicas, and the head of a source, which gives any reader of its binlog a lag.
+
+mod binlog;
+mod channel;
+mod config;
+mod errors;
+mod gtid;
+mod head;
+mod poll;
+mod session;
+mod show;
+mod state;
+#[cfg(test)]
+mod tests;
+mod topology;
+mod uri;
+
+use std::time::Duration;
+
+use lagline_core::{Assessment, Expectations, Freshness, Opinion, PipelineId, Side, System, Threshold};
+
+pub use self::binlog::BinlogPosition;
+pub use self::config::MySqlInput;
+pub use self::gtid::GtidSet;
+pub use self::head::{Head, HeadReader};
+use self::poll::{ServerReader, read_topology};
+pub use self::show::MySqlDetail;
+pub use self::state::Replica;
+pub use self::uri::MySqlUri;
+use crate::polling::{Outlet, PolledSystem, Schedule};
+
+pub struct MySql {
+    /// The source, and then each replica.
+    servers: Vec<ServerReader>,
+    pipelines: Vec<PipelineId>,
+    /// For each of a poll's two rounds.
+    timeout: Duration,
+}
+
+impl PolledSystem for MySql {
+    const SYSTEM: System = System::named("mysql");
+    const SIDE: Side = Side::Source;
+    const THRESHOLDS: &[Threshold] = state::THRESHOLDS;
+    const EXPLAINS_FAILURES: bool = true;
+
+    type Config = MySqlInput;
+    type State = Replica;
+    type Detail = MySqlDetail;
+
+    fn open(input: &MySqlInput) -> anyhow::Result<(MySql, Schedule)> {
+        let (servers, timeout) = (input.servers()?, input.timeout.get());
+        let source = format!("mysql:{}", servers.first().map_or("", MySqlUri::address));
+        let poller = MySql {
+            servers: servers.into_iter().map(ServerReader::new).collect(),
+            pipelines: input.replicas.iter().map(|replica| replica.pipeline.0.clone()).collect(),
+            timeout,
+        };
+        Ok((poller, Schedule::of_server(source, input.interval.get(), timeout * 2, input.files())))
+    }
+
+    async fn poll(&mut self, out: &mut Outlet<'_, Replica>) -> anyhow::Result<()> {
+        let (topology, outcome) = read_topology(&mut self.servers, self.timeout).await;
+        let members = self.pipelines.iter().cloned().zip(1..).collect();
+        out.with_states(move |states| {
+            states.replace_all(members, |_, replica, member, update| {
+                let sighting = topology.sighting(member, replica.has_stand_in());
+                replica.observe(sighting, update.moment.now.unwrap_or_default(), !update.moment.after_gap);
+            });
+        })
+        .await?;
+        outcome
+    }
+
+    fn assess(replica: &Replica, at: Freshness, expected: &Expectations, detail: &mut MySqlDetail) -> Assessment {
+        let Freshness::Fresh(now) = at else { return Assessment::new(Opinion::stale()) };
+        detail.add(replica.view());
+        Assessment { bottleneck: replica.bottleneck(), ..Assessment::new(replica.opinion(now, expected)) }
+    }
+}
