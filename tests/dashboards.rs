@@ -207,9 +207,9 @@ fn every_query_returns_data() {
     let rules = json!([{"match": "*", "pipeline": "sync/cdc"}]);
     let connect = json!({"url": rest.url, "metrics": [beans.url], "connectors": rules});
     let kafka = json!({"brokers": [brokers.address()], "groups": rules});
-    let [source, replica] = [Flavor::MariaDb; 2].map(|flavor| MySql::start(flavor, &[]));
-    replica.follow(source.port);
-    let mysql = json!({"uri": source.uri("root"), "replicas": [{"pipeline": "sync/east", "uri": replica.uri("root")}]});
+    let [leader, replica] = [Flavor::MariaDb; 2].map(|flavor| MySql::start(flavor, &[]));
+    replica.follow(leader.port);
+    let mysql = json!({"uri": leader.uri("root"), "replicas": [{"pipeline": "sync/east", "uri": replica.uri("root")}]});
     let mut agent = Agent::prepare(&format!(
         "state_dir: state\nsnapshot_interval: 1s\notlp: {{endpoint: 'http://127.0.0.1:{}'}}\n\
          pipelines: {{sync/orders: {{lag_objective: 1m, success_every: 1h}}}}\n\
