@@ -2,7 +2,11 @@
 
 mod captures;
 mod connecting;
+mod old_versions;
 mod real;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
@@ -85,13 +89,23 @@ fn each_scene_is_judged_by_batches_and_by_time() {
     assert!(brokers.lock().requests.keys().eq(&harmless));
 }
 
+const VERSIONED: [i16; 6] = [METADATA, LIST_OFFSETS, FETCH, OFFSET_FETCH, FIND_COORDINATOR, LIST_GROUPS];
+/// The newest version of each of those that a server offers.
+const OLD_SERVERS: [[i16; 6]; 4] = [
+    // The oldest that lagline speaks.
+    [4, 2, 4, 2, 0, 0],
+    // Azure Event Hubs, at its oldest.
+    [5, 2, 6, 3, 1, 1],
+    [6, 3, 8, 3, 1, 2],
+    // Redpanda long stopped at Metadata 7 and ListOffsets 4.
+    [7, 4, 10, 4, 2, 3],
+];
+
 #[test]
 fn a_broker_is_asked_in_the_newest_versions_that_it_offers() {
-    let keys = [METADATA, LIST_OFFSETS, FETCH, OFFSET_FETCH, FIND_COORDINATOR, LIST_GROUPS];
-    // The oldest that lagline speaks come first. Redpanda long stopped at Metadata 7 and ListOffsets 4.
-    for newest in [[4, 2, 4, 2, 0, 0], [5, 3, 6, 3, 1, 1], [7, 4, 10, 4, 2, 3]] {
+    for newest in OLD_SERVERS {
         let brokers = Brokers::start(2);
-        brokers.lock().newest = keys.into_iter().zip(newest).collect();
+        brokers.lock().newest = VERSIONED.into_iter().zip(newest).collect();
         SCENES.iter().for_each(|(name, steps, ..)| brokers.run(name, steps));
         let rules = json!({"groups": [{"match": "unlisted"}, {"match": "*"}]});
         let agent = polling(&brokers.address(), rules, PATIENT);
@@ -129,6 +143,27 @@ fn a_fetch_is_made_only_for_an_offset_that_is_behind_and_new() {
         brokers.await_poll();
         assert_eq!(brokers.requests(FETCH), fetches, "{steps}");
     }
+}
+
+#[test]
+fn a_partition_in_remote_storage_costs_one_batch() {
+    const PARTITIONS: usize = 12;
+    const BATCH_BYTES: usize = 100_061;
+    let brokers = Brokers::start(1);
+    let fetched = Arc::new(AtomicUsize::new(0));
+    let counter = fetched.clone();
+    brokers.lock().is_tiered = true;
+    brokers.lock().tamper = Some(Box::new(move |key, _, reply| {
+        counter.fetch_add(if key == FETCH { reply.len() } else { 0 }, Ordering::Relaxed);
+    }));
+    for index in 0..PARTITIONS {
+        let writes = format!("write 1000 {}, ", index + 1).repeat(50);
+        brokers.run("g", &format!("partition {index}, {writes} at 0"));
+    }
+    let agent = polling(&brokers.address(), Value::Null, PATIENT);
+    expect(&agent, "g", "ok 12h reported +600000");
+    let fetched = fetched.load(Ordering::Relaxed);
+    assert!(fetched < (PARTITIONS + 1) * BATCH_BYTES, "{fetched}");
 }
 
 #[test]

@@ -55,6 +55,8 @@ pub struct Cluster {
     pub down: Vec<usize>,
     /// The newest version that it offers of a request, by key, where that is not 12.
     pub newest: BTreeMap<i16, i16>,
+    /// All records are in remote storage, from which it serves only the first partition of each fetch.
+    pub is_tiered: bool,
     pub tamper: Option<Tamper>,
     /// How many requests have come, by key.
     pub requests: BTreeMap<i16, usize>,
@@ -271,7 +273,8 @@ impl Cluster {
             let (_epoch, from) = ((version >= 9).then(|| request.get_i32()), request.get_i64());
             let (_start, limit) = ((version >= 5).then(|| request.get_i64()), request.get_i32() as usize);
             let error = if self.rights < Rights::Read { 29 } else { (!(log.start..=log.end).contains(&from)).into() };
-            let batches = if error == 0 { log.read(from, limit, is_first) } else { Vec::new() };
+            let is_served = error == 0 && (is_first || !self.is_tiered);
+            let batches = if is_served { log.read(from, limit, is_first) } else { Vec::new() };
             is_first &= batches.is_empty();
             out.i16(error).i64(log.end).i64(log.stable_end()).zeros_if(version >= 5, 8);
             out.array(log.aborted_from(from), |out, (producer, first)| out.i64(producer).i64(first));

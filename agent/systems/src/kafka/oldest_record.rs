@@ -114,12 +114,16 @@ impl OldestRecordFinder {
 
     async fn fetch(&mut self, client: &mut KafkaClient, mut ranges: BTreeMap<PartitionId, FetchRange>) -> Sightings {
         let mut sightings = Sightings::new();
-        while !ranges.is_empty() && !self.is_spent() {
+        let mut to_ask_alone = BTreeMap::new();
+        while ranges.len() + to_ask_alone.len() > 0 && !self.is_spent() {
             let mut room = BYTES_PER_REQUEST;
             let fits = |_: &PartitionId, range: &mut FetchRange| {
                 (range.max_bytes <= room).then(|| room -= range.max_bytes).is_some()
             };
-            let round: BTreeMap<PartitionId, FetchRange> = ranges.extract_if(.., fits).collect();
+            let mut round: BTreeMap<PartitionId, FetchRange> = ranges.extract_if(.., fits).collect();
+            if round.is_empty() {
+                round.extend(to_ask_alone.pop_first());
+            }
             for (id, answer) in client.ask_leaders(round.clone(), |ranges| Fetch { ranges }).await {
                 let (Some(&range), Ok(fetched)) = (round.get(&id), &answer) else {
                     if answer.is_err_and(|refusal| refusal.is(KafkaError::TOPIC_DENIED)) {
@@ -130,6 +134,11 @@ impl OldestRecordFinder {
                 self.bytes = self.bytes.saturating_sub(fetched.bytes);
                 match sighting_in(fetched, range) {
                     Ok(sighting) => drop(sightings.insert(id, sighting)),
+                    // Tiered storage serves one remote partition in each request, so a higher limit may not help. One
+                    // that is asked for alone gets its first batch, wherever that is and however large.
+                    Err(Some(_)) if fetched.bytes == 0 && round.len() > 1 && range.max_bytes > FIRST_LIMIT => {
+                        to_ask_alone.insert(id, range);
+                    }
                     Err(further) => ranges.extend(further.map(|further| (id, further))),
                 }
             }
