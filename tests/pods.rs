@@ -90,6 +90,13 @@ fn a_connect_worker_is_found_and_each_of_its_connectors_is_a_pipeline() {
     print("b", &[&killed, "java.lang.RuntimeException: x", "Caused by: org.postgresql.util.PSQLException: y"]);
     agent.await_metric("errors_total", r#"code="PSQLException""#, 1);
 
+    let mut server = worker("d", json!({}));
+    server["spec"]["containers"][0]["image"] = "quay.io/debezium/server:3.2".into();
+    server["metadata"]["labels"] = json!({"app": "outbox"});
+    print("d", &["2020-01-01 00:00:00,000 INFO  [io.deb.pip.ChangeEventSourceCoordinator] (main) Starting streaming"]);
+    tell("ADDED", &server);
+    eventually(true, || agent.metric("pipeline_status", &of("outbox")).is_some());
+
     tell("DELETED", &worker("a", json!({})));
     eventually(None, || agent.metric("pipeline_status", &of("users")));
     assert!(agent.metric("pipeline_status", &of("orders")).is_some());

@@ -66,7 +66,9 @@ fn a_real_broker_gives_the_same_lag_in_older_versions() {
     let [earlier, later] = [5, 2].map(|hours| now_ms() - hours * HOUR_MS);
     client.run(&format!("topic t 1; begin; write t 0 10 {earlier}; abort"));
     eventually("11".to_owned(), || client.run("end t 0"));
-    client.run(&format!("write t 0 20 {later}; set aborted t 0 0; set behind t 0 11; set done t 0 31"));
+    client.run(&format!("write t 0 20 {later}; set aborted t 0 0; set done t 0 31"));
+    // A search by time would find the marker, which the broker stamps.
+    client.run(&format!("topic plain 1; write plain 0 10 {earlier}; write plain 0 20 {later}; set behind plain 0 10"));
     for newest in OLD_SERVERS {
         *offered.lock().unwrap() = newest;
         let rules = json!([{"match": "unlisted"}, {"match": "*"}]);

@@ -44,7 +44,8 @@ fn outcome(log: &str) -> String {
 }
 
 fn until(log: &str, time: &str) -> String {
-    format!("{log}[2026-12-25 {time},000] INFO Something else (org.apache.kafka.clients.NetworkClient:1)\n")
+    let date = &log[log.find("2026-").unwrap()..][..10];
+    format!("{log}[{date} {time},000] INFO Something else (org.apache.kafka.clients.NetworkClient:1)\n")
 }
 
 #[test]
@@ -71,7 +72,83 @@ fn real_logs_give_their_counts_and_causes() {
     }
 }
 
-/// `{t}` is the time, `{c}` the connector, `{n}` the task, `{thread}` its thread, `{dbz}` Debezium's context.
+#[test]
+fn a_real_mysql_connector_is_followed_through_a_parallel_snapshot_an_outage_and_a_purge() {
+    let mut log = String::new();
+    for (more, time, expected) in [
+        (include_str!("fixtures/connect/mysql-snapshot.log"), "22:54:40", "ok 1109"),
+        (
+            include_str!("fixtures/connect/mysql-down.log"),
+            "22:56:10",
+            "stalled 1109 (source unreachable binlog_disconnected -)",
+        ),
+        // It ends in a clean stop, which logs errors.
+        (include_str!("fixtures/connect/mysql-back.log"), "22:57:30", "ok 1112"),
+        (
+            include_str!("fixtures/connect/mysql-purged.log"),
+            "23:30:00",
+            "stalled 1112 (source missing position_lost -)",
+        ),
+    ] {
+        log += more;
+        let tables = "shop.customers=100:complete shop.orders=1000:complete";
+        assert_eq!(outcome(&until(&log, time)), format!("stock {expected} {tables}"));
+    }
+}
+
+#[test]
+fn a_real_workers_failing_sinks_are_stalled_by_their_storage() {
+    assert_eq!(
+        outcome(&until(include_str!("fixtures/connect/sinks-failing.log"), "22:56:00")),
+        "retrying stalled - (storage unreachable ConnectException -), \
+         unborn stalled - (storage unreachable ConnectException -), \
+         uncommitted stalled - (storage timeout ConnectException -)"
+    );
+    let jdbc = until(include_str!("fixtures/connect/jdbc-sink-down.log"), "23:30:00");
+    assert_eq!(outcome(&jdbc), "lake stalled - (storage unreachable CJCommunicationsException -)");
+}
+
+#[test]
+fn each_json_layout_gives_the_same_counts_tables_and_causes() {
+    for log in [
+        include_str!("fixtures/connect/ecs.jsonl"),
+        include_str!("fixtures/connect/logstash.jsonl"),
+        include_str!("fixtures/connect/log4j.jsonl"),
+    ] {
+        const CAUSE: &str = "(storage unreachable ConnectException -)";
+        let expected = format!(
+            "retrying stalled - {CAUSE}, stock unknown 333 shop.customers=100:complete, unborn stalled - {CAUSE}"
+        );
+        assert_eq!(outcome(log), expected);
+        assert_eq!(views(log, usize::MAX)[2].errors.values().sum::<u64>(), 1);
+    }
+}
+
+#[test]
+fn debezium_server_is_one_pipeline_in_text_and_in_json() {
+    for log in [include_str!("fixtures/connect/server.log"), include_str!("fixtures/connect/server.jsonl")] {
+        let before =
+            |words: &str| log.split_inclusive('\n').take_while(|line| !line.contains(words)).collect::<String>();
+        for (log, expected) in [
+            (before("Received request"), "unknown -"),
+            (before("22:36:05"), "silent - (process killed shut_down -)"),
+            (before("Engine has failed"), "unknown -"),
+            (log.to_owned(), "stalled - (- unreachable ConnectException -)"),
+        ] {
+            assert_eq!(
+                outcome(&until(&log, "23:00:00")),
+                format!("connect-log {expected} shop.customers=100:complete")
+            );
+        }
+        assert_eq!(views(log, usize::MAX)[0].errors.values().sum::<u64>(), 1);
+    }
+    let alone =
+        "2026-12-31 22:00:00,000 ERROR [io.deb.pip.ErrorHandler] (main) Producer failure: java.sql.SQLException: x\n";
+    assert_eq!(outcome(&until(alone, "23:00:00")), format!("connect-log stalled - {SQL}"));
+}
+
+/// `{t}` is the time, `{c}` the connector, `{n}` the task, `{thread}` its thread, `{dbz}` Debezium's context. `INFO`
+/// stands for the level.
 const APACHE: &str = "[{t},000] INFO [{c}|task-{n}] {m} (org.apache.kafka.connect.runtime.Worker:1)";
 const CONFLUENT: &str = "[{t},000] INFO {m} (org.apache.kafka.connect.runtime.Worker)";
 const OLD_STRIMZI: &str = "{t},000 INFO [{c}|task-{n}] {m} (org.apache.kafka.connect.runtime.Worker) [{thread}]";
@@ -84,7 +161,7 @@ fn script(layout: &str, steps: &str) -> String {
         let mut words = step.split_whitespace().chain(std::iter::repeat(""));
         let [second, task, word, count] = [(); 4].map(|()| words.next().unwrap());
         let (connector, number) = task.rsplit_once('-').unwrap();
-        let id = format!("WorkerSourceTask{{id={task}}}");
+        let [id, sink] = ["Source", "Sink"].map(|kind| format!("Worker{kind}Task{{id={task}}}"));
         let coordinator = format!("debezium-postgresconnector-db-{connector}-change-event-source-coordinator");
         let (is_debezium, message) = match word {
             "make" => (false, format!("Instantiated task {task} with version 3 of type io.debezium.connector.Task")),
@@ -100,6 +177,23 @@ fn script(layout: &str, steps: &str) -> String {
             "stop" => (false, format!("Stopping task {task}")),
             "hang" => (false, format!("Graceful stop of task {task} failed.")),
             "delete" => (false, format!("[Worker clientId=w, groupId=g] Connector {connector} config removed")),
+            "put" => (false, format!("{sink} RetriableException from SinkTask:")),
+            "rewind" => (false, format!("{sink} Offset commit failed, rewinding to last committed offsets")),
+            "uncommitted" | "rebalance" => (false, format!("{sink} Commit of offsets threw an unexpected exception")),
+            "unclosed" => (false, format!("{id} Task threw an uncaught and unrecoverable exception during shutdown")),
+            "skip" => (false, format!("Error encountered in task {task}. Executing stage 'VALUE_CONVERTER'")),
+            "novel" => (false, format!("{id} Something that no release has said yet")),
+            "create" => (false, format!("Creating connector {connector} of type example.{count}Connector")),
+            "unborn" => (false, format!("WorkerConnector{{id={connector}}} Error while starting connector")),
+            "unfound" => (false, format!("Failed to start connector {connector}")),
+            "retire" => (false, format!("Stopping connector {connector}")),
+            "odd" => (true, "Something of Debezium's".to_owned()),
+            "binlog" => (true, "Connected to binlog at db:3306, starting at BinlogOffsetContext{}".to_owned()),
+            "cut" => (true, "Stopped reading binlog after 9 events, no new offset was recorded".to_owned()),
+            "misread" => (true, "Error during binlog processing. Last offset stored = null".to_owned()),
+            "chunk" => (true, format!("Exporting chunk {count}/2 from table 's.t' (1/1 tables)")),
+            "part" => (true, format!("\t Chunk {count}: Exported 10 records for table 's.t' after 00:00:10.458")),
+            "whole" => (true, format!("\t Finished chunk {count}/2 (100 records) for table 's.t'; duration '1'")),
             "wait" => (false, "Something else".to_owned()),
             "table" => (true, "Exporting data from table 's.t' (1 of 1 tables)".to_owned()),
             "rows" => (true, format!("\t Exported {count} of 900 records for table 's.t' after 00:00:10.458")),
@@ -108,16 +202,24 @@ fn script(layout: &str, steps: &str) -> String {
             _ => panic!("{step}"),
         };
         let time = Time::from_nanos((START as i64 + second.parse::<i64>().unwrap()) * 1_000_000_000).to_string();
-        let trace =
-            "java.lang.RuntimeException: x\n\tat a.B.c(B.java:1)\nCaused by: java.sql.SQLException: y\n{\"a\": \n";
+        let (level, trace) = match word {
+            "kill" | "retry" | "fail" | "put" | "unborn" => (
+                if word == "retry" { "WARN" } else { "ERROR" },
+                "java.lang.RuntimeException: x\n\tat a.B.c(B.java:1)\nCaused by: java.sql.SQLException: y\n{\"a\": \n",
+            ),
+            "rebalance" => ("ERROR", "org.apache.kafka.common.errors.RebalanceInProgressException: x\n"),
+            "flush" | "unstarted" | "hang" | "rewind" | "uncommitted" | "unclosed" | "skip" | "novel" | "unfound"
+            | "odd" | "misread" => ("ERROR", ""),
+            _ => ("INFO", ""),
+        };
         let (thread, context) = match is_debezium {
             true => (coordinator, format!("Postgres|db-{connector}|streaming")),
             false => (format!("task-thread-{task}"), "||".to_owned()),
         };
         let fields = [("{t}", &time[..19].replace('T', " ")[..]), ("{c}", connector), ("{n}", number)];
         let fields = fields.into_iter().chain([("{thread}", &thread[..]), ("{dbz}", &context), ("{m}", &message)]);
-        let line = fields.fold(layout.to_owned(), |line, (key, value)| line.replace(key, value));
-        format!("{line}\n{}", if matches!(word, "kill" | "retry" | "fail") { trace } else { "" })
+        let line = fields.fold(layout.replace("INFO", level), |line, (key, value)| line.replace(key, value));
+        format!("{line}\n{trace}")
     };
     steps.split(';').map(line).collect()
 }
@@ -194,6 +296,95 @@ fn trouble_lasts_as_long_as_the_log_shows_it() {
     ] {
         assert_eq!(outcome(&script(APACHE, steps)), expected, "{steps}");
     }
+}
+
+/// Checks each script's outcome and its number of errors.
+fn check_scripts(layout: &str, scripts: &[(&str, &str, u64)]) {
+    for (steps, expected, errors) in scripts {
+        let log = script(layout, steps);
+        let counted: u64 = views(&log, usize::MAX).iter().flat_map(|view| view.errors.values()).sum();
+        assert_eq!((outcome(&log).as_str(), counted), (*expected, *errors), "{steps}");
+    }
+}
+
+#[test]
+fn a_sink_that_keeps_failing_is_stalled() {
+    #[rustfmt::skip]
+    check_scripts(CONFLUENT, &[
+        ("0 a-0 put; 40 a-0 put; 80 a-0 put", "a stalled - (storage unknown SQLException -)", 3),
+        ("0 a-0 put; 40 a-0 put; 80 a-0 put; 200 a-0 wait", "a unknown -", 3),
+        ("0 a-0 rewind; 0 a-0 uncommitted; 65 a-0 rewind; 65 a-0 uncommitted", "a stalled - (storage unknown commit_failed -)", 2),
+        ("0 a-0 uncommitted; 65 a-0 uncommitted", "a stalled - (storage unknown commit_failed -)", 2),
+        ("0 a-0 rewind; 9000 a-0 wait", "a unknown -", 1),
+    ]);
+}
+
+#[test]
+fn a_connector_that_fails_is_stalled_until_it_is_made_again() {
+    #[rustfmt::skip]
+    check_scripts(CONFLUENT, &[
+        ("0 a-0 create Source; 1 a-0 unborn; 9000 a-0 wait", "a stalled - (source unknown SQLException -)", 1),
+        ("0 a-0 create Sink; 1 a-0 unborn; 9000 a-0 wait", "a stalled - (storage unknown SQLException -)", 1),
+        ("0 a-0 retire; 1 a-0 unfound; 9000 a-0 wait", "a stalled - (- unknown connector_failed -)", 1),
+        ("0 a-0 unborn; 1 a-0 start; 900 a-0 commit 1", "a stalled 1 (source unknown SQLException -)", 1),
+        ("0 a-0 unborn; 99 a-0 retire; 99 a-0 create Source; 9000 a-0 wait", "a unknown -", 1),
+        ("0 a-0 unborn; 99 a-0 delete; 9000 a-0 wait", "a unknown -", 1),
+        // A connector's restart leaves its tasks as they are.
+        ("0 a-0 kill; 9 a-0 retire; 9 a-0 create Source; 9000 a-0 wait", "a stalled - (source unknown SQLException -)", 1),
+    ]);
+}
+
+#[test]
+fn any_error_that_names_a_connector_counts_and_routine_ones_start_no_trouble() {
+    const LOGGED: &str = "a stalled - (- unknown logged_error -)";
+    #[rustfmt::skip]
+    check_scripts(APACHE, &[
+        ("0 a-0 novel; 40 a-0 odd; 80 a-0 odd", LOGGED, 3),
+        ("0 a-0 odd; 9000 a-0 wait", "a unknown -", 1),
+        ("0 a-0 odd; 40 a-0 commit 1; 80 a-0 odd; 100 a-0 commit 1", "a ok 2", 2),
+        ("0 a-0 kill; 1 a-0 odd; 9000 a-0 wait", "a stalled - (source unknown SQLException -)", 2),
+        ("0 a-0 rebalance; 40 a-0 rebalance; 80 a-0 rebalance", "a unknown -", 3),
+        ("0 a-0 skip; 40 a-0 skip; 80 a-0 skip", "a unknown -", 3),
+        ("0 a-0 unclosed; 9000 a-0 wait", "a unknown -", 1),
+        ("0 a-0 stop; 1 a-0 odd; 2 a-0 start; 70 a-0 stop; 71 a-0 rewind; 75 a-0 hang", "a unknown -", 2),
+        ("0 a-0 stop; 1 a-0 fail; 2 a-0 kill; 9000 a-0 wait", "a unknown -", 2),
+        // A stop excuses only its own task, and only until that starts again.
+        ("0 a-0 stop; 1 a-1 kill; 99 a-0 wait", "a stalled - (source unknown SQLException -)", 1),
+        ("0 a-0 stop; 1 a-0 make; 2 a-0 kill; 99 a-0 wait", "a stalled - (source unknown SQLException -)", 1),
+        ("0 a-0 stop; 1 a-0 unstarted; 99 a-0 wait", "a stalled - (- unknown task_failed -)", 1),
+    ]);
+    // The worker's own errors are not those of its only connector.
+    check_scripts(CONFLUENT, &[("0 a-0 boot; 0 a-0 make; 0 a-0 start; 1 a-0 odd; 70 a-0 odd", "a unknown -", 0)]);
+}
+
+#[test]
+fn a_binlog_that_is_lost_is_a_stall_until_it_is_back() {
+    const LOST: &str = "(source unreachable binlog_disconnected -)";
+    #[rustfmt::skip]
+    check_scripts(APACHE, &[
+        ("0 a-0 binlog; 10 a-0 cut; 9000 a-0 wait", &format!("a stalled - {LOST}"), 1),
+        // Those records were read before.
+        ("0 a-0 binlog; 10 a-0 cut; 60 a-0 commit 5; 9000 a-0 wait", &format!("a stalled 5 {LOST}"), 1),
+        ("0 a-0 cut; 300 a-0 binlog; 310 a-0 commit 5", "a ok 5", 1),
+        ("0 a-0 cut; 300 a-0 commit 5", "a ok 5", 1),
+        ("0 a-0 cut; 1 a-0 binlog; 9000 a-0 wait", "a unknown -", 1),
+        ("0 a-0 binlog; 10 a-0 stop; 10 a-0 cut; 9000 a-0 wait", "a unknown -", 0),
+        ("0 a-0 misread; 0 a-0 cut; 0 a-0 fail; 99 a-0 wait", "a stalled - (source unknown SQLException -)", 1),
+    ]);
+}
+
+#[test]
+fn the_chunks_of_a_table_are_added_up() {
+    #[rustfmt::skip]
+    check_scripts(APACHE, &[
+        ("0 a-0 chunk 2; 0 a-0 chunk 1; 10 a-0 part 1; 10 a-0 part 2", "a ok - s.t=20:reading", 0),
+        ("0 a-0 chunk 1; 0 a-0 chunk 2; 10 a-0 part 1; 10 a-0 part 2; 15 a-0 whole 2", "a ok - s.t=110:reading", 0),
+        ("0 a-0 chunk 1; 1 a-0 whole 1; 2 a-0 chunk 2; 3 a-0 whole 2", "a ok - s.t=200:complete", 0),
+        ("0 a-0 chunk 1; 10 a-0 part 1; 900 a-0 wait", "a silent - s.t=10:reading", 0),
+        ("0 a-0 chunk 1; 1 a-0 whole 1; 2 a-0 stop; 3 a-0 chunk 1; 13 a-0 part 1", "a ok - s.t=10:reading", 0),
+        // The first chunk's rows are not in the log.
+        ("0 a-0 chunk 2; 10 a-0 whole 2", "a unknown - s.t=-:reading", 0),
+    ]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The cause in a Java stack trace.
 
-use lagline_core::connect_cause;
+use lagline_core::{Side, connect_cause};
 
 #[test]
 fn the_most_telling_exception_is_the_cause() {
@@ -19,4 +19,17 @@ fn the_most_telling_exception_is_the_cause() {
 fn the_text_is_that_exceptions_own_line() {
     let trace = "java.lang.RuntimeException: outer\n\tat a.B.c(B.java:1)\nCaused by: java.sql.SQLException: inner\n";
     assert_eq!(connect_cause(trace, false, true).text.unwrap(), "java.sql.SQLException: inner");
+}
+
+#[test]
+fn whatever_a_sink_cannot_reach_is_its_storage() {
+    for (trace, of_source) in [
+        ("java.sql.SQLException: Connection refused", Some(Side::Source)),
+        ("java.net.ConnectException: Connection refused", None),
+    ] {
+        assert_eq!(
+            [false, true].map(|is_sink| connect_cause(trace, is_sink, false).side),
+            [of_source, Some(Side::Storage)]
+        );
+    }
 }

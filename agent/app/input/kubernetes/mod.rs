@@ -148,6 +148,8 @@ impl Pods {
                 let naming = Naming {
                     format: read.format,
                     pipeline: read.sole_pipeline().cloned(),
+                    // Debezium Server's log names no connector.
+                    default_pipeline: read.is_named_by_log.then(|| read.pipeline.to_string()),
                     namespace: Some(namespace.clone()),
                     workload: Some(Arc::new(workload)),
                     ..Naming::default()

@@ -51,7 +51,7 @@ impl PodLogs {
 }
 
 /// Parts of the names of images that run a Kafka Connect worker.
-const CONNECT_IMAGES: [&str; 3] = ["debezium/connect", "cp-kafka-connect", "cp-server-connect"];
+const CONNECT_IMAGES: [&str; 4] = ["debezium/connect", "debezium/server", "cp-kafka-connect", "cp-server-connect"];
 
 /// What the agent that polls Airbyte has said of a pod's connection.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -266,7 +266,8 @@ mod tests {
             (json!({}), "w", "quay.io/debezium/connect:3.2", "w by its log"),
             (json!({}), "w", "confluentinc/cp-kafka-connect:8.0.0", "w by its log"),
             (json!({}), "w", "confluentinc/cp-server-connect:8.0.0", "w by its log"),
-            (json!({}), "w", "quay.io/debezium/server:3.2", "skipped"),
+            (json!({}), "w", "quay.io/debezium/server:3.2", "w by its log"),
+            (json!({}), "w", "quay.io/debezium/operator:3.2", "skipped"),
             (strimzi.clone(), "cdc-connect", "registry/own", "cdc-connect by its log"),
             (strimzi, "cdc-connect-build", "kaniko", "skipped"),
             (json!({"annotations": {"lagline/format": "connect"}}), "w", "own", "w+proxy by its log"),

@@ -44,7 +44,7 @@ pub enum Format {
     Timely,
     /// What an Airbyte destination or a Singer target prints.
     Destination,
-    /// A Kafka Connect worker's log.
+    /// The log of a Kafka Connect worker, or of Debezium Server.
     Connect,
 }
 
@@ -67,7 +67,7 @@ pub(crate) const OTHER_SIGNS: &[&str] = &[
     "powersync_", "PowerSync", "PSYNC_", "Replication error",
     "\"RECORD", "\"STATE", "\"TRACE", "logSource", "Stream status", "state flush thread", "Failing job",
     "METRIC", "eltano", "cmd_type", "Running job with", "elapsed_ns",
-    "Task{", "|task-", "|worker]", "Instantiated task", "Kafka Connect",
+    "Task{", "|task-", "|worker]", "Instantiated task", "Kafka Connect", "WorkerConnector{", "io.deb",
 ];
 
 /// A bare message with the fields that a log viewer has set apart. Only PowerSync's have any, and they follow it.
@@ -121,7 +121,7 @@ impl Decoder {
             if frame::split_labels(text).is_some() {
                 return Ok(false);
             }
-            // A worker prints no JSON of its own, but an exception's message can quote some.
+            // In a worker's log of text, an exception's message can quote some JSON.
             let expects_json = self.speaks_json || !matches!(format, Format::Auto | Format::Connect);
             let ours = (expects_json || native::mentioned(text)) && text.len() > 1;
             self.timely.note_loss(text);
@@ -129,7 +129,10 @@ impl Decoder {
             let damage = native::damage(text).or_else(|| powersync::damage(text));
             return damage.or(ours.then_some(Problem::NotJson)).map_or(Ok(false), Err);
         }
-        let known = self.decode_object(&object, text, format, emit)?;
+        let known = self.decode_object(&object, text, format, emit)?
+            || format.allows(Format::Connect)
+                && !self.saw_chatter()
+                && self.connect.decode_json(&object, &line, emit)?;
         self.speaks_json |= known;
         Ok(known)
     }

@@ -5,15 +5,22 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::chunks::ChunkedTables;
+use super::failures::KnownFailure;
+use super::layout::TaskId;
 use crate::types::name::MAX_NAME;
 use crate::types::time::Time;
 
 /// Past this, a connector's lines are still read, each by itself.
 const MAX_CONNECTORS: usize = 1024;
-const MAX_KILLED_TASKS: usize = 64;
+/// Of one connector, that are remembered as killed or as stopping.
+const MAX_TASKS: usize = 64;
 const MAX_STARTING: usize = 16;
 /// A task says that it has started just after it has made its thread.
 const START_WITHIN: Duration = Duration::from_secs(5);
+/// A task that is told to stop may first wait out a timeout of its own.
+const STOP_WITHIN: Duration = Duration::from_secs(60);
+const REPEAT_WITHIN: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,28 +29,77 @@ pub(super) struct ConnectorState {
     killed: BTreeSet<u64>,
     /// When the first of those was killed.
     killed_at: Time,
+    /// The connector itself has failed, and has not been made again on this worker.
+    pub has_failed: bool,
+    /// When each task was told to stop, if it has not started since.
+    stopping: BTreeMap<u64, Time>,
+    /// The task, the code and the time of its last failure, if another line may tell of that again.
+    last_failure: Option<(u64, String, Time)>,
+    /// When it lost its connection to the binlog, if it has none yet.
+    pub disconnected_at: Option<Time>,
+    /// Debezium is dropping that connection itself.
+    pub is_closing: bool,
     /// It reads nothing, and a line will say when it does.
     pub is_halted: bool,
     pub flush_failed_at: Time,
     /// A snapshot is under way.
     pub is_copying: bool,
+    pub chunks: ChunkedTables,
     pub is_source: bool,
+    pub is_sink: bool,
     pub is_debezium: bool,
     prefix: Option<String>,
 }
 
 impl ConnectorState {
     pub fn kill(&mut self, task: u64, time: Time) {
+        self.has_failed |= task == TaskId::CONNECTOR;
         if self.killed.is_empty() {
             self.killed_at = time;
         }
-        if self.killed.len() < MAX_KILLED_TASKS {
+        if self.killed.len() < MAX_TASKS {
             self.killed.insert(task);
         }
     }
 
-    pub fn forget_kill(&mut self, task: u64) {
+    pub fn revive(&mut self, task: u64) {
+        self.forget_stop(task);
+        self.last_failure = None;
         self.killed.remove(&task);
+    }
+
+    pub fn stop(&mut self, task: u64, time: Time) {
+        self.killed.remove(&task);
+        self.stopping.retain(|_, since| time.elapsed(*since) <= STOP_WITHIN);
+        if self.stopping.len() < MAX_TASKS {
+            self.stopping.insert(task, time);
+        }
+    }
+
+    pub fn forget_stop(&mut self, task: u64) {
+        self.stopping.remove(&task);
+    }
+
+    pub fn is_stopping(&self, task: u64, time: Time) -> bool {
+        self.stopping.get(&task).is_some_and(|since| time.elapsed(*since) <= STOP_WITHIN)
+    }
+
+    /// Notes a failure, and returns whether the one before it was the same.
+    pub fn is_repeat(&mut self, task: u64, failure: &KnownFailure, time: Time) -> bool {
+        if !failure.is_told_twice {
+            return false;
+        }
+        let is_same = |(last, code, at): (u64, String, Time)| {
+            last == task && code == failure.code && time.since(at).is_some_and(|ago| ago <= REPEAT_WITHIN)
+        };
+        let is_repeat = self.last_failure.take().is_some_and(is_same);
+        self.last_failure = (!is_repeat).then(|| (task, failure.code.to_owned(), time));
+        is_repeat
+    }
+
+    /// It is in trouble that a line will end.
+    pub fn is_down(&self) -> bool {
+        self.is_halted || !self.killed.is_empty()
     }
 
     pub fn killed_since(&self) -> Option<Time> {
@@ -79,7 +135,12 @@ impl Connectors {
     /// The lines that are gone may have started tasks, new or killed.
     pub fn note_gap(&mut self) {
         self.are_all_known = false;
-        self.by_name.values_mut().for_each(|state| state.killed.clear());
+        for state in self.by_name.values_mut() {
+            state.killed.clear();
+            state.stopping.clear();
+            state.chunks.clear();
+            state.disconnected_at = None;
+        }
     }
 
     /// Whose a line of Debezium's is that names no connector, if only one can have printed it.

@@ -1,4 +1,4 @@
-//! The layouts of a worker's lines: Apache's, Confluent's, Strimzi's two, and that of the Debezium image.
+//! The layouts of text: Apache's, Confluent's, Strimzi's two, the Debezium image's, and Debezium Server's.
 
 use crate::json::digits;
 use crate::read::frame::Line;
@@ -16,6 +16,21 @@ pub(super) struct TaskId<'a> {
 }
 
 impl<'a> TaskId<'a> {
+    /// The number of a connector itself, which starts, fails and stops apart from its tasks.
+    pub const CONNECTOR: u64 = u64::MAX;
+
+    pub fn of_connector(connector: &'a str) -> Option<TaskId<'a>> {
+        (!connector.is_empty()).then_some(TaskId { connector, number: TaskId::CONNECTOR })
+    }
+
+    /// `NAME|task-0`, `NAME|task-0|offsets` or `NAME|worker`.
+    pub fn of_context(context: &'a str) -> Option<TaskId<'a>> {
+        let (connector, scope) = context.strip_suffix("|offsets").unwrap_or(context).rsplit_once('|')?;
+        let number =
+            if scope == "worker" { TaskId::CONNECTOR } else { digits(scope.strip_prefix("task-")?.as_bytes())? };
+        (!connector.is_empty()).then_some(TaskId { connector, number })
+    }
+
     /// `NAME-0`
     pub fn read(text: &'a str) -> Option<TaskId<'a>> {
         let (connector, number) = text.rsplit_once('-').filter(|(connector, _)| !connector.is_empty())?;
@@ -25,8 +40,11 @@ impl<'a> TaskId<'a> {
 
 pub(super) struct WorkerEntry<'a> {
     pub time: Option<Time>,
+    pub is_error: bool,
+    /// It is one of Debezium's, in a layout of Debezium Server's.
+    pub is_of_server: bool,
     /// From Connect's context, or from the name of a task's thread.
-    pub connector: Option<&'a str>,
+    pub task: Option<TaskId<'a>>,
     /// Debezium's `topic.prefix`, from its own context or from the name of its thread.
     pub prefix: Option<&'a str>,
     /// With whatever the layout puts after it.
@@ -39,11 +57,13 @@ pub(super) fn read<'a>(line: &Line<'a>) -> Option<WorkerEntry<'a>> {
     let (stamp, rest) = split_stamp(line.text).or((!line.stamp.is_empty()).then_some((line.stamp, line.text)))?;
     let rest = rest.trim_ascii_start();
     let levels: [&[u8]; 6] = [b"INFO ", b"WARN ", b"ERROR ", b"DEBUG ", b"TRACE ", b"FATAL "];
+    let is_error = rest.starts_with(b"ERROR ") || rest.starts_with(b"FATAL ");
     let rest = levels.into_iter().find_map(|level| rest.strip_prefix(level))?;
     let message = rest[..rest.len().min(HEAD_BYTES)].utf8_chunks().next().map_or("", |chunk| chunk.valid());
     // The runtime's time has a zone, and the worker's has none.
     let time = Time::parse(line.stamp).or_else(|| time_of(stamp));
-    let mut entry = WorkerEntry { time, connector: None, prefix: None, message: message.trim_start() };
+    let message = message.trim_start();
+    let mut entry = WorkerEntry { time, is_error, is_of_server: false, task: None, prefix: None, message };
     for _ in 0..MAX_TAGS {
         let Some(rest) = entry.take_tag() else { break };
         entry.message = rest.trim_start();
@@ -52,13 +72,24 @@ pub(super) fn read<'a>(line: &Line<'a>) -> Option<WorkerEntry<'a>> {
 }
 
 impl<'a> WorkerEntry<'a> {
+    pub fn note_thread(&mut self, thread: &'a str) {
+        self.task = self.task.or_else(|| TaskId::read(thread.strip_prefix("task-thread-")?));
+        self.prefix = self.prefix.or_else(|| prefix_of_thread(thread));
+    }
+
     /// Notes what the tag at the start of the message says, and returns what follows it.
     fn take_tag(&mut self) -> Option<&'a str> {
         if let Some(rest) = self.message.strip_prefix('[') {
             let (tag, rest) = rest.split_once("] ")?;
-            let of_thread = || Some(TaskId::read(tag.strip_prefix("task-thread-")?)?.connector);
-            self.connector = connector_of_context(tag).or(self.connector).or_else(of_thread);
-            self.prefix = self.prefix.or_else(|| prefix_of_thread(tag));
+            // `[LOGGER] (THREAD) `
+            if is_of_debezium(tag)
+                && let Some((_, rest)) = rest.strip_prefix('(').and_then(|rest| rest.split_once(") "))
+            {
+                self.is_of_server = true;
+                return Some(rest);
+            }
+            self.task = TaskId::of_context(tag).or(self.task);
+            self.note_thread(tag);
             return Some(rest);
         }
         let (word, rest) = self.message.split_once(' ')?;
@@ -72,11 +103,9 @@ impl<'a> WorkerEntry<'a> {
     }
 }
 
-/// `NAME|task-0`, `NAME|task-0|offsets` or `NAME|worker`.
-fn connector_of_context(tag: &str) -> Option<&str> {
-    let (connector, scope) = tag.strip_suffix("|offsets").unwrap_or(tag).rsplit_once('|')?;
-    let is_task = scope.strip_prefix("task-").is_some_and(|number| digits(number.as_bytes()).is_some());
-    ((is_task || scope == "worker") && !connector.is_empty()).then_some(connector)
+/// Quarkus may cut each part of a logger's name to three letters.
+pub(super) fn is_of_debezium(logger: &str) -> bool {
+    logger.starts_with("io.deb.") || logger.starts_with("io.debezium.")
 }
 
 /// `debezium-postgresconnector-PREFIX-change-event-source-coordinator`, the thread that reads the database.

@@ -1,34 +1,40 @@
-//! The log of a Kafka Connect worker. Each connector in it is a pipeline.
+//! The log of a Kafka Connect worker or of Debezium Server. Each connector in it is a pipeline.
 
+mod chunks;
 mod connectors;
+mod failures;
+mod follow;
+mod json_layout;
 mod layout;
 mod sentence;
 pub(super) mod trace;
 
 use std::sync::LazyLock;
-use std::time::Duration;
 
 use memchr::memmem::Finder;
 use serde::{Deserialize, Serialize};
 
 use self::connectors::Connectors;
+use self::follow::Follower;
+use self::json_layout::JsonEntry;
 use self::layout::WorkerEntry;
-use self::sentence::{FLUSH_FAILED, Harm, WORKER_STARTING, WorkerSentence};
+use self::sentence::WorkerSentence;
 use self::trace::JavaTrace;
 use super::{Decoded, Emit};
+use crate::json::Object;
 use crate::read::frame::Line;
 use crate::types::error::{ErrorClass, ReportedError, Side};
-use crate::types::event::{Event, Kind, Progress, ReadState, ServiceState};
-use crate::types::name::{StreamName, shortened};
+use crate::types::event::{Event, Kind, ServiceState};
+use crate::types::name::shortened;
 use crate::types::problem::Problem;
 use crate::types::system::System;
 use crate::types::time::Time;
 
-/// Two flushes at Connect's default interval, and their timeouts.
-const FLUSH_REMEMBERED: Duration = Duration::from_secs(150);
-/// In `WorkerSourceTask{`, `|task-0]` and `Instantiated task`, whichever case it begins in.
-static TASK: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new("ask"));
-static STARTING: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(WORKER_STARTING));
+/// Each line that can show whose log it is has one of these, as in `WorkerSourceTask{`, `|task-0]`, `WorkerConnector{`,
+/// `Kafka Connect starting` and `[io.debezium.`.
+static SIGNS: LazyLock<[Finder<'static>; 3]> = LazyLock::new(|| ["ask", "onnect", "[io.deb"].map(Finder::new));
+/// Debezium Server has one connector, which has no name. Its input names the pipeline.
+const OF_SERVER: &str = "";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -57,15 +63,13 @@ struct OpenFailure {
     topic: Option<String>,
     /// Nothing will say that it is over, so only repeats make it a stall.
     may_pass: bool,
+    is_harmless: bool,
     trace: JavaTrace,
 }
 
 fn say(connector: &str, time: Option<Time>, kind: Kind<'_>, emit: &mut impl Emit) {
-    emit(Event { pipeline: Some(connector.into()), ..Event::new(System::CONNECT, time, kind) });
-}
-
-fn snapshot_is(state: ReadState) -> Kind<'static> {
-    Kind::Progress(Progress { state: Some(state), ..Progress::default() })
+    let pipeline = (connector != OF_SERVER).then(|| connector.into());
+    emit(Event { pipeline, ..Event::new(System::CONNECT, time, kind) });
 }
 
 impl ConnectWorker {
@@ -74,7 +78,7 @@ impl ConnectWorker {
     }
 
     pub fn decode_text(&mut self, line: &Line<'_>, expected: bool, emit: &mut impl Emit) -> Decoded {
-        if !expected && TASK.find(line.text).is_none() && STARTING.find(line.text).is_none() {
+        if !expected && SIGNS.iter().all(|sign| sign.find(line.text).is_none()) {
             return Ok(false);
         }
         let open = self.failure.as_mut().filter(|failure| failure.process == line.process_id());
@@ -85,9 +89,23 @@ impl ConnectWorker {
             self.close_failure(emit);
         }
         let known = self.decode(&entry, line.process_id(), emit);
-        if self.confirmed {
-            self.latest = entry.time.or(self.latest);
+        if let Some(failure) = self.failure.as_mut().filter(|it| entry.is_of_server && it.process == line.process_id())
+        {
+            failure.trace.read_message(entry.message);
         }
+        known
+    }
+
+    pub fn decode_json(&mut self, object: &Object<'_>, line: &Line<'_>, emit: &mut impl Emit) -> Decoded {
+        let Some(json) = JsonEntry::read(object) else { return Ok(false) };
+        // A collector's record may look like a logger's, and hold a line of a stack trace that is still open.
+        let of_text = self.failure.take();
+        let known = self.decode(&json.entry(line.stamp), line.process_id(), emit);
+        if let Some(failure) = &mut self.failure {
+            json.read_trace(&mut failure.trace);
+        }
+        self.close_failure(emit);
+        self.failure = of_text;
         known
     }
 
@@ -98,10 +116,12 @@ impl ConnectWorker {
     /// No more of its trace will come. It is reported only now, since the exception that tells most is often the last.
     pub fn close_failure(&mut self, emit: &mut impl Emit) {
         let Some(failure) = self.failure.take() else { return };
-        let OpenFailure { connector, time, code, side, class, topic, may_pass, trace, .. } = *failure;
-        let fallback = ReportedError { side, class, subject: topic.map(Into::into), ..ReportedError::new(code) };
+        let OpenFailure { connector, time, code, side, class, topic, may_pass, is_harmless, trace, .. } = *failure;
+        let harmless = is_harmless || may_pass && trace.is_routine();
+        let subject = topic.map(Into::into);
+        let fallback = ReportedError { side, class, subject, harmless, ..ReportedError::new(code) };
         say(&connector, time, trace.into_error(fallback).into(), emit);
-        if may_pass {
+        if may_pass && !harmless {
             say(&connector, time, Kind::Service(ServiceState::Blocked), emit);
         }
     }
@@ -115,12 +135,23 @@ impl ConnectWorker {
     }
 
     fn decode(&mut self, entry: &WorkerEntry<'_>, process: u64, emit: &mut impl Emit) -> Decoded {
-        let Some((sentence, task)) = sentence::read(entry.message) else { return Ok(false) };
-        let named = task.map(|task| task.connector).or(entry.connector);
+        let known = self.decode_sentence(entry, process, emit);
+        if self.confirmed {
+            self.latest = entry.time.or(self.latest);
+        }
+        known
+    }
+
+    fn decode_sentence(&mut self, entry: &WorkerEntry<'_>, process: u64, emit: &mut impl Emit) -> Decoded {
+        let Some((sentence, task)) = sentence::read(entry) else { return Ok(false) };
+        // Only some of Debezium Server's lines have a context, which names its sink.
+        let task = task.or(entry.task).filter(|_| !entry.is_of_server);
+        let named = task.map(|task| task.connector).or(entry.is_of_server.then_some(OF_SERVER));
         self.confirmed |= named.is_some();
+        let (time, now) = (entry.time, entry.time.unwrap_or_default());
         let name = match sentence {
             WorkerSentence::Coordinating(prefix) => {
-                self.connectors.note_starting(prefix, entry.time.unwrap_or_default());
+                self.connectors.note_starting(prefix, now);
                 return Ok(self.confirmed);
             }
             WorkerSentence::WorkerStarting => {
@@ -134,122 +165,22 @@ impl ConnectWorker {
         };
         // A slash would make a namespace of what comes before it. The poller replaces it in the same way.
         let Some(name) = name.map(|name| shortened(name).replace('/', "-")) else { return Ok(false) };
-        if matches!(sentence, WorkerSentence::Failed { .. }) {
-            self.close_failure(emit);
-        }
-        self.follow(&name, task.map_or(0, |task| task.number), sentence, entry.time, process, emit)
-    }
-
-    fn follow(
-        &mut self,
-        name: &str,
-        task: u64,
-        sentence: WorkerSentence<'_>,
-        time: Option<Time>,
-        process: u64,
-        emit: &mut impl Emit,
-    ) -> Decoded {
-        let now = time.unwrap_or_default();
-        if matches!(sentence, WorkerSentence::Deleted(_)) {
-            // Every worker says this, and only one that had the connector has any trouble to end.
-            let had_it = self.connectors.remove(name).is_some();
-            had_it.then(|| say(name, time, Kind::Service(ServiceState::Reading), emit));
-            return Ok(had_it);
-        }
-        if matches!(sentence, WorkerSentence::Started) {
-            self.connectors.note_started(name, now);
-            self.connectors.get(name).forget_kill(task);
-        }
-        let state = self.connectors.get(name);
         match sentence {
-            WorkerSentence::TornCount => {
-                say(name, time, Kind::Service(ServiceState::Working), emit);
-                return Err(Problem::CountLost);
+            WorkerSentence::Deleted(_) => {
+                // Every worker says this, and only one that had the connector has any trouble to end.
+                let had_it = self.connectors.remove(&name).is_some();
+                had_it.then(|| say(&name, time, Kind::Service(ServiceState::Reading), emit));
+                return Ok(had_it);
             }
-            // A task prints this as it dies, too.
-            WorkerSentence::Acknowledged(0) => {}
-            WorkerSentence::Acknowledged(count) => {
-                state.is_halted = false;
-                // Progress ends only the trouble before it, so the other tasks' is dated before a task was killed.
-                let time = state.killed_since().map(|killed| killed.minus(Duration::from_nanos(1))).or(time);
-                say(name, time, Kind::Written { stream: StreamName::default(), count, bytes: None, exact: true }, emit);
-            }
-            WorkerSentence::Table { name: table, rows, state: read } => {
-                state.is_copying = true;
-                let stream = Some(StreamName::new(None, table.into()));
-                let progress = |read| {
-                    Kind::Progress(Progress { stream: stream.clone(), done: rows, estimate: None, state: Some(read) })
-                };
-                if rows.is_none() {
-                    // This forgets the rows of an earlier snapshot.
-                    say(name, time, progress(ReadState::Waiting), emit);
-                }
-                say(name, time, progress(read), emit);
-            }
-            WorkerSentence::SnapshotCompleted => {
-                state.is_copying = false;
-                say(name, time, snapshot_is(ReadState::Complete), emit);
-            }
-            WorkerSentence::SnapshotAborted | WorkerSentence::Stopping => {
-                // The task may be moving to another worker, so it has not stopped, and is expected to say no more.
-                if std::mem::take(&mut state.is_copying) {
-                    say(name, time, snapshot_is(ReadState::Incomplete), emit);
-                }
-                if matches!(sentence, WorkerSentence::Stopping) {
-                    state.forget_kill(task);
-                }
-            }
-            WorkerSentence::Instantiated { is_source, is_debezium } => {
-                (state.is_source, state.is_debezium) = (is_source, is_debezium)
-            }
-            WorkerSentence::Started | WorkerSentence::Restarted | WorkerSentence::Streaming => {
-                if matches!(sentence, WorkerSentence::Streaming) && !state.is_copying {
-                    // This ends a snapshot that a crash cut short, whichever log it was in.
-                    say(name, time, snapshot_is(ReadState::Complete), emit);
-                }
-                if state.killed_since().is_none() {
-                    state.is_halted = false;
-                    say(name, time, Kind::Service(ServiceState::Reading), emit);
-                }
-            }
-            WorkerSentence::BackingOff => state.is_halted = true,
-            // A worker that has lost its brokers stops its tasks, after which no flush fails any more.
-            WorkerSentence::StopTimedOut
-                if now.since(state.flush_failed_at).is_some_and(|ago| ago <= FLUSH_REMEMBERED) =>
-            {
-                state.is_halted = true;
-                let error = ReportedError::new("stop_timed_out");
-                say(
-                    name,
-                    time,
-                    ReportedError { side: Some(Side::Storage), class: ErrorClass::Timeout, ..error }.into(),
-                    emit,
-                );
-            }
-            WorkerSentence::Failed { failure, topic, is_sink } => {
-                match failure.harm {
-                    Harm::Kills => state.kill(task, now),
-                    Harm::Passes if failure.code == FLUSH_FAILED => state.flush_failed_at = now,
-                    Harm::Halts | Harm::Passes => {}
-                }
-                state.is_halted |= failure.harm != Harm::Passes;
-                self.failure = Some(Box::new(OpenFailure {
-                    connector: name.to_owned(),
-                    process,
-                    time,
-                    code: failure.code.to_owned(),
-                    side: failure.side,
-                    class: failure.class,
-                    topic: topic.map(|topic| shortened(topic).into_owned()),
-                    may_pass: !state.is_halted && state.killed_since().is_none(),
-                    trace: JavaTrace::of_task(is_sink),
-                }));
-            }
-            WorkerSentence::StopTimedOut
-            | WorkerSentence::WorkerStarting
-            | WorkerSentence::Coordinating(_)
-            | WorkerSentence::Deleted(_) => {}
+            WorkerSentence::Started => self.connectors.note_started(&name, now),
+            WorkerSentence::Failed { .. } => self.close_failure(emit),
+            _ => {}
         }
-        Ok(true)
+        let is_torn = matches!(sentence, WorkerSentence::TornCount);
+        let (task, state) = (task.map_or(0, |task| task.number), self.connectors.get(&name));
+        if let Some(failure) = (Follower { name: &name, task, time, state, emit }).follow(sentence) {
+            self.failure = Some(Box::new(OpenFailure { process, ..failure }));
+        }
+        if is_torn { Err(Problem::CountLost) } else { Ok(true) }
     }
 }

@@ -40,6 +40,7 @@ const THROWERS: &[(&str, Option<Thrower>)] = &[
     ("org.apache.kafka.clients.", Some(Thrower::Kafka)),
     ("java.lang.OutOfMemoryError", Some(Thrower::Worker)),
     ("java.lang.NoClassDefFoundError", Some(Thrower::Worker)),
+    ("java.lang.ClassNotFoundException", Some(Thrower::Worker)),
     ("java.sql.", Some(Thrower::Database)),
     ("org.postgresql.", Some(Thrower::Database)),
     ("com.mysql.", Some(Thrower::Database)),
@@ -53,12 +54,15 @@ const THROWERS: &[(&str, Option<Thrower>)] = &[
 
 /// By a part of an exception's simple name. The first match decides.
 const CLASSES_BY_NAME: &[(ErrorClass, &[&str])] = &[
-    (ErrorClass::Denied, &["Authentication", "Authorization", "MongoSecurity"]),
+    (ErrorClass::Denied, &["Authentication", "Authorization", "MongoSecurity", "AccessDenied"]),
     (ErrorClass::Exhausted, &["OutOfMemory", "BufferExhausted", "Quota"]),
     (ErrorClass::Rejected, &["TooLarge", "InvalidRecord", "Serialization", "IntegrityConstraint", "DataException"]),
     (ErrorClass::Conflict, &["Fenced"]),
-    (ErrorClass::Missing, &["UnknownTopic", "OffsetOutOfRange"]),
-    (ErrorClass::Config, &["ConfigException", "InvalidTopic", "InvalidReplicationFactor", "NoClassDefFound"]),
+    (ErrorClass::Missing, &["UnknownTopic", "OffsetOutOfRange", "NoSuchBucket", "LogFileNotFound"]),
+    (
+        ErrorClass::Config,
+        &["ConfigException", "InvalidTopic", "InvalidReplicationFactor", "NoClassDefFound", "ClassNotFound"],
+    ),
     (
         ErrorClass::Unreachable,
         &["UnknownHost", "NoRouteToHost", "Disconnect", "NetworkException", "Communications", "MongoSocket"],
@@ -67,7 +71,9 @@ const CLASSES_BY_NAME: &[(ErrorClass, &[&str])] = &[
 
 /// Words of Debezium and of its drivers that the common phrases miss, or would misread.
 const CLASSES_BY_WORDS: &[(ErrorClass, &[&str])] = &[
-    (ErrorClass::Missing, &[POSITION_GONE, "has already been removed", "can no longer get changes"]),
+    (ErrorClass::Missing, POSITION_GONE),
+    (ErrorClass::Missing, &["has already been removed", "can no longer get changes", "Unknown database"]),
+    (ErrorClass::Config, &["No suitable driver", "Error configuring an instance"]),
     (ErrorClass::Conflict, &["is active for PID"]),
     (ErrorClass::Denied, &["must be owner", "must be superuser", "no pg_hba.conf entry"]),
     (
@@ -81,8 +87,23 @@ const CLASSES_BY_WORDS: &[(ErrorClass, &[&str])] = &[
         ],
     ),
 ];
-/// Debezium's words for a stored position that the database has dropped.
-const POSITION_GONE: &str = "no longer available on the server";
+/// The words for a stored position that the database has dropped: Debezium's, its Oracle connector's, MySQL's and
+/// MongoDB's.
+const POSITION_GONE: &[&str] = &[
+    "no longer available on the server",
+    "do not contain the offset scn",
+    "contain offset SCN",
+    "contains offset SCN",
+    "containing offset SCN",
+    "Could not find first log file name",
+    "purged binary logs",
+    "purged required binary logs",
+    "no longer be in the oplog",
+];
+/// Parts of the names of exceptions that a rebalance or a stop throws into a task that is sound.
+const ROUTINE: &[&str] = &["Rebalance", "WakeupException", "InterruptException", "InterruptedException"];
+/// Connect's words for a record on which a converter or a transform has failed.
+const NOT_CONVERTED: &str = "Tolerance exceeded in error handler";
 
 /// One line of a trace that names an exception.
 struct ThrownLine<'a> {
@@ -91,10 +112,13 @@ struct ThrownLine<'a> {
 }
 
 impl<'a> ThrownLine<'a> {
-    /// The name becomes a label, so nothing passes for one that does not look like an exception's.
     fn read(line: &'a [u8]) -> Option<ThrownLine<'a>> {
         let (name, message) = line.split_at(memchr::memchr(b':', line).unwrap_or(line.len()));
-        let name = std::str::from_utf8(name).ok()?.trim_end();
+        ThrownLine::new(std::str::from_utf8(name).ok()?.trim_end(), message)
+    }
+
+    /// The name becomes a label, so nothing passes for one that does not look like an exception's.
+    fn new(name: &'a str, message: &'a [u8]) -> Option<ThrownLine<'a>> {
         let is_name = name.contains('.')
             && name.starts_with(|first: char| first.is_ascii_lowercase())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._$".contains(&byte))
@@ -112,7 +136,17 @@ impl<'a> ThrownLine<'a> {
 
     fn thrower(&self) -> Option<Thrower> {
         let known = THROWERS.iter().find(|(start, _)| self.name.starts_with(start));
-        known.and_then(|(_, thrower)| *thrower).or_else(|| self.says(POSITION_GONE).then_some(Thrower::Database))
+        let has_lost_position = || POSITION_GONE.iter().any(|words| self.says(words));
+        known.and_then(|(_, thrower)| *thrower).or_else(|| has_lost_position().then_some(Thrower::Database))
+    }
+
+    /// It is of a setting, a bad record, a bug or a stop, and so says nothing of a destination.
+    fn is_internal(&self) -> bool {
+        self.class() == Some(ErrorClass::Config)
+            || self.name == "org.apache.kafka.connect.errors.DataException"
+            || self.name.starts_with("org.apache.kafka.common.errors.")
+            || self.name.starts_with("java.lang.") && !WRAPPERS.contains(&self.name)
+            || self.name.starts_with("java.util.") && !self.name.starts_with("java.util.concurrent.")
     }
 
     fn class(&self) -> Option<ErrorClass> {
@@ -130,14 +164,17 @@ impl<'a> ThrownLine<'a> {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct JavaTrace {
-    /// The simple name of the most telling exception, which the next three are about.
+    /// The simple name of the most telling exception, which the next four are about.
     code: Option<String>,
     rank: u8,
     thrower: Option<Thrower>,
     class: Option<ErrorClass>,
+    is_internal: bool,
     /// Of the innermost exception that has one.
     root_class: Option<ErrorClass>,
     is_of_sink: bool,
+    is_unconverted: bool,
+    is_routine: bool,
 }
 
 impl JavaTrace {
@@ -148,12 +185,39 @@ impl JavaTrace {
     /// Takes the next line, and returns whether it names the most telling exception so far.
     pub fn read(&mut self, line: &[u8]) -> bool {
         if let Some(frame) = line.trim_ascii_start().strip_prefix(b"at ") {
-            self.is_of_sink |= frame.starts_with(b"org.apache.kafka.connect.runtime.WorkerSinkTask.");
+            let method = frame.split(|byte| *byte == b'(').next().unwrap_or_default();
+            self.read_frame(&method[..memchr::memrchr(b'.', method).unwrap_or(0)]);
             return false;
         }
         // A suppressed exception and its causes are indented, and so are left out.
         let thrown = line.strip_prefix(b"Caused by: ").or(self.code.is_none().then_some(line));
-        let Some(thrown) = thrown.and_then(ThrownLine::read) else { return false };
+        thrown.and_then(ThrownLine::read).is_some_and(|thrown| self.note(&thrown))
+    }
+
+    /// For a message that ends in a colon and the trace's first line, as Quarkus prints it.
+    pub fn read_message(&mut self, message: &str) {
+        let thrown = message.match_indices(": ").find_map(|(at, _)| ThrownLine::read(&message.as_bytes()[at + 2..]));
+        thrown.iter().for_each(|thrown| _ = self.note(thrown));
+    }
+
+    /// For a trace that a layout has taken apart. The outermost exception comes first.
+    pub fn read_thrown(&mut self, name: &str, message: &[u8]) {
+        ThrownLine::new(name, message).iter().for_each(|thrown| _ = self.note(thrown));
+    }
+
+    /// Debezium Server's sinks are its `ChangeConsumer`s.
+    pub fn read_frame(&mut self, class: &[u8]) {
+        self.is_of_sink |=
+            class == b"org.apache.kafka.connect.runtime.WorkerSinkTask" || class.ends_with(b"ChangeConsumer");
+    }
+
+    pub fn is_routine(&self) -> bool {
+        self.is_routine
+    }
+
+    fn note(&mut self, thrown: &ThrownLine<'_>) -> bool {
+        self.is_unconverted |= thrown.says(NOT_CONVERTED);
+        self.is_routine |= ROUTINE.iter().any(|part| thrown.simple_name().contains(part));
         let (thrower, class) = (thrown.thrower(), thrown.class());
         self.root_class = class.or(self.root_class);
         // A driver's exception says whose socket it was, which the socket's own does not.
@@ -162,7 +226,7 @@ impl JavaTrace {
             return false;
         }
         self.code = Some(labelled::fit(thrown.simple_name()).to_owned());
-        (self.rank, self.thrower, self.class) = (rank, thrower, class);
+        (self.rank, self.thrower, self.class, self.is_internal) = (rank, thrower, class, thrown.is_internal());
         true
     }
 
@@ -173,9 +237,11 @@ impl JavaTrace {
             Thrower::Database | Thrower::Kafka => Side::Storage,
             Thrower::Worker => Side::Process,
         });
+        // Sinks write to too many kinds of store to list their clients' exceptions.
+        let is_of_destination = self.is_of_sink && self.code.is_some() && !self.is_internal && !self.is_unconverted;
         ReportedError {
             code: self.code.map_or(fallback.code, Into::into),
-            side: side.or(fallback.side),
+            side: side.or(is_of_destination.then_some(Side::Storage)).or(fallback.side),
             class: self.class.or(self.root_class).unwrap_or(fallback.class),
             ..fallback
         }
@@ -184,7 +250,7 @@ impl JavaTrace {
 
 /// The cause in the `trace` of a failed task or connector. Its code is `task_failed` if that names no exception.
 ///
-/// Kafka is the storage, and a database is the source. A sink's database is storage too.
+/// Kafka is the storage, and a database is the source. A sink's destination is storage too, whatever it is.
 pub fn connect_cause(trace: &str, is_of_sink: bool, keeps_text: bool) -> Cause {
     let mut read = JavaTrace::of_task(is_of_sink);
     let mut telling = None;
