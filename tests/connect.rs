@@ -1,11 +1,13 @@
 //! The Connect poller against a stand-in.
 
+mod databases;
 mod real;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
 use crate::support::kafka::Brokers;
+use crate::support::postgres::Postgres;
 use crate::support::stand_in::{Answer, StandIn};
 use crate::support::*;
 
@@ -81,6 +83,48 @@ fn metrics_that_cannot_be_read_fail_the_input_and_hide_no_failure() {
     agent.await_metric("input_up", "connect:", 0);
     rest.answer(connectors("FAILED"));
     await_verdict(&agent, "orders", "failed", Some("RecordTooLargeException"));
+}
+
+#[test]
+fn a_source_that_cannot_be_read_is_a_finding_and_blinds_nothing() {
+    let (rest, metrics) = (StandIn::start(), StandIn::start());
+    let Answer::Body(listing) = connectors("RUNNING") else { unreachable!() };
+    rest.answer(Answer::Body(listing.replace("postgresql.Postgres", "mysql.MySql")));
+    metrics.answer(idle_metrics());
+    let source = format!("{{match: '*', uri: 'mysql://lagline:SECRET@127.0.0.1:{}'}}", free_port());
+    let agent = start(&rest, &format!("metrics: ['{}'], sources: [{source}]", metrics.url));
+    await_verdict(&agent, "orders", "idle", None);
+    assert_eq!(agent.pipeline("orders")["findings"][0]["code"], "poll_failed");
+    agent.await_metric("input_up", "connect:", 0);
+    assert!(!(agent.report().to_string() + &agent.log()).contains("SECRET"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_snapshot_excuses_its_own_slot_and_no_other() {
+    let (database, rest, metrics) = (Postgres::start(&["wal_level=logical"]), StandIn::start(), StandIn::start());
+    let (Answer::Body(listing), Answer::Body(idle)) = (connectors("RUNNING"), idle_metrics()) else { unreachable!() };
+    let mut listing: Value = serde_json::from_str(&listing).unwrap();
+    listing["copier"] = listing["orders"].clone();
+    listing["copier"]["info"]["config"]["topic.prefix"] = "copy".into();
+    listing["copier"]["info"]["config"]["slot.name"] = "copy".into();
+    rest.answer(Answer::Body(listing.to_string()));
+    let copying = idle.replace("shop", "copy").replace("orders", "copier").replace("} 1.0", "} 0.0");
+    let running = r#"debezium_metrics_SnapshotRunning{context="snapshot",name="copy"} 1.0"#;
+    metrics.answer(Answer::Body(format!("{idle}\n{copying}\n{running}")));
+
+    let create = |slot: &str| database.sql(&format!("SELECT pg_create_logical_replication_slot('{slot}', 'pgoutput')"));
+    create("copy");
+    let all = json!([{"match": "*", "pipeline": "p"}]);
+    let connect = json!({"url": rest.url, "metrics": [metrics.url], "connectors": all, "interval": "100ms"});
+    let postgres = json!({"dsn": database.dsn(), "slots": all, "interval": "100ms"});
+    let agent = Agent::start(&format!("inputs: {{connect: [{connect}], postgres: [{postgres}]}}"));
+    eventually(json!(["ok", false]), || {
+        let report = agent.pipeline("p");
+        json!([report["status"], report["slots"][0]["active"]])
+    });
+    create("debezium");
+    eventually(json!("consumer_absent"), || agent.pipeline("p")["cause"]["code"].take());
 }
 
 #[test]

@@ -9,6 +9,5 @@ pub fn try_metrics(body: &[u8]) {
     if let Ok(replies) = serde_json::from_slice::<Vec<JolokiaReply>>(body) {
         beans.read_jolokia(&replies);
     }
-    beans.reader("shop");
     beans.task("shop", 0);
 }

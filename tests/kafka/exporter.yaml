@@ -2,6 +2,10 @@ rules:
   - pattern: 'kafka.connect<type=(source|sink)-task-metrics, connector=(.+), task=(\d+)><>([a-z-]+):'
     name: kafka_connect_$1_task_$4
     labels: {connector: $2, task: $3}
-  - pattern: 'debezium\.(\w+)<type=connector-metrics, context=(\w+), server=([^,>]+)><>(\w+):'
-    name: debezium_$4
-    labels: {plugin: $1, context: $2, server: $3}
+  - pattern: 'debezium\.(\w+)<type=connector-metrics, ([^>]+)><>BinlogFilename: .*\.(\d+)'
+    name: debezium_BinlogFileNumber
+    value: $3
+    labels: {plugin: $1, bean: $2}
+  - pattern: 'debezium\.(\w+)<type=connector-metrics, ([^>]+)><>(\w+):'
+    name: debezium_$3
+    labels: {plugin: $1, bean: $2}

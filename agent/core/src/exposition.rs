@@ -10,18 +10,21 @@ pub fn series(line: &str) -> Option<(&str, &str, f64)> {
 }
 
 /// A label's value, with any escapes left in.
-pub fn label<'l>(mut labels: &'l str, wanted: &str) -> Option<&'l str> {
-    loop {
-        let (name, rest) = labels.split_once("=\"")?;
+pub fn label<'l>(text: &'l str, wanted: &str) -> Option<&'l str> {
+    labels(text).find_map(|(name, value)| (name == wanted).then_some(value))
+}
+
+/// Each label's name and value.
+pub fn labels(mut text: &str) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let (name, rest) = text.split_once("=\"")?;
         let mut escaped = false;
         let end = rest.find(|c| {
             let closes = c == '"' && !escaped;
             escaped = c == '\\' && !escaped;
             closes
         })?;
-        if name.trim_start_matches([',', ' ']) == wanted {
-            return Some(&rest[..end]);
-        }
-        labels = &rest[end + 1..];
-    }
+        text = &rest[end + 1..];
+        Some((name.trim_start_matches([',', ' ']), &rest[..end]))
+    })
 }

@@ -27,6 +27,10 @@ pub struct Assessment {
     /// It is used where the pipeline's own timings give no verdict.
     pub bottleneck: Option<Bottleneck>,
     pub findings: Vec<Finding>,
+    /// The slots of those of its connectors whose first snapshot is moving.
+    pub slots_in_snapshot: Vec<String>,
+    /// Those of its slots that are in trouble. It is empty if it watches more than slots.
+    pub slots_in_trouble: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +68,15 @@ pub(crate) struct Assessments(pub Vec<(System, Assessment)>);
 
 impl Assessment {
     pub fn new(opinion: Opinion) -> Assessment {
-        Assessment { opinion, counts: None, runs: None, bottleneck: None, findings: Vec::new() }
+        Assessment {
+            opinion,
+            counts: None,
+            runs: None,
+            bottleneck: None,
+            findings: Vec::new(),
+            slots_in_snapshot: Vec::new(),
+            slots_in_trouble: Vec::new(),
+        }
     }
 }
 
@@ -149,10 +161,23 @@ impl Assessments {
         let source = resolved(&self.by_system(|stretch| !stretch.touches_broker()));
         let connector = resolved(&self.by_system(|stretch| matches!(stretch, Stretch::ToBroker { .. })));
         let upstream = match (connector, source) {
+            (Some(connector), Some(_)) if self.source_only_awaits_snapshots() => Some(connector),
             (Some(connector), Some(source)) => Some(chain::fed_by(&connector, &source)),
             (connector, source) => connector.or(source),
         };
         Some((upstream, self.sink()))
+    }
+
+    /// Nothing reads a slot during its connector's first snapshot. That says nothing for another connector's slot.
+    fn source_only_awaits_snapshots(&self) -> bool {
+        let is_excused = |slot: &String| self.iter().any(|it| it.slots_in_snapshot.contains(slot));
+        let only_awaits = |it: &Assessment| {
+            let slots = &it.slots_in_trouble;
+            it.opinion.status != Status::Failed && !slots.is_empty() && slots.iter().all(is_excused)
+        };
+        let troubled =
+            || self.iter().filter(|it| !it.opinion.stretch.touches_broker() && it.opinion.status.is_trouble());
+        troubled().next().is_some() && troubled().all(only_awaits)
     }
 
     /// A sink's own metrics leave out what it has yet to fetch, so its group's lag stands, whoever has the status.

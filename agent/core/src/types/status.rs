@@ -30,7 +30,7 @@ impl Status {
     }
 
     /// It is down, or is not keeping up.
-    pub(crate) fn is_trouble(self) -> bool {
+    pub fn is_trouble(self) -> bool {
         self <= Status::FallingBehind
     }
 

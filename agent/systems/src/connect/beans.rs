@@ -2,35 +2,24 @@
 //! Debezium's of its reader. The usual rules of an exporter keep only one.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-use lagline_core::exposition::{label, series};
+use lagline_core::exposition::{label, labels, series};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::sample::{QueueSample, ReaderSample, SnapshotSample};
+use super::bean_name::{BeanName, Tags, unquoted};
+use super::reader::{ReaderAttribute, ReaderContext, ReaderValues};
+use super::sample::QueueSample;
+use crate::mysql::BinlogPosition;
 
 /// A longer label is taken as absent.
 const MAX_LABEL_BYTES: usize = 1024;
-/// What a value takes beside its labels, and what a reader does.
+/// What a value or a tag takes beside its text, and what a reader does.
 const VALUE_BYTES: usize = 100;
-const READER_BYTES: usize = 600;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
-enum ReaderAttribute {
-    Connected,
-    MilliSecondsBehindSource,
-    MilliSecondsSinceLastEvent,
-    NumberOfEventsFiltered,
-    QueueRemainingCapacity,
-    QueueTotalCapacity,
-    RemainingTableCount,
-    SnapshotCompleted,
-    SnapshotRunning,
-    TotalNumberOfEventsSeen,
-    TotalTableCount,
-}
+const READER_BYTES: usize = 1200;
+/// The one attribute that is text, which an exporter's rule has to turn into a number.
+const BINLOG_FILENAME: &str = "BinlogFilename";
 
 /// Polled less written is no measure of what is in flight, since a filter leaves it above zero for good.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray)]
@@ -42,24 +31,17 @@ enum TaskAttribute {
     SourceRecordPollTotal,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
-#[strum(serialize_all = "lowercase")]
-enum ReaderContext {
-    Snapshot,
-    Streaming,
-}
-
-/// Some connectors have a bean for each task and database, which is the last part of the key.
-type ReaderBeans = BTreeMap<(ReaderContext, ReaderAttribute, String), f64>;
+/// The values of the beans that differ only in their context.
+type ReaderBeans = BTreeMap<(ReaderContext, ReaderAttribute), f64>;
 
 #[derive(Default)]
 pub struct Beans {
     /// By connector and task.
     tasks: BTreeMap<(String, u32, TaskAttribute), f64>,
     /// By topic prefix.
-    readers: BTreeMap<String, ReaderBeans>,
+    readers: BTreeMap<String, BTreeMap<Tags, ReaderBeans>>,
     /// Jolokia has answered, and it leaves nothing out.
-    is_unfiltered: bool,
+    pub(super) is_unfiltered: bool,
     /// An estimate of their memory.
     pub bytes: usize,
 }
@@ -73,11 +55,15 @@ pub struct JolokiaReply {
 
 /// The attributes are named because `LastEvent` holds a row's key.
 pub fn jolokia_request() -> Value {
-    fn read<A: VariantArray + Copy + Into<&'static str>>(mbean: &str) -> Value {
-        let attributes: Vec<&str> = A::VARIANTS.iter().map(|attribute| (*attribute).into()).collect();
+    fn read<A: VariantArray + Copy + Into<&'static str>>(mbean: &str, texts: &[&'static str]) -> Value {
+        let numbers = A::VARIANTS.iter().map(|attribute| (*attribute).into());
+        let attributes: Vec<&str> = numbers.chain(texts.iter().copied()).collect();
         json!({"type": "read", "mbean": mbean, "attribute": attributes})
     }
-    json!([read::<ReaderAttribute>("debezium.*:*"), read::<TaskAttribute>("kafka.connect:type=*-task-metrics,*")])
+    json!([
+        read::<ReaderAttribute>("debezium.*:*", &[BINLOG_FILENAME]),
+        read::<TaskAttribute>("kafka.connect:type=*-task-metrics,*", &[]),
+    ])
 }
 
 impl JolokiaReply {
@@ -89,10 +75,10 @@ impl JolokiaReply {
 
 impl Beans {
     pub fn read_exposition(&mut self, text: &str) {
-        for (name, labels, value) in text.lines().filter_map(series) {
+        for (name, all, value) in text.lines().filter_map(series) {
             // Strimzi's rules give a count, its mean and its maximum one name.
-            let name = label(labels, "_objectname").unwrap_or(name);
-            self.note(name, |key| label(labels, key), value);
+            let name = label(all, "_objectname").unwrap_or(name);
+            self.note(name, labels(all).filter(|(key, _)| *key != "_objectname"), value);
         }
     }
 
@@ -101,46 +87,49 @@ impl Beans {
         for (bean, attributes) in replies.iter().flat_map(|reply| &reply.value) {
             for (name, value) in attributes {
                 if let Some(value) = value.as_f64().or(value.as_bool().map(f64::from)) {
-                    self.note(name, |key| property(bean, key), value);
+                    self.note(name, properties(bean), value);
                 }
+            }
+            let file = attributes.get(BINLOG_FILENAME).and_then(|name| BinlogPosition::in_file(name.as_str()?, 0));
+            if let Some(start) = file {
+                self.note(ReaderAttribute::BinlogFileNumber.into(), properties(bean), start.file() as f64);
             }
         }
     }
 
-    fn note<'l>(&mut self, name: &str, label: impl Fn(&str) -> Option<&'l str>, value: f64) -> Option<()> {
-        let label = |key: &str| label(key).filter(|value| value.len() <= MAX_LABEL_BYTES);
-        // JMX puts a name with unusual characters in quotes.
-        let label = |key: &str| label(key).map(|value| value.trim_matches(['"', '\\']));
-        if let Some(context) = label("context") {
-            let part = ["task", "database"].map(|key| label(key).unwrap_or_default()).join("/");
-            let key = (context.parse().ok()?, named(name)?, part);
-            let prefix = label("server").or_else(|| label("name"))?;
-            let reader = self.readers.entry(prefix.to_owned()).or_default();
-            self.bytes += VALUE_BYTES + key.2.len() + if reader.is_empty() { READER_BYTES + prefix.len() } else { 0 };
-            reader.insert(key, value);
-        } else {
-            let (task, attribute) = (label("task")?.parse().ok()?, named(name)?);
-            let connector = label("connector")?;
+    fn note<'l>(&mut self, name: &str, labels: impl Iterator<Item = (&'l str, &'l str)>, value: f64) -> Option<()> {
+        let labels = labels.filter(|(_, value)| value.len() <= MAX_LABEL_BYTES);
+        if let Some(attribute) = named(name) {
+            let labels: BTreeMap<&str, &str> = labels.map(|(key, value)| (key, unquoted(value))).collect();
+            let (connector, task) = (*labels.get("connector")?, labels.get("task")?.parse().ok()?);
             self.bytes += VALUE_BYTES + connector.len();
             self.tasks.insert((connector.to_owned(), task, attribute), value);
+            return Some(());
         }
+        let attribute = named(name)?;
+        let (context, BeanName { prefix, tags }) = BeanName::of_labels(labels)?;
+        let name_bytes =
+            prefix.len() + tags.iter().map(|(key, tag)| VALUE_BYTES + key.len() + tag.len()).sum::<usize>();
+        let key = (context.parse().ok()?, attribute);
+        let reader = self.readers.entry(prefix).or_default().entry(tags).or_default();
+        self.bytes += VALUE_BYTES + if reader.is_empty() { READER_BYTES + name_bytes } else { 0 };
+        reader.insert(key, value);
         Some(())
     }
 
     /// Adds another worker's.
     pub fn merge(&mut self, other: Beans) {
         self.tasks.extend(other.tasks);
-        other.readers.into_iter().for_each(|(prefix, beans)| self.readers.entry(prefix).or_default().extend(beans));
+        for (prefix, readers) in other.readers {
+            let own = self.readers.entry(prefix).or_default();
+            readers.into_iter().for_each(|(tags, beans)| own.entry(tags).or_default().extend(beans));
+        }
         self.is_unfiltered |= other.is_unfiltered;
         self.bytes += other.bytes;
     }
 
     pub fn shows_tasks(&self) -> bool {
         self.is_unfiltered || !self.tasks.is_empty()
-    }
-
-    pub fn shows_readers(&self) -> bool {
-        self.is_unfiltered || !self.readers.is_empty()
     }
 
     pub fn task(&self, connector: &str, id: u32) -> Option<QueueSample> {
@@ -151,40 +140,15 @@ impl Beans {
             .or_else(|| pair(SinkRecordReadTotal, SinkRecordActiveCount))
     }
 
-    pub fn reader(&self, prefix: &str) -> Option<ReaderSample> {
-        use ReaderAttribute::*;
-        use ReaderContext::*;
-        let beans = self.readers.get(prefix)?;
-        // Debezium gives -1 for what it does not know.
-        let each = |context: ReaderContext, attribute: ReaderAttribute| {
-            let found =
-                beans.iter().filter(move |(key, value)| (key.0, key.1) == (context, attribute) && **value >= 0.0);
-            found.map(|(_, value)| *value as u64)
-        };
-        let sum = |context, attribute| each(context, attribute).reduce(u64::saturating_add);
-        let events = |context| {
-            let filtered = sum(context, NumberOfEventsFiltered).unwrap_or(0);
-            sum(context, TotalNumberOfEventsSeen).map(|seen| seen.saturating_sub(filtered))
-        };
-        // A snapshot and the stream fill the same queue.
-        let entered = events(Streaming).into_iter().chain(events(Snapshot)).reduce(u64::saturating_add);
-        let capacity = sum(Streaming, QueueTotalCapacity);
-        let waiting = capacity.zip(sum(Streaming, QueueRemainingCapacity)).map(|(all, free)| all.saturating_sub(free));
-        let snapshot = (each(Snapshot, SnapshotRunning).max() == Some(1)).then(|| SnapshotSample {
-            rows: events(Snapshot).unwrap_or(0),
-            tables: sum(Snapshot, TotalTableCount),
-            tables_left: sum(Snapshot, RemainingTableCount),
-        });
-        Some(ReaderSample {
-            is_connected: each(Streaming, Connected).min()? == 1,
-            parts: each(Streaming, Connected).count(),
-            behind: each(Streaming, MilliSecondsBehindSource).max().map(Duration::from_millis),
-            since_event: each(Streaming, MilliSecondsSinceLastEvent).min().map(Duration::from_millis),
-            queue: entered.zip(waiting).map(|(entered, waiting)| QueueSample { entered, waiting }),
-            capacity,
-            snapshot,
-            has_taken_snapshot: each(Snapshot, SnapshotCompleted).min() == Some(1),
-        })
+    /// Those of the beans with this prefix whose tags are wanted.
+    pub(super) fn reader(&self, prefix: &str, is_wanted: impl Fn(&Tags) -> bool) -> ReaderValues {
+        let mut values = ReaderValues::default();
+        for (tags, beans) in self.readers.get(prefix).into_iter().flatten().filter(|(tags, _)| is_wanted(tags)) {
+            // Several URLs may give the same bean, each with labels of its own.
+            let part = ["task", "database"].map(|key| tags.get(key).map_or("", String::as_str)).join("/");
+            values.0.extend(beans.iter().map(|(key, value)| ((key.0, key.1, part.clone()), *value)));
+        }
+        values
     }
 }
 
@@ -200,12 +164,12 @@ fn named<A: VariantArray + Copy + Into<&'static str>>(name: &str) -> Option<A> {
     })
 }
 
-/// A property of a bean's name, such as `kafka.connect:connector="a,b",task=0`.
-fn property<'n>(bean: &'n str, wanted: &str) -> Option<&'n str> {
+/// The properties in a bean's name, such as `kafka.connect:connector="a,b",task=0`.
+fn properties(bean: &str) -> impl Iterator<Item = (&str, &str)> {
     let mut is_quoted = false;
-    let mut properties = bean.split_once(':')?.1.split(|c| {
+    let each = bean.split_once(':').unwrap_or_default().1.split(move |c| {
         is_quoted ^= c == '"';
         c == ',' && !is_quoted
     });
-    properties.find_map(|property| property.strip_prefix(wanted)?.strip_prefix('='))
+    each.filter_map(|property| property.split_once('='))
 }

@@ -20,6 +20,8 @@ pub struct ConnectInput {
     pub each_worker: bool,
     /// The connectors that are watched. The first rule that matches decides. By default, all are.
     pub connectors: Vec<NameRule>,
+    /// The MySQL or MariaDB servers that Debezium's connectors read, which give them a true lag. The first rule that matches decides.
+    pub sources: Vec<SourceRule>,
     /// The namespace of the pipelines that are named after their connectors.
     #[schemars(extend("format" = "namespace"))]
     pub namespace: Option<String>,
@@ -41,6 +43,20 @@ pub struct ConnectInput {
     pub timeout: Parsed<Interval>,
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(extend("exactlyOne" = ["uri", "uri_file"]))]
+pub struct SourceRule {
+    /// A connector's name, or a glob. Connectors for other databases are passed over.
+    #[serde(rename = "match")]
+    pub name: Parsed<Glob>,
+    /// A `mysql://` URI of the very server that those connectors read.
+    pub uri: Option<Parsed<Secret>>,
+    /// A file that holds the URI.
+    #[schemars(extend("format" = "file"))]
+    pub uri_file: Option<PathBuf>,
+}
+
 impl Default for ConnectInput {
     fn default() -> ConnectInput {
         ConnectInput {
@@ -48,6 +64,7 @@ impl Default for ConnectInput {
             metrics: Vec::new(),
             each_worker: false,
             connectors: Glob::everything().into_iter().map(|name| NameRule { name, pipeline: None }).collect(),
+            sources: Vec::new(),
             namespace: None,
             username: None,
             password: None,

@@ -1,11 +1,15 @@
 //! The connectors of a Kafka Connect cluster, such as Debezium's, from its REST API and its workers' metrics.
 
+mod bean_name;
+mod bean_owners;
 pub mod beans;
 mod config;
+mod reader;
 mod rest;
 mod sample;
 mod scrape;
 mod show;
+mod sources;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -17,12 +21,14 @@ use anyhow::{Context, ensure};
 use futures_util::{StreamExt, stream};
 use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, Side, System, Threshold};
 
+use self::bean_owners::BeanOwners;
 use self::beans::Beans;
 pub use self::config::ConnectInput;
-use self::rest::RestApi;
+use self::rest::{ListedConnector, RestApi};
 use self::sample::{ConnectorSample, ConnectorTraits, Coverage};
 use self::scrape::{Scrape, Scraper};
 pub use self::show::ConnectDetail;
+use self::sources::Sources;
 use self::state::ConnectorRole;
 pub use self::state::PipelineConnectors;
 use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
@@ -40,8 +46,21 @@ pub struct Connect {
     namespace: Option<String>,
     api: RestApi,
     scraper: Scraper,
+    sources: Sources,
     traits: BTreeMap<String, ConnectorTraits>,
+    /// The connectors that lacked Debezium's beans at the last poll.
+    without_reader: BTreeSet<String>,
+    /// Beans that go may have been renamed by a change of config.
+    has_lost_reader: bool,
     polls: u64,
+}
+
+struct Listing {
+    /// The connectors that a rule matches.
+    samples: Vec<ConnectorSample>,
+    /// These two are of all connectors.
+    workers: BTreeSet<String>,
+    owners: BeanOwners,
 }
 
 impl PolledSystem for Connect {
@@ -56,23 +75,31 @@ impl PolledSystem for Connect {
     fn open(input: &ConnectInput) -> anyhow::Result<(Connect, Schedule)> {
         let server = input.url.as_deref().context("`url` is needed")?;
         let name = format!("connect:{server}");
-        let files = input.password_file.iter().chain(&input.ca_file).cloned().collect();
+        let uri_files = input.sources.iter().flat_map(|source| &source.uri_file);
+        let files = input.password_file.iter().chain(&input.ca_file).chain(uri_files).cloned().collect();
         let schedule = Schedule::of_server(name, input.interval.get(), input.timeout.get(), files);
         let connect = Connect {
             rules: input.connectors.clone(),
             namespace: input.namespace.clone(),
             api: RestApi::new(server, input)?,
             scraper: Scraper::new(input)?,
+            sources: Sources::new(&input.sources)?,
             traits: BTreeMap::new(),
+            without_reader: BTreeSet::new(),
+            has_lost_reader: false,
             polls: 0,
         };
         Ok((connect, schedule))
     }
 
-    /// Metrics that cannot be read fail the poll, but only once what the REST API says has been handed on.
+    /// Metrics or a source that cannot be read fail the poll, but only once all the rest has been handed on.
     async fn poll(&mut self, out: &mut Outlet<'_, PipelineConnectors>) -> anyhow::Result<()> {
-        let (mut samples, workers) = match self.list().await {
-            Ok(listed) => listed,
+        // A head is read before the metrics, so a reader that keeps up is found at it or beyond.
+        let with_config = self.has_lost_reader || self.polls.is_multiple_of(POLLS_PER_CONFIG);
+        let (listed, heads_read) =
+            tokio::join!(self.api.connectors(with_config), self.sources.read(out.schedule.timeout));
+        let Listing { mut samples, workers, owners } = match self.complete(listed, with_config).await {
+            Ok(listing) => listing,
             Err(error) => {
                 let promised: Vec<PipelineId> = self.rules.iter().filter_map(|rule| self.promise(rule)).collect();
                 out.with_states(move |states| states.fail_all(promised)).await?;
@@ -81,7 +108,11 @@ impl PolledSystem for Connect {
         };
         let Scrape { beans, coverage, outcome } = self.scraper.scrape(&workers).await;
         let at = clock::now();
-        samples.iter_mut().for_each(|sample| add_metrics(sample, &beans, coverage));
+        for sample in &mut samples {
+            add_metrics(sample, &beans, coverage, &owners);
+            sample.head = self.sources.head_for(sample);
+        }
+        self.note_readers(&samples);
         if self.polls.is_multiple_of(POLLS_PER_OFFSET) {
             self.add_offsets(&mut samples, out.schedule.timeout).await;
         }
@@ -96,7 +127,7 @@ impl PolledSystem for Connect {
             states.replace_all(shares, |_, connectors, samples, update| connectors.observe(samples, at, update))
         })
         .await?;
-        outcome
+        outcome.and(heads_read)
     }
 
     fn assess(
@@ -120,10 +151,13 @@ impl PolledSystem for Connect {
 }
 
 impl Connect {
-    /// The connectors that a rule matches, and the workers of all.
-    async fn list(&mut self) -> anyhow::Result<(Vec<ConnectorSample>, BTreeSet<String>)> {
-        let with_config = self.polls.is_multiple_of(POLLS_PER_CONFIG);
-        let mut listed = self.api.connectors(with_config).await?;
+    /// Adds what is known of the connectors' configs, and asks for those that are not.
+    async fn complete(
+        &mut self,
+        listed: anyhow::Result<BTreeMap<String, ListedConnector>>,
+        with_config: bool,
+    ) -> anyhow::Result<Listing> {
+        let mut listed = listed?;
         if !with_config && listed.keys().any(|name| !self.traits.contains_key(name)) {
             listed = self.api.connectors(true).await?;
         }
@@ -137,12 +171,20 @@ impl Connect {
         }
         let tasks = samples.iter().flat_map(ConnectorSample::tasks);
         let workers = tasks.filter_map(|task| task.worker_id.clone()).collect();
+        let owners = BeanOwners::of(&samples);
         samples.retain(|sample| self.rule_for(&sample.name).is_some());
         ensure!(
             samples.iter().flat_map(ConnectorSample::units).count() <= MAX_TASKS,
             PollError::new(ErrorClass::Exhausted, format!("the rules match over {MAX_TASKS} connectors and tasks"))
         );
-        Ok((samples, workers))
+        Ok(Listing { samples, workers, owners })
+    }
+
+    fn note_readers(&mut self, samples: &[ConnectorSample]) {
+        let lacking: BTreeSet<String> =
+            samples.iter().filter(|it| it.lacks_reader()).map(|it| it.name.clone()).collect();
+        self.has_lost_reader = !lacking.is_subset(&self.without_reader);
+        self.without_reader = lacking;
     }
 
     /// They stand in for metrics that are missing, so one that cannot be had is no failure.
@@ -194,9 +236,13 @@ impl Connect {
     }
 }
 
-fn add_metrics(sample: &mut ConnectorSample, beans: &Beans, coverage: Coverage) {
+fn add_metrics(sample: &mut ConnectorSample, beans: &Beans, coverage: Coverage, owners: &BeanOwners) {
     sample.coverage = coverage;
-    sample.reader = sample.traits.prefix.as_deref().and_then(|prefix| beans.reader(prefix));
+    if let Some(own) = &sample.traits.beans {
+        sample.namesake = owners.namesake(&sample.name, own);
+        let values = beans.reader(&own.prefix, |tags| owners.is_owner(&sample.name, own, tags));
+        sample.reader = values.sample(sample.traits.kind);
+    }
     for task in sample.status.iter_mut().flat_map(|status| &mut status.tasks) {
         task.records = beans.task(&sample.name, task.id);
     }

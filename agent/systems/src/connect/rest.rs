@@ -1,6 +1,7 @@
 //! Connect's REST API. A connector's config holds passwords, so only a few of its keys are ever decoded.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use lagline_core::{Time, shortened};
@@ -10,8 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::bean_name::BeanName;
 use super::config::ConnectInput;
-use super::sample::{ConnectorStatus, ConnectorTraits, StoredOffset};
+use super::sample::{ConnectorStatus, ConnectorTraits, ReaderKind, StoredOffset};
 use crate::net;
 use crate::net::tls::TlsFiles;
 use crate::polling::http;
@@ -49,6 +51,12 @@ struct HarmlessKeys {
     /// The prefix, before Debezium 2.
     #[serde(rename = "database.server.name")]
     server: Option<String>,
+    #[serde(rename = "custom.metric.tags")]
+    tags: Option<String>,
+    #[serde(rename = "connect.keep.alive.interval.ms")]
+    keep_alive: Option<String>,
+    #[serde(rename = "cursor.max.await.time.ms")]
+    cursor_wait: Option<String>,
     #[serde(rename = "snapshot.mode")]
     snapshot_mode: Option<String>,
     #[serde(rename = "slot.name")]
@@ -100,7 +108,8 @@ impl RestApi {
 
 impl ListedConnector {
     pub fn traits(&self) -> Option<ConnectorTraits> {
-        let HarmlessKeys { class, prefix, server, snapshot_mode, slot, group } = &self.info.as_ref()?.config;
+        let HarmlessKeys { class, prefix, server, tags, keep_alive, cursor_wait, snapshot_mode, slot, group } =
+            &self.info.as_ref()?.config;
         // A config provider's placeholder is given as it is written.
         let stated = |value: &Option<String>| {
             value.as_deref().filter(|value| !value.contains("${")).map(|value| shortened(value).into_owned())
@@ -110,13 +119,37 @@ impl ListedConnector {
         let is_debezium =
             class.starts_with("io.debezium.") && !class.contains("Sink") || DEBEZIUM_ALIASES.contains(&name);
         let default_slot = (is_debezium && name.ends_with("Postgres")).then(|| "debezium".to_owned());
+        let kind = if is_debezium { reader_kind(name) } else { ReaderKind::Other };
+        let millis = |value: &Option<String>, default: u32| {
+            let millis = value.as_ref().map_or(Some(default), |value| value.trim().parse().ok());
+            millis.map(|millis| Duration::from_millis(millis.into()))
+        };
+        let prefix = stated(prefix).or_else(|| stated(server)).filter(|_| is_debezium);
+        let tags = tags.as_deref().filter(|tags| !tags.contains("${")).unwrap_or_default();
         Some(ConnectorTraits {
             is_debezium,
-            prefix: stated(prefix).or_else(|| stated(server)).filter(|_| is_debezium),
+            kind,
+            beans: prefix.map(|prefix| BeanName::configured(prefix, tags)),
+            heartbeat: match kind {
+                // Debezium asks the server for heartbeats at this share of the interval.
+                ReaderKind::Binlog => millis(keep_alive, 60_000).map(|it| it * 4 / 5).filter(|it| !it.is_zero()),
+                ReaderKind::ChangeStream => millis(cursor_wait, 1000),
+                ReaderKind::Queries | ReaderKind::Other => None,
+            },
             is_snapshot_only: snapshot_mode.as_deref() == Some("initial_only"),
             slot: if slot.is_some() { stated(slot) } else { default_slot },
             group: stated(group),
         })
+    }
+}
+
+/// `class` is without its ending `Connector`.
+fn reader_kind(class: &str) -> ReaderKind {
+    match class.rsplit('.').next().unwrap_or_default() {
+        "MariaDb" | "MySql" => ReaderKind::Binlog,
+        "MongoDb" => ReaderKind::ChangeStream,
+        "Db2" | "Oracle" | "SqlServer" => ReaderKind::Queries,
+        _ => ReaderKind::Other,
     }
 }
 
@@ -127,9 +160,18 @@ impl OffsetList {
             // Their order is not fixed.
             hash: each().fold(0, |hash, offset| hash.wrapping_add(xxh3_64(offset.to_string().as_bytes()))),
             time: each().map(source_time).min().flatten(),
-            is_in_snapshot: each().any(|offset| offset["snapshot_completed"] == false),
+            is_in_snapshot: each().any(is_in_snapshot),
         }
     }
+}
+
+/// MongoDB's connector has `initsync`. MySQL's has only `snapshot`, which was a flag before it named the snapshot's type.
+/// An incremental snapshot runs beside the stream, and so does not count.
+fn is_in_snapshot(offset: &Value) -> bool {
+    let snapshot = &offset["snapshot"];
+    let has_begun = *snapshot == true || *snapshot == "INITIAL" || *snapshot == "BLOCKING";
+    let is_unfinished = offset["snapshot_completed"].as_bool().map_or(has_begun, |is_completed| !is_completed);
+    offset["initsync"] == true || is_unfinished && *snapshot != "INCREMENTAL"
 }
 
 /// Debezium has a key of its own for Postgres, MySQL and MongoDB.

@@ -5,6 +5,9 @@ use std::time::Duration;
 use lagline_core::Time;
 use serde::{Deserialize, Serialize};
 
+pub use super::bean_name::{BeanName, Namesake};
+pub use crate::mysql::BinlogPosition;
+
 /// By default, offsets are stored and committed once a minute.
 pub const COMMIT_WITHIN: Duration = Duration::from_secs(90);
 
@@ -16,6 +19,8 @@ pub struct ConnectorSample {
     pub traits: ConnectorTraits,
     pub coverage: Coverage,
     pub reader: Option<ReaderSample>,
+    pub namesake: Namesake,
+    pub head: SourceHead,
     /// It is not asked for at every poll.
     pub stored: Option<StoredOffset>,
 }
@@ -73,12 +78,38 @@ pub enum ConnectorKind {
 #[derive(Clone, Debug, Default)]
 pub struct ConnectorTraits {
     pub is_debezium: bool,
+    pub kind: ReaderKind,
     /// The name that Debezium gives its metrics.
-    pub prefix: Option<String>,
+    pub beans: Option<BeanName>,
+    /// How often its database answers it while there are no changes, if its metrics show that.
+    pub heartbeat: Option<Duration>,
     /// It takes a snapshot, and then does not stream.
     pub is_snapshot_only: bool,
     pub slot: Option<String>,
     pub group: Option<String>,
+}
+
+/// How Debezium gets its changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ReaderKind {
+    /// From MySQL or MariaDB, which send it the changes of all tables.
+    Binlog,
+    /// From MongoDB.
+    ChangeStream,
+    /// By queries, as from Oracle and SQL Server. One can take long, so a pause does not mean that it has caught up.
+    Queries,
+    #[default]
+    Other,
+}
+
+/// The end of the binlog that a connector reads, as it was just before its metrics were asked for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum SourceHead {
+    #[default]
+    Unpolled,
+    /// With the reason, which quotes nothing.
+    Unread(String),
+    At(BinlogPosition),
 }
 
 /// What it means that a connector's metrics are not there.
@@ -90,8 +121,8 @@ pub enum Coverage {
     Failed,
     /// There are more workers than are asked.
     Partial,
-    /// Each flag says that the workers are known to export that half.
-    Whole { tasks: bool, readers: bool },
+    /// The workers are known to export the metrics of `tasks`, or even all that they have.
+    Whole { tasks: bool, is_unfiltered: bool },
 }
 
 /// Two counters of a place where records wait.
@@ -112,6 +143,14 @@ pub struct ReaderSample {
     pub behind: Option<Duration>,
     pub since_event: Option<Duration>,
     pub queue: Option<QueueSample>,
+    /// Up to so many of those that count as having entered the queue were of tables that are not captured.
+    pub discarded: u64,
+    pub has_streamed: bool,
+    /// It rises with each answer of MongoDB's, be that empty or not.
+    pub replies: Option<u64>,
+    /// How far it has read, whatever the tables. An exporter gives the file only with a rule for that.
+    pub binlog_file: Option<u64>,
+    pub binlog_offset: Option<u64>,
     pub capacity: Option<u64>,
     pub snapshot: Option<SnapshotSample>,
     pub has_taken_snapshot: bool,
@@ -151,14 +190,38 @@ impl ConnectorSample {
         !self.tasks().is_empty() && self.tasks().iter().all(|task| task.state == UnitState::Running)
     }
 
+    pub fn has_live_task(&self) -> bool {
+        self.tasks().iter().any(|task| task.state != UnitState::Failed)
+    }
+
+    /// It was told to pause or to stop.
+    pub fn is_switched_off(&self) -> bool {
+        self.units().any(|unit| matches!(unit.state, UnitState::Paused | UnitState::Stopped))
+    }
+
     pub fn is_sink(&self) -> bool {
         self.status.as_ref().is_some_and(|status| status.kind == ConnectorKind::Sink)
     }
 
     /// `None` unless every task has its metrics.
     pub fn in_flight(&self) -> Option<u64> {
-        let each = self.tasks().iter().map(|task| Some(task.records?.waiting));
+        self.of_all_tasks(|records| records.waiting)
+    }
+
+    /// The records that its tasks have taken since they started.
+    pub fn taken(&self) -> Option<u64> {
+        self.of_all_tasks(|records| records.entered)
+    }
+
+    fn of_all_tasks(&self, count: fn(QueueSample) -> u64) -> Option<u64> {
+        let each = self.tasks().iter().map(|task| task.records.map(count));
         each.reduce(|a, b| Some(a?.saturating_add(b?)))?
+    }
+
+    /// Nothing is seen to be in flight, or queued.
+    pub fn holds_nothing(&self) -> bool {
+        let queued = self.reader.and_then(|reader| reader.queue).map(|queue| queue.waiting);
+        self.in_flight().into_iter().chain(queued).all(|count| count == 0)
     }
 
     pub fn lacks_metrics(&self) -> bool {

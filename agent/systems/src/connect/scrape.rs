@@ -66,7 +66,7 @@ impl Scraper {
             _ if self.urls.is_empty() => Coverage::NoMetrics,
             Err(_) => Coverage::Failed,
             Ok(()) if asked < workers.len() => Coverage::Partial,
-            Ok(()) => Coverage::Whole { tasks: beans.shows_tasks(), readers: beans.shows_readers() },
+            Ok(()) => Coverage::Whole { tasks: beans.shows_tasks(), is_unfiltered: beans.is_unfiltered },
         };
         Scrape { beans, coverage, outcome }
     }

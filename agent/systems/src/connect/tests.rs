@@ -8,15 +8,18 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
+use super::bean_owners::BeanOwners;
 use super::beans::Beans;
 use super::rest::{ListedConnector, OffsetList};
-use super::sample::{ConnectorSample, Coverage};
+use super::sample::{BinlogPosition, ConnectorSample, Coverage, ReaderKind, SourceHead};
 use super::state::{ConnectorRole, PipelineConnectors};
 use super::{Connect, add_metrics};
 use crate::polling::{PollStamp, PolledSystem, SystemStates};
 use crate::transcript::Transcript;
 
 const INTERVAL: Duration = Duration::from_secs(5);
+/// A connector that no rule matches.
+const UNWATCHED: &str = "namesake";
 
 /// What a cluster answers.
 #[derive(Default)]
@@ -27,6 +30,31 @@ struct Replies {
     jolokia: Value,
     /// Whole, unless this says otherwise.
     coverage: Option<Coverage>,
+    head: SourceHead,
+}
+
+fn samples(replies: &Replies) -> Vec<ConnectorSample> {
+    let mut beans = Beans::default();
+    beans.read_exposition(&replies.exposition);
+    if !replies.jolokia.is_null() {
+        beans.read_jolokia(&serde_json::from_value::<Vec<_>>(replies.jolokia.clone()).unwrap());
+    }
+    let whole = Coverage::Whole { tasks: beans.shows_tasks(), is_unfiltered: beans.is_unfiltered };
+    let listed: BTreeMap<String, ListedConnector> = serde_json::from_value(replies.connectors.clone()).unwrap();
+    let sample = |(name, listed): (String, ListedConnector)| {
+        let (traits, head) = (listed.traits().unwrap(), replies.head.clone());
+        ConnectorSample { name, traits, head, status: listed.status, ..Default::default() }
+    };
+    let mut samples: Vec<ConnectorSample> = listed.into_iter().map(sample).collect();
+    let owners = BeanOwners::of(&samples);
+    samples.retain(|sample| sample.name != UNWATCHED);
+    for sample in &mut samples {
+        add_metrics(sample, &beans, replies.coverage.unwrap_or(whole), &owners);
+        if sample.needs_offset() {
+            sample.stored = serde_json::from_value(replies.offsets.clone()).ok().map(OffsetList::summed_up);
+        }
+    }
+    samples
 }
 
 /// Polls on a clock of its own.
@@ -39,24 +67,7 @@ struct Observer {
 
 impl Observer {
     fn poll(&mut self, replies: &Replies) {
-        let mut beans = Beans::default();
-        beans.read_exposition(&replies.exposition);
-        if !replies.jolokia.is_null() {
-            beans.read_jolokia(&serde_json::from_value::<Vec<_>>(replies.jolokia.clone()).unwrap());
-        }
-        let whole = Coverage::Whole { tasks: beans.shows_tasks(), readers: beans.shows_readers() };
-        let coverage = replies.coverage.unwrap_or(whole);
-        let listed: BTreeMap<String, ListedConnector> = serde_json::from_value(replies.connectors.clone()).unwrap();
-        let sample = |(name, listed): (String, ListedConnector)| {
-            let traits = listed.traits().unwrap();
-            let mut sample = ConnectorSample { name, traits, status: listed.status, ..Default::default() };
-            add_metrics(&mut sample, &beans, coverage);
-            if sample.needs_offset() {
-                sample.stored = serde_json::from_value(replies.offsets.clone()).ok().map(OffsetList::summed_up);
-            }
-            sample
-        };
-        self.take(listed.into_iter().map(sample).collect());
+        self.take(samples(replies));
     }
 
     fn take(&mut self, samples: Vec<ConnectorSample>) {
@@ -99,6 +110,9 @@ impl Observer {
 fn replies(words: &BTreeMap<&str, String>, second: u64) -> Replies {
     let word = |key: &str| words.get(key).map(String::as_str).filter(|word| *word != "-");
     let number = |key: &str| {
+        if let Some((_, period)) = word(key)?.split_once('%') {
+            return Some(second as i64 % period.parse::<i64>().unwrap());
+        }
         let (start, rate) = word(key).map(|word| word.split_once('+').unwrap_or((word, "0")))?;
         Some(start.parse::<i64>().unwrap() + rate.parse::<i64>().unwrap() * second as i64)
     };
@@ -110,9 +124,21 @@ fn replies(words: &BTreeMap<&str, String>, second: u64) -> Replies {
         "connector": unit(word("connector").unwrap_or("RUNNING")),
         "tasks": word("task").into_iter().chain(word("second_task")).enumerate().map(task).collect::<Vec<_>>(),
     });
-    let usual_class = if kind == "sink" { "FileSink" } else { "io.debezium.connector.mysql.MySqlConnector" };
+    let usual_class = if kind == "sink" { "FileSink" } else { "io.debezium.connector.postgresql.PostgresConnector" };
     let class = word("class").unwrap_or(usual_class);
-    let config = json!({"connector.class": class, "topic.prefix": "shop", "snapshot.mode": word("mode")});
+    let config = json!({
+        "connector.class": class,
+        "topic.prefix": "shop",
+        "snapshot.mode": word("mode"),
+        "custom.metric.tags": word("tags"),
+        "connect.keep.alive.interval.ms": word("keep_alive"),
+    });
+    let mut connectors = json!({"c": {"status": status, "info": {"config": config}}});
+    if let Some(state) = word("namesake") {
+        let tasks = Vec::from_iter((state != "STOPPED").then(|| unit(state)));
+        connectors[UNWATCHED] =
+            json!({"status": {"connector": unit(state), "tasks": tasks}, "info": {"config": config}});
+    }
     let taken = if kind == "sink" { "read" } else { "poll" };
     let of_task = |name: &str| format!("kafka_connect_{kind}_record_{name}{{connector=\"c\",task=\"0\"}}");
     let of_reader = |name: &str, context: &str| format!("debezium_{name}{{context=\"{context}\",name=\"shop\"}}");
@@ -128,17 +154,37 @@ fn replies(words: &BTreeMap<&str, String>, second: u64) -> Replies {
         (of_reader("MilliSecondsBehindSource", "streaming"), has_reader(number("behind")).map(|it| it * 1000)),
         (of_reader("MilliSecondsSinceLastEvent", "streaming"), has_reader(number("since")).map(|it| it * 1000)),
         (of_reader("TotalNumberOfEventsSeen", "streaming"), has_reader(number("events"))),
+        (of_reader("TotalNumberOfCreateEventsSeen", "streaming"), has_reader(number("rows"))),
+        (of_reader("NumberOfEventsFiltered", "streaming"), has_reader(number("filtered"))),
+        (of_reader("NumberOfEmptyPolls", "streaming"), has_reader(number("polls"))),
+        (of_reader("LagFromSourceInMilliseconds", "streaming"), has_reader(number("mined")).map(|it| it * 1000)),
+        (of_reader("MaxLagFromSourceInMilliseconds", "streaming"), has_reader(number("mined")).map(|_| 999_000)),
+        (of_reader("BinlogPosition", "streaming"), has_reader(number("read"))),
+        (of_reader("BinlogFileNumber", "streaming"), has_reader(number("read_file"))),
         (of_reader("QueueTotalCapacity", "streaming"), has_reader(Some(100))),
         (of_reader("QueueRemainingCapacity", "streaming"), has_reader(Some(100 - number("queued").unwrap_or(0)))),
+        (of_reader("TotalNumberOfEventsSeen", "snapshot"), has_reader(number("copied"))),
         (of_reader("SnapshotRunning", "snapshot"), has_reader(number("snapshot"))),
         (of_reader("SnapshotCompleted", "snapshot"), has_reader(number("snapshot")).map(|it| 1 - it)),
     ];
     Replies {
-        connectors: json!({"c": {"status": status, "info": {"config": config}}}),
+        connectors,
         offsets: number("offset").map_or(Value::Null, |pos| json!({"offsets": [{"offset": {"pos": pos}}]})),
         exposition: series.iter().filter_map(|(name, value)| Some(format!("{name} {}\n", (*value)?))).collect(),
         jolokia: Value::Null,
-        coverage: word("scrape").map(|scrape| if scrape == "failed" { Coverage::Failed } else { Coverage::Partial }),
+        coverage: word("scrape").map(|scrape| match scrape {
+            "failed" => Coverage::Failed,
+            "partial" => Coverage::Partial,
+            _ => Coverage::Whole { tasks: true, is_unfiltered: true },
+        }),
+        head: match word("head") {
+            None => SourceHead::Unpolled,
+            Some("down") => SourceHead::Unread(String::new()),
+            Some(_) => {
+                let (file, offset) = (number("head_file").unwrap_or(1), number("head").unwrap());
+                SourceHead::At(BinlogPosition::new(file as u64, offset as u64))
+            }
+        },
     }
 }
 
@@ -177,20 +223,17 @@ fn each_story_gives_its_status_cause_and_lag() {
 }
 
 #[test]
-fn a_connector_is_gone_only_once_that_has_lasted_and_one_in_trouble_is_missed() {
-    for (task, meanwhile, afterwards) in
-        [("RUNNING", "unknown", None), ("FAILED", "failed/task_failed", Some("failed/connector_missing"))]
-    {
+fn a_connector_is_gone_only_once_that_has_lasted_and_is_missed_for_longer_if_it_was_in_trouble() {
+    let missed = Some("failed/connector_missing");
+    for (task, meanwhile, next_day) in [("RUNNING", "unknown", None), ("FAILED", "failed/task_failed", missed)] {
         let mut observer = Observer { now: Time::from_nanos(1_790_000_000 * 1_000_000_000), ..Observer::default() };
         observer.poll(&replies(&[("task", task.to_owned())].into(), 0));
-        let mut miss = |seconds: u64| {
+        let miss = |seconds: u64| {
             (0..seconds / INTERVAL.as_secs()).try_for_each(|_| observer.hear_empty_list())?;
             Some(observer.verdict(ConnectorRole::Source))
         };
-        assert_eq!(
-            [miss(60).as_deref(), miss(3600).as_deref(), miss(86_400).as_deref()],
-            [Some(meanwhile), afterwards, None]
-        );
+        let found = [60, 10, 3500, 80_000, 3600].map(miss);
+        assert_eq!(found.each_ref().map(Option::as_deref), [Some(meanwhile), missed, missed, next_day, None]);
     }
 }
 
@@ -202,15 +245,34 @@ fn a_connector_that_is_retired_or_replaced_is_not_missed() {
         state.remembered(observer.now).collect::<Vec<_>>().join(" ")
     };
     let stopped = replies(&[("connector", "STOPPED".to_owned())].into(), 0);
-    let failed = replies(&[("task", "FAILED".to_owned())].into(), 0);
-    let mut with_successor = replies(&[("task", "FAILED".to_owned())].into(), 0);
-    with_successor.connectors["d"] = replies(&[("task", "RUNNING".to_owned())].into(), 0).connectors["c"].take();
-    for (listings, expected) in [([&stopped; 2], ""), ([&failed; 2], "c"), ([&failed, &with_successor], "")] {
+    let [running, paused, failed] =
+        ["RUNNING", "PAUSED", "FAILED"].map(|task| replies(&[("task", task.into())].into(), 0));
+    let with_successor = |listing: &Replies| {
+        let connectors = json!({"c": listing.connectors["c"], "d": stopped.connectors["c"]});
+        Replies { connectors, ..Replies::default() }
+    };
+    for (listings, expected) in [
+        ([&running; 2], "c"),
+        ([&running, &stopped], ""),
+        ([&running, &paused], ""),
+        ([&running, &with_successor(&running)], ""),
+        ([&failed; 2], "c"),
+        ([&failed, &with_successor(&failed)], ""),
+    ] {
         let mut observer = Observer { now: start, ..Observer::default() };
         listings.into_iter().for_each(|listing| observer.poll(listing));
         (0..20).try_for_each(|_| observer.hear_empty_list());
         assert_eq!(remembered(&observer), expected);
     }
+}
+
+#[test]
+fn the_pause_of_a_connector_ends_as_soon_as_it_is_deleted() {
+    let mut observer = Observer { now: Time::from_nanos(1_790_000_000 * 1_000_000_000), ..Observer::default() };
+    observer.poll(&replies(&[("connector", "STOPPED".to_owned())].into(), 0));
+    assert_eq!(observer.verdict(ConnectorRole::Source), "silent/connector_stopped");
+    observer.hear_empty_list();
+    assert_eq!(observer.verdict(ConnectorRole::Source), "unknown");
 }
 
 proptest! {
@@ -248,7 +310,59 @@ debezium_sql_server_connector_metrics_millisecondsbehindsourcemaxvalue{context="
     beans.read_jolokia(&serde_json::from_value::<Vec<_>>(reply).unwrap());
     let counts = |name, task| beans.task(name, task).map(|it| (it.entered, it.waiting));
     assert_eq!([counts("a b", 1), counts("x,task=3", 0)], [Some((9, 2)), Some((5, 1))]);
-    assert_eq!(beans.reader("s").unwrap().behind, Some(Duration::from_millis(900)));
+    assert_eq!(
+        beans.reader("s", |_| true).sample(ReaderKind::Queries).unwrap().behind,
+        Some(Duration::from_millis(900))
+    );
+}
+
+#[test]
+fn connectors_with_one_prefix_are_told_apart_by_their_tags_under_any_rules() {
+    let connector = |tags: &str| {
+        let status = json!({"connector": {"state": "RUNNING"}, "tasks": [{"state": "RUNNING"}]});
+        let config = json!({"connector.class": "MongoDb", "topic.prefix": "web", "custom.metric.tags": tags});
+        json!({"status": status, "info": {"config": config}})
+    };
+    let connectors = json!({"a": connector(""), "b": connector("Data.Center=eu"), "c": connector("Data.Center=us")});
+    let offsets = |replies: Replies| -> Vec<Option<u64>> {
+        let replies = Replies { connectors: connectors.clone(), ..replies };
+        samples(&replies).iter().map(|sample| sample.reader?.binlog_offset).collect()
+    };
+    for (plain, tagged) in [
+        (r#"context="streaming",name="web, task=0""#, r#"context="streaming",name="web, task=0, Data.Center=eu""#),
+        (r#"context="streaming",name="web""#, r#"context="streaming, Data.Center=eu",name="web",task="0""#),
+        (r#"context="streaming",server="web""#, r#"context="streaming",data_center="eu",server="web""#),
+        (r#"bean="context=streaming, server=web""#, r#"bean="server=web, context=streaming, Data.Center=eu""#),
+    ] {
+        let bean = |labels, offset| format!("d_Connected{{{labels}}} 1\nd_BinlogPosition{{{labels}}} {offset}\n");
+        let exposition = bean(plain, 9) + &bean(tagged, 2);
+        assert_eq!(offsets(Replies { exposition, ..Replies::default() }), [Some(9), Some(2), None], "{tagged}");
+    }
+    let bean = |offset| json!({"Connected": true, "BinlogPosition": offset});
+    let beans = json!({
+        "debezium.mongodb:context=streaming,server=web,type=connector-metrics": bean(9),
+        "debezium.mongodb:Data.Center=eu,context=streaming,server=web,type=connector-metrics": bean(2),
+    });
+    let jolokia = json!([{"status": 200, "value": beans}]);
+    assert_eq!(offsets(Replies { jolokia, ..Replies::default() }), [Some(9), Some(2), None]);
+}
+
+#[test]
+fn each_database_has_its_own_flag_for_a_snapshot_in_the_stored_offset() {
+    for (offset, expected) in [
+        (json!({"lsn": 1, "snapshot": "INITIAL", "snapshot_completed": false}), true),
+        (json!({"scn": "1", "snapshot": "INITIAL", "snapshot_completed": true}), false),
+        (json!({"lsn": 1, "snapshot": "INCREMENTAL", "snapshot_completed": false}), false),
+        (json!({"pos": 1, "snapshot": "INITIAL"}), true),
+        (json!({"pos": 1, "snapshot": "BLOCKING"}), true),
+        (json!({"pos": 1, "snapshot": true}), true),
+        (json!({"pos": 1}), false),
+        (json!({"sec": 1, "initsync": true}), true),
+        (json!({"sec": 1}), false),
+    ] {
+        let list: OffsetList = serde_json::from_value(json!({"offsets": [{"offset": offset}]})).unwrap();
+        assert_eq!(list.summed_up().is_in_snapshot, expected, "{offset}");
+    }
 }
 
 /// Each state is polled from when its trouble began, by its truth, and the state before it until then.
@@ -290,7 +404,7 @@ fn shared_debezium_states_give_their_truths() {
                 offsets: rest["/connectors/orders/offsets"]["body"].clone(),
                 exposition: texts.clone().filter(|_| !is_jolokia).collect(),
                 jolokia: texts.filter(|_| is_jolokia).map(parse).next().unwrap_or_default(),
-                coverage: None,
+                ..Replies::default()
             }
         };
         let mut sound = SOURCE[0].0;

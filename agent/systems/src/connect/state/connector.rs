@@ -1,18 +1,21 @@
-//! What is remembered of one connector from poll to poll, and the lag that follows from it.
+//! What is remembered of one connector from poll to poll.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lagline_core::{Absence, Cause, ErrorClass, Quality, Reading, Side, Time, Trend, connect_cause};
+use lagline_core::{Absence, Cause, ErrorClass, Quality, Side, Time, Trend, connect_cause};
 use serde::{Deserialize, Serialize};
 
-use super::halt::HaltWatch;
+use super::binlog::BinlogWatch;
+use super::halt::{Halt, HaltWatch};
+use super::pulse::Pulse;
 use super::queue::{QueueAge, RecordQueue};
-use crate::connect::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, StoredOffset, UnitState};
+use crate::connect::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, ReaderKind, StoredOffset, UnitState};
 
-/// A reader that is behind has never paused for longer than this.
-const READING_WITHIN: Duration = Duration::from_secs(3);
-const BUSY_WITHIN: Duration = Duration::from_secs(15);
+pub const BUSY_WITHIN: Duration = Duration::from_secs(15);
+pub const HEARTBEAT_SLACK: Duration = Duration::from_secs(7);
+/// For so long a connector is missed that was deleted while it worked.
+const MISSED_FOR: Duration = Duration::from_hours(1);
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,7 +25,11 @@ pub struct WatchedConnector {
     tasks: BTreeMap<u32, RecordQueue>,
     /// Debezium's, between its reader and its task.
     queue: RecordQueue,
+    /// How many of the changes that count as having entered it may not have.
+    discarded: u64,
     pub halts: HaltWatch,
+    pub pulse: Pulse,
+    pub binlog: BinlogWatch,
     pub failed_since: Option<Time>,
     pub stored: Option<StoredOffset>,
     /// Since when changes have been read, with no offset stored after them.
@@ -30,15 +37,24 @@ pub struct WatchedConnector {
     stored_at: Time,
     acknowledged_at: Time,
     pub read_at: Time,
+    /// When it had last read a change that is known to be of a captured table.
+    captured_at: Time,
     /// All changes from before this time are known to have been delivered.
-    caught_up_to: Option<Time>,
+    pub caught_up_to: Option<Time>,
     pub trend: Trend,
     pub polled_at: Time,
     /// Whether it had failed or stalled when it was last listed. `None` if it never was listed.
     pub was_down: Option<bool>,
     /// Another connector has joined its pipeline during its trouble, so its going is the remedy.
     pub is_replaced: bool,
+    /// It was paused or stopped when it was last listed, so its going is meant.
+    pub was_switched_off: bool,
+    /// When another connector last joined its pipeline, perhaps to take over from it.
+    pub joined_at: Time,
     pub absence: Absence,
+    /// The last poll did not list it, and its sample is from before that.
+    #[serde(skip)]
+    pub is_unlisted: bool,
     #[serde(skip)]
     pub sample: ConnectorSample,
     #[serde(skip)]
@@ -63,33 +79,53 @@ impl ConnectorRole {
 impl WatchedConnector {
     /// Whether a listing that lacks it is no reason to forget it.
     pub fn is_remembered(&self, now: Time) -> bool {
-        self.was_down.is_some_and(|was_down| self.absence.is_remembered(was_down && !self.is_replaced, now))
+        let absent_for = self.absence.length(now);
+        let has_successor = now.since(self.joined_at).is_some_and(|ago| ago < absent_for + MISSED_FOR);
+        let is_missed = |was_down: bool| match was_down {
+            true => !self.is_replaced,
+            false => !self.was_switched_off && !has_successor && absent_for < MISSED_FOR,
+        };
+        self.was_down.is_some_and(|was_down| self.absence.is_remembered(is_missed(was_down), now))
     }
 
     /// Returns whether records have been delivered since the poll before.
     pub fn observe(&mut self, sample: ConnectorSample, now: Time, unbroken: bool, keeps_text: bool) -> bool {
         self.sample = sample;
-        (self.polled_at, self.role) = (now, ConnectorRole::of(&self.sample));
+        self.polled_at = now;
+        if self.sample.status.is_some() {
+            self.role = ConnectorRole::of(&self.sample);
+        }
         self.take_failure(keeps_text);
         let has_acknowledged = self.follow_tasks(unbroken);
         self.follow_reader(unbroken);
         let has_stored = self.follow_offset();
         let has_moved = has_acknowledged || has_stored;
         self.halts.observe(&self.sample, has_moved, now);
+        let is_disconnected = matches!(self.halts.current, Some((Halt::NotConnected, _)));
+        self.pulse.observe(&self.sample, is_disconnected, now, unbroken);
+        self.binlog.observe(&self.sample, self.is_halted(), now, unbroken);
+        self.follow_lag(has_moved);
+        has_moved
+    }
 
+    fn follow_lag(&mut self, has_moved: bool) {
+        let now = self.polled_at;
+        // It was taken to be caught up only for as long as a heartbeat could still come.
+        if let Some(bound) = self.lag_since_heard() {
+            self.caught_up_to = Some(now.minus(bound));
+        }
         let lag = self.lag();
+        // A wait that began unseen only seems to grow.
+        let began_unseen = self.wait().is_some_and(|wait| wait.is_lower_bound)
+            || self.binlog.is_before_watch() && lag.lag == Some(self.binlog.unread_for(now));
         match lag.lag.filter(|_| lag.quality != Quality::UpperBound) {
             Some(Duration::ZERO) => self.trend.clear(),
-            // A wait that began unseen only seems to grow.
-            Some(lag) if has_moved && self.wait().is_none_or(|wait| !wait.is_lower_bound) => {
-                self.trend.sample(now, lag)
-            }
+            Some(lag) if has_moved && !began_unseen => self.trend.sample(now, lag),
             _ => {}
         }
         if lag.quality == Quality::Interpolated && !self.halts.may_be_retrying() {
             self.caught_up_to = lag.lag.map(|lag| now.minus(lag));
         }
-        has_moved
     }
 
     /// A trace can quote rows and passwords, so it goes no further.
@@ -137,8 +173,15 @@ impl WatchedConnector {
         if entered_before != Some(queue.entered) {
             self.read_at = self.polled_at;
         }
+        let entered = entered_before.map_or(0, |before| queue.entered.saturating_sub(before));
+        let discarded = reader.discarded.saturating_sub(std::mem::replace(&mut self.discarded, reader.discarded));
+        // The two counters are not read at the same moment, so a small difference proves nothing.
+        if entered.saturating_sub(discarded) <= discarded / 100 {
+            return;
+        }
+        self.captured_at = self.polled_at;
         // A snapshot's offset stays the same from its first row to its last.
-        if entered_before.is_some_and(|entered| queue.entered > entered) && !self.is_snapshotting() {
+        if !self.is_snapshotting() {
             self.unstored_since.get_or_insert(self.polled_at);
         }
     }
@@ -166,9 +209,18 @@ impl WatchedConnector {
         }
     }
 
+    pub fn is_halted(&self) -> bool {
+        !self.sample.is_running() || self.halts.current.is_some()
+    }
+
     pub fn is_busy(&self) -> bool {
         let is_within = |at: Time, limit| self.polled_at.since(at).is_some_and(|ago| ago < limit);
         match self.sample.reader.filter(|_| !self.is_snapshotting()) {
+            // Its last event may be a heartbeat, or of any table.
+            Some(_) if self.sample.traits.kind == ReaderKind::Binlog => {
+                is_within(self.captured_at, BUSY_WITHIN)
+                    || is_within(self.acknowledged_at, BUSY_WITHIN) && is_within(self.read_at, BUSY_WITHIN)
+            }
             // Heartbeats are acknowledged too.
             Some(reader) => reader.since_event.is_some_and(|since| since < BUSY_WITHIN),
             None if self.sample.is_sink() => is_within(self.acknowledged_at, COMMIT_WITHIN),
@@ -203,67 +255,18 @@ impl WatchedConnector {
         Some(since_read.map_or(longest, |age| QueueAge { oldest: age.oldest.min(both), ..age }.max(longest)))
     }
 
-    pub fn lag(&self) -> Reading {
-        if self.sample.is_sink() {
-            return match self.wait().filter(|wait| !wait.oldest.is_zero()) {
-                Some(wait) => {
-                    Reading::at_least(wait.oldest, "the time since the sink fetched what it has not committed")
-                }
-                None => Reading::unknown("a sink's own metrics leave out what it has yet to fetch; poll its group"),
-            };
-        }
-        if self.is_snapshotting() {
-            return Reading::unknown("a snapshot is under way");
-        }
-        let wait = self.wait().filter(|_| self.sample.is_running() && self.halts.current.is_none());
-        let figure = wait.and_then(|wait| self.running_lag(wait));
-        let is_in_doubt = !self.sample.is_running() || self.halts.current.is_some() || wait.is_none() && self.is_busy();
-        figure.or_else(|| self.bound().filter(|_| is_in_doubt)).unwrap_or(Reading::unknown(
-            match self.sample.is_running() {
-                true => "the connector's metrics do not show whether changes are waiting",
-                false => "the connector does not run",
-            },
-        ))
+    /// How long its reader has heard nothing, if it is connected and has no reason to wait.
+    pub fn quiet(&self) -> Option<Duration> {
+        let is_connected = self.sample.reader.is_some_and(|reader| reader.is_connected);
+        self.pulse.quiet(self.polled_at).filter(|_| is_connected && self.sample.holds_nothing())
     }
 
-    fn running_lag(&self, wait: QueueAge) -> Option<Reading> {
-        let in_flight = "the time that the oldest record has waited for the broker";
-        let Some(reader) = self.sample.reader.filter(|reader| reader.is_connected) else {
-            return (!wait.oldest.is_zero()).then(|| Reading::at_least(wait.oldest, in_flight));
-        };
-        // Events of tables that are not captured renew Debezium's time since the last, but not its figure of that one.
-        let since_read = reader.queue.map(|_| self.polled_at.elapsed(self.read_at)).unwrap_or_default();
-        let last_change = reader.behind.zip(reader.since_event.map(|since| since.max(since_read)));
-        // Debezium's figure is of the last change, however long ago that was.
-        let on_reading = last_change.filter(|(_, since)| *since <= wait.oldest.saturating_add(READING_WITHIN));
-        let lag = wait.oldest.saturating_add(on_reading.map(|(behind, _)| behind).unwrap_or_default());
-        Some(match last_change {
-            _ if self.sample.in_flight().is_none() => {
-                let reason = "the age of the last change when it was read; what is in flight is not exported";
-                return (!lag.is_zero()).then(|| Reading::at_least(lag, reason));
-            }
-            _ if wait.is_lower_bound => Reading::at_least(lag, in_flight),
-            Some((behind, since)) if lag.is_zero() && since < BUSY_WITHIN && behind > BUSY_WITHIN => Reading::at_most(
-                behind.saturating_add(since),
-                "the age of the last change, which may have been the last of a backlog",
-            ),
-            _ if lag.is_zero() => Reading {
-                lag: Some(lag),
-                quality: Quality::Interpolated,
-                reason: "the connector is connected, and holds no change",
-            },
-            _ => {
-                let reason = "the age of the oldest change that the broker has not acknowledged";
-                Reading { lag: Some(lag), quality: Quality::Interpolated, reason }
-            }
-        })
+    /// Whether a reader that has been quiet for so long should have heard something.
+    pub fn is_overdue(&self, quiet: Duration) -> bool {
+        self.sample.traits.heartbeat.is_some_and(|heartbeat| quiet > heartbeat + HEARTBEAT_SLACK)
     }
 
-    fn bound(&self) -> Option<Reading> {
-        let watched = self.caught_up_to.map(|at| (at, "the time since the connector was last known to be caught up"));
-        let stored =
-            self.stored.and_then(|stored| stored.time).map(|at| (at, "the age of the last offset that was stored"));
-        let (at, reason) = watched.into_iter().chain(stored).max()?;
-        Some(Reading::at_most(self.polled_at.elapsed(at), reason))
+    pub fn has_missed_heartbeat(&self) -> bool {
+        self.quiet().is_some_and(|quiet| self.is_overdue(quiet))
     }
 }

@@ -5,15 +5,17 @@ use std::time::Duration;
 
 use lagline_core::words::{counted, duration};
 use lagline_core::{
-    Backlog, Basis, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Opinion, Side, Sight, Status, Stretch,
-    Symptom, Threshold, Wait, judge,
+    Backlog, Basis, Cause, ErrorClass, Evidence, Expectations, Fault, Liveness, Opinion, Setting, Side, Sight, Status,
+    Stretch, Symptom, Threshold, Wait, judge,
 };
 
-use super::connector::WatchedConnector;
+use super::binlog::ServerMatch;
+use super::connector::{ConnectorRole, HEARTBEAT_SLACK, WatchedConnector};
 use super::halt::Halt;
-use crate::connect::sample::{COMMIT_WITHIN, Coverage, UnitState};
+use crate::connect::sample::{COMMIT_WITHIN, Coverage, ReaderKind, UnitState};
 
-pub const THRESHOLDS: &[Threshold] = &[HALT, UNACKNOWLEDGED, SNAPSHOT, UNSTORED, UNCOMMITTED];
+pub const THRESHOLDS: &[Threshold] =
+    &[HALT, UNACKNOWLEDGED, SNAPSHOT, UNSTORED, UNREAD, BINLOG_SILENCE, STREAM_SILENCE, UNCOMMITTED];
 
 /// A rebalance, or a retry of Debezium's, takes about 10 seconds.
 const GRACE: Duration = Duration::from_secs(30);
@@ -25,16 +27,24 @@ const SNAPSHOT: Threshold = Threshold::stall("A connector has read no row of its
 /// Offsets are only asked for at some polls.
 const UNSTORED: Threshold =
     Threshold::stall("A source connector has read changes, and has stored no offset.", Duration::from_secs(150));
+const UNREAD: Threshold = Threshold {
+    most: Duration::from_secs(90),
+    ..Threshold::stall("A source connector has a binlog to read, and has read none of it.", GRACE)
+};
+/// By default, the server sends a heartbeat every 48 seconds.
+const BINLOG_SILENCE: Threshold = silence("A source connector has heard nothing from MySQL or MariaDB.", 55, 55);
+/// An election takes about 12 seconds.
+const STREAM_SILENCE: Threshold = silence("A source connector has heard nothing from MongoDB.", 30, 15);
 const UNCOMMITTED: Threshold =
     Threshold::stall("A sink connector holds records, and has committed none.", COMMIT_WITHIN);
 /// A sink's minute between commits, and a poll.
 const SINK_SLACK: Duration = Duration::from_secs(70);
 const FULL_QUEUE: f64 = 0.9;
 
-#[derive(Clone, Copy, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-enum ConnectorFinding {
-    MetricsMissing,
+/// The rhythm is that of the heartbeats which the connector's config asks for. The times are in seconds.
+const fn silence(words: &'static str, default: u64, floor: u64) -> Threshold {
+    let (default, floor) = (Duration::from_secs(default), Duration::from_secs(floor));
+    Threshold { words, default, most: Duration::from_hours(1), settings: &[Setting::SilentAfter], floor }
 }
 
 impl WatchedConnector {
@@ -64,7 +74,7 @@ impl WatchedConnector {
     }
 
     fn stretch(&self) -> Stretch {
-        if self.sample.is_sink() {
+        if self.role == ConnectorRole::Sink {
             return Stretch::FromBroker;
         }
         let fill = self.sample.reader.and_then(|reader| reader.fill());
@@ -78,17 +88,20 @@ impl WatchedConnector {
             (None, Some(halt)) => {
                 Evidence { fault: Some(Fault::Doubt(halt.symptom.clone())), waits: vec![halt], ..plain }
             }
-            (None, None) => {
-                Evidence { waits: self.waits(), slope: self.trend.slope().filter(|_| !self.is_snapshotting()), ..plain }
-            }
+            (None, None) => Evidence {
+                waits: self.unread().into_iter().chain(self.waits()).collect(),
+                liveness: self.silence().map_or(Liveness::Unquestioned, Liveness::Quiet),
+                slope: self.trend.slope().filter(|_| !self.is_snapshotting()),
+                ..plain
+            },
         }
     }
 
     /// What the REST API says outright.
     fn stated_fault(&self) -> Option<Fault> {
         let Some(status) = &self.sample.status else {
-            let symptom =
-                Symptom::new("does not exist").because(Side::Process, ErrorClass::Missing, "connector_missing");
+            let phrase = if self.was_down.is_some() { "has been deleted" } else { "does not exist" };
+            let symptom = Symptom::new(phrase).because(Side::Process, ErrorClass::Missing, "connector_missing");
             return Some(Fault::Terminal(symptom));
         };
         if let Some(cause) = &self.failure {
@@ -98,6 +111,10 @@ impl WatchedConnector {
             };
             let cause = Cause { since: self.failed_since, ..cause.clone() };
             return Some(Fault::Terminal(Symptom::new(phrase).caused_by(cause)));
+        }
+        // The minute that it takes to be sure of that must not page.
+        if self.was_switched_off && self.is_unlisted {
+            return Some(Fault::Doubt(Symptom::new("was switched off, and seems to have been deleted")));
         }
         self.sample.units().find_map(|unit| {
             let (phrase, code) = match unit.state {
@@ -111,6 +128,9 @@ impl WatchedConnector {
 
     fn halt(&self) -> Option<Wait> {
         let (halt, since) = self.halts.current?;
+        // Debezium gives up a connection that has been silent for a while, and that while belongs to the outage.
+        let unnoticed = self.pulse.quiet(since).filter(|quiet| halt == Halt::NotConnected && self.is_overdue(*quiet));
+        let since = since.minus(unnoticed.unwrap_or_default());
         let lasted = self.polled_at.elapsed(since);
         let (what, side, class) = match halt {
             Halt::NoTasks => ("has had no tasks", Some(Side::Process), ErrorClass::Config),
@@ -127,6 +147,23 @@ impl WatchedConnector {
         };
         let cause = Cause { since: Some(since), ..Cause::found(side, class, halt.into()) };
         Some(Symptom::new(format!("{what} for {}", duration(lasted))).caused_by(cause).after(lasted, &HALT))
+    }
+
+    fn unread(&self) -> Option<Wait> {
+        let waited = self.quiet().filter(|_| self.binlog.is_behind())?.min(self.binlog.unread_for(self.polled_at));
+        let phrase = format!("is behind its source's binlog, and has read none of it for {}", duration(waited));
+        // A heartbeat would yet show that it reads another server, and a snapshot can make it pause.
+        let is_sure = self.binlog.server == ServerMatch::Same && self.sample.reader?.snapshot.is_none();
+        let usual = if is_sure { Duration::ZERO } else { UNREAD.most };
+        Some(Wait { usual, ..not_reading(phrase).after(waited, &UNREAD) })
+    }
+
+    fn silence(&self) -> Option<Wait> {
+        let (quiet, heartbeat) = self.quiet().zip(self.sample.traits.heartbeat)?;
+        let phrase =
+            format!("says that it is connected, but has heard nothing from its database for {}", duration(quiet));
+        let threshold = if self.sample.traits.kind == ReaderKind::Binlog { &BINLOG_SILENCE } else { &STREAM_SILENCE };
+        Some(Wait { usual: heartbeat + HEARTBEAT_SLACK, ..not_reading(phrase).after(quiet, threshold) })
     }
 
     fn waits(&self) -> Vec<Wait> {
@@ -166,6 +203,13 @@ impl WatchedConnector {
         } else if self.is_busy() {
             // Its queues can be empty while the source has much more.
             Backlog::Waiting("is delivering records".to_owned())
+        } else if is_connected && self.binlog.is_behind() {
+            Backlog::Waiting("is behind its source's binlog".to_owned())
+        } else if self.has_missed_heartbeat() && self.binlog.behind(self.polled_at).is_none() {
+            Backlog::Unproven("says that it is connected, but its database is late in answering".to_owned())
+        } else if is_connected && self.may_have_backlog() {
+            let phrase = "was behind when it last read a change, and may still be".to_owned();
+            if self.lag().lag.is_some() { Backlog::Waiting(phrase) } else { Backlog::Unproven(phrase) }
         } else if self.is_empty() && is_connected {
             Backlog::Empty("is connected, and holds no change".to_owned())
         } else if self.is_empty() && sample.is_sink() {
@@ -179,27 +223,11 @@ impl WatchedConnector {
 
     /// Nothing is in flight, or queued.
     fn is_empty(&self) -> bool {
-        let queue = self.sample.reader.and_then(|reader| reader.queue);
-        self.sample.in_flight() == Some(0) && queue.is_none_or(|queue| queue.waiting == 0)
+        self.sample.in_flight().is_some() && self.sample.holds_nothing()
     }
+}
 
-    fn blind_spot(&self) -> &'static str {
-        let sample = &self.sample;
-        match (sample.coverage, sample.in_flight().is_some(), sample.reader.is_some()) {
-            (Coverage::NoMetrics, ..) => "no `metrics` are configured",
-            (Coverage::Failed, false, false) => "its worker's metrics cannot be read",
-            (Coverage::Partial, false, false) => "its worker is not among those under `metrics`; set `each_worker`",
-            (_, false, false) => "the metrics have nothing of it",
-            (_, false, true) => "the metrics lack Connect's half, which shows what is in flight",
-            _ if sample.lacks_reader() => "the metrics lack Debezium's half, which shows that it is connected",
-            _ => "its metrics do not show whether its source has more",
-        }
-    }
-
-    pub fn finding(&self) -> Option<Finding> {
-        (self.sample.lacks_metrics() && self.sample.is_running() && self.halts.current.is_none()).then(|| {
-            let message = format!("Some of its outages cannot be told from idleness, since {}.", self.blind_spot());
-            Finding::new(ConnectorFinding::MetricsMissing, &self.sample.name, message)
-        })
-    }
+/// A reader that hangs, a link that is silent and a frozen database all look alike.
+fn not_reading(phrase: String) -> Symptom {
+    Symptom::new(phrase).because(None, ErrorClass::Timeout, "not_reading")
 }

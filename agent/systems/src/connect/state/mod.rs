@@ -1,8 +1,12 @@
 //! What is remembered of one pipeline's connectors in one cluster.
 
+mod binlog;
 mod connector;
 mod evidence;
+mod findings;
 mod halt;
+mod lag;
+mod pulse;
 mod queue;
 pub mod view;
 
@@ -30,11 +34,14 @@ impl PipelineConnectors {
         let mut before = std::mem::take(&mut self.connectors);
         let is_new = |sample: &&ConnectorSample| sample.status.is_some() && !before.contains_key(&sample.name);
         let joined: Vec<ConnectorRole> = samples.iter().filter(is_new).map(ConnectorRole::of).collect();
-        before.values_mut().for_each(|connector| connector.is_replaced |= joined.contains(&connector.role));
+        for connector in before.values_mut().filter(|connector| joined.contains(&connector.role)) {
+            (connector.is_replaced, connector.joined_at) = (true, at);
+        }
         for sample in samples {
             let entry = self.connectors.entry(sample.name.clone());
             let connector = entry.or_insert_with_key(|name| before.remove(name).unwrap_or_default());
             let is_listed = sample.status.is_some();
+            connector.is_unlisted = !is_listed;
             if !is_listed && connector.was_down.is_some() && !connector.absence.is_proven(at) {
                 connector.absence.note(at);
                 continue;
@@ -44,7 +51,7 @@ impl PipelineConnectors {
             }
             if is_listed {
                 connector.absence = Absence::default();
-                // One that is paused or stopped, and then deleted, is being retired.
+                connector.was_switched_off = connector.sample.is_switched_off();
                 let is_down =
                     matches!(connector.opinion(update.expectations()).status, Status::Failed | Status::Stalled);
                 connector.was_down = Some(is_down);
@@ -83,6 +90,11 @@ impl PipelineConnectors {
             };
             Opinion { stretch, ..Opinion::blind("Kafka Connect cannot be polled") }
         });
-        Assessment { findings: own().filter_map(WatchedConnector::finding).collect(), ..Assessment::new(whole) }
+        let copying = own().zip(&each).filter(|(_, opinion)| opinion.basis.snapshot);
+        Assessment {
+            findings: own().flat_map(WatchedConnector::findings).collect(),
+            slots_in_snapshot: copying.filter_map(|(connector, _)| connector.sample.traits.slot.clone()).collect(),
+            ..Assessment::new(whole)
+        }
     }
 }

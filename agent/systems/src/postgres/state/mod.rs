@@ -265,6 +265,7 @@ impl Slots {
         opinion.streams = !expected.runs_in_batches();
         Assessment {
             findings: self.findings(at, expected),
+            slots_in_trouble: self.slots_in_trouble(at, expected),
             bottleneck: self
                 .standbys
                 .iter()
@@ -291,6 +292,13 @@ impl Slots {
             }
             None => Opinion::vacant(GONE),
         }
+    }
+
+    fn slots_in_trouble(&self, at: Freshness, expected: &Expectations) -> Vec<String> {
+        let Freshness::Fresh(now) = at else { return Vec::new() };
+        let troubled =
+            self.current().filter(|slot| !self.has_replicas() && slot.opinion(now, expected).status.is_trouble());
+        troubled.map(|slot| slot.sample.name.clone()).collect()
     }
 
     pub fn views(&self) -> impl Iterator<Item = SlotView> {

@@ -1,0 +1,43 @@
+//! Which connector a bean of Debezium's belongs to. Its name has the topic prefix and any `custom.metric.tags`, but
+//! not the connector's name.
+
+use std::collections::BTreeMap;
+
+use super::bean_name::{BeanName, Namesake, Tags};
+use super::sample::ConnectorSample;
+
+/// The connectors of a cluster by their prefix, each with its name, its tags and what it is to a namesake.
+pub struct BeanOwners(BTreeMap<String, Vec<(String, Tags, Namesake)>>);
+
+impl BeanOwners {
+    pub fn of(samples: &[ConnectorSample]) -> BeanOwners {
+        let mut owners: BTreeMap<String, Vec<_>> = BTreeMap::new();
+        for sample in samples {
+            let Some(BeanName { prefix, tags }) = sample.traits.beans.clone() else { continue };
+            let standing = if sample.has_live_task() { Namesake::Running } else { Namesake::Resting };
+            owners.entry(prefix).or_default().push((sample.name.clone(), tags, standing));
+        }
+        BeanOwners(owners)
+    }
+
+    /// The tags of the other connectors with that prefix.
+    fn rivals(&self, connector: &str, own: &BeanName) -> impl Iterator<Item = (&Tags, Namesake)> {
+        let others = self.0.get(&own.prefix).into_iter().flatten().filter(move |(name, ..)| name != connector);
+        others.map(|(_, tags, standing)| (tags, *standing))
+    }
+
+    pub fn namesake(&self, connector: &str, own: &BeanName) -> Namesake {
+        let same = self.rivals(connector, own).filter(|(tags, _)| **tags == own.tags);
+        same.map(|(_, standing)| standing).max().unwrap_or_default()
+    }
+
+    /// Whether a bean with the connector's prefix and these tags can only be its own. Where no other connector has
+    /// that prefix, it does not matter that a rule has dropped the tags.
+    pub fn is_owner(&self, connector: &str, own: &BeanName, found: &Tags) -> bool {
+        let fits = |bean: &Tags, tags: &Tags| tags.iter().all(|(key, value)| bean.get(key) == Some(value));
+        self.rivals(connector, own).filter(|(_, standing)| *standing == Namesake::Running).all(|(theirs, _)| {
+            let is_closer = fits(&own.tags, theirs) && own.tags != *theirs;
+            fits(found, &own.tags) && (is_closer || !fits(found, theirs))
+        })
+    }
+}
