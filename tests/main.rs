@@ -24,6 +24,7 @@ mod job;
 mod kafka;
 mod limits;
 mod materialize;
+mod meltano;
 mod mysql;
 mod otlp;
 mod otlp_collector;

@@ -1,15 +1,22 @@
-//! Meltano's log, and Singer's metrics. The fixtures are excerpts of what Meltano 4.4 printed.
+//! Meltano's log, and Singer's metrics. The fixtures are excerpts of what Meltano printed: 4.4, or the
+//! release in their name.
 
 use lagline_core::view::PipelineView;
 use lagline_core::{Channel, Exit, Input, Job, JobObserver, Time, WRAP_NOTICE};
 
 use crate::support::*;
 
-const STRUCTURED: &str = include_str!("fixtures/meltano/console-structured.log");
-const LATER_STEP: &str = include_str!("fixtures/meltano/later-step-failed.log");
-const STOPPED: &str = include_str!("fixtures/meltano/hung-then-stopped.log");
-const TRACEBACK: &str = include_str!("fixtures/meltano/traceback-loader-failed.log");
-const EXTRACTOR: &str = include_str!("fixtures/meltano/console-extractor-failed.log");
+macro_rules! fixture {
+    ($name:literal) => {
+        include_str!(concat!("fixtures/meltano/", $name, ".log"))
+    };
+}
+
+const STRUCTURED: &str = fixture!("console-structured");
+const LATER_STEP: &str = fixture!("later-step-failed");
+const STOPPED: &str = fixture!("hung-then-stopped");
+const TRACEBACK: &str = fixture!("traceback-loader-failed");
+const EXTRACTOR: &str = fixture!("console-extractor-failed");
 const BEGIN: &str = "meltano      Running job with name 'dev:shop-to-wh' and run ID 'r1'";
 const DONE: &str = "meltano      Block run completed; meltano      Run completed";
 
@@ -65,9 +72,9 @@ fn under_exec(log: &str, exit: Exit) -> PipelineView {
 
 #[test]
 fn a_log_gives_the_same_outcome_alone_and_under_exec() {
-    let json = include_str!("fixtures/meltano/json-loader-failed.log");
-    let pairs = include_str!("fixtures/meltano/pairs-loader-failed.log");
-    let el = include_str!("fixtures/meltano/el-extractor-failed.log");
+    let json = fixture!("json-loader-failed");
+    let pairs = fixture!("pairs-loader-failed");
+    let el = fixture!("el-extractor-failed");
     for (log, exit, expected, cause) in [
         (STRUCTURED, Exit::Success, "finished 1/0/0 1500/1500", "none"),
         (LATER_STEP, Exit::Failure(1), "failed 0/1/0 303/303", "process crashed step_failed -"),
@@ -81,6 +88,74 @@ fn a_log_gives_the_same_outcome_alone_and_under_exec() {
             assert_eq!((outcome(&view).as_str(), blame(&view).as_str()), (expected, cause), "{log}");
             assert_eq!(view.errors.values().sum::<u64>(), u64::from(exit != Exit::Success));
         }
+    }
+}
+
+#[test]
+fn meltano_2_and_3_end_their_runs_and_name_what_failed() {
+    let (completed, failed, died) = ("finished 1/0/0 500/500", "failed 0/1/0 500/?", "failed 0/1/0 ?/?");
+    for (log, expected, cause) in [
+        (fixture!("v2.20-elt-completed"), completed, "none"),
+        (fixture!("v2.20-run-completed"), completed, "none"),
+        (fixture!("v3.9-el-completed"), completed, "none"),
+        (fixture!("v2.20-elt-loader-failed"), failed, "storage denied PermissionError -"),
+        (fixture!("v3.7-json-el-loader-failed"), failed, "storage denied PermissionError -"),
+        (fixture!("v3.7-el-extractor-failed"), failed, "source unreachable ConnectionRefusedError -"),
+        (fixture!("v2.20-run-mapper-failed"), failed, "process unknown AttributeError -"),
+        (fixture!("v3.7-run-loader-died"), died, "storage unknown AttributeError -"),
+        (fixture!("v3.9-run-mapper-died"), died, "process unknown AttributeError -"),
+        (fixture!("v3.7-not-started"), died, "process crashed meltano -"),
+    ] {
+        let exit = if expected == completed { Exit::Success } else { Exit::Failure(1) };
+        let scheduled: String = log.lines().map(|line| format!("{{subprocess.py:93}} INFO - {line}\n")).collect();
+        for view in [replay(log), replay(&scheduled), under_exec(log, exit)] {
+            assert_eq!((outcome(&view).as_str(), blame(&view).as_str()), (expected, cause), "{log}");
+            assert_eq!(view.errors.values().sum::<u64>(), u64::from(exit != Exit::Success), "{log}");
+        }
+    }
+}
+
+#[test]
+fn each_plugin_that_el_blames_is_one_error() {
+    let log = console("Running extract & load...; !Extraction failed name=meltano; !Loading failed name=meltano");
+    let ending = console("ELT could not be completed: Extractor and loader failed. name=meltano");
+    let help = "Need help fixing this problem? Visit http://melta.no/ for troubleshooting steps, or to\n";
+    for ending in [ending.clone(), ending + help, help.to_owned()] {
+        let view = replay(&format!("{log}{ending}"));
+        assert_eq!((outcome(&view).as_str(), codes(&view)), ("failed 0/1/0 ?/?", vec!["destination", "source"]));
+        assert_eq!(view.errors.values().sum::<u64>(), 2);
+    }
+}
+
+#[test]
+fn a_traceback_of_meltanos_own_ends_the_run_only_if_it_was_logged_under_its_text() {
+    let after = |logged: &str| {
+        let trace = "Traceback (most recent call last):\n  File \"a.py\", line 1, in write\nOSError: disk is full\n";
+        replay(&(console(&format!("{BEGIN}; !meltano      {logged}")) + trace))
+    };
+    assert_eq!(outcome(&after("disk is full")), "failed 0/1/0 ?/?");
+    assert_eq!(codes(&after("disk is full")), ["meltano"]);
+    assert_eq!(outcome(&after("Task exception was never retrieved")), "unknown 0/0/0 ?/?");
+}
+
+#[test]
+fn a_killed_run_of_meltano_2_is_not_committed_by_the_next() {
+    let whole = fixture!("v2.20-run-completed");
+    let killed: String = whole.split_inclusive('\n').filter(|line| !line.contains("Block run")).collect();
+    let view = replay(&(killed.replace("T22:", "T21:") + whole));
+    assert_eq!((outcome(&view).as_str(), codes(&view)), ("finished 1/1/0 1000/500", vec!["no_outcome"]));
+}
+
+#[test]
+fn a_mapper_is_told_from_the_loader_by_the_jobs_name() {
+    let raises = |plugin: &str| format!("{plugin:12} Traceback (most recent call last):; {plugin:12} KeyError: id");
+    for (plugin, ending, expected) in [
+        ("tidy", "!meltano      Mappers failed; !meltano      Block run completed", "process"),
+        ("tidy", "!meltano      Connection lost; meltano      Run completed", "process"),
+        ("wh", "!meltano      Connection lost; meltano      Run completed", "storage"),
+    ] {
+        let view = replay(&console(&format!("{BEGIN}; {}; {ending}", raises(plugin))));
+        assert_eq!(blame(&view), format!("{expected} unknown KeyError -"), "{plugin}: {ending}");
     }
 }
 

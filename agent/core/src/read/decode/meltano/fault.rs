@@ -40,16 +40,11 @@ impl PluginFault {
 
     /// Returns whether `kind` looks like the name of a type. It becomes a label, so nothing else may.
     pub fn raise(&mut self, kind: &str, text: &str) -> bool {
-        let name = kind.rsplit('.').next().unwrap_or_default();
-        let is_type = kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte))
-            && name.len() <= MAX_LABEL_BYTES
-            && name.trim_start_matches('_').starts_with(|first: char| first.is_ascii_uppercase());
-        if is_type {
-            self.note_text(text);
-            self.class = Some(class_of_type(name).or(self.class).unwrap_or_default());
-            self.code = Some(name.to_owned());
-        }
-        is_type
+        let Some(name) = type_name(kind) else { return false };
+        self.note_text(text);
+        self.class = Some(class_of_type(name).or(self.class).unwrap_or_default());
+        self.code = Some(name.to_owned());
+        true
     }
 
     /// An error that was logged counts only if it says what kind it is. SQLAlchemy puts the driver's type first.
@@ -64,6 +59,25 @@ impl PluginFault {
     pub fn note_text(&mut self, text: &str) {
         self.class = Some(ErrorClass::of_text(text.as_bytes()));
         self.text = Some(text[..text.floor_char_boundary(MAX_TEXT_BYTES)].to_owned()).filter(|text| !text.is_empty());
+    }
+
+    pub fn is_noted(&self) -> bool {
+        self.class.is_some()
+    }
+
+    /// Whether `line` ends a traceback with the very text that was noted last: `TYPE: TEXT`, or `TYPE` if it was empty.
+    pub fn is_raised_in(&self, line: &str) -> bool {
+        let line = line.trim_end();
+        let before = match &self.text {
+            Some(text) => line.strip_suffix(text.as_str()).and_then(|before| before.strip_suffix(": ")),
+            None => Some(line).filter(|line| self.is_noted() && line.ends_with("Error")),
+        };
+        before.and_then(|before| before.rsplit(' ').next()).and_then(type_name).is_some()
+    }
+
+    /// Whether it may be that of a pipe whose other end has gone. One of asyncio's errors for that has no text.
+    pub fn may_be_of_pipe(&self) -> bool {
+        self.text.as_ref().is_none_or(|text| text.contains("Broken pipe") || text.starts_with("Connection lost"))
     }
 
     /// A parent stream fails after its child, so the first is kept.
@@ -89,6 +103,15 @@ impl PluginFault {
             ..ReportedError::new(self.code.unwrap_or_else(|| code.to_owned()))
         }
     }
+}
+
+/// Without its module.
+fn type_name(kind: &str) -> Option<&str> {
+    let name = kind.rsplit('.').next()?;
+    let is_type = kind.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._".contains(&byte))
+        && name.len() <= MAX_LABEL_BYTES
+        && name.trim_start_matches('_').starts_with(|first: char| first.is_ascii_uppercase());
+    is_type.then_some(name)
 }
 
 /// Reads a name such as `ConnectionRefusedError` as words.

@@ -16,14 +16,25 @@ const NAME_WIDTH: usize = 12;
 static LEVEL_END: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(" ] "));
 static METRIC: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(metric::LABEL));
 
+/// What Meltano calls itself, in the column of names or in the field `name`.
+const OWN_NAME: &str = "meltano";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum PluginRole {
+    Extractor,
+    Mapper,
+    /// A loader, or a command.
+    Other,
+}
+
 pub(super) struct MeltanoEntry<'a> {
     pub time: Option<Time>,
     /// Its level is that of an error, or it says that what it reports has failed.
     pub failed: bool,
     /// The plugin whose line Meltano passes on.
     pub plugin: Option<Cow<'a, str>>,
-    /// Whether that plugin is the extractor, where the line says so.
-    pub is_extractor: Option<bool>,
+    /// That plugin's, where the line says so.
+    pub role: Option<PluginRole>,
     /// The line says that it is from a load of `meltano run`.
     pub in_load: bool,
     pub message: Cow<'a, str>,
@@ -44,7 +55,7 @@ fn is_error(level: &str) -> bool {
     ["error", "critical", "exception"].iter().any(|error| level.eq_ignore_ascii_case(error))
 }
 
-/// `[LEVEL    ] NAME  MESSAGE  KEY=VALUE`, after whatever a scheduler has put first. Meltano 3 has no `NAME`.
+/// `[LEVEL    ] NAME  MESSAGE  KEY=VALUE`, after whatever a scheduler has put first. Meltano 2 and 3 have no `NAME`.
 pub(super) fn console(line: &str) -> Option<MeltanoEntry<'_>> {
     let (mut time, mut level, mut rest) = split_level(line)?;
     // A scheduler may log in the same layout.
@@ -56,10 +67,15 @@ pub(super) fn console(line: &str) -> Option<MeltanoEntry<'_>> {
     let field = |key: &str| Some(python::first_value(rest.rsplit_once(&format!(" {key}="))?.1));
     let has_fields = rest.contains('=');
     let field = |key| has_fields.then(|| field(key)).flatten();
-    let (plugin, message) = match field("stdio").and(field("name")) {
-        Some(name) => (Some(name), rest.rsplit_once(" cmd_type=").map_or(rest, |(message, _)| message)),
-        None => split_name(rest),
+    let (plugin, message) = match field("name") {
+        Some(name) if field("stdio").is_some() => {
+            ((name != OWN_NAME).then_some(name), rest.rsplit_once(" cmd_type=").map_or(rest, |(message, _)| message))
+        }
+        // A long first word, as in `Transformation skipped.`, would pass for a column of names.
+        Some(OWN_NAME) if !rest.starts_with(OWN_NAME) => (None, rest),
+        _ => split_name(rest),
     };
+    let flag = |key| field(key).map(|flag| flag == "True");
     let point = match field("metric_name").zip(field("metric_value")).filter(|_| message.starts_with("METRIC ")) {
         Some((name, value)) => SingerMetric::untagged(name, Raw(value.as_bytes())).map(Some),
         None => SingerMetric::in_text(message),
@@ -67,9 +83,9 @@ pub(super) fn console(line: &str) -> Option<MeltanoEntry<'_>> {
     let exception = field("plugin_exc_type").zip(field("plugin_exc_message"));
     Some(MeltanoEntry {
         time,
-        failed: is_error(level),
+        failed: is_error(level) || plugin.is_none() && field("status") == Some("failure"),
         plugin: plugin.map(Cow::from),
-        is_extractor: is_extractor(field("cmd_type"), field("consumer").map(|flag| flag == "True")),
+        role: role(field("cmd_type"), flag("consumer"), flag("producer")),
         in_load: field("cmd_type") == Some("elb"),
         message: message.trim_end().into(),
         point,
@@ -93,20 +109,22 @@ fn split_name(text: &str) -> (Option<&str>, &str) {
     let is_name = name.starts_with(|first: char| first.is_ascii_alphabetic()) && name.chars().all(is_allowed);
     match text.split_at_checked(name.len().max(NAME_WIDTH) + 1) {
         Some((column, message)) if is_name && column.trim_end() == name => {
-            ((name != "meltano").then_some(name), message)
+            ((name != OWN_NAME).then_some(name), message)
         }
         // Whoever copied the line has not kept its padding.
-        _ if name == "meltano" => (None, text[name.len()..].trim_start()),
+        _ if name == OWN_NAME => (None, text[name.len()..].trim_start()),
         _ if is_name && name.contains('-') => (Some(name), text[name.len()..].trim_start()),
         _ => (None, text),
     }
 }
 
-fn is_extractor(command: Option<&str>, is_consumer: Option<bool>) -> Option<bool> {
-    match command? {
-        "elb" => is_consumer.map(|consumer| !consumer),
-        command => Some(command == "extractor"),
-    }
+fn role(command: Option<&str>, is_consumer: Option<bool>, is_producer: Option<bool>) -> Option<PluginRole> {
+    Some(match command? {
+        "extractor" => PluginRole::Extractor,
+        "elb" if !is_consumer? => PluginRole::Extractor,
+        "elb" if is_producer == Some(true) => PluginRole::Mapper,
+        _ => PluginRole::Other,
+    })
 }
 
 /// Meltano's JSON, with its own names for the keys or with Google Cloud's.
@@ -117,13 +135,14 @@ pub(super) fn json<'a>(line: &Object<'a>) -> Option<MeltanoEntry<'a>> {
     };
     let message = message.text()?;
     let command = line.text("cmd_type");
+    let flag = |key| line.get(key).and_then(Raw::flag);
     let point = line.get("metric_info").map_or_else(|| SingerMetric::in_text(&message), SingerMetric::in_json);
     let exception = line.object("plugin_exception").and_then(|raised| raised.text("type").zip(raised.text("message")));
     Some(MeltanoEntry {
         time: time_of(line),
         failed: is_error(&level.text()?) || line.text("status").is_some_and(|status| status == "failure"),
-        plugin: line.get("stdio").and(line.text("name")),
-        is_extractor: is_extractor(command.as_deref(), line.get("consumer").and_then(Raw::flag)),
+        plugin: line.get("stdio").and(line.text("name")).filter(|name| name != OWN_NAME),
+        role: role(command.as_deref(), flag("consumer"), flag("producer")),
         in_load: command.is_some_and(|command| command == "elb"),
         message,
         point,

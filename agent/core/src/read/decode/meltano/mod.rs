@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use self::fault::PluginFault;
 use self::layout::MeltanoEntry;
-use self::step::RunStep;
+use self::step::{DISCOVERY_FAILED, RunStep};
 use super::singer::metric::SingerMetric;
 use super::{Decoded, Emit};
 use crate::json::Object;
@@ -24,6 +24,8 @@ use crate::types::time::Time;
 
 /// What `wrap` prints as a loader. Meltano passes it on, so whoever reads that log knows not to count the load again.
 pub const WRAP_NOTICE: &str = "lagline wrap counts the records of this load";
+/// Meltano says this whenever it exits with an error. Releases 2 and 3 print it with no time or level.
+const LAST_WORDS: &str = "Need help fixing this problem?";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -36,6 +38,10 @@ pub(crate) struct Meltano {
     loads: u64,
     /// Meltano's own last error.
     fault: PluginFault,
+    /// A line has shown that this log is Meltano's, so its lines without a level may matter too.
+    confirmed: bool,
+    /// Meltano was started again while the run was open. Releases 2 and 3 log no other start of `meltano run`.
+    is_superseded: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,10 +71,16 @@ impl Meltano {
             let json = layout::pairs_as_json(&String::from_utf8_lossy(line));
             return Object::parse(json.as_bytes()).map_or(Ok(false), |line| self.decode_json(&line, emit));
         }
-        if !layout::may_matter(line) {
+        if !self.may_matter(line) {
             return Ok(false);
         }
         self.decode_wrapped(&String::from_utf8_lossy(line), None, emit)
+    }
+
+    #[inline]
+    fn may_matter(&self, text: &[u8]) -> bool {
+        let may_end_run = || self.fault.is_noted() || memchr::memmem::find(text, LAST_WORDS.as_bytes()).is_some();
+        layout::may_matter(text) || if self.confirmed { may_end_run() } else { text.starts_with(LAST_WORDS.as_bytes()) }
     }
 
     pub fn decode_json(&mut self, line: &Object<'_>, emit: &mut impl Emit) -> Decoded {
@@ -79,7 +91,10 @@ impl Meltano {
             }
             // A scheduler's JSON log holds a whole line of text in each message.
             let message = line.get("event").or_else(|| line.get("message"));
-            if let Some(text) = message.filter(|text| layout::may_matter(text.0)).and_then(|text| text.text()) {
+            let is_wrapped =
+                |text: &[u8]| if entry.is_some() { layout::may_matter(text) } else { self.may_matter(text) };
+            let message = message.filter(|text| is_wrapped(text.0));
+            if let Some(text) = message.and_then(|text| text.text()) {
                 return self.decode_wrapped(&text, layout::time_of(line), emit);
             }
         }
@@ -90,8 +105,22 @@ impl Meltano {
     fn decode_wrapped(&mut self, text: &str, time: Option<Time>, emit: &mut impl Emit) -> Decoded {
         match layout::console(text) {
             Some(entry) => self.decode(MeltanoEntry { time: entry.time.or(time), ..entry }, emit),
-            None => Ok(self.lone_point(SingerMetric::in_text(text)?, time, emit)),
+            None => Ok(self.lone_point(SingerMetric::in_text(text)?, time, emit) || self.bare_line(text, time, emit)),
         }
+    }
+
+    /// Returns whether a line without a level says that Meltano is exiting.
+    fn bare_line(&mut self, text: &str, time: Option<Time>, emit: &mut impl Emit) -> bool {
+        // A traceback may quote them once more.
+        if text.split_once(LAST_WORDS).is_some_and(|(before, _)| !before.ends_with("Error: ")) {
+            self.give_up(time, emit);
+        } else if matches!(self.stage, RunStage::Working | RunStage::StepDone) && self.fault.is_raised_in(text) {
+            // Meltano logs an exception under its own text only as it lets that end the run.
+            self.fail_by_itself(time, emit);
+        } else {
+            return false;
+        }
+        true
     }
 
     fn say(&self, time: Option<Time>, kind: Kind<'_>, emit: &mut impl Emit) {
@@ -114,7 +143,7 @@ impl Meltano {
 
     fn decode(&mut self, mut entry: MeltanoEntry<'_>, emit: &mut impl Emit) -> Decoded {
         let time = entry.time;
-        if entry.in_load && !self.stage.is_open() {
+        if entry.in_load && (self.is_superseded || !self.stage.is_open()) {
             self.begin(None, time, emit);
         }
         let point = std::mem::replace(&mut entry.point, Ok(None))?;
@@ -166,6 +195,10 @@ impl Meltano {
             self.finish_step(time, emit);
         } else if entry.failed && says(&["Extractor failed", "Loader failed", "Extractor and loader failed"]) {
             self.explain(message, time, emit);
+        } else if is_open && entry.failed && says(&["Extraction failed"]) {
+            self.blame(Side::Source, time, emit);
+        } else if is_open && entry.failed && says(&["Loading failed"]) {
+            self.blame(Side::Storage, time, emit);
         } else if says(&["ELT could not be completed"]) {
             self.explain(message, time, emit);
             self.end(Outcome::Failed, time, emit);
@@ -178,13 +211,15 @@ impl Meltano {
             self.cancel(time, emit);
         } else if is_open && says(&["Run completed", "Transformation skipped.", "Transformation complete!"]) {
             self.conclude(entry.failed, time, emit);
-        } else if says(&["Need help fixing this problem?"]) {
+        } else if says(&[LAST_WORDS]) {
             self.give_up(time, emit);
         } else {
             if entry.failed {
                 self.fault.note_text(message);
-            } else if !is_open && says(&["Meltano ", "Environment '"]) {
-                *self = Meltano { loads: self.loads, ..Meltano::default() };
+            } else if is_open {
+                self.is_superseded |= says(&["Environment '"]) && message.contains("' is active");
+            } else if says(&["Meltano ", "Environment '"]) {
+                *self = Meltano { loads: self.loads, confirmed: true, ..Meltano::default() };
             }
             return false;
         }
@@ -194,7 +229,9 @@ impl Meltano {
     /// A load begins. It is the next step of the run if that is open and could go on, and else starts another.
     fn begin(&mut self, run: Option<&str>, time: Option<Time>, emit: &mut impl Emit) {
         let run = run.map(|id| shortened(id).into_owned());
-        let goes_on = self.stage == RunStage::StepDone && (self.run.is_none() || self.run == run);
+        let goes_on = !std::mem::take(&mut self.is_superseded)
+            && self.stage == RunStage::StepDone
+            && (self.run.is_none() || self.run == run);
         if !goes_on {
             if self.stage.is_open() {
                 self.say(time, ReportedError::of_process("no_outcome", ErrorClass::Crashed).into(), emit);
@@ -203,6 +240,7 @@ impl Meltano {
             self.run = run;
             self.say(time, Kind::Start { serial: true, part: false, parent: None }, emit);
         }
+        self.confirmed = true;
         self.stage = RunStage::Working;
         self.step = RunStep::default();
     }
@@ -225,11 +263,17 @@ impl Meltano {
         }
     }
 
+    fn blame(&mut self, side: Side, time: Option<Time>, emit: &mut impl Emit) {
+        let error = self.step.blame(side);
+        self.say(time, error.into(), emit);
+    }
+
     /// Meltano says that a run is complete however it went, and on the console does not say how.
     fn conclude(&mut self, failed: bool, time: Option<Time>, emit: &mut impl Emit) {
         match self.stage {
             RunStage::Stopping => self.cancel(time, emit),
             RunStage::StepDone if !failed => self.end(Outcome::Completed, time, emit),
+            _ if self.has_lost_consumer() => self.fail_by_itself(time, emit),
             _ => {
                 self.end(Outcome::Failed, time, emit);
                 self.stage = RunStage::FailedUnexplained;
@@ -244,15 +288,31 @@ impl Meltano {
 
     /// Meltano exits with an error of its own, which may come before any run has begun.
     fn give_up(&mut self, time: Option<Time>, emit: &mut impl Emit) {
-        let fault = std::mem::take(&mut self.fault);
         if self.stage != RunStage::Failed {
-            let side = if fault.text().contains("Catalog discovery failed") { Side::Source } else { Side::Process };
+            self.fail_by_itself(time, emit);
+        }
+        self.fault = PluginFault::default();
+        self.stage = RunStage::NoRun;
+    }
+
+    /// Meltano crashes if it writes to a mapper or a loader that has died, and then blames no plugin.
+    fn has_lost_consumer(&self) -> bool {
+        self.fault.may_be_of_pipe() && self.step.has_consumer_raised()
+    }
+
+    /// Reports Meltano's own last error, and ends the run unless that has been done.
+    fn fail_by_itself(&mut self, time: Option<Time>, emit: &mut impl Emit) {
+        let has_lost_consumer = self.has_lost_consumer();
+        let fault = std::mem::take(&mut self.fault);
+        if has_lost_consumer {
+            self.explain("", time, emit);
+        } else if !self.step.is_explained() {
+            let side = if fault.text().contains(DISCOVERY_FAILED) { Side::Source } else { Side::Process };
             self.say(time, fault.into_error(side, "meltano").into(), emit);
         }
-        if !matches!(self.stage, RunStage::Failed | RunStage::FailedUnexplained) {
+        if self.stage != RunStage::FailedUnexplained {
             self.end(Outcome::Failed, time, emit);
         }
-        self.stage = RunStage::NoRun;
     }
 
     fn end(&mut self, outcome: Outcome, time: Option<Time>, emit: &mut impl Emit) {
@@ -260,6 +320,7 @@ impl Meltano {
         self.say(time, Kind::End { outcome, pending: Fate::Unknown }, emit);
         self.stage = if outcome == Outcome::Completed { RunStage::NoRun } else { RunStage::Failed };
         self.run = None;
+        self.is_superseded = false;
         self.step = RunStep::default();
     }
 }
