@@ -5,7 +5,7 @@ formats:
       # With progress="log". These rows have been read, but not loaded. dlt's own tables start with _.
       - regex: '^(?<stream>[^\s_]\S*): (?<done>\d+)  \| Time: '
         event: progress
-      - regex: '^Pipeline \S+ load step finished in (?<phases_ms.storage>.+)'
+      - regex: '^Pipeline \S+ load step (finished|completed) in (?<phases_ms.storage>\d.*)'
         event: batch
         set: {partial: true}
       # With raise_on_failed_jobs off, a run goes on without the rows of a job that failed, and still lists them.
@@ -23,13 +23,14 @@ formats:
       - regex: '^(Load package .+ is NORMALIZED|No data found to normalize|Loaded only pending packages$)'
         event: end
         set: {status: completed}
-      - regex: '^dlt\.\S+\.(?<code>PipelineStepFailed): .*step=extract'
+      # Older releases, such as 1.5, call a step a stage.
+      - regex: '^dlt\.\S+\.(?<code>PipelineStepFailed): .*(step=|at stage )extract'
         event: error
         set: {side: source}
-      - regex: '^dlt\.\S+\.(?<code>PipelineStepFailed): .*step=normalize'
+      - regex: '^dlt\.\S+\.(?<code>PipelineStepFailed): .*(step=|at stage )normalize'
         event: error
         set: {side: process}
-      - regex: '^dlt\.\S+\.(?<code>PipelineStepFailed): .*step=(load|sync)'
+      - regex: '^dlt\.\S+\.(?<code>PipelineStepFailed): .*(step=|at stage )(load|sync)'
         event: error
         set: {side: storage}
       - regex: '^dlt\.\S+\.PipelineStepFailed: '
