@@ -95,6 +95,104 @@ fn a_table_with_the_fields_set_apart_gives_the_logs_figures() {
 }
 
 #[test]
+fn a_table_with_a_column_for_each_field_gives_the_logs_figures() {
+    for name in ["mongo-json-v1.21.log", "pg-json-errors.log"] {
+        let clean = log(&format!("tests/fixtures/powersync/{name}"));
+        let paths = ["level", "message", "timestamp", "stack", "flushed.size", "t.changestream", "t.evaluate"];
+        let paths = [&paths[..], &["t.processing", "t.storage", "t.source_checkpoint"]].concat();
+        let row = |line: &str| {
+            let value = |path: &&str| match json(line).pointer(&format!("/{}", path.replace('.', "/"))) {
+                Some(Value::String(text)) => cell(text),
+                other => other.map(Value::to_string).unwrap_or_default(),
+            };
+            // The store's own level is that of standard output.
+            format!("INFO,{}", paths.iter().map(value).collect::<Vec<_>>().join(","))
+        };
+        let table = format!("severity,jsonPayload.{}\n{}", paths.join(",jsonPayload."), each_line(&clean, row));
+        assert_eq!(figures(&table), figures(&clean), "{name}");
+    }
+}
+
+#[test]
+fn a_programs_level_comes_before_the_stores() {
+    let message = "[powersync_3_b71c] Replication error connect ECONNREFUSED";
+    for key in ["level", "log.level", "jsonPayload.level", "jsonPayload.severity"] {
+        let record = format!(r#"{{"severity":"INFO","{key}":"error","log":"{message}"}}"#);
+        for input in [record, format!("severity,{key},message\nINFO,error,{message}\n")] {
+            assert_eq!(analyze(&input).0["pipelines"][0]["errors"], json!({"replication_error": 1}), "{input}");
+        }
+    }
+}
+
+/// What journalctl 252 printed for `mongo-text-v1.23.log`, whose lines have colours.
+const JOURNAL: &str = "tests/fixtures/powersync/mongo-text-v1.23.journal.jsonl";
+
+#[test]
+fn the_journals_lists_of_bytes_are_read() {
+    let (journal, clean) = (log(JOURNAL), log("tests/fixtures/powersync/mongo-text-v1.23.log"));
+    for input in [each_line(&journal, |line| format!("{:#}", json(line))), journal] {
+        assert_eq!(count(&input), count(&clean));
+        assert_eq!(figures(&input)[4], figures(&clean)[4]);
+    }
+}
+
+#[test]
+fn a_journals_message_that_is_left_out_or_cut_short_makes_the_count_inexact() {
+    let journal = log(JOURNAL) + r#"{"_PID":"812","MESSAGE":null,"__REALTIME_TIMESTAMP":"1789372803000000"}"#;
+    assert!(count(&journal).ends_with("inexact") && analyze(&journal).1.contains("`--all`"));
+    assert!(count(&(log(JOURNAL) + r#"{"_PID":"812","MESSAGE":[27,91,51"#)).ends_with("inexact"));
+}
+
+#[test]
+fn the_order_of_a_records_keys_does_not_make_another_process() {
+    let status = |other: &str| {
+        let first = format!(r#"{{"_PID":"812","_HOSTNAME":"a","MESSAGE":"info: {FLUSH}. Replication lag: 1s"}}"#);
+        let last = format!(r#"{{"MESSAGE":"info: Terminating gracefully ...",{other}}}"#);
+        analyze(&format!("{first}\n{last}\n")).0["pipelines"][0]["status"].take()
+    };
+    let same = status(r#""_PID":"812","_HOSTNAME":"a""#);
+    assert_eq!(status(r#""_HOSTNAME":"a","_PID":"812""#), same);
+    assert_ne!(status(r#""_HOSTNAME":"a","_PID":"900""#), same);
+}
+
+#[test]
+fn a_prefix_with_whole_seconds_puts_no_line_before_the_one_above_it() {
+    let clean = r#"2026-09-14 08:00:00,014 info Starting replication worker. job id: 7 attempt: 0
+2026-09-14 08:00:40,552 info Sync summary: {"status": "failed", "endTime": 1789372840545, "totalStats": {"recordsEmitted": 9, "recordsCommitted": 5}}
+2026-09-14 08:00:40,559 info Failures: [ {
+  "failureOrigin" : "destination",
+  "failureType" : "system_error"
+} ]"#;
+    let cause = |log: &str| analyze(log).0["pipelines"][0]["cause"]["side"].take();
+    assert_eq!(cause(clean), "storage");
+    for day in ["Sep 14 ", "2026-09-14T"] {
+        let stamped = |line: &str| {
+            format!("{day}08:00:{} host sync[812]: {line}", if line.contains(",014") { "00" } else { "40" })
+        };
+        assert_eq!(cause(&each_line(clean, stamped)), "storage", "{day}");
+    }
+}
+
+#[test]
+fn no_break_spaces_change_no_systems_figures() {
+    for name in [
+        "tests/fixtures/powersync/mongo-text-v1.23.log",
+        "tests/fixtures/powersync/pg-json-errors.log",
+        "tests/fixtures/airbyte/v1.5-failed.log",
+        "agent/core/tests/fixtures/connect/task-failed.log",
+        "agent/core/tests/fixtures/meltano/v2.20-elt-loader-failed.log",
+    ] {
+        let clean = log(name);
+        // The first line stays, since it is a log that is known already that takes short cuts.
+        let (first, rest) = clean.split_once('\n').unwrap();
+        for (plain, hard) in [(" ", "\u{a0}"), (" ", "\u{a0} "), ("  ", "\u{a0} ")] {
+            let copied = format!("{first}\n{}", rest.replace(plain, hard));
+            assert_eq!(figures(&copied), figures(&clean), "{name}: {hard:?} for {plain:?}");
+        }
+    }
+}
+
+#[test]
 fn a_prefix_gives_its_time_to_a_line_that_has_none() {
     let event = r#"{"lagline":"start"}"#;
     for (line, time) in [
@@ -436,11 +534,19 @@ fn what_is_not_read_is_refused_with_what_to_do() {
         (format!("{:257}ustar\0", "a.log"), "tar archive; unpack it"),
         (format!("[\n  {{\n    \"message\": \"{FLUSH}\",\n"), "cut short or invalid at line 4"),
         (format!("Zeit,Nachricht\n1,\"{FLUSH}\"\n"), "a name such as `message`"),
+        ("__CURSOR=s=42f;i=8\nMESSAGE=started\n".to_owned(), "journalctl -o json"),
+        (r#"{"level": "INFO", "message": "started"}"#.to_owned(), "none of their messages is in a layout"),
+        (r#"[{"time": 1789372800, "jsonPayload": {"msg": "started"}}]"#.to_owned(), "none of their messages"),
+        ("level,message\nINFO,started\n".to_owned(), "none of their messages"),
+        (r#"{"level": "INFO", "said": "started"}"#.to_owned(), "a name such as `message`"),
         ("INFO:root:{'lagline': 'written'}\n".to_owned(), "json.dumps"),
     ] {
         let (report, said) = analyze(&input);
         assert!(report.is_null() && said.contains(words), "{said}");
     }
+    let flush = format!("info: {FLUSH}\n");
+    let narrowed = run_with_input(lagline().args(["analyze", "--format", "airbyte", "-"]), flush.as_bytes());
+    assert!(text(&narrowed.stderr).contains("Only lines of --format airbyte"));
     assert!(
         analyze(&format!("Date,Content\n09/10/2026 08:00,\"{FLUSH}\"\n")).1.contains("byte offset 13 cannot be read")
     );

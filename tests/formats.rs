@@ -102,8 +102,28 @@ fn the_manuals_example_reads_a_number_whole() {
 
 #[test]
 fn a_long_dlt_load_is_timed() {
-    let log = "Pipeline shop load step finished in 1 minute and 15.25 seconds\n";
-    assert_eq!(analyzed(&dlt_rules(), log)["phase_seconds"]["storage"], 75.25);
+    for verb in ["finished", "completed"] {
+        let log = format!("Pipeline shop load step {verb} in 1 minute and 15.25 seconds\n");
+        assert_eq!(analyzed(&dlt_rules(), &log)["phase_seconds"]["storage"], 75.25);
+    }
+}
+
+#[test]
+fn an_older_dlt_names_the_stage_that_failed() {
+    for (stage, side) in [("extract", "source"), ("normalize", "process"), ("load", "storage"), ("sync", "storage")] {
+        let log = format!(
+            "dlt.pipeline.exceptions.PipelineStepFailed: Pipeline execution failed at stage {stage} when processing \
+             package 1789372800.1 with exception:\n"
+        );
+        let found = analyzed(&dlt_rules(), &log);
+        assert_eq!(json!([found["status"], found["cause"]["side"]]), json!(["failed", side]));
+    }
+}
+
+#[test]
+fn a_rule_sees_a_message_that_the_journal_gives_as_bytes() {
+    let record = json!({"_PID": "812", "MESSAGE": b"\x1b[32mflushed\x1b[0m table=orders rows=7".as_slice()});
+    assert_eq!(analyzed(FORMATS, &format!("{record}\n"))["records"]["committed"], 7);
 }
 
 #[test]

@@ -26,6 +26,7 @@ const NOT_LOGS: &[(usize, &[u8], &str)] = &[
     (0, b"\x04\x22\x4d\x18", "compressed with lz4; use `lz4cat FILE | lagline analyze -`"),
     (0, &GZIP_MAGIC, "gzipped twice; use `zcat FILE | lagline analyze -`"),
     (0, b"LPKSHHRH", "a systemd journal; use `journalctl --file FILE -o short-iso-precise | lagline analyze -`"),
+    (0, b"__CURSOR=", "the journal's export format; use `journalctl -o json --all`"),
     (0, b"\xd0\xcf\x11\xe0", "an Office file; save it as CSV"),
     (0, b"PAR1\x15", "a Parquet file; export it as CSV or as JSON lines"),
     (0, b"```", "Markdown; remove the lines of backticks around the log"),

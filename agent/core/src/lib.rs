@@ -51,6 +51,7 @@ pub use read::decode::{Format, airbyte_cause, connect_cause, powersync_cause};
 pub use read::export::{ChunkWatch, ExportNote, Exports, RepeatCheck};
 pub use read::post::Post;
 pub use read::source::{Input, Naming, Source, Workload};
+pub use read::wrapping::is_log_record;
 pub use types::absence::Absence;
 pub use types::error::{Cause, ErrorClass, Side};
 pub use types::event::ReadState;

@@ -318,3 +318,35 @@ fn errors_stall_a_pipeline_only_while_they_are_not_over() {
         assert_eq!(format!("{}{side}", view.status), expected, "{lines:?}");
     }
 }
+
+#[test]
+fn a_failure_that_each_layer_logs_is_counted_once() {
+    let job = "error: $ Replication error Connection lost";
+    let binlog = "error: $ BinLog Listener stopped due to an error: Connection lost";
+    let frozen = "info: $ Destroying socket due to replication connection timeout.";
+    let polling = "error: $ Error during CDC polling: Connection lost";
+    let stopped = "error: $ CDC polling was stopped due to an error: Connection lost";
+    let locked = "info: $ Locked replication stream for processing";
+    for (lines, expected) in [
+        (&[binlog, job][..], ("replication_error", 1)),
+        (&[frozen, binlog, job], ("binlog_timeout", 1)),
+        (&[polling, stopped, job], ("replication_error", 1)),
+        (&[polling], ("replication_error", 1)),
+        (&["error: $ Failed to rollback transaction Connection lost", job], ("replication_error", 1)),
+        (&[polling, stopped, job, job, polling, stopped, job], ("replication_error", 3)),
+        (&[binlog, locked, job], ("replication_error", 2)),
+    ] {
+        let log: String = lines.iter().map(|line| line.replace('$', "[powersync_1_aaaa]") + "\n").collect();
+        assert_eq!(replay(&log).errors, [(expected.0.to_owned(), expected.1)].into(), "{log}");
+    }
+}
+
+#[test]
+fn a_repeat_of_a_failure_still_shows_that_time_has_passed() {
+    let line = |minute: u32, message: &str| {
+        let (message, time) = (format!("[powersync_1_aaaa] {message}"), format!("2026-09-14T08:0{minute}:00Z"));
+        format!("{}\n", serde_json::json!({"level": "error", "message": message, "timestamp": time}))
+    };
+    let log = line(0, "Error during CDC polling: lost") + &line(5, "Replication error lost");
+    assert_eq!(replay(&log).status.as_str(), "stalled");
+}

@@ -25,8 +25,12 @@ use crate::export::perfetto::Perfetto;
 use crate::export::{page, text};
 use crate::input::files::rotation;
 
-const WHAT_IS_READ: &str = ". If this is an export, it must be plain JSON or CSV with a header, and have the program's line under a \
-                            name such as `message`, `line` or `log`, beside a time or a level";
+const UNKNOWN_MESSAGES: &str = ". Its records were read, but none of their messages is in a layout that lagline knows. \
+                                For another program's lines, give rules under `formats` with --config";
+const UNKNOWN_LINES: &str = ". No line is in a layout that lagline knows. For another program's lines, give rules under \
+                             `formats` with --config. If this is an export, it must be plain JSON or CSV with a header, \
+                             and have the program's line under a name such as `message`, `line` or `log`, beside a \
+                             time or a level";
 
 #[derive(clap::Args)]
 pub struct Analyze {
@@ -100,7 +104,12 @@ impl Analyze {
             let seen =
                 if report.input.lines == 0 { "the input is empty".to_owned() } else { text::lines(report.input) };
             let before = self.until.map_or(String::new(), |until| format!(" up to {until}"));
-            let hint = if report.input.lines > 0 && report.input.recognized == 0 { WHAT_IS_READ } else { "" };
+            let is_foreign = report.input.lines > report.input.malformed && report.input.recognized == 0;
+            let hint = match *self.format {
+                _ if !is_foreign => String::new(),
+                Format::Auto => if replay.has_records { UNKNOWN_MESSAGES } else { UNKNOWN_LINES }.to_owned(),
+                format => format!(". Only lines of --format {format} were looked for; leave that out to look for all"),
+            };
             bail!("no replication output was found{before}: {seen}{hint}");
         }
         if let Some(mut file) = html {

@@ -10,7 +10,9 @@ use async_trait::async_trait;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use lagline_core::view::LineCounts;
 use lagline_core::words::counted;
-use lagline_core::{ChunkWatch, Clock, Exports, Format, Input, RepeatCheck, Settings, Source, Time, Tracing, Tracker};
+use lagline_core::{
+    ChunkWatch, Clock, Exports, Format, Input, RepeatCheck, Settings, Source, Time, Tracing, Tracker, is_log_record,
+};
 use lagline_systems::PolledStates;
 use lagline_systems::polling::{StateJob, StateOwner};
 use lagline_systems::util::clock;
@@ -25,6 +27,7 @@ use crate::input::files::CHUNK_BYTES;
 use crate::input::saved;
 
 const PROBLEMS_SHOWN: usize = 5;
+const LINES_SAMPLED: usize = 16;
 const COLLECTOR_PATIENCE: Duration = Duration::from_secs(10);
 const PROGRESS_AFTER: Duration = Duration::from_millis(300);
 
@@ -36,6 +39,8 @@ pub(super) struct Replay {
     repeats: RepeatCheck,
     now: Time,
     lines: LineCounts,
+    /// Some file starts with records that hold messages, so it is not its form that keeps it from being read.
+    pub has_records: bool,
     problems_shown: usize,
     progress: ProgressBar,
     hidden_until: Option<Instant>,
@@ -70,6 +75,7 @@ impl Replay {
             repeats,
             now: clock::now(),
             lines: LineCounts::default(),
+            has_records: false,
             problems_shown: 0,
             progress: ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden())
                 .with_style(ProgressStyle::with_template(template)?),
@@ -105,6 +111,10 @@ impl Replay {
         arranged.iter().for_each(|file| file.prepare(source));
         let mut notes = arranged.as_ref().map(|file| file.notes.clone()).unwrap_or_default();
         let mut failure = start.failure;
+        self.has_records |= match arranged.as_ref().and_then(|file| file.lines()) {
+            Some(lines) => lines.take(LINES_SAMPLED).any(|(line, _)| is_log_record(line)),
+            None => start.bytes.split(|byte| *byte == b'\n').take(LINES_SAMPLED).any(is_log_record),
+        };
         if let Some(lines) = arranged.as_ref().and_then(|file| file.lines()) {
             for (line, offset) in lines {
                 source.name_file(name, offset);

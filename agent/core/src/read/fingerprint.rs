@@ -44,7 +44,8 @@ impl LineFingerprint {
             return self.read_text(rest, now, depth + 1);
         }
         let record = Object::parse(text).filter(|object| depth < MAX_DEPTH && object.get(native::MARKER).is_none());
-        match record.and_then(|record| self.take_message(&record)).map(|message| (message.text(), message)) {
+        match record.and_then(|record| self.take_message(&record)).map(|message| (keys::message_text(message), message))
+        {
             Some((Some(message), _)) => self.read_text(message.as_bytes(), now, depth + 1),
             Some((None, message)) => self.read_text(message.0, now, depth + 1),
             None => self.message = hash_without_spaces(text),

@@ -1,9 +1,11 @@
 //! What log stores call the parts of a record, as JSON keys and as CSV columns.
 
+use std::borrow::Cow;
+
 use smallvec::SmallVec;
 
 use super::stamp::{self, LogStamp};
-use crate::json::Object;
+use crate::json::{Object, Raw};
 
 /// A program puts one of these before the data that it quotes.
 const BEFORE_DATA: &[&str] = &[
@@ -19,7 +21,8 @@ pub(crate) enum KeyRole {
     /// An object that is the program's line, or holds its message or its fields.
     Nested,
     Time(u8),
-    Level,
+    /// A program's own comes before a store's, which may say only that the line was on standard output.
+    Level(u8),
     /// Text that tells processes apart, or an object with such text in it.
     Process,
 }
@@ -34,8 +37,10 @@ fn role_of_path(key: &str) -> Option<KeyRole> {
     /// Past every rank that a whole key has.
     const LOWER: u8 = 3;
     let (parent, last) = key.rsplit_once('.')?;
+    let is_nested = role_of_whole(parent) == Some(KeyRole::Nested);
     Some(match role_of_whole(last)? {
-        role if role_of_whole(parent) == Some(KeyRole::Nested) => role,
+        KeyRole::Level(rank) => KeyRole::Level(if is_nested { rank - 1 } else { rank + 1 }),
+        role if is_nested => role,
         KeyRole::Message(rank) => KeyRole::Message(rank + LOWER),
         KeyRole::Time(rank) => KeyRole::Time(rank + LOWER),
         role => role,
@@ -52,12 +57,22 @@ fn role_of_whole(key: &str) -> Option<KeyRole> {
         }
         b"timestamp" | b"tsns" | b"realtimetimestamp" | b"timeunixnano" => KeyRole::Time(0),
         b"time" | b"ts" | b"datetime" | b"date" | b"timegenerated" | b"asctime" | b"created" => KeyRole::Time(1),
-        b"level" | b"levelname" | b"loglevel" | b"severity" | b"severitytext" | b"status" => KeyRole::Level,
+        b"level" | b"levelname" | b"loglevel" => KeyRole::Level(1),
+        b"severity" | b"severitytext" | b"status" => KeyRole::Level(3),
         b"host" | b"hostname" | b"pid" | b"pod" | b"podname" | b"container" | b"containername" | b"containerid"
         | b"service" | b"servicename" | b"instance" | b"instanceid" | b"logstream" | b"logstreamname" | b"filename"
         | b"labels" | b"resource" | b"kubernetes" => KeyRole::Process,
         _ => return None,
     })
+}
+
+/// A string, or the list of bytes that the journal gives for one with a colour code or another control character.
+pub(crate) fn message_text(value: Raw<'_>) -> Option<Cow<'_, str>> {
+    if !value.0.starts_with(b"[") {
+        return value.text();
+    }
+    let bytes: Vec<u8> = serde_json::from_slice(value.0).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned().into())
 }
 
 pub(crate) fn announces_data(word: &[u8]) -> bool {

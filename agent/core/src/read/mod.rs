@@ -12,4 +12,4 @@ mod readers;
 pub(crate) mod source;
 mod stamp;
 mod weight;
-mod wrapping;
+pub(crate) mod wrapping;

@@ -1,8 +1,10 @@
 //! The order in which a line is offered to the decoders, to the general rules, and to the user's rules.
 
+use std::borrow::Cow;
+
 use super::decode::custom::RuleInput;
 use super::decode::{Decoded, Decoder, Format};
-use super::frame::Line;
+use super::frame::{self, Line};
 use super::keys::LogLevel;
 use super::wrapping::{Tried, Wrapping};
 use crate::types::time::Time;
@@ -30,6 +32,15 @@ pub(super) fn try_readers(
         Tried { known: Ok(true), has_events: true, .. } => return (Ok(true), None),
         Tried { known, has_events, .. } => (known, has_events),
     };
+    // The framer leaves the no-break spaces in JSON, which may be data. By now it is known not to be.
+    let may_have_any = line.text.trim_ascii_start().starts_with(b"{") && !decoder.saw_chatter();
+    let text = if may_have_any { frame::without_hard_spaces(line.text) } else { line.text.into() };
+    let is_changed = matches!(text, Cow::Owned(_));
+    let line = if is_changed { line.around(&text) } else { line };
+    if is_changed && known == Ok(false) {
+        let tried = read(decoder, line, LineReader::Decoders);
+        (known, has_events) = (tried.known, has_events || tried.has_events);
+    }
     let mut time = None;
     // Any JSON could be a destination's state, so nothing is looked for within its lines.
     if matches!(known, Ok(false))

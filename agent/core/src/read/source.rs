@@ -11,6 +11,7 @@ use super::decode::custom::{self, LineRule};
 use super::decode::{Decoder, Format};
 use super::frame::{Framer, Line};
 use super::readers::{LineReader, try_readers};
+use super::stamp;
 use super::weight::weigh;
 use super::wrapping::{Tried, Wrapping};
 use crate::types::event::Event;
@@ -182,8 +183,10 @@ impl LineLog {
                 let refused = matches!(problem, Problem::ForeignNamespace | Problem::TooManyPipelines);
                 *(if refused { &mut self.counts.refused } else { &mut self.counts.malformed }) += 1;
                 self.malformed |= !refused;
-                self.count_lost |=
-                    matches!(problem, Problem::CountLost | Problem::TooLong { .. } | Problem::SummaryTooLong);
+                self.count_lost |= matches!(
+                    problem,
+                    Problem::CountLost | Problem::TooLong { .. } | Problem::SummaryTooLong | Problem::MessageLeftOut
+                );
                 if self.problems.len() < MAX_PROBLEMS {
                     self.problems.push((offset, problem));
                 }
@@ -223,11 +226,12 @@ impl Source {
             let read = |decoder: &mut Decoder, line: Line<'_>, reader: LineReader<'_>| {
                 let (before, mut own_time, mut count) = (ordinal, None, None);
                 let mut emit = |event: Event<'_, '_>| {
-                    let time = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|stamp| !stamp.is_empty())?));
+                    let stated = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|it| !it.is_empty())?));
+                    let time = event.time.or_else(|| Some(stamp::not_before(stated?, *clock)));
                     *clock = time.unwrap_or(*clock);
                     own_time = event.time;
                     if counted.is_some() && count.is_none() {
-                        count = EventCount::of(&event, time);
+                        count = EventCount::of(&event, stated);
                     }
                     ordinal += 1;
                     let place = Place { offset, ordinal, process: line.process_id(), time, clock: *clock };
@@ -283,7 +287,8 @@ impl Source {
                 decoder.forget(&mut emit);
             }
         }
-        *clock = Time::parse(&last_stamp).or(last_wrapped_time).or(decoder.take_latest_time()).unwrap_or(*clock);
+        let stamped = Time::parse(&last_stamp).or(last_wrapped_time).map(|time| stamp::not_before(time, *clock));
+        *clock = stamped.or(decoder.take_latest_time()).unwrap_or(*clock);
     }
 
     /// Whether it has an event to give at the next [`Input::Lull`].

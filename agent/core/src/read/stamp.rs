@@ -50,6 +50,17 @@ pub(crate) fn zone_shift(local: Time, actual: Time, slack: i64) -> Option<i64> {
     ((difference - shift).abs() <= slack * SECOND).then_some(shift)
 }
 
+/// A tool's time for a line, or `last` if it is earlier than that only because the tool has cut off some digits.
+#[inline]
+pub(crate) fn not_before(stamped: Time, last: Time) -> Time {
+    let is_cut_to = |unit: i64| last.nanos() - last.nanos().rem_euclid(unit) == stamped.nanos();
+    if stamped < last && [SECOND, SECOND / 1000, SECOND / 1_000_000].into_iter().any(is_cut_to) {
+        last
+    } else {
+        stamped
+    }
+}
+
 pub(crate) fn shifted(time: Time, shift: i64) -> Time {
     Time::from_nanos(time.nanos().saturating_add(shift))
 }

@@ -13,6 +13,8 @@ pub enum Problem {
         limit: usize,
     },
     SummaryTooLong,
+    /// By the tool that exported the line.
+    MessageLeftOut,
     Missing(&'static str),
     Invalid {
         field: &'static str,
@@ -35,6 +37,7 @@ impl fmt::Display for Problem {
             Problem::CountLost => f.write_str("a line that held committed counts is cut short"),
             Problem::TooLong { limit } => write!(f, "longer than the limit of {limit} bytes (limits.line_bytes)"),
             Problem::SummaryTooLong => f.write_str("the sync summary is larger than the limit of 16 MiB"),
+            Problem::MessageLeftOut => f.write_str("journalctl left out its long message; export it with `--all`"),
             Problem::Missing(field) => write!(f, "`{field}` is missing"),
             Problem::Invalid { field, expected } => write!(f, "`{field}` must be {expected}"),
             Problem::NotOneOf { field, words } => write!(f, "`{field}` must be one of {}", words.join(", ")),

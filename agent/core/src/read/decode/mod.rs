@@ -66,7 +66,7 @@ pub(crate) const COUNT_SIGNS: &[&str] =
 pub(crate) const OTHER_SIGNS: &[&str] = &[
     "powersync_", "PowerSync", "PSYNC_", "Replication error",
     "\"RECORD", "\"STATE", "\"TRACE", "logSource", "Stream status", "state flush thread", "Failing job",
-    "METRIC", "eltano", "cmd_type", "Running job with", "elapsed_ns",
+    "METRIC", "eltano", "melta.no", "cmd_type", "Running job with", "elapsed_ns",
     "Task{", "|task-", "|worker]", "Instantiated task", "Kafka Connect", "WorkerConnector{", "io.deb",
 ];
 
@@ -187,7 +187,7 @@ impl Decoder {
 
     /// The time of the last line since the last call, where lines that are no events state one.
     pub fn take_latest_time(&mut self) -> Option<Time> {
-        self.connect.take_latest_time()
+        self.connect.take_latest_time().or(self.powersync.repeated_at.take())
     }
 
     fn decode_object(&mut self, object: &Object<'_>, text: &[u8], format: Format, emit: &mut impl Emit) -> Decoded {

@@ -9,6 +9,7 @@ use crate::read::{decode, stamp};
 
 /// A spreadsheet may have a title or `sep=;` above its header.
 const MAX_LINES_ABOVE: usize = 8;
+const MAX_FIELD_DEPTH: usize = 4;
 
 pub(super) struct CsvHeader {
     start: usize,
@@ -16,6 +17,8 @@ pub(super) struct CsvHeader {
     names: ByteRecord,
     /// Each column that has a role, the preferred ones first.
     columns: Vec<(KeyRole, usize)>,
+    /// Each column that is one of the program's fields, with its path among those.
+    field_columns: Vec<(usize, String)>,
 }
 
 fn reader(text: &[u8], delimiter: u8) -> Reader<&[u8]> {
@@ -25,6 +28,21 @@ fn reader(text: &[u8], delimiter: u8) -> Reader<&[u8]> {
 /// Kibana writes a dash where a field has no value.
 fn filled(cell: &[u8]) -> Option<String> {
     (!matches!(cell, b"" | b"-")).then(|| String::from_utf8_lossy(cell).into_owned())
+}
+
+/// What follows `jsonPayload.` or the like in a column's name, unless that is a message.
+fn field_path(name: &str) -> Option<&str> {
+    let (parent, path) = name.split_once('.')?;
+    let is_field =
+        keys::role(parent) == Some(KeyRole::Nested) && !matches!(keys::role(name), Some(KeyRole::Message(_)));
+    (is_field && path.split('.').count() <= MAX_FIELD_DEPTH).then_some(path)
+}
+
+fn insert_at(fields: &mut Map<String, Value>, path: &str, value: Value) {
+    let Some((parent, rest)) = path.split_once('.') else { return drop(fields.insert(path.to_owned(), value)) };
+    if let Value::Object(inner) = fields.entry(parent).or_insert_with(|| Map::new().into()) {
+        insert_at(inner, rest, value);
+    }
 }
 
 impl CsvHeader {
@@ -42,7 +60,7 @@ impl CsvHeader {
         columns.sort_by_key(|(role, index)| (*role, names[*index].contains(&b'.')));
         let is_name = |name: &[u8]| !name.iter().any(|byte| b"{[:".contains(byte));
         let is_heading =
-            |(role, _): &(KeyRole, usize)| matches!(role, KeyRole::Time(_) | KeyRole::Level | KeyRole::Process);
+            |(role, _): &(KeyRole, usize)| matches!(role, KeyRole::Time(_) | KeyRole::Level(_) | KeyRole::Process);
         let has_rows = || {
             let mut rows = reader(&below[..below.len().min(1 << 20)], delimiter).into_byte_records().take(8).flatten();
             rows.any(|row| columns.first().is_some_and(|(_, message)| row.len() > *message))
@@ -55,7 +73,10 @@ impl CsvHeader {
                     && keys::plain(std::str::from_utf8(&names[0]).ok()?)[..] == *b"message")
             && names.iter().all(is_name)
             && has_rows();
-        is_of_log.then_some(CsvHeader { start, delimiter, names, columns })
+        let field =
+            |(index, name): (usize, &[u8])| Some((index, field_path(std::str::from_utf8(name).ok()?)?.to_owned()));
+        let field_columns = names.iter().enumerate().filter_map(field).collect();
+        is_of_log.then_some(CsvHeader { start, delimiter, names, columns, field_columns })
     }
 
     pub fn split(&self, text: &[u8], entries: &mut ExportEntries) -> Vec<ExportNote> {
@@ -103,19 +124,30 @@ impl CsvHeader {
         named.filter(|(_, cell)| !cell.starts_with('{')).map(|(name, cell)| (name, cell.into())).collect()
     }
 
+    /// Puts together the fields that have a column each, such as `jsonPayload.flushed.size`.
+    fn spread_fields(&self, row: &ByteRecord) -> Option<Map<String, Value>> {
+        let mut fields = Map::new();
+        for (index, path) in &self.field_columns {
+            let Some(cell) = row.get(*index).and_then(filled) else { continue };
+            let value = serde_json::from_str(&cell).unwrap_or(Value::String(cell));
+            insert_at(&mut fields, path, value);
+        }
+        Some(fields).filter(|fields| !fields.is_empty())
+    }
+
     /// `None` for a row that does not fit the header.
     fn record(&self, row: &ByteRecord) -> Option<Value> {
         let fits = row.iter().skip(self.names.len()).all(<[u8]>::is_empty) && row.len() > self.columns.first()?.1;
         let cells = |wanted| self.cells(row, wanted);
         let time =
             cells(|role| matches!(role, KeyRole::Time(_))).find(|cell| stamp::of_text(cell.as_bytes()).is_some());
-        let fields =
-            cells(|role| role == KeyRole::Nested).find_map(|cell| serde_json::from_str::<Map<_, _>>(&cell).ok());
+        let fields = cells(|role| role == KeyRole::Nested).find_map(|cell| serde_json::from_str(&cell).ok());
+        let fields: Option<Map<_, _>> = fields.or_else(|| self.spread_fields(row));
         fits.then(|| {
             serde_json::json!({
                 "line": cells(|role| matches!(role, KeyRole::Message(_))).next(),
                 "timestamp": time,
-                "level": cells(|role| role == KeyRole::Level).find(|cell| LogLevel::read(cell.as_bytes()).is_some()),
+                "level": cells(|role| matches!(role, KeyRole::Level(_))).find(|cell| LogLevel::read(cell.as_bytes()).is_some()),
                 "labels": self.process(row),
                 "fields": fields,
             })

@@ -1,6 +1,6 @@
 //! ANSI colour codes, which some programs print even into a pipe.
 
-const ESCAPE: u8 = 0x1b;
+pub(super) const ESCAPE: u8 = 0x1b;
 
 /// `line` without its colour codes, built in `scratch` if it has any.
 #[inline(always)]
@@ -10,7 +10,7 @@ pub(crate) fn strip<'a>(line: &'a [u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
     if is_plain { line } else { copy_without_codes(line, scratch) }
 }
 
-fn copy_without_codes<'a>(line: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
+pub(super) fn copy_without_codes<'a>(line: &[u8], scratch: &'a mut Vec<u8>) -> &'a [u8] {
     scratch.clear();
     let mut rest = line;
     while let Some(at) = memchr::memchr(ESCAPE, rest) {

@@ -3,6 +3,7 @@
 mod colour;
 mod envelope;
 mod lines;
+mod spaces;
 
 use std::borrow::Cow;
 
@@ -11,9 +12,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::colour::strip as without_colour;
 pub(crate) use self::envelope::split_labels;
 use self::lines::{Physical, Splitter};
+pub(crate) use self::spaces::{HARD_SPACE, has_hard_spaces, without_hard_spaces};
 use crate::types::problem::Problem;
 
-/// A whole line, without envelope or colour.
+/// A whole line, without envelope or colour. Unless it starts as JSON does, it has no no-break space either.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Line<'a> {
     pub text: &'a [u8],
@@ -32,19 +34,31 @@ impl<'a> Line<'a> {
         Line { text, stamp: or(piece.stamp, self.stamp), process: or(piece.process, self.process) }
     }
 
+    /// Without colours or no-break spaces, built in `scratch` if it has any. One search rules out both.
+    #[inline(always)]
+    fn cleaned(self, scratch: &'a mut Vec<u8>) -> Line<'a> {
+        let is_clean =
+            self.text.starts_with(b"{\"") || memchr::memchr2(colour::ESCAPE, HARD_SPACE[0], self.text).is_none();
+        if is_clean { self } else { self.copy_cleaned(scratch) }
+    }
+
+    fn copy_cleaned(self, scratch: &'a mut Vec<u8>) -> Line<'a> {
+        let text = colour::copy_without_codes(self.text, scratch);
+        // JSON may be a row or a state, whose bytes are counted and compared.
+        if text.trim_ascii_start().starts_with(b"{") || !has_hard_spaces(text) {
+            return Line { text: scratch, ..self };
+        }
+        // One after the runtime's time was taken for a part of it, so that prefix is read again.
+        let text = if self.stamp.ends_with(HARD_SPACE) { &[self.stamp, b" ", text].concat() } else { text };
+        *scratch = without_hard_spaces(text).into_owned();
+        self.around(scratch)
+    }
+
     /// A hash of `process`, or 0 if there is none.
     #[inline]
     pub fn process_id(&self) -> u64 {
         if self.process.is_empty() { 0 } else { xxhash_rust::xxh3::xxh3_64(self.process) }
     }
-}
-
-/// `text` with a plain space for each no-break space.
-pub(crate) fn without_hard_spaces(text: &[u8]) -> Cow<'_, [u8]> {
-    if !memchr::memchr_iter(0xc2, text).any(|at| text.get(at + 1) == Some(&0xa0)) {
-        return text.into();
-    }
-    String::from_utf8_lossy(text).replace('\u{a0}', " ").into_bytes().into()
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -165,8 +179,8 @@ impl Joiner {
             if let [_, 0, ..] = *piece.body {
                 return emit(Err(Problem::WideText), offset);
             }
-            let text = colour::strip(&piece.body, &mut self.scratch);
-            return emit(Ok(Line { text, stamp: piece.stamp, process: piece.process }), offset);
+            let line = Line { text: &piece.body, stamp: piece.stamp, process: piece.process };
+            return emit(Ok(line.cleaned(&mut self.scratch)), offset);
         }
         let partial = slot.get_or_insert_with(|| Partial { start: offset, ..Partial::default() });
         if !partial.skipping && partial.body.len() + piece.body.len() > limit {
@@ -184,7 +198,7 @@ impl Joiner {
 impl Partial {
     fn emit(self, stamp: &[u8], scratch: &mut Vec<u8>, emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64)) {
         if !self.skipping {
-            emit(Ok(Line { text: colour::strip(&self.body, scratch), stamp, process: b"" }), self.start);
+            emit(Ok(Line { text: &self.body, stamp, process: b"" }.cleaned(scratch)), self.start);
         }
     }
 }

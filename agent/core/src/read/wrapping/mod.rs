@@ -7,12 +7,14 @@ mod record;
 mod search;
 mod unwrap;
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use serde::{Deserialize, Serialize};
 
 use self::prefix::{Around, PrefixWord};
+use self::record::RecordParts;
 use self::search::LineSearch;
 use self::unwrap::Unwrapped;
 use super::decode::custom::RuleInput;
@@ -26,8 +28,11 @@ use crate::types::time::Time;
 
 /// In seconds, between a program's printing a line and a tool's stamping it.
 const STAMP_DELAY: i64 = 5;
+/// The journal may give a message as a list of bytes, or leave it out, so that no other sign shows.
+const JOURNAL_SIGN: &str = "\"MESSAGE\"";
 
-static ANY_SIGN: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| finder(&[decode::COUNT_SIGNS, decode::OTHER_SIGNS]));
+static ANY_SIGN: LazyLock<Option<AhoCorasick>> =
+    LazyLock::new(|| finder(&[decode::COUNT_SIGNS, decode::OTHER_SIGNS, &[JOURNAL_SIGN]]));
 static COUNT_SIGN: LazyLock<Option<AhoCorasick>> = LazyLock::new(|| finder(&[decode::COUNT_SIGNS]));
 
 fn finder(signs: &[&[&str]]) -> Option<AhoCorasick> {
@@ -94,14 +99,10 @@ impl Wrapping {
         format: Format,
         decode: &mut dyn FnMut(Line<'_>, Option<LogLevel>) -> Tried,
     ) -> (Decoded, Option<Time>) {
-        // A page in a browser keeps its columns with no-break spaces, which hide even the runtime's prefix.
-        let text = frame::without_hard_spaces(line.text);
-        let is_new = matches!(text, std::borrow::Cow::Owned(_));
-        let line = if is_new { line.around(&text) } else { line };
         let mut around = Around::default();
         around.stamp = Time::parse(line.stamp).map(LogStamp::Zoned);
         let mut search = LineSearch { wrapping: self, decode, format, process: line.process, sentence_at: usize::MAX };
-        let known = search.text(line.text, around, b"", u8::from(is_new)).unwrap_or(Ok(false));
+        let known = search.text(line.text, around, b"", 0).unwrap_or(Ok(false));
         if known == Ok(true) && self.seen != WrappedLines::Any {
             let is_native = memchr::memmem::find(line.text, b"\"lagline").is_some();
             self.seen = if is_native { WrappedLines::NativeEvents } else { WrappedLines::Any };
@@ -117,8 +118,6 @@ impl Wrapping {
         line: Line<'_>,
         read: &mut dyn FnMut(Line<'_>, &[RuleInput]) -> Tried,
     ) -> (Decoded, Option<Time>) {
-        let text = frame::without_hard_spaces(line.text);
-        let line = if matches!(text, std::borrow::Cow::Owned(_)) { line.around(&text) } else { line };
         let (mut around, mut unwrapped) = (Around::default(), Unwrapped::default());
         around.stamp = Time::parse(line.stamp).map(LogStamp::Zoned);
         unwrapped.text(line.text, around, 0);
@@ -172,9 +171,14 @@ pub(crate) fn stamp_of(line: &[u8]) -> Option<LogStamp> {
     prefix::trailing_stamp(line)
 }
 
+/// Whether a line is a log's record with a message in it, whoever's that is.
+pub fn is_log_record(line: &[u8]) -> bool {
+    RecordParts::read(Raw(line.trim_ascii()), Around::default(), false, 0).is_some_and(|parts| parts.has_message(0))
+}
+
 fn stamp_in_record(record: Raw<'_>, depth: u8) -> Option<LogStamp> {
     let object = Object::parse(record.0).filter(|_| depth < 3)?;
-    let within = |(key, value): (Option<std::borrow::Cow<'_, str>>, Raw<'_>)| match (keys::role(&key?)?, value.text()) {
+    let within = |(key, value): (Option<Cow<'_, str>>, Raw<'_>)| match (keys::role(&key?)?, keys::message_text(value)) {
         (KeyRole::Message(_), Some(text)) if text.starts_with('{') => stamp_in_record(Raw(text.as_bytes()), depth + 1),
         (KeyRole::Message(_), Some(text)) => Some(stamp::read(text.as_bytes())?.0),
         (KeyRole::Message(_) | KeyRole::Nested, None) => stamp_in_record(value, depth + 1),

@@ -26,17 +26,23 @@ impl<'a> RecordParts<'a> {
             object.members().filter_map(|(key, value)| Some((keys::role(&key?)?, value))).collect();
         members.sort_by_key(|(role, _)| *role);
         let stamp = keys::stamp_of(&object);
-        let of_role = |wanted| members.iter().filter(move |(role, _)| *role == wanted).map(|(_, value)| *value);
-        let level = of_role(KeyRole::Level).find_map(|value| LogLevel::read(value.escaped()?));
+        let mut levels = members.iter().filter(|(role, _)| matches!(role, KeyRole::Level(_)));
+        let level = levels.find_map(|(_, value)| LogLevel::read(value.escaped()?));
         let is_log = is_log
             || stamp.is_some()
             || level.is_some()
-            || of_role(KeyRole::Process).next().is_some()
+            || members.iter().any(|(role, _)| *role == KeyRole::Process)
             || matches!(members[..], [(KeyRole::Message(_), _)]) && object.members().count() == 1;
         stamp.into_iter().for_each(|stamp| around.note_stamp(stamp));
         around.level = level.unwrap_or(around.level);
         note_process(&object, &mut around, 0);
         Some(RecordParts { members, is_log, around })
+    }
+
+    pub fn has_message(&self, depth: u8) -> bool {
+        let inner = |nested| RecordParts::read(nested, self.around, self.is_log, depth + 1);
+        self.is_log && self.members.iter().any(|(role, value)| matches!(role, KeyRole::Message(_)) && !value.is_null())
+            || self.nested().filter_map(inner).any(|parts| parts.has_message(depth + 1))
     }
 
     pub fn nested(&self) -> impl Iterator<Item = Raw<'a>> {
@@ -52,9 +58,22 @@ pub(super) fn leading_object(text: &[u8]) -> Option<Raw<'_>> {
     (matches!(next, [] | [b'|' | b'[' | b'(', ..]) || next.contains(&b'=')).then_some(Raw(object))
 }
 
+/// `journalctl` gives `null` for a message of 4096 bytes or more, unless it is told `--all`.
+pub(super) fn is_message_left_out(record: Raw<'_>) -> bool {
+    record.member("MESSAGE").is_some_and(Raw::is_null)
+}
+
+/// Whether text is a broken record of the journal's, whose message is a list of bytes and so may have held anything.
+pub(super) fn has_unreadable_bytes(text: &[u8]) -> bool {
+    text.starts_with(b"{\"") && memchr::memmem::find(text, b"\"MESSAGE\":[").is_some() && Object::parse(text).is_none()
+}
+
 fn note_process(object: &Object<'_>, around: &mut Around, depth: u8) {
-    for (_, value) in object.members().filter(|(key, _)| key.as_deref().and_then(keys::role) == Some(KeyRole::Process))
-    {
+    let names = object.members().filter(|(key, _)| key.as_deref().and_then(keys::role) == Some(KeyRole::Process));
+    let mut names: SmallVec<[_; 4]> = names.collect();
+    // The journal gives each record's keys in another order.
+    names.sort_by(|(a, _), (b, _)| a.cmp(b));
+    for (_, value) in names {
         match value.object() {
             Some(inner) if depth < MAX_DEPTH => note_process(&inner, around, depth + 1),
             _ => around.note_name(value.0),

@@ -8,7 +8,7 @@ use super::{Tried, Wrapping};
 use crate::json::{Object, Raw, starts_object};
 use crate::read::decode::{self, Decoded, Format};
 use crate::read::frame::{self, Line};
-use crate::read::keys::{KeyRole, LogLevel};
+use crate::read::keys::{self, KeyRole, LogLevel};
 use crate::types::problem::Problem;
 
 /// `None` while no decoder has taken any of the line.
@@ -35,7 +35,8 @@ impl LineSearch<'_> {
     pub fn text(&mut self, text: &[u8], around: Around, fields: &[u8], depth: u8) -> Found {
         self.sentence_at = usize::MAX;
         let found = self.words(text, around, fields, depth);
-        let has_lost_count = found.is_none() && decode::shows_count(text, self.sentence_at, self.format);
+        let has_lost_count = found.is_none()
+            && (decode::shows_count(text, self.sentence_at, self.format) || record::has_unreadable_bytes(text));
         if has_lost_count { Some(Err(Problem::CountLost)) } else { found }
     }
 
@@ -104,7 +105,12 @@ impl LineSearch<'_> {
         let fields = parts.nested().next().unwrap_or(record);
         let RecordParts { members, is_log, around } = parts;
         members.iter().find_map(|(role, value)| match (role, value.0.first()?) {
-            (KeyRole::Message(_), b'"') if is_log => self.lines(value.text()?.as_bytes(), around, fields.0, depth + 1),
+            (KeyRole::Message(_), b'"' | b'[') if is_log => {
+                self.lines(keys::message_text(*value)?.as_bytes(), around, fields.0, depth + 1)
+            }
+            (KeyRole::Message(_), b'n') if is_log && record::is_message_left_out(record) => {
+                Some(Err(Problem::MessageLeftOut))
+            }
             (KeyRole::Message(_) | KeyRole::Nested, b'{') => {
                 let found = is_log.then(|| self.offer(value.0, &around, None)).flatten();
                 found.or_else(|| self.record(*value, around, is_log, depth + 1))

@@ -5,7 +5,7 @@ use super::record::{self, MAX_DEPTH, RecordParts};
 use crate::json::{self, Object, Raw};
 use crate::read::decode::custom::RuleInput;
 use crate::read::frame::{self, Line};
-use crate::read::keys::KeyRole;
+use crate::read::keys::{self, KeyRole};
 
 /// Of one record's message.
 const MAX_LINES: usize = 100_000;
@@ -74,8 +74,12 @@ impl Unwrapped {
         };
         let is_message = |(role, value): &&(KeyRole, Raw<'_>)| {
             matches!((role, value.0), (KeyRole::Message(_), [b'{', ..] | [b'"', _, _, ..]))
+                || matches!(role, KeyRole::Message(_))
+                    && value.0.starts_with(b"[")
+                    && keys::message_text(*value).is_some()
         };
-        let mut has_message = match record.members.iter().find(is_message).map(|(_, value)| (*value, value.text())) {
+        let message = record.members.iter().find(is_message).map(|(_, value)| (*value, keys::message_text(*value)));
+        let mut has_message = match message {
             Some((_, Some(text))) if record.is_log => {
                 self.lines(text.as_bytes(), record.around, depth + 1);
                 true

@@ -8,6 +8,7 @@ use super::blame::{self, Databases};
 use super::sentence::Prefix;
 use super::{Level, LogCall};
 use crate::json::Object;
+use crate::read::frame;
 use crate::types::error::{Cause, ErrorClass, ReportedError, Side};
 
 /// What a failure does to replication.
@@ -28,6 +29,16 @@ pub(super) struct LoggedFailure<'a> {
     pub effect: Effect,
     /// Only a replicator prints this line.
     pub shows_replicator: bool,
+    pub layer: Layer,
+}
+
+/// The readers of MySQL and SQL Server log a failure at each layer that it passes on its way up.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Layer {
+    /// What reads the source's changes. The job will log the same failure.
+    Reader,
+    Job,
+    Other,
 }
 
 /// Something that the service does, known by the words that begin the line when it fails.
@@ -37,10 +48,15 @@ struct KnownOperation {
     /// The one database that it talks to, if it is only one.
     side: Option<Side>,
     effect: Effect,
+    layer: Layer,
 }
 
 const fn operation(words: &'static str, code: &'static str, side: Option<Side>, effect: Effect) -> KnownOperation {
-    KnownOperation { words, code, side, effect }
+    KnownOperation { words, code, side, effect, layer: Layer::Other }
+}
+
+const fn replication(words: &'static str, layer: Layer) -> KnownOperation {
+    KnownOperation { layer, ..operation(words, "replication_error", None, Effect::Stops) }
 }
 
 const SOURCE: Option<Side> = Some(Side::Source);
@@ -52,12 +68,15 @@ const EVALUATION: &str = "evaluation_failed";
 pub(super) const LINK_FROZEN: &str = "Destroying socket due to replication connection timeout";
 
 const OPERATIONS: &[KnownOperation] = &[
-    operation("Replication error", "replication_error", None, Effect::Stops),
-    operation("Replication failed", "replication_error", None, Effect::Stops),
+    replication("Replication error", Layer::Job),
+    replication("Replication failed", Layer::Job),
+    replication("BinLog Listener stopped due to an error", Layer::Reader),
+    replication("Error during CDC polling", Layer::Reader),
+    replication("CDC polling was stopped due to an error", Layer::Reader),
     operation("Fatal startup error", STARTUP, None, Effect::Stops),
     operation("Fatal replication error", "fatal_error", None, Effect::Stops),
     operation("Stopping process due to fatal error", "fatal_error", None, Effect::Stops),
-    operation(LINK_FROZEN, "binlog_timeout", SOURCE, Effect::Stops),
+    KnownOperation { layer: Layer::Reader, ..operation(LINK_FROZEN, "binlog_timeout", SOURCE, Effect::Stops) },
     // It both lists the streams in storage and keeps their source connections alive.
     operation("Failed to refresh replication jobs", JOB_REFRESH, None, Effect::Retried),
     operation("Failed to start replication", "sync_config_failed", None, Effect::Retried),
@@ -93,8 +112,8 @@ pub(super) fn read<'a>(
     databases: Databases,
 ) -> Option<LoggedFailure<'a>> {
     let starts = |words: &str| text.starts_with(words.as_bytes());
-    // A `cause` line follows the failure that it explains.
-    if starts("cause") {
+    // A `cause` line follows the failure that it explains, and MySQL's snapshot rolls back only once it has failed.
+    if starts("cause") || starts("Failed to rollback transaction") {
         return None;
     }
     // A job that fails, for whatever reason, ends the storage session under its last write.
@@ -103,6 +122,10 @@ pub(super) fn read<'a>(
     }
     let operation = OPERATIONS.iter().find(|operation| starts(operation.words));
     if operation.is_none() && (entry.level == Level::Warn || OF_CLIENT_API.iter().copied().any(starts)) {
+        return None;
+    }
+    // It is read again with plain spaces.
+    if operation.is_none() && frame::has_hard_spaces(entry.message) {
         return None;
     }
     let trailing = if entry.json.is_none() { split_fields(text) } else { None };
@@ -147,6 +170,7 @@ pub(super) fn read<'a>(
         error,
         effect,
         shows_replicator: name == JOB_REFRESH || operation.is_some() && prefix.is_ours(),
+        layer: operation.map_or(Layer::Other, |operation| operation.layer),
     })
 }
 

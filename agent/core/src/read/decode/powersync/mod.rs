@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use self::blame::{Database, Databases};
-use self::failure::Effect;
+use self::failure::{Effect, Layer};
 use self::sentence::{Flush, Prefix, Sentence};
 use self::snapshot::completed;
 use self::streams::Prefixes;
 use super::{Decoded, Emit};
 use crate::json::{self, Object, Raw};
-use crate::read::frame::Line;
+use crate::read::frame::{HARD_SPACE, Line};
 use crate::read::keys::LogLevel;
 use crate::read::stamp;
 use crate::types::error::{ErrorClass, ReportedError, Side};
@@ -45,7 +45,7 @@ pub(super) struct PowerSync {
     /// The process whose line is being read, or 0 if the log is not merged.
     #[serde(skip)]
     process: u64,
-    /// That line is a replicator's own, and has no room for a flush or an event in its message.
+    /// That line is a replicator's own, and has no room for a flush, an event or a no-break space in its message.
     #[serde(skip)]
     pub is_chatter: bool,
     /// The start-up line named a release that times phases in microseconds.
@@ -56,6 +56,9 @@ pub(super) struct PowerSync {
     /// Replication has stopped for an error, and has not resumed.
     stopped: bool,
     prefixes: Prefixes,
+    /// The time of the last line that was known, if that only repeated a failure.
+    #[serde(skip)]
+    pub repeated_at: Option<Time>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -161,7 +164,8 @@ impl PowerSync {
         let level = object.get("level").and_then(Raw::escaped).and_then(Level::read);
         let Some((level, message)) = level.zip(object.get("message").and_then(Raw::escaped)) else { return Ok(false) };
         let known = self.decode(&LogCall { level, message, json: Some(object), is_bare: false }, expected, emit)?;
-        self.is_chatter = !known && self.is_replicator() && memchr::memchr2(b'F', b'{', message).is_none();
+        self.is_chatter =
+            !known && self.is_replicator() && memchr::memchr3(b'F', b'{', HARD_SPACE[0], message).is_none();
         Ok(known)
     }
 
@@ -207,6 +211,7 @@ impl PowerSync {
             return Ok(false);
         }
         let time = entry.time();
+        self.repeated_at = None;
         self.follow(entry, &prefix, sentence, &mut |kind| emit(Event::new(System::POWERSYNC, time, kind)))?;
         Ok(true)
     }
@@ -260,6 +265,7 @@ impl PowerSync {
                 let state = self.prefixes.get(prefix.name);
                 state.holder = Some(self.process);
                 state.is_initial = false;
+                state.has_reader_failed = false;
                 self.databases.source = Some(source);
                 self.stopped = false;
                 if source == Database::MongoDb {
@@ -286,7 +292,9 @@ impl PowerSync {
                 }
             }
             Sentence::Locked => {
-                self.prefixes.get(prefix.name).holder = Some(self.process);
+                let state = self.prefixes.get(prefix.name);
+                state.holder = Some(self.process);
+                state.has_reader_failed = false;
                 say(Kind::Service(ServiceState::Working));
             }
             Sentence::Waiting { snapshot_done: true } => say(Kind::Service(ServiceState::Blocked)),
@@ -331,6 +339,12 @@ impl PowerSync {
         }
         if !self.is_replicator() {
             return false;
+        }
+        let is_repeat = failure.layer != Layer::Other
+            && std::mem::replace(&mut self.prefixes.get(prefix.name).has_reader_failed, failure.layer == Layer::Reader);
+        self.repeated_at = entry.time().filter(|_| is_repeat);
+        if is_repeat {
+            return true;
         }
         let mut say = |kind| emit(Event::new(System::POWERSYNC, entry.time(), kind));
         // Clients lose nothing with a stream that they do not read yet.

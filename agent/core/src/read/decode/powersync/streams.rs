@@ -34,6 +34,8 @@ pub(super) struct PrefixState {
     pub idle: IdlePosition,
     /// The process that replicates it.
     pub holder: Option<u64>,
+    /// Its reader has failed, which is counted, and its job has not yet logged that.
+    pub has_reader_failed: bool,
 }
 
 impl Prefixes {
