@@ -1,13 +1,19 @@
 //! A drill's source or destination, and the truth that the two give together.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use mongodb::bson::{Bson, doc};
 use rusqlite::Connection;
+use serde_json::Value;
 use tokio::runtime::Runtime;
 use tokio_postgres::{Client, NoTls};
 
+use crate::support::mongo::Mongo;
+use crate::support::mysql::{MySql, MySqlSession};
 use crate::support::postgres::Postgres;
 
 /// There is no key, so that a row that is delivered twice shows.
@@ -20,6 +26,9 @@ const SCHEMA: &str = "
 pub enum Database {
     Sqlite(Connection),
     Postgres(Runtime, Client),
+    MySql(RefCell<MySqlSession>),
+    /// A server, and the name of a database in it.
+    Mongo(Arc<Mongo>, String),
     /// A file of Debezium's changes, one on each line.
     Changes(PathBuf),
 }
@@ -47,11 +56,23 @@ impl Database {
         Database::Postgres(runtime, client)
     }
 
+    pub fn create_in_mysql(server: &MySql, name: &str) -> Database {
+        server.sql(&format!("CREATE DATABASE {name}; USE {name}; {SCHEMA}"));
+        Database::connect_to_mysql(server, name)
+    }
+
+    pub fn connect_to_mysql(server: &MySql, name: &str) -> Database {
+        let mut session = server.session();
+        session.sql(&format!("USE {name}"));
+        Database::MySql(RefCell::new(session))
+    }
+
     pub fn execute(&self, sql: &str) {
         match self {
             Database::Sqlite(connection) => connection.execute_batch(sql).unwrap(),
             Database::Postgres(runtime, client) => runtime.block_on(client.batch_execute(sql)).unwrap(),
-            Database::Changes(_) => panic!("a file takes no SQL"),
+            Database::MySql(session) => _ = session.borrow_mut().sql(sql),
+            Database::Mongo(..) | Database::Changes(_) => panic!("it takes no SQL"),
         }
     }
 
@@ -67,20 +88,43 @@ impl Database {
                 let rows = runtime.block_on(client.query(sql, &[])).unwrap();
                 rows.iter().map(|row| (row.get(0), row.get(1))).collect()
             }
-            Database::Changes(path) => {
-                let order = |line: &str| {
-                    let after = &serde_json::from_str::<serde_json::Value>(line).ok()?["after"];
-                    after["id"].as_i64().zip(after["written_at"].as_f64())
+            Database::MySql(session) => session.borrow_mut().sql(sql).into_iter().map(mysql_async::from_row).collect(),
+            Database::Mongo(server, name) => {
+                let reply = server.run(name, doc! {"find": "orders", "sort": {"id": 1}, "batchSize": i32::MAX});
+                let documents = reply.get_document("cursor").unwrap().get_array("firstBatch").unwrap();
+                let order = |it: &Bson| {
+                    let it = it.as_document().unwrap();
+                    (it.get_i32("id").unwrap().into(), it.get_f64("written_at").unwrap())
                 };
-                std::fs::read_to_string(path).unwrap_or_default().lines().filter_map(order).collect()
+                documents.iter().map(order).collect()
+            }
+            Database::Changes(path) => {
+                std::fs::read_to_string(path).unwrap_or_default().lines().filter_map(order_of_change).collect()
             }
         }
     }
 
     pub fn add_orders(&self, count: u32) {
-        let order = format!("INSERT INTO orders SELECT count(*) + 1, {} FROM orders;", now());
-        self.execute(&order.repeat(count as usize));
+        if let Database::Mongo(server, name) = self {
+            for id in (self.orders().len() as i32 + 1..).take(count as usize) {
+                server.insert(name, "orders", doc! {"id": id, "written_at": now()});
+            }
+        } else {
+            let order = format!("INSERT INTO orders SELECT count(*) + 1, {} FROM orders;", now());
+            self.execute(&order.repeat(count as usize));
+        }
     }
+}
+
+/// The last line may be only half written.
+fn order_of_change(line: &str) -> Option<(i64, f64)> {
+    let change: Value = serde_json::from_str(line).ok()?;
+    let after = match &change.get("payload").unwrap_or(&change)["after"] {
+        // MongoDB's connector gives a document as text.
+        Value::String(document) => serde_json::from_str(document).ok()?,
+        row => row.clone(),
+    };
+    after["id"].as_i64().zip(after["written_at"].as_f64())
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -2,8 +2,9 @@
 
 use lagline_monitoring::generated;
 
-use crate::drill::{Alert, Confirms, Drill, Metrics, Program, Watch};
+use crate::drill::{Alert, Blame, Captured, Confirms, Drill, Metrics, Program, Watch};
 use crate::operations::{OPERATIONS, Operation, Perform};
+use crate::support::mysql::Flavor;
 
 #[test]
 fn the_worked_consumer_is_the_program_that_the_drills_run() {
@@ -51,17 +52,28 @@ fn row(drill: &Drill) -> String {
         Program::Standby => "Standby",
         Program::Pgjdbc(Confirms::All) => "pgjdbc",
         Program::Pgjdbc(Confirms::Own) => "pgjdbc, like Debezium",
+        Program::Connector(Captured::MySql) => "Debezium on MySQL",
+        Program::Connector(Captured::MongoDb) => "Debezium on MongoDB",
+        Program::JdbcSink => "Debezium to a JDBC sink",
+        Program::Replica(Flavor::MySql) => "MySQL replica",
+        Program::Replica(Flavor::MariaDb) => "MariaDB replica",
     };
     let either = |words: &[String]| words.iter().map(|word| format!("`{word}`")).collect::<Vec<_>>().join(" or ");
-    let cause = drill.cause.as_ref().map(|cause| format!("`{}`, `{}`", cause.side, cause.class)).unwrap_or_default();
+    let off_by = drill.off_by.map(|seconds| format!(", within {seconds} s")).unwrap_or_default();
+    let cause = drill.cause.as_ref().map(cause).unwrap_or_default();
     let alerts: Vec<String> = drill.alerts.iter().map(alert).collect();
     let alerts = if alerts.is_empty() { "None".to_owned() } else { alerts.join(", and ") };
     format!(
-        "| {program} | {} | {} | {} | {cause} | {alerts} |\n",
+        "| {program} | {} | {} | {}{off_by} | {cause} | {alerts} |\n",
         drill.story,
         either(&drill.status),
         either(&drill.lag)
     )
+}
+
+fn cause(Blame { side, class, code }: &Blame) -> String {
+    let code = code.as_ref().map(|code| format!(": `{code}`")).unwrap_or_default();
+    format!("`{side}`, `{class}`{code}")
 }
 
 fn alert(alert: &Alert) -> String {

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Deserializer};
 
+use crate::support::link::LinkState;
+use crate::support::mysql::Flavor;
 use crate::support::project_file;
 
 #[derive(Deserialize)]
@@ -23,17 +25,23 @@ pub struct Drill {
     /// The fault begins when the last of these steps is done. Without any, the pipeline must never page.
     #[serde(default)]
     pub fault: Vec<Step>,
+    /// Work that is done in a drill without a fault, once the pipeline has been seen in health.
+    #[serde(default)]
+    pub planned: Vec<Step>,
     /// One of these must be the status while the alerts fire, or at the end of a drill without a fault.
     pub status: Vec<String>,
     /// The qualities that the lag may have while the alerts fire.
     #[serde(default)]
     pub lag: Vec<String>,
+    /// The most seconds by which the lag missed the truth in the run that the docs quote. No drill checks this.
+    pub off_by: Option<u32>,
     /// Without one, lagline must blame no side.
     pub cause: Option<Blame>,
     /// The leg that must be named, for a pipeline that runs through Kafka.
     pub leg: Option<String>,
     #[serde(default)]
     pub alerts: Vec<Alert>,
+    /// These steps end the fault, or undo the planned work.
     #[serde(default)]
     pub lift: Vec<Step>,
     /// Without one, lagline must claim no count.
@@ -53,6 +61,18 @@ pub enum Program {
     Pgjdbc(Confirms),
     /// Through Kafka to a file sink. The slot, both connectors and the sink's group are one pipeline.
     Debezium(Metrics),
+    /// One of Debezium's connectors, as far as Kafka. For MySQL, the source is polled too.
+    Connector(Captured),
+    /// From PostgreSQL through Debezium, Kafka and Debezium's JDBC sink to PostgreSQL, as one pipeline.
+    JdbcSink,
+    Replica(Flavor),
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Captured {
+    MySql,
+    MongoDb,
 }
 
 /// Which of the worker's two agents lagline asks.
@@ -88,7 +108,7 @@ pub enum Writes {
     #[default]
     Orders,
     OtherTable,
-    /// Nothing is written in the whole server.
+    /// Nothing is written in the whole server, or for MongoDB in the database.
     Nothing,
 }
 
@@ -102,6 +122,8 @@ pub enum Step {
     LaunchBroker,
     /// A method, a path under Connect's `/connectors/`, and perhaps a body.
     Connect(String),
+    Link(LinkState),
+    SwitchOver,
     /// Adds this many orders to the source.
     Write(u32),
     Start,
@@ -122,10 +144,13 @@ pub enum SignalName {
     Kill,
 }
 
-#[derive(Debug, PartialEq, Deserialize)]
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Blame {
     pub side: String,
     pub class: String,
+    /// Without one, any will do.
+    pub code: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -158,6 +183,15 @@ impl Drill {
 
     pub fn is_job(&self) -> bool {
         matches!(self.program, Program::Meltano(_))
+    }
+
+    pub fn is_on_shared_worker(&self) -> bool {
+        matches!(self.program, Program::Connector(_) | Program::JdbcSink)
+    }
+
+    /// Two cores cannot bear all drills at once.
+    pub fn is_in_second_wave(&self) -> bool {
+        self.is_on_shared_worker() || matches!(self.program, Program::Replica(_))
     }
 
     pub fn objective(&self) -> Option<Duration> {

@@ -399,3 +399,227 @@
   settings: *objective
   writes: other_table
   status: [idle]
+
+# The second wave. The drills on the shared worker come first, because they are prepared beside the others.
+
+# Debezium on MySQL, as far as Kafka. The source's head is polled too.
+
+- name: binlog_hung
+  program: {connector: mysql}
+  story: The link to the database is silent.
+  fault: &silence [link: silent]
+  status: [stalled]
+  lag: [interpolated]
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: &mend [link: up]
+
+- name: binlog_cut_off
+  program: {connector: mysql}
+  story: The link to the database is cut.
+  fault: &cut [link: cut]
+  status: [stalled]
+  lag: [interpolated]
+  cause: {side: source, class: unreachable}
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: *mend
+
+- name: binlog_healthy
+  program: {connector: mysql}
+  story: None.
+  settings: *objective
+  status: [ok]
+
+- name: binlog_unwatched
+  program: {connector: mysql}
+  story: None. Only other tables are written.
+  settings: *objective
+  writes: other_table
+  status: [idle]
+
+- name: binlog_idle
+  program: {connector: mysql}
+  story: None. Nothing is written.
+  settings: *objective
+  writes: nothing
+  status: [idle]
+
+# Debezium on MongoDB, as far as Kafka. Only the worker is polled.
+
+- name: mongodb_hung
+  program: {connector: mongodb}
+  story: The link to the database is silent.
+  fault: *silence
+  status: [stalled]
+  lag: [upper_bound]
+  cause: {side: source, class: unreachable}
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: *mend
+
+- name: mongodb_cut_off
+  program: {connector: mongodb}
+  story: The link to the database is cut.
+  fault: *cut
+  status: [stalled]
+  lag: [upper_bound]
+  cause: {side: source, class: unreachable}
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: *mend
+
+- name: mongodb_healthy
+  program: {connector: mongodb}
+  story: None.
+  settings: *objective
+  status: [ok]
+
+- name: mongodb_idle
+  program: {connector: mongodb}
+  story: None. Only other databases are written.
+  settings: *objective
+  writes: nothing
+  status: [idle]
+
+# From PostgreSQL to PostgreSQL. The slot, both connectors and the sink's group are one pipeline.
+
+- name: jdbc_locked
+  program: jdbc_sink
+  story: The sink's table is locked.
+  fault:
+    - destination: BEGIN; LOCK TABLE orders
+  status: [stalled]
+  lag: [measured, interpolated]
+  cause: {side: storage, class: timeout}
+  leg: sink
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: *unlock
+
+- name: jdbc_cut_off
+  program: jdbc_sink
+  story: The link to the sink's database is cut.
+  fault: *cut
+  status: [failed]
+  lag: [measured, interpolated]
+  cause: {side: storage, class: unreachable}
+  leg: sink
+  alerts: [{name: LaglineConnectorFailed, within: 3m}]
+  lift:
+    - link: up
+    - connect: POST jdbc_cut_off_sink/restart?includeTasks=true
+
+- name: jdbc_healthy
+  program: jdbc_sink
+  story: None.
+  settings: *objective
+  status: [ok]
+
+# A replica of MySQL. Each drill has a server of its own, and all but the switchover follow one source.
+
+- name: mysql_silent
+  program: {replica: mysql}
+  story: The link to the source is silent.
+  fault: *silence
+  status: [stalled]
+  lag: [interpolated]
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: *mend
+
+- name: mysql_blocked
+  program: {replica: mysql}
+  story: The applier waits for a locked table.
+  fault: &lock_replica
+    - destination: LOCK TABLES orders READ
+  status: [stalled]
+  lag: [measured, interpolated]
+  cause: {side: storage, class: conflict}
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: &unlock_replica
+    - destination: UNLOCK TABLES
+
+- name: mysql_failed
+  program: {replica: mysql}
+  story: The applier fails on a duplicate key.
+  fault: &duplicate
+    - destination: SET sql_log_bin = 0; ALTER TABLE visits ADD PRIMARY KEY (id); INSERT INTO visits VALUES (1)
+    - source: INSERT INTO visits VALUES (1)
+  status: [failed]
+  lag: [measured, interpolated]
+  cause: {side: storage, class: rejected, code: '1062'}
+  alerts: [{name: LaglineReplicaFailed, within: 3m}]
+  lift: &remove_duplicate
+    - destination: DELETE FROM visits; START REPLICA
+
+- name: mysql_healthy
+  program: {replica: mysql}
+  story: None.
+  settings: *objective
+  status: [ok]
+
+- name: mysql_delayed
+  program: {replica: mysql}
+  story: None. The replica is told to stay 90 seconds behind.
+  settings: *objective
+  planned:
+    - destination: STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 90; START REPLICA
+  status: [ok]
+  lift:
+    - destination: STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 0; START REPLICA
+
+- name: mysql_switchover
+  program: {replica: mysql}
+  story: None. The replica is promoted, and its source follows it.
+  settings: *objective
+  planned: [switch_over]
+  status: [ok]
+
+# A replica of MariaDB. Each drill has a server of its own, and all but the switchover follow one source.
+
+- name: mariadb_silent
+  program: {replica: mariadb}
+  story: The link to the source is silent.
+  fault: *silence
+  status: [stalled]
+  lag: [interpolated]
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: *mend
+
+- name: mariadb_blocked
+  program: {replica: mariadb}
+  story: The applier waits for a locked table.
+  fault: *lock_replica
+  status: [stalled]
+  lag: [measured, interpolated]
+  cause: {side: storage, class: conflict}
+  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  lift: *unlock_replica
+
+- name: mariadb_failed
+  program: {replica: mariadb}
+  story: The applier fails on a duplicate key.
+  fault: *duplicate
+  status: [failed]
+  lag: [measured, interpolated]
+  cause: {side: storage, class: rejected, code: '1062'}
+  alerts: [{name: LaglineReplicaFailed, within: 3m}]
+  lift: *remove_duplicate
+
+- name: mariadb_healthy
+  program: {replica: mariadb}
+  story: None.
+  settings: *objective
+  status: [ok]
+
+- name: mariadb_delayed
+  program: {replica: mariadb}
+  story: None. The replica is told to stay 90 seconds behind.
+  settings: *objective
+  planned:
+    - destination: STOP REPLICA; CHANGE MASTER TO MASTER_DELAY = 90; START REPLICA
+  status: [ok]
+  lift:
+    - destination: STOP REPLICA; CHANGE MASTER TO MASTER_DELAY = 0; START REPLICA
+
+- name: mariadb_switchover
+  program: {replica: mariadb}
+  story: None. The replica is promoted, and its source follows it.
+  settings: *objective
+  planned: [switch_over]
+  status: [ok]

@@ -1,14 +1,18 @@
 //! Real programs are given real faults, side by side and in real time. docs/development/drills.md describes the drills.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
+mod connectors;
 mod database;
 mod docs;
 mod drill;
+mod ends;
+mod inputs;
 mod operations;
 mod pager;
 mod replicator;
 mod run;
 mod servers;
+mod shared;
 #[allow(dead_code, reason = "shared with the other test program")]
 #[path = "../support/mod.rs"]
 mod support;
@@ -30,20 +34,40 @@ fn is_wanted(name: &str) -> bool {
     std::env::var("LAGLINE_TEST_DRILLS").unwrap_or_default().split(',').any(|part| name.contains(part))
 }
 
+fn wanted(is_in_wave: impl Fn(&Drill) -> bool) -> Vec<Drill> {
+    let mut drills = Drill::all();
+    drills.retain(|drill| is_in_wave(drill) && is_wanted(&drill.name));
+    assert!(!drills.is_empty(), "LAGLINE_TEST_DRILLS names no drill of this wave");
+    drills
+}
+
 #[test]
 #[ignore = "needs PostgreSQL, Prometheus, Meltano, Java, pgjdbc, Kafka and Debezium, and takes minutes"]
 fn every_drill_goes_as_written() {
-    let mut drills = Drill::all();
-    drills.retain(|drill| is_wanted(&drill.name));
-    assert!(!drills.is_empty(), "LAGLINE_TEST_DRILLS names no drill");
+    let (drills, servers) = (wanted(|drill| !drill.is_in_second_wave()), Servers::start());
+    let replicators = drills.iter().map(|drill| Replicator::prepare(drill, &servers)).collect();
+    perform_side_by_side(&drills, servers, replicators);
+}
 
-    let mut servers = Servers::start();
-    let replicators: Vec<Replicator> = drills.iter().map(|drill| Replicator::prepare(drill, &servers)).collect();
+#[test]
+#[ignore = "needs MySQL, MariaDB, MongoDB, PostgreSQL, Prometheus, Java, Kafka and Debezium, and takes minutes"]
+fn every_drill_of_the_second_wave_goes_as_written() {
+    let (drills, servers) = (wanted(Drill::is_in_second_wave), Servers::start());
+    let prepare = |drills: &[Drill]| Vec::from_iter(drills.iter().map(|drill| Replicator::prepare(drill, &servers)));
+    // One core starts the worker while the other starts the replicas. More at once would only make each start slower.
+    let (connectors, replicas) = drills.split_at(drills.partition_point(Drill::is_on_shared_worker));
+    let replicators = std::thread::scope(|scope| {
+        let replicas = scope.spawn(|| prepare(replicas));
+        prepare(connectors).into_iter().chain(replicas.join().unwrap()).collect()
+    });
+    perform_side_by_side(&drills, servers, replicators);
+}
+
+fn perform_side_by_side(drills: &[Drill], mut servers: Servers, replicators: Vec<Replicator>) {
     for (_, replicator) in drills.iter().zip(&replicators).filter(|(drill, _)| !drill.is_job()) {
-        eventually(true, || replicator.truth().stored > 0);
+        eventually(true, || replicator.ends.truth().stored > 0);
     }
-    let clusters = drills.iter().zip(&replicators).filter_map(|(drill, it)| Some((drill, it.kafka.as_ref()?)));
-    servers.watch(&drills, &clusters.collect::<Vec<_>>());
+    servers.watch(&drills.iter().zip(&replicators).collect::<Vec<_>>());
 
     // Each drill with a fault holds a reference until it ends, even if it ends in a panic.
     let faults = Arc::new(());

@@ -6,23 +6,21 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal};
 
-use crate::database::{Database, Truth, dsn};
+use crate::connectors;
+use crate::database::dsn;
 use crate::drill::{Confirms, Drill, Program, SignalName, Watch};
+use crate::ends::{Ends, SINK_FILE};
 use crate::servers::Servers;
 use crate::support::broker::Broker;
 use crate::support::connect::ConnectWorker;
 use crate::support::postgres::Postgres;
 use crate::support::{Process, lagline, project_file, required, stdout_of};
 
-const SINK_FILE: &str = "changes.json";
-
 pub struct Replicator {
-    pub source: Database,
-    pub destination: Database,
+    pub ends: Ends,
     folder: PathBuf,
     process: Option<Process>,
     pub kafka: Option<(Broker, ConnectWorker)>,
-    _standby: Option<Postgres>,
 }
 
 impl Replicator {
@@ -31,22 +29,14 @@ impl Replicator {
         let folder = servers.agent.path(name);
         std::fs::create_dir(&folder).unwrap();
         File::create(folder.join("output.log")).unwrap();
-        let create = |server, file| match drill.program {
-            Program::Native => Database::create_file(&folder.join(file)),
-            _ => Database::create_in(server, name),
-        };
-        let source = create(servers.source(drill), "source.db");
-        let standby = (drill.program == Program::Standby).then(|| servers.standby(drill));
-        let destination = match &standby {
-            Some(standby) => Database::connect(standby, name),
-            None if matches!(drill.program, Program::Debezium(_)) => Database::Changes(folder.join(SINK_FILE)),
-            None => create(&servers.destination, "destination.db"),
-        };
+        let ends = Ends::create(drill, servers, &folder);
+        let Ends { source, destination, .. } = &ends;
         match drill.program {
             Program::Meltano(_) => {
                 std::fs::copy(project_file("tests/drills/meltano.yml"), folder.join("meltano.yml")).unwrap();
             }
             Program::Native | Program::Standby | Program::Debezium(_) => {}
+            Program::Connector(_) | Program::JdbcSink | Program::Replica(_) => {}
             Program::Subscriber | Program::Subscription => {
                 source.execute("CREATE PUBLICATION orders FOR TABLE orders");
                 destination.execute(&format!(
@@ -60,7 +50,7 @@ impl Replicator {
             }
         }
         source.add_orders(10);
-        let mut replicator = Replicator { source, destination, folder, process: None, kafka: None, _standby: standby };
+        let mut replicator = Replicator { ends, folder, process: None, kafka: None };
         // A slot that has no consumer yet is an outage, so consumers are at work before the agent starts.
         if !drill.is_job() {
             replicator.start(drill, servers);
@@ -72,10 +62,14 @@ impl Replicator {
         let mut command = match drill.program {
             Program::Meltano(watch) => meltano(drill, servers, watch),
             Program::Native => native_consumer(),
-            Program::Standby => return,
+            Program::Standby | Program::Replica(_) => return,
+            Program::Connector(captured) => {
+                return connectors::capture_to_file(drill, servers, captured, &self.ends, &self.folder);
+            }
+            Program::JdbcSink => return connectors::capture_to_postgres(drill, servers, &self.ends),
             Program::Debezium(_) => return self.kafka = Some(debezium(drill, servers, &self.folder)),
             Program::Subscriber | Program::Subscription => {
-                return self.destination.execute(&format!("ALTER SUBSCRIPTION {} ENABLE", drill.name));
+                return self.ends.destination.execute(&format!("ALTER SUBSCRIPTION {} ENABLE", drill.name));
             }
             Program::Pgjdbc(confirms) => slot_consumer(drill, servers, confirms),
         };
@@ -103,17 +97,19 @@ impl Replicator {
         }
     }
 
-    pub fn truth(&self) -> Truth {
-        Truth::read(&self.source, &self.destination)
+    pub fn worker<'a>(&'a self, servers: &'a Servers) -> &'a ConnectWorker {
+        &self.kafka.as_ref().unwrap_or_else(|| servers.shared.kafka()).1
     }
 
     pub fn has_exited(&mut self) -> bool {
         self.process.as_mut().is_some_and(|process| process.0.try_wait().unwrap().is_some())
     }
 
-    pub fn last_output(&self) -> String {
-        let output = std::fs::read_to_string(self.folder.join("output.log")).unwrap();
-        let lines: Vec<&str> = output.lines().collect();
+    pub fn last_output(&self, drill: &Drill, servers: &Servers) -> String {
+        let is_shared = drill.is_on_shared_worker();
+        let log = if is_shared { servers.agent.path("output.log") } else { self.folder.join("output.log") };
+        let output = std::fs::read_to_string(log).unwrap();
+        let lines: Vec<&str> = output.lines().filter(|line| !is_shared || line.contains(&drill.name)).collect();
         lines[lines.len().saturating_sub(10)..].join("\n")
     }
 }

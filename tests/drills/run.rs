@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::database::Truth;
-use crate::drill::{Alert, Blame, Count, Drill, Step, Writes};
+use crate::drill::{Alert, Count, Drill, Program, Step, Writes};
 use crate::replicator::Replicator;
 use crate::servers::Servers;
 
@@ -21,6 +21,8 @@ const WITHOUT_FAULT: Duration = Duration::from_secs(300);
 const SCHEDULE: Duration = Duration::from_secs(150);
 /// How far a lag may be from the truth. pgjdbc confirms every 10 seconds, and its slot is polled every 5.
 const SLACK: Duration = Duration::from_secs(20);
+/// Two polls of a replica, which has nothing to confirm.
+const REPLICA_SLACK: Duration = Duration::from_secs(10);
 /// This only keeps a failure from hanging.
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -38,6 +40,8 @@ pub struct Run<'a> {
     truth: Truth,
     /// When the destination last gained a row.
     last_arrival: Instant,
+    /// The most by which the lag has missed the truth during the fault.
+    off_by: Option<Duration>,
     /// The first moment at which each check failed. A drill goes on after one, so that a run shows all that is wrong.
     failures: BTreeMap<String, String>,
 }
@@ -54,6 +58,7 @@ impl<'a> Run<'a> {
             report: Value::Null,
             truth: Truth::default(),
             last_arrival: Instant::now(),
+            off_by: None,
             failures: BTreeMap::new(),
         }
     }
@@ -67,19 +72,21 @@ impl<'a> Run<'a> {
             run.check("no alert before a fault", run.firing.is_empty());
             run.truth.stored > 0 && (run.is_healthy() || run.has_expected_status()) && run.is_at_rest()
         });
+        self.during(BEFORE_FAULT, Run::check_health);
         if self.drill.fault.is_empty() {
+            self.take(&self.drill.planned);
             self.stay_healthy(others_are_busy);
+            self.take(&self.drill.lift);
         } else {
-            self.during(BEFORE_FAULT, Run::check_health);
             self.take(&self.drill.fault);
             self.suffer();
             self.recover();
         }
         self.check_count();
 
-        let mut failures: Vec<String> = self.failures.into_values().collect();
+        let mut failures: Vec<String> = self.failures.values().cloned().collect();
         if !failures.is_empty() {
-            failures.push(format!("{} last printed:\n{}", self.drill.name, self.replicator.last_output()));
+            failures.push(format!("{} last printed:\n{}", self.drill.name, self.last_output()));
         }
         failures
     }
@@ -127,11 +134,12 @@ impl<'a> Run<'a> {
         self.during(HOLD, |run| {
             run.check_still_firing(&fired);
             run.check("the status is the drill's", run.has_expected_status());
-            run.check("the cause is the drill's", run.blame() == run.drill.cause);
+            run.check("the cause is the drill's", run.has_expected_cause());
             let leg = run.report["lag"]["legs"]["held_by"].as_str();
             run.check("the leg is the drill's", run.drill.leg.is_none() || leg == run.drill.leg.as_deref());
             run.check_lag_in_trouble(fault);
         });
+        self.note(&format!("the lag was off by at most {:.1?}", self.off_by));
         self.check_incident(fault);
     }
 
@@ -200,7 +208,9 @@ impl<'a> Run<'a> {
             "upper_bound" => self.truth.lag.max(self.last_arrival.elapsed()),
             _ => self.truth.lag,
         };
-        self.check("the lag is true", self.lag().is_none_or(|lag| lag + SLACK >= least && lag <= most + SLACK));
+        let slack = if matches!(self.drill.program, Program::Replica(_)) { REPLICA_SLACK } else { SLACK };
+        self.check("the lag is true", self.lag().is_none_or(|lag| lag + slack >= least && lag <= most + slack));
+        self.off_by = self.off_by.max(self.lag().map(|lag| lag.abs_diff(self.truth.lag)));
     }
 
     fn check_count(&mut self) {
@@ -224,12 +234,14 @@ impl<'a> Run<'a> {
     fn take(&mut self, steps: &[Step]) {
         for step in steps {
             match step {
-                Step::Source(sql) => self.replicator.source.execute(sql),
-                Step::Destination(sql) => self.replicator.destination.execute(sql),
+                Step::Source(sql) => self.replicator.ends.source.execute(sql),
+                Step::Destination(sql) => self.replicator.ends.destination.execute(sql),
                 Step::KillBroker => self.replicator.kafka.as_mut().unwrap().0.kill(),
                 Step::LaunchBroker => self.replicator.kafka.as_mut().unwrap().0.launch(),
-                Step::Connect(request) => self.replicator.kafka.as_ref().unwrap().1.call(request),
-                Step::Write(count) => self.replicator.source.add_orders(*count),
+                Step::Connect(request) => self.replicator.worker(self.servers).call(request),
+                Step::Link(state) => self.replicator.ends.link().set(*state),
+                Step::SwitchOver => self.replicator.ends.switch_over(),
+                Step::Write(count) => self.replicator.ends.source.add_orders(*count),
                 Step::Start => self.replicator.start(self.drill, self.servers),
                 Step::Signal(name) => self.replicator.signal(self.drill, self.servers, *name),
                 Step::AwaitExit => self.until("the program exits", |run| run.replicator.has_exited()),
@@ -242,8 +254,8 @@ impl<'a> Run<'a> {
     /// The truth is read last, so that whatever lagline has seen is already in it.
     fn tick(&mut self) {
         match self.writes {
-            Writes::Orders => self.replicator.source.add_orders(1),
-            Writes::OtherTable => self.replicator.source.execute("INSERT INTO visits VALUES (1)"),
+            Writes::Orders => self.replicator.ends.source.add_orders(1),
+            Writes::OtherTable => self.replicator.ends.source.execute("INSERT INTO visits VALUES (1)"),
             Writes::Nothing => {}
         }
         std::thread::sleep(TICK);
@@ -251,7 +263,7 @@ impl<'a> Run<'a> {
         let stored = self.truth.stored;
         self.firing = self.servers.pager().firing(&self.drill.name);
         self.report = self.servers.report(self.drill);
-        self.truth = self.replicator.truth();
+        self.truth = self.replicator.ends.truth();
         if self.truth.stored > stored {
             self.last_arrival = Instant::now();
         }
@@ -276,7 +288,7 @@ impl<'a> Run<'a> {
     /// The steps that follow would mean nothing, so a wait in vain ends the drill.
     fn until(&mut self, what: &str, is_done: impl FnMut(&mut Self) -> bool) {
         let came = self.within(PATIENCE, is_done);
-        assert!(came, "{}\n{}", self.describe(&format!("FAILED to see that {what}")), self.replicator.last_output());
+        assert!(came, "{}\n{}", self.describe(&format!("FAILED to see that {what}")), self.last_output());
     }
 
     fn during(&mut self, length: Duration, mut check: impl FnMut(&mut Self)) {
@@ -318,9 +330,15 @@ impl<'a> Run<'a> {
         self.report["lag"]["seconds"].as_f64().map(Duration::from_secs_f64)
     }
 
-    fn blame(&self) -> Option<Blame> {
+    fn last_output(&self) -> String {
+        self.replicator.last_output(self.drill, self.servers)
+    }
+
+    fn has_expected_cause(&self) -> bool {
         let cause = &self.report["cause"];
-        Some(Blame { side: cause["side"].as_str()?.to_owned(), class: cause["class"].as_str()?.to_owned() })
+        let Some(blame) = &self.drill.cause else { return cause["side"].is_null() };
+        let has_code = blame.code.as_ref().is_none_or(|code| cause["code"] == *code);
+        cause["side"] == blame.side && cause["class"] == blame.class && has_code
     }
 
     fn is_healthy(&self) -> bool {

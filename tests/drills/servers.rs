@@ -4,18 +4,19 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::drill::{Drill, Metrics, Program, Watch, Writes};
+use crate::drill::{Drill, Writes};
+use crate::inputs::{Watched, inputs};
 use crate::pager::Pager;
+use crate::shared::Shared;
 use crate::support::agent::Agent;
-use crate::support::broker::Broker;
-use crate::support::connect::ConnectWorker;
 use crate::support::postgres::Postgres;
 
 pub struct Servers {
     pub busy_source: Postgres,
     /// All databases of a server share its WAL, so a source that is to write none needs another server.
-    quiet_source: Postgres,
+    pub quiet_source: Postgres,
     pub destination: Postgres,
+    pub shared: Shared,
     pub agent: Agent,
     pager: Option<Pager>,
 }
@@ -31,11 +32,13 @@ const SETTINGS: &[&str] = &[
 
 impl Servers {
     pub fn start() -> Servers {
+        let agent = Agent::prepare("");
         Servers {
             busy_source: Postgres::start(SETTINGS),
             quiet_source: Postgres::start(SETTINGS),
             destination: Postgres::start(SETTINGS),
-            agent: Agent::prepare(""),
+            shared: Shared::new(agent.folder.path()),
+            agent,
             pager: None,
         }
     }
@@ -48,31 +51,10 @@ impl Servers {
         self.source(drill).standby(&[], &[SETTINGS, &[&format!("cluster_name={}", drill.name)]].concat())
     }
 
-    /// Starts the agent and Prometheus. Each slot is a pipeline of its own name, so only logs need naming.
-    pub fn watch(&mut self, drills: &[Drill], clusters: &[(&Drill, &(Broker, ConnectWorker))]) {
-        let has_log = |drill: &&Drill| matches!(drill.program, Program::Native | Program::Meltano(Watch::Log));
-        let log = |drill: &Drill| json!({"paths": [format!("{}/output.log", drill.name)], "pipeline": drill.name});
-        let entries = |(drill, (broker, worker)): &(&Drill, &(Broker, ConnectWorker))| {
-            let rules = |name: &str| json!([{"match": name, "pipeline": drill.name}]);
-            let is_by_exporter = drill.program == Program::Debezium(Metrics::Exporter);
-            let metrics = if is_by_exporter { &worker.exporter } else { &worker.jolokia };
-            let connect = json!({"url": worker.url, "metrics": [metrics], "connectors": rules("*")});
-            (json!({"brokers": [broker.address], "groups": rules("connect-sink")}), connect)
-        };
-        let (kafka, connect): (Vec<Value>, Vec<Value>) = clusters.iter().map(entries).unzip();
-        let config = json!({
-            "inputs": {
-                "files": drills.iter().filter(has_log).map(log).collect::<Vec<_>>(),
-                "postgres": [
-                    {"dsn": self.busy_source.dsn()},
-                    {"dsn": self.quiet_source.dsn()},
-                    {"dsn": self.destination.dsn(), "subscriptions": [{"match": "subscription_*"}]},
-                ],
-                "kafka": kafka,
-                "connect": connect,
-            },
-            "pipelines": drills.iter().map(|drill| (&drill.name, &drill.settings)).collect::<BTreeMap<_, _>>(),
-        });
+    /// Starts the agent and Prometheus.
+    pub fn watch(&mut self, watched: &[Watched]) {
+        let pipelines: BTreeMap<_, _> = watched.iter().map(|(drill, _)| (&drill.name, &drill.settings)).collect();
+        let config = json!({"inputs": inputs(self, watched), "pipelines": pipelines});
         std::fs::write(self.agent.path("config.yaml"), serde_yaml::to_string(&config).unwrap()).unwrap();
         self.agent.launch();
         self.pager = Some(Pager::start(&self.agent));

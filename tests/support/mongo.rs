@@ -10,7 +10,7 @@ use super::*;
 /// The primary of a real MongoDB replica set, with authentication, on a loopback port of its own.
 pub struct Mongo {
     pub process: Process,
-    port: u16,
+    pub port: u16,
     client: Client,
     runtime: Runtime,
     _folder: TempDir,

@@ -36,7 +36,11 @@ impl MySql {
             command.arg("--no-defaults").arg(format!("--datadir={}/data", folder.path().display()));
             command.args(rustix::process::geteuid().is_root().then_some("--user=root"));
             let redo_log = if flavor == Flavor::MySql { "redo-log-capacity=32M" } else { "log-file-size=8M" };
-            command.args(["--innodb-buffer-pool-size=32M", "--innodb-doublewrite=OFF", &format!("--innodb-{redo_log}")]);
+            command.args([
+                "--innodb-buffer-pool-size=32M",
+                "--innodb-doublewrite=OFF",
+                &format!("--innodb-{redo_log}"),
+            ]);
             command
         };
         let mut command = with_data(&server);

@@ -21,19 +21,18 @@ impl Pipeline {
         drill.writes = Writes::Orders;
         let mut servers = Servers::start();
         let replicator = Replicator::prepare(&drill, &servers);
-        eventually(true, || replicator.truth().stored > 0);
-        let kafka = Vec::from_iter(replicator.kafka.as_ref().map(|kafka| (&drill, kafka)));
-        servers.watch(std::slice::from_ref(&drill), &kafka);
-        begin_in_health(&servers.agent, &[name], || replicator.source.add_orders(1));
+        eventually(true, || replicator.ends.truth().stored > 0);
+        servers.watch(&[(&drill, &replicator)]);
+        begin_in_health(&servers.agent, &[name], || replicator.ends.source.add_orders(1));
         Pipeline { drill, replicator, servers }
     }
 
     fn write(&self) {
-        self.replicator.source.add_orders(1);
+        self.replicator.ends.source.add_orders(1);
     }
 
     fn await_recovery(&self) {
-        eventually(true, || self.replicator.truth().lag.is_zero());
+        eventually(true, || self.replicator.ends.truth().lag.is_zero());
         await_health(&self.servers.agent, &[&self.drill.name]);
     }
 
@@ -57,37 +56,37 @@ pub fn subscriber() {
     pipeline.servers.destination.shut_down();
     during(RESTART, || pipeline.write());
     pipeline.servers.destination.launch();
-    pipeline.replicator.destination = Database::connect(&pipeline.servers.destination, &pipeline.drill.name);
+    pipeline.replicator.ends.destination = Database::connect(&pipeline.servers.destination, &pipeline.drill.name);
     pipeline.await_recovery();
 
     pipeline.servers.busy_source.shut_down();
     std::thread::sleep(RESTART);
     pipeline.servers.busy_source.launch();
-    pipeline.replicator.source = Database::connect(&pipeline.servers.busy_source, &pipeline.drill.name);
+    pipeline.replicator.ends.source = Database::connect(&pipeline.servers.busy_source, &pipeline.drill.name);
     pipeline.finish();
 }
 
 pub fn kafka() {
     let mut pipeline = Pipeline::start("debezium_idle");
-    let Replicator { source, kafka: Some((broker, _)), .. } = &mut pipeline.replicator else { panic!("no broker") };
+    let Replicator { ends, kafka: Some((broker, _)), .. } = &mut pipeline.replicator else { panic!("no broker") };
     broker.shut_down();
-    source.add_orders(5);
+    ends.source.add_orders(5);
     broker.launch();
     pipeline.await_recovery();
 
-    let Replicator { source, kafka: Some((_, worker)), .. } = &mut pipeline.replicator else { panic!("no worker") };
-    source.add_orders(5);
+    let Replicator { ends, kafka: Some((_, worker)), .. } = &mut pipeline.replicator else { panic!("no worker") };
+    ends.source.add_orders(5);
     worker.restart();
     pipeline.finish();
 }
 
 pub fn large_transaction() {
     let pipeline = Pipeline::start("subscription_idle");
-    pipeline.replicator.destination.execute(
+    pipeline.replicator.ends.destination.execute(
         "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.03); RETURN NEW; END';
         CREATE TRIGGER slow BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION slow();
         ALTER TABLE orders ENABLE ALWAYS TRIGGER slow",
     );
-    pipeline.replicator.source.add_orders(5000);
+    pipeline.replicator.ends.source.add_orders(5000);
     pipeline.finish();
 }
