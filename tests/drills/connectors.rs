@@ -19,7 +19,8 @@ pub fn capture_to_file(drill: &Drill, servers: &Servers, captured: Captured, end
         Captured::MySql => worker.capture_mysql_orders(port, name),
         // A driver that discovers the replica set would go round the link.
         Captured::MongoDb => {
-            worker.capture_mongo_orders(&format!("mongodb://root:root@127.0.0.1:{port}/?directConnection=true"), name);
+            let uri = format!("mongodb://root:root@127.0.0.1:{port}/?replicaSet=rs&directConnection=true");
+            worker.capture_mongo_orders(&uri, name);
         }
     }
     let sink = json!({

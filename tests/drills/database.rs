@@ -118,8 +118,9 @@ impl Database {
 
 /// The last line may be only half written.
 fn order_of_change(line: &str) -> Option<(i64, f64)> {
-    let change: Value = serde_json::from_str(line).ok()?;
-    let after = match &change.get("payload").unwrap_or(&change)["after"] {
+    // A schema is many times longer than its change, and every line is read at every tick.
+    let change = line.split_once(r#""payload":"#).map_or(Some(line), |(_, rest)| rest.strip_suffix('}'))?;
+    let after = match &serde_json::from_str::<Value>(change).ok()?["after"] {
         // MongoDB's connector gives a document as text.
         Value::String(document) => serde_json::from_str(document).ok()?,
         row => row.clone(),

@@ -519,6 +519,7 @@
   fault: *silence
   status: [stalled]
   lag: [interpolated]
+  cause: {side: source, class: unreachable, code: link_silent}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: *mend
 
@@ -528,8 +529,8 @@
   fault: &lock_replica
     - destination: LOCK TABLES orders READ
   status: [stalled]
-  lag: [measured, interpolated]
-  cause: {side: storage, class: conflict}
+  lag: [interpolated]
+  cause: {side: storage, class: conflict, code: applier_blocked}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: &unlock_replica
     - destination: UNLOCK TABLES
@@ -541,7 +542,7 @@
     - destination: SET sql_log_bin = 0; ALTER TABLE visits ADD PRIMARY KEY (id); INSERT INTO visits VALUES (1)
     - source: INSERT INTO visits VALUES (1)
   status: [failed]
-  lag: [measured, interpolated]
+  lag: [interpolated]
   cause: {side: storage, class: rejected, code: '1062'}
   alerts: [{name: LaglineReplicaFailed, within: 3m}]
   lift: &remove_duplicate
@@ -556,7 +557,6 @@
 - name: mysql_delayed
   program: {replica: mysql}
   story: None. The replica is told to stay 90 seconds behind.
-  settings: *objective
   planned:
     - destination: STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 90; START REPLICA
   status: [ok]
@@ -578,6 +578,7 @@
   fault: *silence
   status: [stalled]
   lag: [interpolated]
+  cause: {side: source, class: unreachable, code: link_silent}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: *mend
 
@@ -586,8 +587,8 @@
   story: The applier waits for a locked table.
   fault: *lock_replica
   status: [stalled]
-  lag: [measured, interpolated]
-  cause: {side: storage, class: conflict}
+  lag: [interpolated]
+  cause: {side: storage, class: conflict, code: applier_blocked}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: *unlock_replica
 
@@ -596,7 +597,7 @@
   story: The applier fails on a duplicate key.
   fault: *duplicate
   status: [failed]
-  lag: [measured, interpolated]
+  lag: [interpolated]
   cause: {side: storage, class: rejected, code: '1062'}
   alerts: [{name: LaglineReplicaFailed, within: 3m}]
   lift: *remove_duplicate
@@ -610,7 +611,6 @@
 - name: mariadb_delayed
   program: {replica: mariadb}
   story: None. The replica is told to stay 90 seconds behind.
-  settings: *objective
   planned:
     - destination: STOP REPLICA; CHANGE MASTER TO MASTER_DELAY = 90; START REPLICA
   status: [ok]

@@ -39,6 +39,7 @@ impl MySql {
             command.args([
                 "--innodb-buffer-pool-size=32M",
                 "--innodb-doublewrite=OFF",
+                "--innodb-flush-method=nosync",
                 &format!("--innodb-{redo_log}"),
             ]);
             command
