@@ -410,6 +410,7 @@
   fault: &silence [link: silent]
   status: [stalled]
   lag: [interpolated]
+  cause: {side: source, class: unreachable}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: &mend [link: up]
 
@@ -449,21 +450,22 @@
   program: {connector: mongodb}
   story: The link to the database is silent.
   fault: *silence
-  status: [stalled]
+  status: [silent]
   lag: [upper_bound]
-  cause: {side: source, class: unreachable}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: *mend
 
 - name: mongodb_cut_off
   program: {connector: mongodb}
-  story: The link to the database is cut.
+  story: The link to the database is cut, and the task fails after one retry.
   fault: *cut
-  status: [stalled]
+  status: [failed]
   lag: [upper_bound]
-  cause: {side: source, class: unreachable}
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
-  lift: *mend
+  cause: {side: source, class: timeout}
+  alerts: [{name: LaglineConnectorFailed, within: 3m}]
+  lift:
+    - link: up
+    - connect: POST mongodb_cut_off/restart?includeTasks=true
 
 - name: mongodb_healthy
   program: {connector: mongodb}
@@ -519,7 +521,7 @@
   fault: *silence
   status: [stalled]
   lag: [interpolated]
-  cause: {side: source, class: unreachable, code: link_silent}
+  cause: {side: source, class: unreachable}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: *mend
 
@@ -578,7 +580,7 @@
   fault: *silence
   status: [stalled]
   lag: [interpolated]
-  cause: {side: source, class: unreachable, code: link_silent}
+  cause: {side: source, class: unreachable}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: *mend
 
