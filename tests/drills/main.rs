@@ -63,7 +63,8 @@ fn every_drill_of_the_second_wave_goes_as_written() {
     perform_side_by_side(&drills, servers, replicators);
 }
 
-fn perform_side_by_side(drills: &[Drill], mut servers: Servers, replicators: Vec<Replicator>) {
+/// Every server stays up to the end, since one that went with its drill would page the others as an input that is down.
+fn perform_side_by_side(drills: &[Drill], mut servers: Servers, mut replicators: Vec<Replicator>) {
     for (_, replicator) in drills.iter().zip(&replicators).filter(|(drill, _)| !drill.is_job()) {
         eventually(true, || replicator.ends.truth().stored > 0);
     }
@@ -74,7 +75,7 @@ fn perform_side_by_side(drills: &[Drill], mut servers: Servers, replicators: Vec
     let servers = &servers;
     let failures: Vec<String> = std::thread::scope(|scope| {
         let mut threads = Vec::new();
-        for (index, (drill, replicator)) in drills.iter().zip(replicators).enumerate() {
+        for (index, (drill, replicator)) in drills.iter().zip(&mut replicators).enumerate() {
             let earlier_jobs = drills[..index].iter().filter(|other| other.is_job() && drill.is_job()).count();
             let reference = (!drill.fault.is_empty()).then(|| faults.clone());
             let others_are_busy = || Arc::strong_count(&faults) > 1;

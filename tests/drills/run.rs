@@ -31,7 +31,7 @@ const HEALTHY: [&str; 3] = ["ok", "idle", "finished"];
 pub struct Run<'a> {
     drill: &'a Drill,
     servers: &'a Servers,
-    replicator: Replicator,
+    replicator: &'a mut Replicator,
     began: Instant,
     writes: Writes,
     /// What was read at the last tick.
@@ -47,7 +47,7 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub fn new(drill: &'a Drill, servers: &'a Servers, replicator: Replicator) -> Run<'a> {
+    pub fn new(drill: &'a Drill, servers: &'a Servers, replicator: &'a mut Replicator) -> Run<'a> {
         Run {
             drill,
             servers,
