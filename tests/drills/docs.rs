@@ -71,9 +71,9 @@ fn row(drill: &Drill) -> String {
     )
 }
 
-fn cause(Blame { side, class, code }: &Blame) -> String {
+fn cause(Blame { side, class, code, or_none }: &Blame) -> String {
     let code = code.as_ref().map(|code| format!(": `{code}`")).unwrap_or_default();
-    format!("`{side}`, `{class}`{code}")
+    format!("`{side}`, `{class}`{code}{}", if *or_none { ", or at first none" } else { "" })
 }
 
 fn alert(alert: &Alert) -> String {

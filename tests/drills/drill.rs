@@ -151,6 +151,9 @@ pub struct Blame {
     pub class: String,
     /// Without one, any will do.
     pub code: Option<String>,
+    /// The program shows the side only late, so until then lagline may blame none.
+    #[serde(default)]
+    pub or_none: bool,
 }
 
 #[derive(Deserialize)]

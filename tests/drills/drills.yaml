@@ -410,7 +410,8 @@
   fault: &silence [link: silent]
   status: [stalled]
   lag: [interpolated]
-  cause: {side: source, class: unreachable}
+  # Debezium gives up its connection after one or two minutes.
+  cause: {side: source, class: unreachable, or_none: true}
   alerts: [{name: LaglinePipelineStalled, within: 3m}]
   lift: &mend [link: up]
 
@@ -487,6 +488,7 @@
   story: The sink's table is locked.
   fault:
     - destination: BEGIN; LOCK TABLE orders
+    - await_blocked
   status: [stalled]
   lag: [measured, interpolated]
   cause: {side: storage, class: timeout}

@@ -41,7 +41,7 @@ pub struct Run<'a> {
     /// When the destination last gained a row.
     last_arrival: Instant,
     /// The most by which the lag has missed the truth during the fault.
-    off_by: Option<Duration>,
+    off_by: Duration,
     /// The first moment at which each check failed. A drill goes on after one, so that a run shows all that is wrong.
     failures: BTreeMap<String, String>,
 }
@@ -58,7 +58,7 @@ impl<'a> Run<'a> {
             report: Value::Null,
             truth: Truth::default(),
             last_arrival: Instant::now(),
-            off_by: None,
+            off_by: Duration::ZERO,
             failures: BTreeMap::new(),
         }
     }
@@ -210,7 +210,7 @@ impl<'a> Run<'a> {
         };
         let slack = if matches!(self.drill.program, Program::Replica(_)) { REPLICA_SLACK } else { SLACK };
         self.check("the lag is true", self.lag().is_none_or(|lag| lag + slack >= least && lag <= most + slack));
-        self.off_by = self.off_by.max(self.lag().map(|lag| lag.abs_diff(self.truth.lag)));
+        self.off_by = self.off_by.max(self.lag().map_or(Duration::ZERO, |lag| lag.abs_diff(self.truth.lag)));
     }
 
     fn check_count(&mut self) {
@@ -338,7 +338,8 @@ impl<'a> Run<'a> {
         let cause = &self.report["cause"];
         let Some(blame) = &self.drill.cause else { return cause["side"].is_null() };
         let has_code = blame.code.as_ref().is_none_or(|code| cause["code"] == *code);
-        cause["side"] == blame.side && cause["class"] == blame.class && has_code
+        let is_blamed = cause["side"] == blame.side && cause["class"] == blame.class && has_code;
+        is_blamed || (blame.or_none && cause["side"].is_null())
     }
 
     fn is_healthy(&self) -> bool {
