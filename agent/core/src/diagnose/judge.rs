@@ -1,5 +1,7 @@
 //! The status that follows from what a poller saw. These rules hold for every system that gives [`Evidence`].
 
+use std::time::Duration;
+
 use super::evidence::{Backlog, Evidence, Fault, Liveness, Symptom, Wait};
 use super::opinion::{Opinion, Sight};
 use crate::lag::trend::Trend;
@@ -17,25 +19,25 @@ pub fn judge(mut evidence: Evidence, expected: &Expectations) -> Opinion {
         (Some(Fault::Doubt(symptom) | Fault::Unseen(symptom)), None) => (Status::Unknown, symptom.clone()),
         (None, None) => health(&evidence),
     };
+    let overdue_for = longest_overdue(&evidence, expected).filter(|_| status.is_down());
     let Evidence { subject, fault, lag, slope, .. } = evidence;
     let is_blind = status == Status::Unknown && matches!(fault, Some(Fault::Unseen(_)));
     let reason = subject.map(|subject| subject + " ").unwrap_or_default() + &phrase;
     let sight = if is_blind { Sight::Blind } else { Sight::Clear };
-    Opinion { cause, slope, sight, ..Opinion::new(status, reason, lag) }
+    Opinion { cause, slope, sight, overdue_for, ..Opinion::new(status, reason, lag) }
 }
 
 /// Something that is owed makes a stall, once it has waited too long or its consumer is gone. Otherwise a consumer
 /// that shows no life is only silent.
 fn trouble(evidence: &Evidence, expected: &Expectations) -> Option<(Status, Symptom)> {
-    let is_overdue = |wait: &Wait| wait.waited > wait.threshold.limit(wait.usual, expected);
     let (absence, is_gone) = match &evidence.liveness {
-        Liveness::Quiet(wait) if is_overdue(wait) => (Some(&wait.symptom), true),
+        Liveness::Quiet(wait) if is_overdue(wait, expected) => (Some(&wait.symptom), true),
         Liveness::Gone(symptom) => (Some(symptom), true),
         Liveness::Absent(symptom) => (Some(symptom), false),
         Liveness::Quiet(_) | Liveness::Unquestioned => (None, false),
     };
     let is_abandoned = is_gone && matches!(evidence.backlog, Backlog::Waiting(_));
-    let stuck = evidence.waits.iter().find(|wait| is_abandoned || is_overdue(wait)).map(|wait| &wait.symptom);
+    let stuck = evidence.waits.iter().find(|wait| is_abandoned || is_overdue(wait, expected)).map(|wait| &wait.symptom);
     match (stuck, absence) {
         // The consumer's absence is why nothing moves.
         (Some(stuck), Some(absence)) => {
@@ -46,6 +48,15 @@ fn trouble(evidence: &Evidence, expected: &Expectations) -> Option<(Status, Symp
         (Some(stuck), None) => Some((Status::Stalled, stuck.clone())),
         (None, absence) => Some((Status::Silent, absence?.clone())),
     }
+}
+
+fn is_overdue(wait: &Wait, expected: &Expectations) -> bool {
+    wait.waited > wait.threshold.limit(wait.usual, expected)
+}
+
+fn longest_overdue(evidence: &Evidence, expected: &Expectations) -> Option<Duration> {
+    let quiet = if let Liveness::Quiet(wait) = &evidence.liveness { Some(wait) } else { None };
+    evidence.waits.iter().chain(quiet).filter(|wait| is_overdue(wait, expected)).map(|wait| wait.waited).max()
 }
 
 /// A consumer that is busy with one large piece of work neither confirms nor replies, and its server may even drop it.
@@ -73,8 +84,6 @@ fn health(evidence: &Evidence) -> (Status, Symptom) {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::diagnose::threshold::{Setting, Threshold};
     use crate::lag::Reading;

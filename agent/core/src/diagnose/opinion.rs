@@ -25,6 +25,8 @@ pub struct Opinion {
     pub slack: Duration,
     /// How long it has been down, where the lag is older than the fault, as with a delay that is meant.
     pub down_for: Option<Duration>,
+    /// The longest of the waits that have gone on for too long. Other parts of the pipeline may have moved meanwhile.
+    pub overdue_for: Option<Duration>,
     /// Records wait at the end that delivers, which has not been seen to move lately. That ends no stall.
     pub awaits_delivery: bool,
     pub stretch: Stretch,
@@ -82,6 +84,7 @@ impl Opinion {
             streams: false,
             slack: Duration::ZERO,
             down_for: None,
+            overdue_for: None,
             awaits_delivery: false,
             stretch: Stretch::FromSource,
             sight: Sight::Clear,

@@ -47,7 +47,9 @@ impl Pipeline {
                 let waiting = polled.down_for.or(lag.figure()).map(|lag| now.minus(lag));
                 let failing = self.assessments.cause().and_then(|cause| cause.since);
                 let first = waiting.into_iter().chain(failing).chain(first_error).min();
-                first.unwrap_or(now).max(progress)
+                // Progress after one part got stuck was another's, such as that of the source before a sink.
+                let stuck = now.minus(polled.overdue_for.unwrap_or_default());
+                first.unwrap_or(stuck).max(progress.min(stuck))
             }
             _ => before(first_error.unwrap_or(now), self.ledger.declared_start()),
         };
