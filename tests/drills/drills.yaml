@@ -410,9 +410,10 @@
   fault: &silence [link: silent]
   status: [stalled]
   lag: [interpolated]
+  off_by: 10
   # Debezium gives up its connection after one or two minutes.
   cause: {side: source, class: unreachable, or_none: true}
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 86}]
   lift: &mend [link: up]
 
 - name: binlog_cut_off
@@ -421,8 +422,9 @@
   fault: &cut [link: cut]
   status: [stalled]
   lag: [interpolated]
+  off_by: 7
   cause: {side: source, class: unreachable}
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 100}]
   lift: *mend
 
 - name: binlog_healthy
@@ -453,7 +455,8 @@
   fault: *silence
   status: [silent]
   lag: [upper_bound]
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  off_by: 15
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 159}]
   lift: *mend
 
 - name: mongodb_cut_off
@@ -462,8 +465,9 @@
   fault: *cut
   status: [failed]
   lag: [upper_bound]
+  off_by: 15
   cause: {side: source, class: timeout}
-  alerts: [{name: LaglineConnectorFailed, within: 3m}]
+  alerts: [{name: LaglineConnectorFailed, within: 3m, took: 160}]
   lift:
     - link: up
     - connect: POST mongodb_cut_off/restart?includeTasks=true
@@ -491,9 +495,10 @@
     - await_blocked
   status: [stalled]
   lag: [measured, interpolated]
+  off_by: 11
   cause: {side: storage, class: timeout}
   leg: sink
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 156}]
   lift: *unlock
 
 - name: jdbc_cut_off
@@ -502,9 +507,10 @@
   fault: *cut
   status: [failed]
   lag: [measured, interpolated]
+  off_by: 11
   cause: {side: storage, class: unreachable}
   leg: sink
-  alerts: [{name: LaglineConnectorFailed, within: 3m}]
+  alerts: [{name: LaglineConnectorFailed, within: 3m, took: 86}]
   lift:
     - link: up
     - connect: POST jdbc_cut_off_sink/restart?includeTasks=true
@@ -523,8 +529,9 @@
   fault: *silence
   status: [stalled]
   lag: [interpolated]
+  off_by: 2
   cause: {side: source, class: unreachable}
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 131}]
   lift: *mend
 
 - name: mysql_blocked
@@ -534,8 +541,9 @@
     - destination: LOCK TABLES orders READ
   status: [stalled]
   lag: [interpolated]
+  off_by: 2
   cause: {side: storage, class: conflict, code: applier_blocked}
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 85}]
   lift: &unlock_replica
     - destination: UNLOCK TABLES
 
@@ -547,8 +555,9 @@
     - source: INSERT INTO visits VALUES (1)
   status: [failed]
   lag: [interpolated]
+  off_by: 3
   cause: {side: storage, class: rejected, code: '1062'}
-  alerts: [{name: LaglineReplicaFailed, within: 3m}]
+  alerts: [{name: LaglineReplicaFailed, within: 3m, took: 85}]
   lift: &remove_duplicate
     - destination: DELETE FROM visits; START REPLICA
 
@@ -582,8 +591,9 @@
   fault: *silence
   status: [stalled]
   lag: [interpolated]
+  off_by: 1
   cause: {side: source, class: unreachable}
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 129}]
   lift: *mend
 
 - name: mariadb_blocked
@@ -592,8 +602,9 @@
   fault: *lock_replica
   status: [stalled]
   lag: [interpolated]
+  off_by: 2
   cause: {side: storage, class: conflict, code: applier_blocked}
-  alerts: [{name: LaglinePipelineStalled, within: 3m}]
+  alerts: [{name: LaglinePipelineStalled, within: 3m, took: 83}]
   lift: *unlock_replica
 
 - name: mariadb_failed
@@ -602,8 +613,9 @@
   fault: *duplicate
   status: [failed]
   lag: [interpolated]
+  off_by: 2
   cause: {side: storage, class: rejected, code: '1062'}
-  alerts: [{name: LaglineReplicaFailed, within: 3m}]
+  alerts: [{name: LaglineReplicaFailed, within: 3m, took: 85}]
   lift: *remove_duplicate
 
 - name: mariadb_healthy

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::database::Truth;
-use crate::drill::{Alert, Count, Drill, Program, Step, Writes};
+use crate::drill::{Alert, Captured, Count, Drill, Program, Step, Writes};
 use crate::replicator::Replicator;
 use crate::servers::Servers;
 
@@ -23,6 +23,8 @@ const SCHEDULE: Duration = Duration::from_secs(150);
 const SLACK: Duration = Duration::from_secs(20);
 /// Two polls of a replica, which has nothing to confirm.
 const REPLICA_SLACK: Duration = Duration::from_secs(10);
+/// Its bound runs from the poll after the last answer, and is shown until the next poll has ended.
+const MONGODB_SLACK: Duration = Duration::from_secs(25);
 /// This only keeps a failure from hanging.
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -208,7 +210,11 @@ impl<'a> Run<'a> {
             "upper_bound" => self.truth.lag.max(self.last_arrival.elapsed()),
             _ => self.truth.lag,
         };
-        let slack = if matches!(self.drill.program, Program::Replica(_)) { REPLICA_SLACK } else { SLACK };
+        let slack = match self.drill.program {
+            Program::Replica(_) => REPLICA_SLACK,
+            Program::Connector(Captured::MongoDb) => MONGODB_SLACK,
+            _ => SLACK,
+        };
         self.check("the lag is true", self.lag().is_none_or(|lag| lag + slack >= least && lag <= most + slack));
         self.off_by = self.off_by.max(self.lag().map_or(Duration::ZERO, |lag| lag.abs_diff(self.truth.lag)));
     }

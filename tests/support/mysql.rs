@@ -18,8 +18,6 @@ pub struct MySql {
     pub port: u16,
     pub flavor: Flavor,
     pub process: Process,
-    /// It starts the server.
-    command: Command,
     folder: TempDir,
 }
 
@@ -57,7 +55,7 @@ impl MySql {
         command.args(["--socket=socket", "--log-bin=binlog", "--relay-log=relay", "--binlog-format=ROW"]);
         command.args(["--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2"]).args(settings);
         command.stderr(std::fs::File::create(folder.path().join("server.out")).unwrap());
-        let mut mysql = MySql { port, flavor, process: Process::start(&mut command), command, folder };
+        let mut mysql = MySql { port, flavor, process: Process::start(&mut command), folder };
         mysql.await_start();
         mysql
     }
@@ -68,17 +66,6 @@ impl MySql {
             assert_eq!(self.process.0.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&log).unwrap());
             MySqlSession::open(&self.uri("root")).is_ok()
         });
-    }
-
-    pub fn shut_down(&mut self) {
-        self.process.signal(rustix::process::Signal::TERM);
-        self.process.0.wait().unwrap();
-    }
-
-    /// Starts a server that has been shut down.
-    pub fn launch(&mut self) {
-        self.process = Process::start(&mut self.command);
-        self.await_start();
     }
 
     /// `user` is `NAME` or `NAME:PASSWORD`.
