@@ -100,7 +100,8 @@ fn replicas(flavor: Flavor) {
 
     by_gtid.sql("SET sql_log_bin = 0; INSERT INTO shop.orders VALUES ('PLANTED-row', 1)");
     owe(&source, "INSERT INTO shop.orders VALUES ('PLANTED-row', 1)", &agent, &[("gtid", "failed storage 1062")]);
-    assert_eq!(agent.metric("mysql_replica_thread_status", r#"state="failed",thread="applier""#), Some(1.0));
+    agent.await_metric("mysql_replica_thread_status", r#"state="failed""#, 1);
+    agent.await_metric("mysql_replica_error_number", r#"thread="applier""#, 1062);
 
     source.sql("FLUSH BINARY LOGS");
     eventually(1, || source.sql("PURGE BINARY LOGS BEFORE now() + INTERVAL 1 DAY; SHOW BINARY LOGS").len());

@@ -435,18 +435,13 @@ fn a_mysql_source_gives_the_age_of_its_first_transaction_after_the_checkpoint() 
         let (server, last) = executed.split_once(":1-").unwrap();
         format!("{last:0>16}|{server}:{last}|binlog.000001|4")
     };
-    let checkpoint = head();
-    commit(&checkpoint);
+    commit(&head());
     let agent = watch(&[("p", &storage.uri(USER, "powersync"), &source.uri(USER.trim_end_matches('@')))]);
     expect(&agent, "p", "idle interpolated 0");
 
-    // Its keepalives go on, which excuse nothing while the source is ahead.
     let written = Instant::now();
     expect_true_lag(&agent, "p", written, || drop(source.sql("INSERT INTO shop.items VALUES (1)")));
-    eventually("stalled interpolated".to_owned(), || {
-        commit(&checkpoint);
-        summary(&agent, "p")
-    });
+    expect(&agent, "p", "stalled interpolated");
     commit(&head());
     expect(&agent, "p", "idle interpolated 0");
     assert_eq!(agent.pipeline("p")["findings"], json!([]));

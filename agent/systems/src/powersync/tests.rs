@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::patterns::TablePatterns;
 use super::sample::{
-    Lock, Lsn, OplogSample, Owed, RulesState, SnapshotProgress, SourceSample, StorageSample, SyncRules,
+    BinlogSample, Lock, Lsn, OplogSample, Owed, RulesState, SnapshotProgress, SourceSample, StorageSample, SyncRules,
 };
 use super::state::Instance;
 use super::{PowerSyncDetail, PowerSyncPoller};
@@ -179,6 +179,15 @@ fn the_storage_alone_shows_life() {
     for (case, rules, expected) in cases {
         assert_eq!(story(&follow(300, |t| (Ok(stored(rules(t))), None)).0), *expected, "{case}");
     }
+}
+
+#[test]
+fn keepalives_excuse_nothing_while_a_mysql_source_is_ahead() {
+    let watch = |head: fn(u64) -> u64| {
+        let source = |t| Some(Ok(SourceSample::Binlog(BinlogSample { head: head(t) })));
+        story(&follow(300, |t| (Ok(stored(mysql(999, t))), source(t))).0)
+    };
+    assert_eq!([watch(|_| 7), watch(|t| 7 + t / 100)], ["idle: 0", "idle ok stalled: 200"]);
 }
 
 #[test]
