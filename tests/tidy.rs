@@ -139,8 +139,17 @@ fn saved_structs_deny_unknown_fields() {
     // These are read from other programs, or from a later agent, which may say more.
     const LENIENT: [&str; 8] =
         ["response.rs", "basis.rs", "view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
-    const ALSO_LENIENT: [&str; 8] =
-        ["Bottleneck", "Cause", "Transition", "Details", "Discovery", "SlotView", "SnapshotProgress", "QueryAnswer"];
+    const ALSO_LENIENT: [&str; 9] = [
+        "Bottleneck",
+        "Cause",
+        "Transition",
+        "Details",
+        "Discovery",
+        "SlotView",
+        "SnapshotProgress",
+        "Thread",
+        "QueryAnswer",
+    ];
     let mut faults = Vec::new();
     for (file, code) in CRATES.into_iter().flat_map(sources) {
         for item in code.split("Serialize, Deserialize").skip(1) {

@@ -402,6 +402,39 @@ groups:
       description: The subscription of {{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }} will apply nothing until somebody acts.
       runbook_url: docs/alerts.md#laglinesubscriptionfailed
       summary: A subscription was disabled by an error, or is missing.
+  - uid: LaglineReplicaFailed
+    title: LaglineReplicaFailed
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: max by (pipeline, workload_namespace, replica) (last_over_time(lagline_mysql_replica_thread_status{state="failed"}[2m])) == 1 or ( max by (pipeline, workload_namespace, replica) ( 1 == ( last_over_time(lagline_mysql_replica_thread_status{state="failed"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0) or last_over_time(lagline_mysql_replica_thread_status{state="failed"}[1h]) and on (job, instance) (count by (job, instance) (last_over_time(lagline_input_up{input=~"[a-z]+:.+"}[1d])) unless on (job, instance) lagline_ready == 1 unless on (job) lagline_input_up{input=~"[a-z]+:.+"}) ) ) ) and on (pipeline, workload_namespace) count_over_time((count_over_time((max by (pipeline, workload_namespace, replica) (lagline_mysql_replica_thread_status{state="failed"}) == 1)[89s:30s]) == 3)[1h:30s])
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: abs($A) >= 0
+    for: 1m
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: critical
+    annotations:
+      dashboard_url: /d/lagline-pipeline?var-namespace={{ or .Labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ .Labels.pipeline | urlquery }}
+      description: The replica {{ .Labels.replica }} of {{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }} will not catch up until somebody acts.
+      runbook_url: docs/alerts.md#laglinereplicafailed
+      summary: A MySQL or MariaDB replica has stopped with an error.
   - uid: LaglineOplogLost
     title: LaglineOplogLost
     condition: B

@@ -563,6 +563,33 @@ groups:
           runbook_url: docs/alerts.md#laglinesubscriptionfailed
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
+      # The wait lets a tool that manages the servers give the replica another source.
+      - alert: LaglineReplicaFailed
+        expr: |
+          max by (pipeline, workload_namespace, replica) (last_over_time(lagline_mysql_replica_thread_status{state="failed"}[2m])) == 1
+          or (
+            max by (pipeline, workload_namespace, replica) (
+              1 == (
+                last_over_time(lagline_mysql_replica_thread_status{state="failed"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+                or last_over_time(lagline_mysql_replica_thread_status{state="failed"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              )
+            )
+          ) and on (pipeline, workload_namespace) ALERTS{alertname="LaglineReplicaFailed", alertstate="firing"}
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A MySQL or MariaDB replica has stopped with an error.
+          description: >-
+            The replica {{ $labels.replica }} of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            will not catch up until somebody acts.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
+          runbook_url: docs/alerts.md#laglinereplicafailed
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
       - alert: LaglineOplogLost
         expr: |
           max by (pipeline, workload_namespace) (last_over_time(lagline_oplog_lost[2m])) == 1

@@ -1,20 +1,8 @@
-//! How far a server has written.
+//! Asks a server how far it has written.
 
-use super::binlog::BinlogPosition;
-use super::gtid::GtidSet;
-use super::session::{Dialect, Row, Session};
+use super::sample::{BinlogPosition, GtidSet, Head, Row};
+use super::session::{Dialect, Session};
 use super::uri::MySqlUri;
-
-#[derive(Clone, Debug, Default)]
-pub struct Head {
-    /// `None` if it writes no binlog.
-    pub position: Option<BinlogPosition>,
-    /// It is empty where GTIDs have always been off.
-    pub executed: GtidSet,
-    /// What its replicas know it by: MySQL's `server_uuid`, or MariaDB's `server_id`.
-    pub server: String,
-    pub is_read_only: bool,
-}
 
 pub struct HeadReader {
     pub(super) session: Session,

@@ -1,29 +1,24 @@
 //! MySQL and MariaDB: their replicas, and the head of a source, which gives any reader of its binlog a lag.
 
-mod binlog;
-mod channel;
 mod config;
-mod errors;
-mod gtid;
 mod head;
 mod poll;
+mod sample;
 mod session;
 mod show;
 mod state;
 #[cfg(test)]
 mod tests;
-mod topology;
 mod uri;
 
 use std::time::Duration;
 
 use lagline_core::{Assessment, Expectations, Freshness, Opinion, PipelineId, Side, System, Threshold};
 
-pub use self::binlog::BinlogPosition;
 pub use self::config::MySqlInput;
-pub use self::gtid::GtidSet;
-pub use self::head::{Head, HeadReader};
+pub use self::head::HeadReader;
 use self::poll::{ServerReader, read_topology};
+pub use self::sample::{BinlogPosition, GtidSet, Head};
 pub use self::show::MySqlDetail;
 pub use self::state::Replica;
 pub use self::uri::MySqlUri;

@@ -5,9 +5,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use lagline_core::Side;
 
-use super::channel::read_channels;
-use super::head::{Head, HeadReader};
-use super::topology::{Found, Member, Topology};
+use super::head::HeadReader;
+use super::sample::{Activity, Channel, Found, GtidSet, Head, Member, ThreadState, Topology};
+use super::session::{Dialect, Session};
 use super::uri::MySqlUri;
 use crate::polling::{failure_of, within};
 
@@ -45,4 +45,43 @@ pub async fn read_topology(servers: &mut [ServerReader], timeout: Duration) -> (
     };
     let topology = Topology(servers.iter().zip(found).map(member).collect());
     (topology, first_error.map_or(Ok(()), Err))
+}
+
+async fn read_channels(session: &mut Session) -> anyhow::Result<Vec<Channel>> {
+    let dialect = session.dialect().await?;
+    let statement = match dialect {
+        Dialect::MySql { version } if version >= (8, 0, 22) => "SHOW REPLICA STATUS",
+        Dialect::MySql { .. } => "SHOW SLAVE STATUS",
+        Dialect::MariaDb => "SHOW ALL SLAVES STATUS",
+    };
+    let mut channels = Vec::new();
+    for row in session.rows(statement).await? {
+        let channel = channels.push_mut(Channel::of(&row)?);
+        // A former source has what it wrote itself, which its applier knows nothing of.
+        if let (Some(gtids), "Current_Pos") = (&mut channel.gtids, row.text("using_gtid")) {
+            for own in session.rows("SELECT @@gtid_current_pos AS gtid_current_pos").await? {
+                gtids.applied = own.parsed("gtid_current_pos", GtidSet::parse)?;
+                gtids.received = gtids.applied.clone().union(&gtids.received);
+            }
+        }
+        if channel.applier.state == ThreadState::Running && channel.applied_to != channel.received_to {
+            channel.activity = read_activity(session, dialect, row.text("replica_sql_running_state")).await?;
+        }
+    }
+    Ok(channels)
+}
+
+/// `own_state` is that of the applier's main thread, which does the work itself unless it has workers.
+async fn read_activity(session: &mut Session, dialect: Dialect, own_state: &str) -> anyhow::Result<Activity> {
+    let workers = match dialect {
+        Dialect::MySql { .. } => {
+            "SELECT DISTINCT PROCESSLIST_STATE AS state FROM performance_schema.threads
+            WHERE NAME IN ('thread/sql/replica_worker', 'thread/sql/slave_worker')"
+        }
+        Dialect::MariaDb => "SELECT DISTINCT STATE FROM information_schema.PROCESSLIST WHERE COMMAND = 'Slave_worker'",
+    };
+    let workers = session.optional_rows(workers).await?.unwrap_or_default();
+    let row_locks = session.rows("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'").await?;
+    let states = workers.iter().map(|worker| worker.text("state")).chain([own_state]);
+    Ok(Activity::of(states, row_locks.iter().any(|waits| waits.number("value") > Some(0))))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use strum::VariantArray;
 
-use super::channel::{Thread, ThreadState};
+use super::sample::{Thread, ThreadState};
 use super::state::ReplicaView;
 use crate::show::{Metric, Relation, Show, Table, gauge, or_unknown, relation};
 use crate::util::terminal::plain;

@@ -2,9 +2,7 @@ use std::time::Duration;
 
 use lagline_core::{Cause, ErrorClass, Expectations, Opinion, PollFailure, Sight, Time};
 
-use super::channel::{Activity, Channel};
-use super::session::Row;
-use super::topology::{Found, Member, Role, Topology};
+use super::sample::{Activity, Channel, Found, Member, Role, Row, Topology};
 use super::*;
 use crate::transcript::Transcript;
 

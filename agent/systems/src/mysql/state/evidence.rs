@@ -9,9 +9,7 @@ use lagline_core::{
 };
 
 use super::Replica;
-use crate::mysql::channel::{Channel, Thread, ThreadState};
-use crate::mysql::errors::class_of;
-use crate::mysql::topology::Role;
+use crate::mysql::sample::{Channel, Role, Thread, ThreadState, class_of};
 
 pub const THRESHOLDS: &[Threshold] = &[APPLIER, LINK, INTERRUPTED];
 

@@ -12,10 +12,7 @@ use serde::{Deserialize, Serialize};
 pub use self::evidence::THRESHOLDS;
 use self::stage::Stage;
 pub use self::view::ReplicaView;
-use super::binlog::BinlogPosition;
-use super::channel::{Activity, Channel, ThreadState};
-use super::head::Head;
-use super::topology::{Role, Sighting};
+use super::sample::{Activity, BinlogPosition, Channel, Head, Role, Sighting, ThreadState};
 
 const LAG: LagWords = LagWords {
     caught_up: "the replica has applied all that its source has written",

@@ -7,7 +7,7 @@ use lagline_core::{Behind, Bottleneck, NORMAL_LAG, Verdict};
 use serde::{Deserialize, Serialize};
 
 use super::Replica;
-use crate::mysql::channel::Thread;
+use crate::mysql::sample::Thread;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReplicaView {

@@ -2,8 +2,8 @@
 
 use lagline_core::{ErrorClass, PollFailure, Side};
 
+use super::Head;
 use super::channel::Channel;
-use super::head::Head;
 use crate::polling::PollError;
 
 /// The place of the server that the config calls the source.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::binlog::BinlogPosition;
 use super::gtid::GtidSet;
-use super::session::{Dialect, Row, Session};
+use super::row::Row;
 
 /// An applier is in one of these states while it changes rows or tables.
 const WORKING: &[&str] =
@@ -63,45 +63,6 @@ pub enum Activity {
     Blocked,
 }
 
-pub async fn read_channels(session: &mut Session) -> anyhow::Result<Vec<Channel>> {
-    let dialect = session.dialect().await?;
-    let statement = match dialect {
-        Dialect::MySql { version } if version >= (8, 0, 22) => "SHOW REPLICA STATUS",
-        Dialect::MySql { .. } => "SHOW SLAVE STATUS",
-        Dialect::MariaDb => "SHOW ALL SLAVES STATUS",
-    };
-    let mut channels = Vec::new();
-    for row in session.rows(statement).await? {
-        let channel = channels.push_mut(Channel::of(&row)?);
-        // A former source has what it wrote itself, which its applier knows nothing of.
-        if let (Some(gtids), "Current_Pos") = (&mut channel.gtids, row.text("using_gtid")) {
-            for own in session.rows("SELECT @@gtid_current_pos AS gtid_current_pos").await? {
-                gtids.applied = own.parsed("gtid_current_pos", GtidSet::parse)?;
-                gtids.received = gtids.applied.clone().union(&gtids.received);
-            }
-        }
-        if channel.applier.state == ThreadState::Running && channel.applied_to != channel.received_to {
-            channel.activity = read_activity(session, dialect, row.text("replica_sql_running_state")).await?;
-        }
-    }
-    Ok(channels)
-}
-
-/// `own_state` is that of the applier's main thread, which does the work itself unless it has workers.
-async fn read_activity(session: &mut Session, dialect: Dialect, own_state: &str) -> anyhow::Result<Activity> {
-    let workers = match dialect {
-        Dialect::MySql { .. } => {
-            "SELECT DISTINCT PROCESSLIST_STATE AS state FROM performance_schema.threads
-            WHERE NAME IN ('thread/sql/replica_worker', 'thread/sql/slave_worker')"
-        }
-        Dialect::MariaDb => "SELECT DISTINCT STATE FROM information_schema.PROCESSLIST WHERE COMMAND = 'Slave_worker'",
-    };
-    let workers = session.optional_rows(workers).await?.unwrap_or_default();
-    let row_locks = session.rows("SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'").await?;
-    let states = workers.iter().map(|worker| worker.text("state")).chain([own_state]);
-    Ok(Activity::of(states, row_locks.iter().any(|waits| waits.number("value") > Some(0))))
-}
-
 impl Channel {
     pub fn of(row: &Row) -> anyhow::Result<Channel> {
         let position = |file, offset| BinlogPosition::in_file(row.text(file), row.number(offset)?);
@@ -150,7 +111,7 @@ impl Thread {
 
 impl Activity {
     /// A wait for a row's lock looks like work, and the server says only that some thread has one.
-    fn of<'s>(states: impl Iterator<Item = &'s str>, has_row_lock_waits: bool) -> Activity {
+    pub fn of<'s>(states: impl Iterator<Item = &'s str>, has_row_lock_waits: bool) -> Activity {
         let states: Vec<String> = states.map(str::to_ascii_lowercase).collect();
         let is_working = states.iter().any(|state| WORKING.iter().any(|words| state.contains(words)));
         let is_blocked = states.iter().any(|state| state.starts_with("waiting for") && state.ends_with(" lock"));
