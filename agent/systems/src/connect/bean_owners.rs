@@ -1,7 +1,7 @@
 //! Which connector a bean of Debezium's belongs to. Its name has the topic prefix and any `custom.metric.tags`, but
 //! not the connector's name.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::bean_name::{BeanName, Namesake, Tags};
 use super::sample::ConnectorSample;
@@ -39,5 +39,17 @@ impl BeanOwners {
             let is_closer = fits(&own.tags, theirs) && own.tags != *theirs;
             fits(found, &own.tags) && (is_closer || !fits(found, theirs))
         })
+    }
+}
+
+/// An exporter's rules go by the form of a bean's name, which the connector's class and the keys of its tags decide.
+pub fn note_twins(samples: &mut [ConnectorSample]) {
+    let form = |sample: &ConnectorSample| {
+        let keys: Vec<String> = sample.traits.beans.as_ref()?.tags.keys().cloned().collect();
+        Some((sample.traits.class.clone(), keys))
+    };
+    let exported: BTreeSet<_> = samples.iter().filter(|sample| sample.reader.is_some()).filter_map(form).collect();
+    for sample in samples.iter_mut().filter(|sample| sample.reader.is_none()) {
+        sample.has_exported_twin = form(sample).is_some_and(|form| exported.contains(&form));
     }
 }

@@ -21,7 +21,7 @@ use anyhow::{Context, ensure};
 use futures_util::{StreamExt, stream};
 use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, Side, System, Threshold};
 
-use self::bean_owners::BeanOwners;
+use self::bean_owners::{BeanOwners, note_twins};
 use self::beans::Beans;
 pub use self::config::ConnectInput;
 use self::rest::{ListedConnector, RestApi};
@@ -112,6 +112,7 @@ impl PolledSystem for Connect {
             add_metrics(sample, &beans, coverage, &owners);
             sample.head = self.sources.head_for(sample);
         }
+        note_twins(&mut samples);
         self.note_readers(&samples);
         if self.polls.is_multiple_of(POLLS_PER_OFFSET) {
             self.add_offsets(&mut samples, out.schedule.timeout).await;

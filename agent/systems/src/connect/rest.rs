@@ -128,6 +128,7 @@ impl ListedConnector {
         let tags = tags.as_deref().filter(|tags| !tags.contains("${")).unwrap_or_default();
         Some(ConnectorTraits {
             is_debezium,
+            class: shortened(class).into_owned(),
             kind,
             beans: prefix.map(|prefix| BeanName::configured(prefix, tags)),
             heartbeat: match kind {

@@ -20,6 +20,8 @@ pub struct ConnectorSample {
     pub coverage: Coverage,
     pub reader: Option<ReaderSample>,
     pub namesake: Namesake,
+    /// Another connector has its reader's beans, and their name has the form that this one's would have.
+    pub has_exported_twin: bool,
     pub head: SourceHead,
     /// It is not asked for at every poll.
     pub stored: Option<StoredOffset>,
@@ -78,6 +80,7 @@ pub enum ConnectorKind {
 #[derive(Clone, Debug, Default)]
 pub struct ConnectorTraits {
     pub is_debezium: bool,
+    pub class: String,
     pub kind: ReaderKind,
     /// The name that Debezium gives its metrics.
     pub beans: Option<BeanName>,

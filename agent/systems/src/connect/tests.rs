@@ -8,7 +8,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
-use super::bean_owners::BeanOwners;
+use super::bean_owners::{BeanOwners, note_twins};
 use super::beans::Beans;
 use super::rest::{ListedConnector, OffsetList};
 use super::sample::{BinlogPosition, ConnectorSample, Coverage, ReaderKind, SourceHead};
@@ -54,6 +54,7 @@ fn samples(replies: &Replies) -> Vec<ConnectorSample> {
             sample.stored = serde_json::from_value(replies.offsets.clone()).ok().map(OffsetList::summed_up);
         }
     }
+    note_twins(&mut samples);
     samples
 }
 
@@ -220,6 +221,27 @@ fn each_story_gives_its_status_cause_and_lag() {
     }
     assert!(faults.is_empty(), "{faults:#?}");
     transcript.assert_unchanged("connector");
+}
+
+#[test]
+fn one_that_never_had_beans_is_not_connected_if_the_exporter_keeps_those_of_its_like() {
+    for (key, value, expected) in [
+        ("topic.prefix", "dark", "stalled/not_connected"),
+        ("custom.metric.tags", "env=prod", "unknown"),
+        ("connector.class", "io.debezium.connector.mongodb.MongoDbConnector", "unknown"),
+    ] {
+        let words = [("task", "RUNNING"), ("taken", "0"), ("active", "0"), ("connected", "1"), ("events", "0")];
+        let mut replies = replies(&words.map(|(key, word)| (key, word.to_owned())).into(), 0);
+        let (name, mut dark) = replies.connectors.as_object().unwrap().clone().into_iter().next().unwrap();
+        dark["info"]["config"]["topic.prefix"] = "dark".into();
+        dark["info"]["config"][key] = value.into();
+        replies.connectors["dark"] = dark;
+        let own_tasks = replies.exposition.replace(&format!("connector=\"{name}\""), "connector=\"dark\"");
+        replies.exposition += &own_tasks;
+        let mut observer = Observer { now: Time::from_nanos(1_790_000_000 * 1_000_000_000), ..Observer::default() };
+        observer.poll_until(observer.now.plus(Duration::from_secs(60)), &replies);
+        assert_eq!(observer.verdict(ConnectorRole::Source), expected, "{key}");
+    }
 }
 
 #[test]

@@ -18,7 +18,7 @@ use lagline_core::{Assessment, Expectations, Freshness, Opinion, PipelineId, Sid
 pub use self::config::MySqlInput;
 pub use self::head::HeadReader;
 use self::poll::{ServerReader, read_topology};
-pub use self::sample::{BinlogPosition, GtidSet, Head};
+pub use self::sample::BinlogPosition;
 pub use self::show::MySqlDetail;
 pub use self::state::Replica;
 pub use self::uri::MySqlUri;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use lagline_core::{Cause, ErrorClass, Expectations, Opinion, PollFailure, Sight, Time};
 
-use super::sample::{Activity, Channel, Found, Member, Role, Row, Topology};
+use super::sample::{Activity, Channel, Found, GtidSet, Head, Member, Role, Row, Topology};
 use super::*;
 use crate::transcript::Transcript;
 

@@ -159,8 +159,8 @@ impl HaltWatch {
                 || task.worker_id.is_some() && task.worker_id.as_ref() == self.tasks_seen_on.get(&task.id)
         });
         let has_shown_reader = self.reader_seen_on.is_some() && self.reader_seen_on == status.tasks[0].worker_id;
-        // That an exporter keeps other connectors' beans does not prove that its rules fit this one's.
-        let would_show_reader = is_unfiltered && shows_life && !self.may_lack_beans;
+        // That an exporter keeps the beans of other kinds of connector does not prove that its rules fit this one's.
+        let would_show_reader = (is_unfiltered || sample.has_exported_twin) && shows_life && !self.may_lack_beans;
         let owes_reader = sample.traits.beans.is_some() && (has_shown_reader || would_show_reader);
         match lacks_task {
             true => Some(Halt::TaskGone),

@@ -87,11 +87,6 @@ impl GtidSet {
         shared.fold(0, u64::saturating_add)
     }
 
-    /// How many of these `other` lacks.
-    pub fn count_missing_from(&self, other: &GtidSet) -> u64 {
-        self.count() - self.count_shared_with(other)
-    }
-
     /// The highest number that this server has given, without a tag. It is 0 if there is none.
     pub fn last_of(&self, uuid: &str) -> u64 {
         self.0.get(uuid).and_then(|runs| runs.last()).map_or(0, |run| run.1)
@@ -123,7 +118,7 @@ mod tests {
             ("0-1-33", "0-2-35", 0),
         ] {
             let [ours, theirs] = [source, replica].map(|text| GtidSet::parse(text).unwrap());
-            assert_eq!(ours.count_missing_from(&theirs), missing, "{source} {replica}");
+            assert_eq!(ours.count() - ours.count_shared_with(&theirs), missing, "{source} {replica}");
         }
         assert_eq!(["a:1-x", "0-1", "binlog.000001"].map(GtidSet::parse), [None, None, None]);
     }
@@ -136,7 +131,7 @@ mod tests {
                 let plain: BTreeSet<u64> = runs.iter().flat_map(|(first, last)| *first..=*last).collect();
                 (GtidSet::parse(&text.join(",")).unwrap(), plain)
             });
-            prop_assert_eq!(ours.0.count_missing_from(&theirs.0), ours.1.difference(&theirs.1).count() as u64);
+            prop_assert_eq!(ours.0.count_shared_with(&theirs.0), ours.1.intersection(&theirs.1).count() as u64);
             prop_assert_eq!(ours.0.union(&theirs.0).count(), ours.1.union(&theirs.1).count() as u64);
         }
     }
