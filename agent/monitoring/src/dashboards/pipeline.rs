@@ -53,7 +53,7 @@ pub fn dashboard() -> Dashboard {
         .row(standbys())
         .fold(108, "Postgres subscriptions")
         .row(subscriptions())
-        .fold(119, "MySQL and MariaDB replicas")
+        .fold(122, "MySQL and MariaDB replicas")
         .row(replicas())
         .fold(111, "Kafka consumer groups")
         .row(groups())
