@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::database::Truth;
-use crate::drill::{Alert, Captured, Count, Drill, Program, Step, Writes};
+use crate::drill::{Alert, Count, Drill, Program, Step, Writes};
 use crate::replicator::Replicator;
 use crate::servers::Servers;
 
@@ -23,8 +23,6 @@ const SCHEDULE: Duration = Duration::from_secs(150);
 const SLACK: Duration = Duration::from_secs(20);
 /// Two polls of a replica, which has nothing to confirm.
 const REPLICA_SLACK: Duration = Duration::from_secs(10);
-/// Its bound runs from the poll after the last answer, and is shown until the next poll has ended.
-const MONGODB_SLACK: Duration = Duration::from_secs(25);
 /// This only keeps a failure from hanging.
 const PATIENCE: Duration = Duration::from_secs(300);
 
@@ -212,7 +210,6 @@ impl<'a> Run<'a> {
         };
         let slack = match self.drill.program {
             Program::Replica(_) => REPLICA_SLACK,
-            Program::Connector(Captured::MongoDb) => MONGODB_SLACK,
             _ => SLACK,
         };
         self.check("the lag is true", self.lag().is_none_or(|lag| lag + slack >= least && lag <= most + slack));

@@ -123,7 +123,7 @@ impl WatchedConnector {
     pub fn lag_since_heard(&self) -> Option<Duration> {
         let quiet = self.quiet().filter(|quiet| self.is_overdue(*quiet))?;
         let was_reading = self.last_change().filter(|last| last.since <= quiet.saturating_add(BUSY_WITHIN));
-        Some(quiet.saturating_add(was_reading.map(|last| last.behind).unwrap_or_default()))
+        Some((quiet + self.pulse.margin()).saturating_add(was_reading.map(|last| last.behind).unwrap_or_default()))
     }
 
     fn bound(&self) -> Option<Reading> {

@@ -12,6 +12,9 @@ use crate::connect::sample::{ConnectorSample, Coverage, ReaderKind};
 #[serde(default, deny_unknown_fields)]
 pub struct Pulse {
     heard_at: Time,
+    /// By how much earlier it may have been. A count does not show when between two polls it rose.
+    margin: Duration,
+    counted_at: Time,
     /// MongoDB's replies, and the rows of a snapshot, for which a binlog's reader may have to pause.
     counts: Option<(Option<u64>, Option<u64>)>,
 }
@@ -33,12 +36,25 @@ impl Pulse {
         self.counts = Some(counts);
         // What has only just come into view may have risen a moment ago.
         let has_risen = before.map_or(counts != (None, None), |before| before != counts);
+        let interval = now.since(std::mem::replace(&mut self.counted_at, now)).filter(|_| before.is_some());
+        if has_risen {
+            self.margin = interval.unwrap_or_default();
+        }
         self.heard_at = match (sample.traits.kind, reader.since_event, reader.replies) {
             (ReaderKind::Binlog, Some(_), _) | (ReaderKind::ChangeStream, _, Some(_)) if has_risen => now,
-            (ReaderKind::Binlog, Some(since), _) => now.minus(since).max(self.heard_at),
+            (ReaderKind::Binlog, Some(since), _) => {
+                if now.minus(since) > self.heard_at {
+                    self.margin = Duration::ZERO;
+                }
+                now.minus(since).max(self.heard_at)
+            }
             (ReaderKind::ChangeStream, _, Some(_)) => self.heard_at,
             _ => Time::UNKNOWN,
         };
+    }
+
+    pub fn margin(&self) -> Duration {
+        self.margin
     }
 
     /// `None` if its metrics do not show that.
