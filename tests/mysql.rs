@@ -70,10 +70,13 @@ fn replicas(flavor: Flavor) {
     let agent = polling(&source.uri(USER), &[("gtid", by_gtid.uri(USER)), ("position", by_position.uri(USER))]);
     let await_rest = || ["gtid", "position"].into_iter().for_each(|name| expect(&agent, name, "idle"));
     let detail = |name: &str| agent.pipeline(name)["mysql_replicas"][0].clone();
-    source.sql("INSERT INTO shop.orders VALUES ('first', 1)");
     await_rest();
     change(&by_position, by_file);
-    source.sql("FLUSH BINARY LOGS; UPDATE shop.orders SET total = 2");
+    source.sql("FLUSH BINARY LOGS; INSERT INTO shop.orders VALUES ('first', 1)");
+    // An `idle` may be from before the write, so the replicas themselves are asked first.
+    for replica in [&by_gtid, &by_position] {
+        eventually(1, || replica.sql("SELECT * FROM shop.orders").len());
+    }
     await_rest();
 
     let mut locks = [by_gtid.session(), by_position.session()];
