@@ -79,6 +79,8 @@ fn replicas(flavor: Flavor) {
     }
     await_rest();
 
+    // On MariaDB, the replica's own writes take numbers that its source has yet to reach.
+    by_gtid.sql("CREATE DATABASE own; DROP DATABASE own");
     let mut locks = [by_gtid.session(), by_position.session()];
     locks[0].sql("BEGIN; SELECT * FROM shop.orders FOR UPDATE");
     locks[1].sql("LOCK TABLES shop.orders READ");

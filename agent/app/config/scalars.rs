@@ -21,6 +21,8 @@ pub(super) fn check(format: &str, text: &str) -> Result<(), String> {
         Zone::FORMAT => Zone::parse(text).map(drop),
         Format::FORMAT => Format::parse(text).map(drop),
         PipelineId::FORMAT => PipelineId::parse(text).map(drop),
+        // It may hold a password, so it is not quoted.
+        "file" if text.contains("://") => Err("expected the path of a file, and not a URI".to_owned()),
         "file" => std::fs::File::open(text).map(drop).map_err(|error| format!("cannot read {text}: {error}")),
         "header" => {
             reqwest::header::HeaderName::from_str(text).map(drop).map_err(|_| "not a valid header name".to_owned())

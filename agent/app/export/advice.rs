@@ -15,9 +15,18 @@ pub fn checks(view: &PipelineView) -> Vec<&'static str> {
     }
 }
 
+const ROWS_DIFFER: &str =
+    "The replica's rows differ from its source's. SHOW REPLICA STATUS names the row. Mend it, and run START REPLICA.";
+const BINLOG_GONE: &str =
+    "SHOW REPLICA STATUS says what the source could not send. If its binlog was purged, copy the replica afresh.";
+
 /// For causes that a poller names itself, where the side and the class would send a person to the wrong place.
 #[rustfmt::skip]
 const BY_CODE: &[(&str, &str)] = &[
+    ("1032", ROWS_DIFFER),
+    ("1062", ROWS_DIFFER),
+    ("1236", BINLOG_GONE),
+    ("13114", BINLOG_GONE),
     ("applier_blocked", "Find the transaction, the backup or the LOCK TABLES on the replica that holds the lock."),
     ("applier_stopped", "Find out who stopped the replica's applier, and run START REPLICA."),
     ("applier_stuck", "Look at what the applier's threads are doing in SHOW PROCESSLIST on the replica, and at its disk."),
@@ -32,6 +41,7 @@ const BY_CODE: &[(&str, &str)] = &[
     ("records_lost", "Raise the topic's retention to stop further losses, and then copy the data afresh."),
     ("replay_stuck", "If pg_is_wal_replay_paused() is true on the standby, find out who paused replay, and resume it. Otherwise look for a query that holds replay up, and at recovery_min_apply_delay."),
     ("replica_stopped", "Find out who stopped the replica, and run START REPLICA. A server that has restarted may have skip_replica_start."),
+    ("source_rewound", "Find out why the source was reset or restored. The replica may have transactions that it has lost, and may be skipping its new ones."),
     ("source_unlisted", "Add the server that the replica now follows to lagline's config."),
     ("subscription_disabled", "Find out who disabled the subscription, and enable it. Its slot keeps WAL until then."),
     ("task_gone", "Check that the worker can reach its brokers."),

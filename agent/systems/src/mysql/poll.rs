@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use lagline_core::Side;
 
 use super::head::HeadReader;
-use super::sample::{Activity, Channel, Found, GtidSet, Head, Member, ThreadState, Topology};
+use super::sample::{Activity, Channel, Found, Head, Member, ThreadState, Topology};
 use super::session::{Dialect, Session};
 use super::uri::MySqlUri;
 use crate::polling::{failure_of, within};
@@ -55,15 +55,13 @@ async fn read_channels(session: &mut Session) -> anyhow::Result<Vec<Channel>> {
         Dialect::MariaDb => "SHOW ALL SLAVES STATUS",
     };
     let mut channels = Vec::new();
-    for row in session.rows(statement).await? {
-        let channel = channels.push_mut(Channel::of(&row)?);
-        // A former source has what it wrote itself, which its applier knows nothing of.
-        if let (Some(gtids), "Current_Pos") = (&mut channel.gtids, row.text("using_gtid")) {
-            for own in session.rows("SELECT @@gtid_current_pos AS gtid_current_pos").await? {
-                gtids.applied = own.parsed("gtid_current_pos", GtidSet::parse)?;
-                gtids.received = gtids.applied.clone().union(&gtids.received);
-            }
+    for mut row in session.rows(statement).await? {
+        // MariaDB's column of that name also counts the replica's own writes.
+        if dialect == Dialect::MariaDb {
+            let variables = "SELECT @@gtid_slave_pos AS gtid_slave_pos, @@gtid_current_pos AS gtid_current_pos";
+            session.rows(variables).await?.into_iter().for_each(|variables| row.overlay(variables));
         }
+        let channel = channels.push_mut(Channel::of(&row)?);
         if channel.applier.state == ThreadState::Running && channel.applied_to != channel.received_to {
             channel.activity = read_activity(session, dialect, row.text("replica_sql_running_state")).await?;
         }

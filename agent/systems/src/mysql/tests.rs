@@ -127,6 +127,9 @@ fn each_history_gives_its_statuses_its_lag_and_its_cause() {
         ("a purged binlog", |t| vec![source(t), follower('a', t.min(100), t.min(100)).with_from(105, t, "Replica_IO_Running=No Last_IO_Errno=13114")], "ok failed: interpolated 199 link [source missing 13114]"),
         ("a stopped applier", |t| vec![source(t), follower('a', t, t.min(100)).with_from(100, t, "Replica_SQL_Running=No")], "ok stalled: interpolated 199 applier [storage config applier_stopped]"),
         ("reset by mistake", |t| vec![source(t), if t < 100 { follower('a', t, t) } else { source(95) }], "ok stalled: interpolated 204 [storage config not_a_replica]"),
+        ("the source is restored", |t| vec![source(if t < 100 { t } else { 9 }), follower('a', t.min(95), t.min(95)).with(BY_POSITION)], "ok stalled: [source missing source_rewound]"),
+        ("it has more of its source's GTIDs", |_| vec![source(9), follower('a', 9, 9).with("Executed_Gtid_Set=u:1-9,a:1-5")], "stalled: [source missing source_rewound]"),
+        ("stopped while it connects", |t| vec![source(t), follower('a', t.min(100), t.min(100)).with_from(100, t, "Replica_IO_Running=No Last_IO_Errno=2003")], "ok stalled: interpolated 199 link [source unreachable 2003]"),
         ("never set up", |t| vec![source(t), source(0)], "unknown silent: [storage config not_a_replica]"),
         ("a delay", |t| vec![source(t + 100), follower('a', t + 100, t).with("SQL_Delay=100 SQL_Remaining_Delay=1")], "ok: interpolated 99 delay"),
         ("a delay of an hour, first seen now", |_| vec![source(99), follower('a', 99, 50).with("SQL_Delay=3600 SQL_Remaining_Delay=900")], "ok: lower_bound 300 delay"),
@@ -172,6 +175,9 @@ fn only_a_replica_that_has_taken_over_counts_as_promoted() {
         ("nobody follows it", vec![dead(), stopped('a')], "b"),
         ("it is read-only", vec![dead(), source(9).read_only(true)], "b"),
         ("the source takes writes", vec![source(9), source(9), follower('b', 9, 9)], "b"),
+        ("the source only refuses lagline", vec![away(ErrorClass::Denied), source(9)], "b"),
+        ("the source is read-only", vec![source(9).read_only(true), source(9)], "promoted"),
+        ("it lacks what that has", vec![source(9).read_only(true), source(6)], "b"),
         ("the source is a relay", vec![follower('z', 9, 9), source(9)], "b"),
         ("the source has yet to connect to it", vec![follower('b', 9, 9).with("Source_UUID="), source(9)], "a"),
         ("they follow each other", vec![follower('b', 9, 9), follower('a', 9, 9)], "b"),
@@ -184,4 +190,20 @@ fn only_a_replica_that_has_taken_over_counts_as_promoted() {
     by_one_name.0[0] = source(9).member('b');
     assert!(matches!(by_one_name.sighting(1, false).role, Role::Promoted));
     assert!(by_one_name.sighting(2, false).head.is_ok_and(|head| head.server == "b"));
+}
+
+#[test]
+fn mariadbs_own_writes_count_only_from_before_it_followed() {
+    for (received, applied, own, is_drained, expected) in [
+        ("0-1-100", "", "0-1-100", true, 100),
+        ("0-2-105", "", "0-1-100", false, 100),
+        ("0-2-15", "0-2-10", "0-1-30", false, 10),
+        ("0-2-15", "0-2-10", "0-1-15", false, 10),
+        ("0-2-10", "0-2-10", "0-1-30", true, 10),
+    ] {
+        let columns = format!("Auto_Position= Using_Gtid=Current_Pos Gtid_IO_Pos={received} Gtid_Slave_Pos={applied}");
+        let server = follower('a', 9, if is_drained { 9 } else { 8 }).with(&columns);
+        let channel = server.with(&format!("gtid_current_pos={own}")).member('b').found.unwrap().channels.remove(0);
+        assert_eq!(channel.gtids.unwrap().applied.count(), expected, "{received} {applied} {own}");
+    }
 }

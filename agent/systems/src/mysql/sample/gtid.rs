@@ -87,6 +87,15 @@ impl GtidSet {
         shared.fold(0, u64::saturating_add)
     }
 
+    /// Whether it goes further than a `source` does in what that numbers: its `server`'s UUID, or any of its domains.
+    pub fn reaches_past(&self, source: &GtidSet, server: &str) -> bool {
+        let is_theirs = |origin: &&String| match origin.parse::<u64>() {
+            Ok(_domain) => source.0.contains_key(*origin),
+            Err(_) => *origin == server,
+        };
+        self.0.keys().filter(is_theirs).any(|origin| self.last_of(origin) > source.last_of(origin))
+    }
+
     /// The highest number that this server has given, without a tag. It is 0 if there is none.
     pub fn last_of(&self, uuid: &str) -> u64 {
         self.0.get(uuid).and_then(|runs| runs.last()).map_or(0, |run| run.1)
@@ -121,6 +130,14 @@ mod tests {
             assert_eq!(ours.count() - ours.count_shared_with(&theirs), missing, "{source} {replica}");
         }
         assert_eq!(["a:1-x", "0-1", "binlog.000001"].map(GtidSet::parse), [None, None, None]);
+    }
+
+    #[test]
+    fn only_what_a_source_numbers_shows_it_to_have_gone_back() {
+        let is_past =
+            |(replica, source)| GtidSet::parse(replica).unwrap().reaches_past(&GtidSet::parse(source).unwrap(), "a");
+        assert_eq!([("a:1-9", "a:1-3"), ("a:1-9", ""), ("0-1-19", "0-1-3")].map(is_past), [true; 3]);
+        assert_eq!([("a:1-3,b:1-9", "a:1-3,b:1"), ("0-1-3,7-2-9", "0-1-3")].map(is_past), [false; 2]);
     }
 
     proptest! {

@@ -17,6 +17,11 @@ impl Row {
         self.0.get(column).map_or("", String::as_str)
     }
 
+    /// Adds the columns of `other`, in place of any with the same names.
+    pub fn overlay(&mut self, other: Row) {
+        self.0.extend(other.0);
+    }
+
     pub fn number(&self, column: &str) -> Option<u64> {
         self.text(column).parse().ok()
     }

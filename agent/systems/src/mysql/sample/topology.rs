@@ -126,7 +126,13 @@ impl Topology {
     /// A replica that has only been stopped or reset, beside a source that still takes writes, is not.
     fn is_promoted(&self, replica: usize) -> bool {
         let Some(head) = self.head(replica).filter(|_| replica != SOURCE) else { return false };
-        let is_vacant = self.head(SOURCE).is_none_or(|source| source.is_read_only && !self.is_following(SOURCE));
+        let is_vacant = match &self.0[SOURCE].found {
+            Ok(Found { head: source, .. }) => {
+                let has_all = source.executed.count_shared_with(&head.executed) == source.executed.count();
+                source.is_read_only && !self.is_following(SOURCE) && has_all
+            }
+            Err(failure) => failure.is_outage(),
+        };
         let is_followed = (0..self.0.len()).any(|other| self.upstream(other) == Some(replica));
         let has_left = self.channel(replica).is_none_or(|channel| !channel.is_following() && is_followed);
         self.head(SOURCE).is_some_and(|source| source.server == head.server && !self.is_following(replica))

@@ -95,6 +95,7 @@ impl Replica {
         (own.map(|failure| unseen("cannot be polled", Side::Storage, failure)))
             .or_else(|| self.channel().and_then(of_threads))
             .or_else(|| source.map(|failure| unseen("cannot be compared with its source", Side::Source, failure)))
+            .or_else(|| self.last.is_ahead.then(rewound))
     }
 
     /// The applier comes first, since one that is stuck can fill the relay log and so stop the link.
@@ -137,7 +138,7 @@ impl Replica {
     fn is_at_long_work(&self) -> bool {
         let is_linked = self.link.wait(self.last.at) <= Some(REPORT_WITHIN) && self.interruption().is_none();
         let is_unhindered = self.last.polls_at_work > 1 && !self.is_recent(self.last.blocked_at);
-        is_linked && is_unhindered && self.applier_wait() > Some(REPORT_WITHIN)
+        is_linked && is_unhindered && self.applier_wait() > Some(Duration::ZERO)
     }
 
     fn interruption(&self) -> Option<Symptom> {
@@ -146,6 +147,9 @@ impl Replica {
             return Some(told("is not set up to follow a source", "not_a_replica"));
         };
         Some(match (receiver.state, applier.state) {
+            (ThreadState::Stopped, _) if let Some(number) = receiver.error_number => {
+                Symptom::new("has stopped trying to reach its source").caused_by(cause_of(Side::Source, number))
+            }
             (ThreadState::Stopped, ThreadState::Stopped) => told("has been stopped", "replica_stopped"),
             (_, ThreadState::Stopped) => told("has had its applier stopped", "applier_stopped"),
             (ThreadState::Stopped, _) => told("has had its receiver stopped", "receiver_stopped"),
@@ -162,6 +166,11 @@ impl Replica {
 
 fn cause_of(side: Side, error_number: u64) -> Cause {
     Cause::found(Some(side), class_of(error_number), &error_number.to_string())
+}
+
+fn rewound() -> Fault {
+    let symptom = Symptom::new("is ahead of its source, which must have been reset or restored");
+    Fault::Blocking(symptom.because(Side::Source, ErrorClass::Missing, "source_rewound"))
 }
 
 fn link_cause() -> Cause {

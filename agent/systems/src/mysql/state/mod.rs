@@ -53,6 +53,8 @@ struct LastPoll {
     at: Time,
     role: Role,
     is_relayed: bool,
+    /// Its source has been reset or restored, so their positions cannot be compared.
+    is_ahead: bool,
     own_failure: Option<PollFailure>,
     source_failure: Option<PollFailure>,
     /// When it was last seen to get further in its source's binlog, which shows even while that cannot be polled.
@@ -72,13 +74,19 @@ impl Replica {
         if address != self.address || matches!(role, Role::Promoted) {
             *self = Replica { address, ..Replica::default() };
         }
-        let unbroken = unbroken && self.last.source_failure.is_none();
+        let unbroken = unbroken && self.last.source_failure.is_none() && !self.last.is_ahead;
         let before = std::mem::replace(&mut self.last.role, role);
         (self.has_stand_in, self.last.at, self.last.is_relayed) = (is_stand_in, now, is_relayed);
         let own_failure = if let Role::Away(failure) = &self.last.role { Err(failure.clone()) } else { Ok(()) };
         PollFailure::note(&mut self.last.own_failure, own_failure, now);
         self.follow_threads(&before, now);
-        if let Some(head) = PollFailure::note(&mut self.last.source_failure, head, now) {
+        let Some(head) = PollFailure::note(&mut self.last.source_failure, head, now) else { return };
+        // A replica is read after its source, so only its position of the poll before can prove that.
+        self.last.is_ahead = match (&before, self.channel()) {
+            (Role::Following(before), Some(channel)) => before.is_ahead_of(&head) && channel.is_ahead_of(&head),
+            _ => false,
+        };
+        if !self.last.is_ahead {
             self.follow_positions(&head, now, unbroken);
         }
     }
