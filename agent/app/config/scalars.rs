@@ -33,3 +33,8 @@ pub(super) fn check(format: &str, text: &str) -> Result<(), String> {
         _ => Ok(()),
     }
 }
+
+#[test]
+fn a_uri_in_place_of_a_file_is_not_quoted() {
+    assert!(check("file", "mysql://user:SECRET@db").is_err_and(|cause| !cause.contains("SECRET")));
+}
