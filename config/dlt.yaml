@@ -14,6 +14,9 @@ formats:
         set: {side: storage, class: rejected}
       - regex: '^Load package .+ and contains \d+ FAILED job'
         event: uncounted
+      - regex: '^Load package .+ and contains \d+ FAILED job'
+        event: loss
+        set: {code: load_failed}
       # These are printed only once the load has ended.
       - regex: '^- (?<stream>[^\s_]\S*): (?<count>\d+) row\(s\)$'
         event: written

@@ -889,6 +889,51 @@ tests:
         eval_time: 6m
         exp_samples: []
 
+  - name: a sign of loss pages at once, outlasts its agent, and ends when it is acknowledged
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_loss_since_timestamp_seconds{job="l", instance="a", pipeline="p", code="slot_advanced"}', values: _x2 60x2 stale _x2 60x2 stale }
+      - { series: 'lagline_ready{job="l", instance="a"}', values: 1x4 0x2 1x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m
+        exp_samples: &slot_advanced
+          - { labels: '{alertname="LaglineLossSuspected", pipeline="p", code="slot_advanced"}', value: 1 }
+      - expr: *firing
+        eval_time: 6m
+        exp_samples: *slot_advanced
+      - expr: *firing
+        eval_time: 12m
+        exp_samples: []
+
+  - name: a stream pages once no agent has seen it refreshed in time
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_stream_stale_after_seconds{instance="a", pipeline="p", stream="left_out"}', values: 300x20 }
+      - { series: 'lagline_stream_refreshed_timestamp_seconds{instance="a", pipeline="p", stream="left_out"}', values: 0x9 600x10 }
+      - { series: 'lagline_stream_stale_after_seconds{instance="a", pipeline="p", stream="moved"}', values: 300x20 }
+      - { series: 'lagline_stream_refreshed_timestamp_seconds{instance="a", pipeline="p", stream="moved"}', values: 0x20 }
+      - { series: 'lagline_stream_refreshed_timestamp_seconds{instance="b", pipeline="p", stream="moved"}', values: 0+60x20 }
+      - { series: 'lagline_stream_stale_after_seconds{instance="a", pipeline="p", stream="never"}', values: 480x20 }
+      - { series: 'lagline_stream_awaited_since_timestamp_seconds{instance="a", pipeline="p", stream="never"}', values: 0x20 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 6m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 7m
+        exp_samples:
+          - { labels: '{alertname="LaglineStreamStale", pipeline="p", stream="left_out"}', value: 1 }
+      - expr: *firing
+        eval_time: 11m
+        exp_samples:
+          - { labels: '{alertname="LaglineStreamStale", pipeline="p", stream="never"}', value: 1 }
+
   - name: retention pages before it overtakes a group, and for an hour after
     interval: 1m
     input_series:

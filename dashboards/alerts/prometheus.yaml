@@ -481,6 +481,75 @@ groups:
           runbook_url: docs/alerts.md#laglineerrorloop
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
+      # A sign stays until it is acknowledged, so this needs no wait. It does not end with its agent.
+      - alert: LaglineLossSuspected
+        expr: |
+          floor(min by (pipeline, workload_namespace, code) (
+            lagline_loss_since_timestamp_seconds
+            or (
+              last_over_time(lagline_loss_since_timestamp_seconds[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+              or last_over_time(lagline_loss_since_timestamp_seconds[1h]) and on (job, instance) instance:lagline_polling:stopped
+            )
+          ))
+        labels:
+          severity: critical
+        annotations:
+          summary: A pipeline may have lost records.
+          description: >-
+            {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            may have lost records{{ with $value }}, from {{ . | humanizeTimestamp }}{{ end }}.
+            {{ if eq $labels.code "batch_unflushed" }}A shutdown cut a batch short, and its remaining changes were never stored. Deploy the sync rules again, which takes a new snapshot.{{
+            else if eq $labels.code "count_mismatch" }}The two ends counted different records, so some may be lost or doubled. Compare the two ends, and load again what differs.{{
+            else if eq $labels.code "load_failed" }}A run completed without the rows of its failed load jobs. Mend what the destination refused, and load those rows again.{{
+            else if eq $labels.code "lock_lost" }}A process went on writing after it had lost its lock, so rows may be stored twice. Stop that process, and deploy the sync rules again for a clean snapshot.{{
+            else if eq $labels.code "offsets_reset" }}The offsets of a group were reset forward, past records that it had not read. Stop the group, and set its offsets back while Kafka still has the records.{{
+            else if eq $labels.code "own_transactions" }}A replica has transactions of its own, which its source lacks. Find what they changed, and undo that or rebuild the replica.{{
+            else if eq $labels.code "publication_missing" }}A publication is gone, so the changes of its tables are not sent. Create the publication again, and copy its tables afresh.{{
+            else if eq $labels.code "records_lost" }}Kafka deleted records that a group had not read. Send those records again, or copy the data afresh.{{
+            else if eq $labels.code "records_rejected" }}The destination rejected records. Mend what the destination refused, and load those rows again.{{
+            else if eq $labels.code "records_skipped" }}A connector skipped records, or sent them to its dead letter queue. Mend what made them fail, and replay them from that queue or from the source.{{
+            else if eq $labels.code "reported" }}The pipeline reported that it has lost records. Compare the two ends, and load again what differs.{{
+            else if eq $labels.code "rows_missing" }}A subscriber discarded changes, because it lacks the rows that they were for. Compare the tables, and copy afresh those that differ.{{
+            else if eq $labels.code "slot_advanced" }}A slot was advanced or made anew, past changes that were never sent. Copy the tables afresh.{{
+            else if eq $labels.code "slot_lost" }}A slot is lost, and with it the changes that it had yet to send. Create the slot again, and copy the tables afresh.{{
+            else if eq $labels.code "slot_recreated" }}A slot was made anew, and the changes from before that were never sent. Copy the tables afresh.{{
+            else if eq $labels.code "table_unpublished" }}A table was written to while it was outside its publication. Publish it again and copy it afresh, or refresh the subscription to drop it.{{
+            else if eq $labels.code "table_unsubscribed" }}A published table has rows, and the subscription does not include it. Run ALTER SUBSCRIPTION with REFRESH PUBLICATION, which copies it.{{
+            else if eq $labels.code "transaction_skipped" }}A transaction was skipped, and its changes were never applied. Compare the tables, and copy afresh those that differ.{{
+            end }}
+            lagline status names what is affected, and lagline acknowledge clears a loss that has been dealt with.
+          runbook_url: docs/alerts.md#laglinelosssuspected
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
+      # The agent of its last run may have left since. One that has never been refreshed is timed from when it was first awaited.
+      - alert: LaglineStreamStale
+        expr: |
+          time() - (
+            max by (pipeline, workload_namespace, stream) (last_over_time(lagline_stream_refreshed_timestamp_seconds[1d]))
+            or min by (pipeline, workload_namespace, stream) (last_over_time(lagline_stream_awaited_since_timestamp_seconds[15m]))
+          )
+          > min by (pipeline, workload_namespace, stream) (
+            lagline_stream_stale_after_seconds
+            or (
+              last_over_time(lagline_stream_stale_after_seconds[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+              or last_over_time(lagline_stream_stale_after_seconds[1h]) and on (job, instance) instance:lagline_polling:stopped
+            )
+          )
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A stream has not been refreshed in time.
+          description: >-
+            The stream {{ $labels.stream }} of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            has not been refreshed for {{ $value | humanizeDuration }}.{{ $of := printf "pipeline=%q,workload_namespace=%q" $labels.pipeline $labels.workload_namespace
+            }}{{ with printf "lagline_cause{%s,side!=''} or on () lagline_cause{%s}" $of $of | query }}
+            Cause: {{ with first . | label "side" }}{{ . }}, {{ end }}{{ first . | label "class" }}.{{ end
+            }}{{ with printf "floor(min(lagline_incident_start_timestamp_seconds{%s}))" $of | query }}
+            In trouble since {{ first . | value | humanizeTimestamp | reReplaceAll " [+]0000" "" }}.{{ end }}
+          runbook_url: docs/alerts.md#laglinestreamstale
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
       - alert: LaglineSlotLost
         expr: |
           max by (pipeline, workload_namespace, slot) (

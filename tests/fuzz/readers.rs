@@ -114,7 +114,7 @@ fn timeline(input: &[u8], tracker: &mut Tracker, now: Time) {
         rest = after.get(length + 4..).unwrap_or_default();
     }
     let id = "table".parse().unwrap();
-    let moment = PollMoment { system: System::named("hudi"), now: Some(now), after_gap: false };
+    let moment = PollMoment { system: System::named("hudi"), now: Some(now), began: now, after_gap: false };
     let mut table = TableState::default();
     for seen in files.windows(files.len().clamp(1, 3)) {
         let listed = seen.iter().map(|(file, _)| file.clone()).collect();

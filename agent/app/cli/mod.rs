@@ -1,13 +1,16 @@
 //! The command line.
 
+mod acknowledge;
 mod analyze;
 mod check;
 mod demo;
 mod discover;
 mod job;
+mod picking;
 mod query;
 mod run;
 mod status;
+mod wait;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -35,6 +38,10 @@ pub enum Cli {
     Exec(job::Exec),
     /// Show a running agent's report
     Status(status::StatusArgs),
+    /// Wait until a pipeline, or one of its streams, has all that was written before a time
+    Wait(wait::Wait),
+    /// Clear a pipeline's signs of past losses, once those have been dealt with
+    Acknowledge(acknowledge::Acknowledge),
     /// List each file and pod that a running agent found, and why it is read or skipped
     Discover(discover::Discover),
     /// Run SQL over a running agent's state, if its config allows that
@@ -101,6 +108,8 @@ impl Cli {
             Cli::Analyze(analyze) => analyze.execute().await?,
             Cli::Wrap(wrap) => return wrap.execute(Job::Destination).await,
             Cli::Exec(exec) => return exec.execute(Job::Whole).await,
+            Cli::Wait(wait) => return wait.execute().await,
+            Cli::Acknowledge(acknowledge) => acknowledge.execute().await?,
             Cli::Discover(discover) => discover.execute().await?,
             Cli::Query(query) => query.execute().await?,
             Cli::Status(status) => status.execute().await?,

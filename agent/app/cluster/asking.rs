@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use lagline_core::words::{duration, seconds};
-use lagline_core::{Time, shortened};
+use lagline_core::{PipelineId, Time, shortened};
 use lagline_systems::net;
 use lagline_systems::net::quota::{Lease, Quota};
 use lagline_systems::net::tls::TlsFiles;
@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 
 use super::response::{Depth, PeerResponse};
 use crate::config::ClusterConfig;
-use crate::export::report::NodeReport;
+use crate::export::report::{Acknowledged, NodeReport};
 
 /// A refusal that is longer comes from something other than an agent.
 const REFUSAL_BYTES: usize = 1024;
@@ -96,12 +96,22 @@ impl PeerClient {
         self.ask_within(&self.allotment.for_brief, Depth::Full, Some(pipeline)).await.ok()?
     }
 
+    /// Returns how many things the peer has cleared.
+    pub async fn acknowledge(&self, pipeline: &PipelineId) -> anyhow::Result<usize> {
+        let mut url = self.endpoint.with_path("/api/v1/acknowledge").0;
+        url.set_query(Some("local=true"));
+        let request = self.http.post(url).body(serde_json::json!({"pipeline": pipeline}).to_string());
+        let json = self.fetch(request, &mut self.allotment.for_brief.lease(None)).await?;
+        let answer = json.and_then(|json| serde_json::from_slice::<Acknowledged>(&json).ok());
+        Ok(answer.context("its answer cannot be read")?.cleared)
+    }
+
     /// `None` if there is no room for the answer.
     async fn ask_within(&self, quota: &Quota, depth: Depth, pipeline: Option<&str>) -> anyhow::Result<Option<Heard>> {
         let mut url = self.endpoint.with_path("/api/v1/report").0;
         url.query_pairs_mut().append_pair("peer", depth.into()).extend_pairs(pipeline.map(|name| ("pipeline", name)));
         let mut memory = quota.lease(None);
-        let Some(json) = self.fetch(url, &mut memory).await? else { return Ok(None) };
+        let Some(json) = self.fetch(self.http.get(url), &mut memory).await? else { return Ok(None) };
         let _turn = self.allotment.reading.acquire().await?;
         let read = tokio::task::spawn_blocking(move || PeerResponse::read(&json)).await?;
         // The parser's message could quote the answer, which may be anything.
@@ -118,14 +128,13 @@ impl PeerClient {
         Ok(Some(Heard { response, node, at: clock::now(), depth, _memory: memory }))
     }
 
-    async fn fetch(&self, url: reqwest::Url, memory: &mut Lease) -> anyhow::Result<Option<Vec<u8>>> {
+    async fn fetch(&self, request: reqwest::RequestBuilder, memory: &mut Lease) -> anyhow::Result<Option<Vec<u8>>> {
         let explain = |error: reqwest::Error| match error.is_timeout() {
             true => anyhow!("no answer within {}", duration(self.allotment.timeout)),
             false => anyhow!(net::cause_with_advice(error, "cluster.ca_file")),
         };
         let token = self.allotment.token.iter().map(Secret::expose);
-        let mut response =
-            token.fold(self.http.get(url), reqwest::RequestBuilder::bearer_auth).send().await.map_err(explain)?;
+        let mut response = token.fold(request, reqwest::RequestBuilder::bearer_auth).send().await.map_err(explain)?;
         if !response.status().is_success() {
             let status = response.status();
             let body = response.chunk().await.ok().flatten().filter(|body| body.len() <= REFUSAL_BYTES);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use lagline_core::history::{Point, outline};
 use lagline_core::keep_last;
-use lagline_core::view::{LineCounts, PipelineView, StatusEvidence, Trail};
+use lagline_core::view::{LineCounts, PipelineView, Proofs, StatusEvidence, Trail};
 use serde::{Deserialize, Serialize};
 
 use crate::export::View;
@@ -22,7 +22,7 @@ pub struct Question {
     pub local: bool,
     /// Asks for what a peer needs.
     pub peer: Option<Depth>,
-    /// Asks for one of this pipeline alone, with its whole history.
+    /// Asks for this pipeline alone. A peer gets its whole history.
     pub pipeline: Option<String>,
 }
 
@@ -56,6 +56,8 @@ struct Supplement {
     history: Vec<Point>,
     #[serde(default)]
     trails: Vec<Trail>,
+    #[serde(default)]
+    proofs: Proofs,
 }
 
 impl PeerResponse {
@@ -66,9 +68,8 @@ impl PeerResponse {
         namespace: Option<&str>,
         question: &Question,
     ) -> PeerResponse {
-        let mut report = agent.report.clone().confined(namespace);
+        let mut report = agent.report.clone().confined(namespace).named(question.pipeline.as_deref());
         let is_brief = question.peer == Some(Depth::Brief);
-        report.pipelines.retain(|view| question.pipeline.as_deref().is_none_or(|name| is_named(view, name)));
         report
             .pipelines
             .iter_mut()
@@ -78,6 +79,7 @@ impl PeerResponse {
             evidence: view.evidence,
             lines: view.lines,
             trails: view.trails.clone(),
+            proofs: view.proofs,
             history: match question.pipeline {
                 Some(_) => view.history.to_vec(),
                 None if is_brief => Vec::new(),
@@ -101,19 +103,15 @@ impl PeerResponse {
     pub fn read(json: &[u8]) -> serde_json::Result<PeerResponse> {
         let mut response: PeerResponse = serde_json::from_slice(json)?;
         let supplements = std::mem::take(&mut response.supplements);
-        for (pipeline, Supplement { evidence, lines, history, trails }) in
+        for (pipeline, Supplement { evidence, lines, history, trails, proofs }) in
             response.pipelines.iter_mut().zip(supplements)
         {
             let view = &mut Arc::make_mut(pipeline).view;
             (view.evidence, view.lines, view.history, view.trails) = (evidence, lines, Arc::new(history), trails);
+            view.proofs = proofs;
         }
         Ok(response)
     }
-}
-
-/// By its whole name, or by its name without the namespace.
-pub(super) fn is_named(view: &PipelineView, name: &str) -> bool {
-    view.name == name || view.full_name() == name
 }
 
 fn abridge(view: &mut PipelineView) {

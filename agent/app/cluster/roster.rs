@@ -8,7 +8,7 @@ use lagline_systems::util::clock;
 
 use super::PATIENCE;
 use super::asking::{Heard, PeerClient};
-use super::response::{Depth, is_named};
+use super::response::Depth;
 use crate::export::report::{PeerReport, PipelineReport};
 
 /// A round costs in proportion to the peers, so the more there are, the longer its answers must do.
@@ -122,7 +122,7 @@ impl Peer {
     }
 
     pub async fn focus_on(&mut self, name: &str) {
-        if self.has_answered() && !self.is_tardy && self.pipelines().any(|view| is_named(view, name)) {
+        if self.has_answered() && !self.is_tardy && self.pipelines().any(|view| view.is_named(name)) {
             self.focus = self.client.ask_about(name).await.map(Arc::new);
         }
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
+use lagline_core::PipelineId;
 use lagline_core::merge::{Merged, Witness, merge, unheard_peer};
 use lagline_systems::util::clock;
 
@@ -57,6 +59,23 @@ impl ClusterView {
         let mut input = own.input;
         self.peers.iter().flat_map(|peer| &peer.heard).for_each(|heard| input.add(heard.response.input));
         Report { input, peers, pipelines }
+    }
+
+    /// Returns how many things they have cleared, or the name of one that had something to clear and failed to.
+    pub async fn acknowledge_on_peers(&self, id: &PipelineId) -> Result<usize, String> {
+        let concerned = self
+            .peers
+            .iter()
+            .filter_map(|peer| Some((peer, peer.pipelines().find(|it| it.full_name() == id.as_str())?)));
+        let tell = async |(peer, pipeline): (&Peer, &Arc<PipelineReport>)| match peer.client.acknowledge(id).await {
+            Err(error) if pipeline.integrity.is_suspect() => {
+                tracing::warn!("the peer {} has not taken an acknowledgement: {error:#}", peer.client.endpoint);
+                Err(peer.node())
+            }
+            outcome => Ok(outcome.unwrap_or(0)),
+        };
+        let each: Vec<_> = concerned.map(tell).collect();
+        join_all(each).await.into_iter().try_fold(0_usize, |sum, cleared| Ok(sum.saturating_add(cleared?)))
     }
 
     /// Those that a caller may see, after the peers that did not answer.

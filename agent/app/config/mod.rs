@@ -15,7 +15,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lagline_core::{Expectations, PipelineId};
+use lagline_core::{Expectations, PipelineId, StreamObjective};
 use lagline_systems::net::access::Auth;
 use lagline_systems::net::tls::ListenerTls;
 use lagline_systems::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
@@ -101,6 +101,15 @@ pub struct PipelineConfig {
     pub silent_after: Option<Parsed<Interval>>,
     /// How long a reported lag or a position is believed. By default 30s.
     pub lag_fresh_for: Option<Parsed<Interval>>,
+    /// Settings for its streams, by a name or a glob, with or without the stream's namespace.
+    pub streams: BTreeMap<Parsed<Glob>, StreamConfig>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StreamConfig {
+    /// How long it may go with neither a commit nor a completed run that covers it, before it [pages](../operating/freshness.md#paging-for-a-stale-stream).
+    pub stale_after: Option<Parsed<Interval>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -313,6 +322,21 @@ impl Config {
     pub fn expected(&self) -> impl Iterator<Item = PipelineId> {
         let named = self.pipelines.keys().filter(|key| key.is_literal()).filter_map(|key| key.as_str().parse().ok());
         named.filter(|pipeline| self.expectations(pipeline).expected)
+    }
+
+    /// The most specific first.
+    pub fn stream_objectives(&self) -> Vec<StreamObjective> {
+        let mut all = Vec::new();
+        for (pipelines, config) in &self.pipelines {
+            all.extend(config.streams.iter().filter_map(|(streams, it)| Some((pipelines, streams, it.stale_after?))));
+        }
+        all.sort_by_key(|(pipelines, streams, _)| std::cmp::Reverse((streams.specificity(), pipelines.specificity())));
+        let each = all.into_iter().map(|(pipelines, streams, stale_after)| StreamObjective {
+            pipelines: pipelines.pattern(),
+            streams: streams.pattern(),
+            stale_after: stale_after.get(),
+        });
+        each.collect()
     }
 
     pub fn expectations(&self, pipeline: &PipelineId) -> Expectations {

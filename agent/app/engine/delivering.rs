@@ -34,18 +34,29 @@ impl HeldAnswer {
 
 impl Engine {
     pub(super) fn deliver(&mut self, DeliveryRequest { piece, namespace, answer }: DeliveryRequest) {
-        let is_writable = self.snapshotter.as_ref().is_none_or(|snapshotter| snapshotter.health().writable);
-        let _ = answer.send(is_writable.then(|| {
+        let _ = answer.send(self.can_save().then(|| {
             let rejections = self.apply_once(&piece, namespace.as_deref());
             // A repeat waits too, since its original may not be durable yet.
-            let (held, is_durable) = oneshot::channel();
-            match &mut self.snapshotter {
-                Some(snapshotter) if piece.is_last => snapshotter.held_answers.push(HeldAnswer(held)),
-                Some(_) => {}
-                None => HeldAnswer(held).send(true),
+            let is_awaited = piece.is_last || self.snapshotter.is_none();
+            Delivered {
+                rejections,
+                is_durable: if is_awaited { self.hold_until_saved() } else { oneshot::channel().1 },
             }
-            Delivered { rejections, is_durable }
         }));
+    }
+
+    pub(super) fn can_save(&self) -> bool {
+        self.snapshotter.as_ref().is_none_or(|snapshotter| snapshotter.health().writable)
+    }
+
+    /// Says whether the next snapshot was written.
+    pub(super) fn hold_until_saved(&mut self) -> oneshot::Receiver<bool> {
+        let (held, is_durable) = oneshot::channel();
+        match &mut self.snapshotter {
+            Some(snapshotter) => snapshotter.held_answers.push(HeldAnswer(held)),
+            None => HeldAnswer(held).send(true),
+        }
+        is_durable
     }
 
     fn apply_once(&mut self, piece: &OtlpPiece, namespace: Option<&str>) -> Rejections {

@@ -9,7 +9,7 @@ use lagline_systems::PolledStates;
 use lagline_systems::polling::{StateJob, StateOwner};
 use tokio::sync::watch;
 
-use super::{DeliveryRequest, Request, Setup};
+use super::{Acknowledgement, DeliveryRequest, Request, Setup};
 use crate::export::View;
 use crate::input::kubernetes::Decision;
 
@@ -23,6 +23,7 @@ const HOPELESS: Duration = Duration::from_secs(180);
 pub enum Command {
     Post(Request),
     Deliver(DeliveryRequest),
+    Acknowledge(Acknowledgement),
     Poll(StateJob<PolledStates>),
     /// Whether a polled input answered.
     Health(String, bool),
@@ -54,6 +55,14 @@ impl Handle {
         let view = views.borrow().clone();
         // One that has only now become overdue has not had its last chance.
         if view.overdue().is_some() && last.overdue().is_some() { Arc::new(view.withheld()) } else { view }
+    }
+
+    /// Waits for a view that shows all that has been answered so far, but not for an engine that is held up.
+    pub async fn catch_up(&self) {
+        let mut views = self.view.clone();
+        views.mark_unchanged();
+        let _ = self.commands.try_send(Command::Wake);
+        let _ = tokio::time::timeout(LAST_CHANCE, views.changed()).await;
     }
 
     /// Whether the engine has hung for so long that a restart is the better hope. A sound engine is not disturbed.

@@ -1,5 +1,6 @@
 //! The one thread that owns all state. Others send it commands, and read the views that it publishes.
 
+mod acknowledging;
 mod delivering;
 mod handle;
 mod posting;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use lagline_core::view::LineCounts;
+use lagline_core::view::{LineCounts, PipelineView};
 use lagline_core::words::{counted, duration};
 use lagline_core::{Downtime, Expectations, PipelineId, Settings, System, Time, Tracing, Tracker};
 use lagline_systems::polling::Schedule;
@@ -21,6 +22,7 @@ use lagline_systems::show::Show;
 use lagline_systems::util::clock;
 use tokio::sync::watch;
 
+pub use self::acknowledging::Acknowledgement;
 pub use self::delivering::{Delivered, DeliveryRequest};
 pub use self::handle::{Command, Handle};
 pub use self::posting::{Answer, Request};
@@ -93,6 +95,7 @@ impl Setup {
         let config = &self.config;
         let capped = Tracing::Capped { per_second: config.otlp.spans_per_second, slow: config.otlp.slow.get() };
         tracker.rules = config.formats.rules.clone();
+        tracker.stream_objectives = config.stream_objectives();
         tracker.settings = Settings {
             limits: config.limits.into(),
             verdict_window: Some(config.verdict_window.get()),
@@ -292,6 +295,7 @@ impl Engine {
             match command {
                 Command::Post(request) => requests.push(request),
                 Command::Deliver(request) => self.deliver(request),
+                Command::Acknowledge(request) => self.acknowledge(request),
                 Command::Pods(listed) => self.take_pods(listed),
                 Command::Poll(job) => job(&mut self.state.polled, &mut self.state.tracker),
                 Command::Health(input, up) => drop(self.polled_up.insert(input, up)),
@@ -385,7 +389,11 @@ impl Engine {
             tailer.forget_retired(tracker);
             polled.retain(|_, _, pipeline| tracker.contains(pipeline));
         }
-        let views = tracker.views();
+        let mut views = tracker.views();
+        // An input that has yet to be polled may turn out to watch a later leg of any pipeline.
+        if self.setup.polled.iter().any(|(_, schedule)| !self.polled_up.contains_key(&schedule.input)) {
+            views.iter_mut().for_each(PipelineView::withhold_polled_proofs);
+        }
         let of_pollers =
             details.iter().filter_map(|(pipeline, found)| Some(Discovery::polled(found.source_id()?, pipeline)));
         let of_others = of_pollers.chain(forwarded.logs().map(Discovery::forwarded));

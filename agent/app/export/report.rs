@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use lagline_core::view::{LineCounts, PipelineView};
+use lagline_core::view::{LineCounts, PipelineView, SignView};
 use lagline_core::{Incident, PipelineId, Quality, Status, Time};
 use lagline_systems::Details;
 use serde::{Deserialize, Serialize};
@@ -59,6 +59,14 @@ pub struct PeerReport {
     pub inputs_down: u64,
 }
 
+/// The answer to an acknowledgement.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Acknowledged {
+    /// The signs of past losses, and the streams that are no longer expected.
+    pub cleared: usize,
+    pub standing: Vec<SignView>,
+}
+
 impl Report {
     pub fn new(input: LineCounts, views: Vec<PipelineView>, mut details: BTreeMap<PipelineId, Details>) -> Report {
         let join = |view: PipelineView| {
@@ -78,6 +86,12 @@ impl Report {
         let lines = self.pipelines.iter().map(|pipeline| pipeline.lines).fold(0, u64::saturating_add);
         self.input = LineCounts { lines, recognized: lines, ..LineCounts::default() };
         self.peers = self.peers.into_iter().filter_map(PeerReport::confined).collect();
+        self
+    }
+
+    /// With a name, only the pipelines that go by it.
+    pub fn named(mut self, name: Option<&str>) -> Report {
+        self.pipelines.retain(|pipeline| name.is_none_or(|name| pipeline.is_named(name)));
         self
     }
 }
@@ -109,6 +123,13 @@ impl PeerReport {
             inputs_down: 0,
             ..self
         })
+    }
+}
+
+impl PipelineReport {
+    /// Worst first. One that may have lost records comes before any that is only behind.
+    pub fn urgency(&self) -> (bool, Status) {
+        (!(self.status.is_down() || self.integrity.is_suspect()), self.status)
     }
 }
 

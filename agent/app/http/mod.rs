@@ -1,5 +1,6 @@
 //! The agent's routes.
 
+mod acknowledge;
 mod body;
 mod events;
 mod guard;
@@ -49,6 +50,7 @@ fn routes() -> Vec<Route> {
         ("/api/v1/report", Audience::TokenHolders, get(reading::report)),
         ("/api/v1/discovery", Audience::TokenHolders, get(reading::discovery)),
         ("/api/v1/events", Audience::TokenHolders, post(events::post)),
+        ("/api/v1/acknowledge", Audience::TokenHolders, post(acknowledge::post)),
         ("/api/v1/query", Audience::TokenHolders, post(query::post)),
         ("/v1/logs", Audience::TokenHolders, post(otlp::logs)),
         ("/v1/traces", Audience::TokenHolders, post(otlp::traces)),

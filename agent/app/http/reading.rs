@@ -16,7 +16,7 @@ use crate::cluster::{ClusterView, Question};
 use crate::export::page::{self, Fit, Wanted};
 
 impl App {
-    async fn view(&self, is_local: bool) -> Result<ClusterView, Refusal> {
+    pub(super) async fn view(&self, is_local: bool) -> Result<ClusterView, Refusal> {
         if_ready(if is_local { self.cluster.local().await } else { self.cluster.current(None).await })
     }
 }
@@ -34,7 +34,7 @@ pub(super) async fn ready(State(app): State<Arc<App>>) -> Result<&'static str, R
     app.view(true).await.map(|_| "ready\n")
 }
 
-fn understood(query: Result<Query<Question>, QueryRejection>) -> Result<Question, Refusal> {
+pub(super) fn understood(query: Result<Query<Question>, QueryRejection>) -> Result<Question, Refusal> {
     query.map(|Query(question)| question).map_err(|rejection| Refusal(StatusCode::BAD_REQUEST, rejection.body_text()))
 }
 
@@ -64,7 +64,7 @@ pub(super) async fn report(
     };
     turn.spend(move || match question.peer {
         Some(_) => json(&app.cluster.response(&view.agent, namespace.as_deref(), &question)),
-        None => json(&view.report().confined(namespace.as_deref())),
+        None => json(&view.report().confined(namespace.as_deref()).named(question.pipeline.as_deref())),
     })
     .await
 }

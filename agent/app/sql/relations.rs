@@ -56,11 +56,12 @@ fn peers() -> Relation<Report> {
 #[rustfmt::skip]
 fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
     relation("pipelines", "a pipeline",
-        "system TEXT, status TEXT, status_reason TEXT, status_since TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, lag_seconds REAL, lag_quality TEXT, lag_objective_seconds REAL, bottleneck TEXT, evidence TEXT, last_event TEXT, last_commit TEXT",
+        "system TEXT, status TEXT, status_reason TEXT, status_since TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, lag_seconds REAL, lag_quality TEXT, lag_objective_seconds REAL, bottleneck TEXT, evidence TEXT, last_event TEXT, last_commit TEXT, committed_through TEXT, integrity TEXT, integrity_reason TEXT, integrity_since TEXT",
         |p, row| {
             let (r, lag) = (p.records, &p.lag);
             row(json!([p.system, p.status, p.status_reason, p.status_since, r.emitted, r.committed, r.pending, r.dropped, r.abandoned, r.exact, r.committed_at_most,
-                lag.seconds, lag.quality, lag.objective_seconds, p.bottleneck.verdict, p.bottleneck.evidence, p.last_event, p.last_commit]));
+                lag.seconds, lag.quality, lag.objective_seconds, p.bottleneck.verdict, p.bottleneck.evidence, p.last_event, p.last_commit,
+                p.committed_through, p.integrity.state, p.integrity.reason, p.integrity.since]));
         }),
     relation("legs", "a leg of a pipeline that runs through a broker",
         "leg TEXT, wait_seconds REAL, holds_lag INT",
@@ -70,6 +71,9 @@ fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
     relation("causes", "the cause of a pipeline that is in trouble",
         "side TEXT, class TEXT, code TEXT, subject TEXT, count INT, since TEXT, place TEXT",
         |p, row| p.cause.iter().for_each(|c| row(json!([c.side, c.class, c.code, c.subject, c.count, c.since, c.place])))),
+    relation("signs", "a sign that records may be lost",
+        "code TEXT, subject TEXT, since TEXT, records INT, standing INT, harm TEXT, remedy TEXT",
+        |p, row| p.integrity.signs.iter().for_each(|s| row(json!([s.code, s.subject, s.since, s.records, s.standing, s.harm, s.remedy])))),
     relation("incidents", "an incident",
         "start TEXT, end TEXT, recovered TEXT, status TEXT, down_seconds REAL, peak_lag_seconds REAL, peak_lag_quality TEXT, held_up_by TEXT, side TEXT, class TEXT, code TEXT, subject TEXT, place TEXT, restarts INT, records_caught_up INT, catch_up_seconds REAL, summary TEXT",
         |p, row| for i in &p.incidents {
@@ -79,10 +83,11 @@ fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
                 i.restarts, i.records_caught_up, i.catch_up_seconds, i.summary]));
         }),
     relation("streams", "a stream",
-        "stream TEXT, stream_namespace TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, bytes_emitted INT, bytes_committed INT",
+        "stream TEXT, stream_namespace TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, bytes_emitted INT, bytes_committed INT, last_commit TEXT, lag_seconds REAL, lag_quality TEXT, committed_through TEXT, missed_runs INT",
         |p, row| for s in &p.streams {
             let r = s.records;
-            row(json!([s.name, s.namespace, r.emitted, r.committed, r.pending, r.dropped, r.abandoned, r.exact, r.committed_at_most, s.bytes.emitted, s.bytes.committed]));
+            row(json!([s.name, s.namespace, r.emitted, r.committed, r.pending, r.dropped, r.abandoned, r.exact, r.committed_at_most, s.bytes.emitted, s.bytes.committed,
+                s.last_commit, s.lag.seconds, s.lag.quality, s.committed_through, s.coverage.map(|it| it.missed_runs)]));
         }),
     relation("checkpoints", "the counts of a pipeline that has checkpoints",
         "emitted INT, committed INT, abandoned INT, evicted INT, unknown INT, ambiguous INT, repeated INT",

@@ -11,12 +11,14 @@ pub use crate::dataflow::view::{
 pub use crate::diagnose::basis::StatusEvidence;
 pub use crate::diagnose::bottleneck::Bottleneck;
 use crate::diagnose::legs::{Leg, Legs};
+pub use crate::diagnose::proof::Proofs;
 pub use crate::diagnose::transitions::Transition;
 use crate::history::Point;
 use crate::incident::view::Incident;
+pub use crate::integrity::view::{Integrity, IntegrityState, SignView};
 use crate::lag::Quality;
 pub use crate::ledger::trails::Trail;
-pub use crate::ledger::view::{Bytes, Checkpoints, Records, RunView, Runs, StreamView};
+pub use crate::ledger::view::{Bytes, Checkpoints, CoverageView, Records, RunView, Runs, StreamLag, StreamView};
 pub use crate::read::counts::LineCounts;
 use crate::types::error::Cause;
 use crate::types::event::ReadState;
@@ -38,6 +40,8 @@ pub struct PipelineView {
     pub status: Status,
     pub status_reason: String,
     pub status_since: Option<Time>,
+    #[serde(default)]
+    pub integrity: Integrity,
     /// `None` while there is no trouble, or nothing shows its cause.
     pub cause: Option<Cause>,
     /// Oldest first.
@@ -50,6 +54,8 @@ pub struct PipelineView {
     pub records: Records,
     pub bytes: Bytes,
     pub streams: Vec<StreamView>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stream_objectives: Vec<ObjectiveView>,
     pub checkpoints: Checkpoints,
     pub batches: Batches,
     pub write_retries: Option<u64>,
@@ -61,6 +67,8 @@ pub struct PipelineView {
     pub runs: Option<Runs>,
     pub last_event: Option<Time>,
     pub last_commit: Option<Time>,
+    /// All that was written before this moment is known to be committed.
+    pub committed_through: Option<Time>,
     pub findings: Vec<Finding>,
     pub expected_since: Option<Time>,
     pub success_objective_seconds: Option<f64>,
@@ -74,6 +82,8 @@ pub struct PipelineView {
     pub history: Arc<Vec<Point>>,
     #[serde(skip)]
     pub evidence: StatusEvidence,
+    #[serde(skip)]
+    pub proofs: Proofs,
     /// Of the logs that its counts are from.
     #[serde(skip)]
     pub trails: Vec<Trail>,
@@ -98,6 +108,11 @@ impl PipelineView {
             self.findings.push(why);
         }
         self.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut self.records]).for_each(Records::doubt);
+    }
+
+    /// By its whole name, or by its name without the namespace.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.full_name() == name
     }
 
     /// `name` or `namespace/name`.
@@ -150,6 +165,17 @@ impl LegsView {
     pub fn each(self) -> [(Leg, Option<f64>); 3] {
         [(Leg::Source, self.source_seconds), (Leg::Broker, self.broker_seconds), (Leg::Sink, self.sink_seconds)]
     }
+}
+
+/// A stream that has a `stale_after`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ObjectiveView {
+    /// As the config spells it, or under a glob with its namespace.
+    pub stream: String,
+    pub stale_after_seconds: f64,
+    pub refreshed: Option<Time>,
+    /// One that has never been refreshed is timed from here.
+    pub watched_since: Option<Time>,
 }
 
 /// How far a snapshot or a sync has read one stream, or with no name all of them.

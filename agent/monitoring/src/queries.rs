@@ -31,6 +31,10 @@ pub const PENDING: Metric = sum("lagline_records_pending");
 pub const PHASE_SECONDS: Metric = sum("lagline_phase_duration_seconds_sum");
 pub const ERRORS: Metric = sum("lagline_errors_total");
 pub const FINDINGS: Metric = max("lagline_findings");
+pub const LOSS_SINCE: Metric = min("lagline_loss_since_timestamp_seconds");
+pub const STREAM_REFRESHED: Metric = max("lagline_stream_refreshed_timestamp_seconds");
+pub const STREAM_AWAITED_SINCE: Metric = min("lagline_stream_awaited_since_timestamp_seconds");
+pub const STREAM_STALE_AFTER: Metric = min("lagline_stream_stale_after_seconds");
 pub const SLOT_ACTIVE: Metric = min("lagline_slot_active");
 pub const SLOT_HEADROOM: Metric = min("lagline_slot_safe_wal_bytes");
 pub const SLOT_RETAINED: Metric = max("lagline_slot_retained_bytes");
@@ -69,6 +73,13 @@ pub const STATUS: Ranking = Ranking {
         ("standby", 4, "purple"),
         ("unknown", 6, GREY),
     ],
+};
+
+pub const INTEGRITY: Ranking = Ranking {
+    metric: max("lagline_integrity"),
+    label: "state",
+    decided_by: None,
+    words: &[("suspect", 2, "red"), ("unchecked", 1, GREY)],
 };
 
 pub const IN_TROUBLE: &str = r#"status=~"failed|stalled|silent|falling_behind""#;

@@ -6,6 +6,8 @@
 #![doc(hidden)]
 
 mod airbyte;
+#[cfg(test)]
+mod arrivals;
 mod bytewax;
 mod connect;
 mod hudi;

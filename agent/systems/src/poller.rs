@@ -8,6 +8,7 @@ use tokio::time::MissedTickBehavior;
 
 use super::PolledStates;
 use crate::polling::{FailureLog, Outlet, PolledSystem, Schedule, StateJob, StateOwner, SystemStates, failure_of};
+use crate::util::clock;
 
 type Owner<'a> = dyn StateOwner<PolledStates> + 'a;
 type Locate<T> = fn(&mut PolledStates) -> &mut SystemStates<T>;
@@ -60,7 +61,8 @@ struct TypedPoller<S: PolledSystem> {
 impl<S: PolledSystem> AnyPoller for TypedPoller<S> {
     async fn poll(&mut self, owner: &mut Owner<'_>, schedule: &Schedule, is_live: bool) -> anyhow::Result<()> {
         let owner = &mut OwnerOfSystem { owner, locate: self.locate };
-        let mut outlet = Outlet { owner, system: S::SYSTEM, schedule, is_live, left_out: BTreeSet::new() };
+        let began = clock::now();
+        let mut outlet = Outlet { owner, system: S::SYSTEM, schedule, is_live, began, left_out: BTreeSet::new() };
         let outcome = self.poller.poll(&mut outlet).await.and_then(|()| outlet.check_room());
         if let Err(error) = &outcome {
             let failure = failure_of(error, S::SIDE, &schedule.input);

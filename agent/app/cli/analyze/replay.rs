@@ -67,6 +67,7 @@ impl Replay {
         let expected = config.clone();
         let mut tracker = Tracker::new(Settings { tracing, ..settings }).expecting(move |id| expected.expectations(id));
         tracker.rules = config.formats.rules.clone();
+        tracker.stream_objectives = config.stream_objectives();
         Ok(Replay {
             tracker,
             config,

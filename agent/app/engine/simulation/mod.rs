@@ -1,6 +1,6 @@
 //! Drives the whole engine one step at a time, on a fake clock and a disk in memory, through random inputs and faults.
 //!
-//! No answered post may be lost, no count may fall, and the totals must be those that the simulation kept itself.
+//! No answered post or acknowledgement may be lost, no count may fall, and the totals must be those that the simulation kept itself.
 //! `SIMULATION_SEEDS=FIRST..END` runs other seeds.
 
 mod logs;
@@ -49,6 +49,8 @@ struct World {
     platform: Platform,
     posts: BTreeMap<&'static str, AnsweredPosts>,
     is_renamed: bool,
+    /// Whether the job has a sign of loss, by what was last answered. A refused acknowledgement leaves that open.
+    is_suspect: Option<bool>,
     /// The true time since the start, and how far the system's clock is ahead of it.
     elapsed: Duration,
     ahead: Duration,
@@ -69,6 +71,7 @@ impl World {
             platform: Platform::default(),
             posts: BTreeMap::new(),
             is_renamed: false,
+            is_suspect: Some(false),
             elapsed: Duration::ZERO,
             ahead: Duration::ZERO,
             shown: BTreeMap::new(),
@@ -156,6 +159,23 @@ impl World {
         }
     }
 
+    fn report_loss(&mut self) {
+        let key = self.random.u64(..);
+        if self.ask(r#"{"lagline":"loss","pipeline":"job"}"#, key) == Answer::Applied {
+            self.is_suspect = Some(true);
+        }
+    }
+
+    fn acknowledge(&mut self) {
+        let (answer, mut answered) = oneshot::channel();
+        self.send(Command::Acknowledge(Acknowledgement { pipeline: "job".parse().unwrap(), answer }));
+        self.is_suspect = None;
+        self.publish();
+        if let Some((_, mut is_durable)) = answered.try_recv().unwrap() {
+            self.is_suspect = (is_durable.try_recv() == Ok(true)).then_some(false);
+        }
+    }
+
     fn shown(&self, pipeline: &str) -> u64 {
         self.shown.iter().filter(|((name, _), _)| name == pipeline).map(|(_, count)| count).sum()
     }
@@ -171,6 +191,8 @@ impl World {
         for pipeline in &view.report.pipelines {
             let streams = pipeline.streams.iter().map(|stream| (stream.name.clone(), stream.records.committed));
             shown.extend(streams.map(|(stream, count)| ((pipeline.name.clone(), stream), count.unwrap())));
+            let is_suspect = pipeline.integrity.is_suspect();
+            assert!(pipeline.name != "job" || self.is_suspect.is_none_or(|it| it == is_suspect), "a sign came or went");
             let latest = clock::now().plus(clock::STEP);
             assert!(pipeline.last_commit <= Some(latest), "{} last committed in the future", pipeline.name);
         }
@@ -217,7 +239,7 @@ impl World {
         let log = self.random.usize(..3);
         // The last log is rotated by its renames alone.
         let rotated = self.random.usize(..2);
-        match self.random.u8(..34) {
+        match self.random.u8(..36) {
             0..5 => self.logs[log].write(&mut self.random),
             5 | 6 => self.logs[rotated].writer.rotate(self.random.bool()),
             7 => self.logs[rotated].writer.compress(self.random.usize(1..4)),
@@ -249,6 +271,8 @@ impl World {
             29 => self.settle(),
             30 => self.fill_disk_for_a_while(),
             31 => self.crash_within_an_epoch(),
+            32 => self.report_loss(),
+            33 => self.acknowledge(),
             _ => self.crash(),
         }
     }

@@ -1,8 +1,9 @@
 //! Every metric, defined once. Exposition, the docs and the dashboard checks all come from these lists.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use lagline_core::view::{PipelineView, Records, RunView, StreamView};
+use lagline_core::view::{IntegrityState, PipelineView, Records, RunView, StreamView};
 use lagline_core::{Ground, Outcome, Quality, Status, Time, Verdict};
 use lagline_systems::Details;
 use lagline_systems::show::{Metric, Series, Show, counter, gauge, histogram};
@@ -51,6 +52,23 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
     counter("bytes_committed_total", STREAM,
         "The size of the committed records.",
         |p, out| per_stream(p, out, |_, bytes| bytes.committed)),
+    gauge("stream_last_commit_timestamp_seconds", STREAM,
+        "When a record of the stream was last committed.",
+        |p, out| live_streams(p).for_each(|s| out.value(&[&s.name, or_empty(&s.namespace)], s.last_commit.map(Time::seconds)))),
+    gauge("stream_lag_seconds", STREAM,
+        "The age of the stream's oldest pending record, or with none an upper bound of its lag. Absent when it is unknown.",
+        |p, out| if !p.departed { live_streams(p).for_each(|s| out.value(&[&s.name, or_empty(&s.namespace)], s.lag.seconds)) }),
+    gauge("stream_stale_after_seconds", &["stream"],
+        "How long the stream may go without being refreshed, from the config.",
+        |p, out| p.stream_objectives.iter().for_each(|o| out.value(&[&o.stream], Some(o.stale_after_seconds)))),
+    gauge("stream_refreshed_timestamp_seconds", &["stream"],
+        "When a commit, or a completed run that covered it, last refreshed a stream that has a stale_after.",
+        |p, out| p.stream_objectives.iter().for_each(|o| out.value(&[&o.stream], o.refreshed.map(Time::seconds)))),
+    gauge("stream_awaited_since_timestamp_seconds", &["stream"],
+        "Since when this agent has waited for the first refresh of such a stream. Absent after that.",
+        |p, out| for o in p.stream_objectives.iter().filter(|o| o.refreshed.is_none()) {
+            out.value(&[&o.stream], o.watched_since.map(Time::seconds));
+        }),
     gauge("ledger_exact", &[],
         "1 while the committed count is exact, and 0 while it is a bound or an approximation.",
         |p, out| out.count(&[], p.records.exact.map(u64::from))),
@@ -109,6 +127,12 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
     gauge("pipeline_status", &["status"],
         "1 for the pipeline's status. It is withdrawn, with the lag and the verdict, when its pod leaves the node.",
         |p, out| if !p.departed { out.one_of(Status::VARIANTS, p.status.as_str()) }),
+    gauge("integrity", &["state"],
+        "1 for whether what it has moved is all there: suspect if it shows a sign of loss, and otherwise unchecked.",
+        |p, out| out.one_of(IntegrityState::VARIANTS, p.integrity.state.as_str())),
+    gauge("loss_since_timestamp_seconds", &["code"],
+        "For each kind of sign that it shows, from when records may be lost. It is 0 if that is not known.",
+        losses),
     gauge("pipeline_unobserved", &[],
         "1 while a poller cannot see the pipeline, as when its server refuses lagline. Absent otherwise.",
         |p, out| out.count(&[], p.is_unobserved.then_some(1))),
@@ -293,6 +317,12 @@ fn findings(pipeline: &PipelineView, out: &mut Series<'_>) {
     let mut codes: Vec<&str> = pipeline.findings.iter().map(|finding| finding.code.as_str()).collect();
     codes.sort_unstable();
     codes.chunk_by(|a, b| a == b).for_each(|same| out.count(&same[..1], Some(same.len() as u64)));
+}
+
+fn losses(pipeline: &PipelineView, out: &mut Series<'_>) {
+    // The oldest of each code comes last, and so stays.
+    let since: BTreeMap<&str, _> = pipeline.integrity.signs.iter().rev().map(|it| (&*it.code, it.since)).collect();
+    since.into_iter().for_each(|(code, since)| out.value(&[code], Some(since.map_or(0.0, Time::seconds))));
 }
 
 fn last_run(pipeline: &PipelineView) -> Option<&RunView> {

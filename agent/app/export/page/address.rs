@@ -11,8 +11,10 @@ use crate::export::report::PipelineReport;
 
 pub(super) const RANGES: [(&str, Duration); 3] =
     [("30m", Duration::from_mins(30)), ("6h", Duration::from_hours(6)), ("24h", DAY)];
-/// Stands for every status from `falling_behind` to `failed`.
+/// Stands for every status from `falling_behind` to `failed`, and for the next.
 pub(super) const TROUBLE: &str = "trouble";
+/// Stands for a sign of loss, whatever the status.
+pub(super) const SUSPECT: &str = "suspect";
 /// Stands for no namespace. No namespace can be called that.
 pub(super) const NO_NAMESPACE: &str = "/";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
@@ -51,8 +53,10 @@ impl Wanted {
             "range" => self.range = Some(*RANGES.iter().find(|(name, _)| *name == value).ok_or("30m, 6h or 24h")?),
             "view" if value == "incidents" => self.lists_incidents = true,
             "view" => return Err("incidents".to_owned()),
-            "status" if value == TROUBLE || Status::VARIANTS.contains(&value.as_str()) => self.status = Some(value),
-            "status" => return Err(format!("{TROUBLE}, or one of {}", Status::VARIANTS.join(", "))),
+            "status" if [TROUBLE, SUSPECT].contains(&value.as_str()) || Status::VARIANTS.contains(&value.as_str()) => {
+                self.status = Some(value)
+            }
+            "status" => return Err(format!("{TROUBLE}, {SUSPECT}, or one of {}", Status::VARIANTS.join(", "))),
             _ => {}
         }
         Ok(())
@@ -90,6 +94,11 @@ impl Wanted {
         self.status
             .as_deref()
             .is_none_or(|it| it == status.as_str() || it == TROUBLE && status <= Status::FallingBehind)
+    }
+
+    pub(super) fn admits_state_of(&self, view: &PipelineReport) -> bool {
+        self.admits_status(view.status)
+            || view.integrity.is_suspect() && matches!(self.status.as_deref(), Some(TROUBLE | SUSPECT))
     }
 
     /// Whether the search and the namespace leave the pipeline in.

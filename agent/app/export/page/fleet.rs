@@ -1,24 +1,35 @@
 //! Every pipeline on a line, worst first.
 
+use std::collections::BTreeMap;
+
 use lagline_core::words::{counted, grouped};
 use lagline_core::{Status, Verdict};
 use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
-use super::address::Wanted;
+use super::address::{SUSPECT, Wanted};
 use super::chart::Axis;
-use super::parts::{badge, filters, is_over_objective, known, link, page_of, slug, verdict};
+use super::parts::{badge, filters, integrity, is_over_objective, known, link, page_of, slug, verdict};
 use super::{Moment, runs};
 use crate::export::report::{NodeReport, PipelineReport};
 use crate::export::text::{committed_note, lag_figure, spaced};
 
-/// Each status with its number of pipelines, which are in order of status.
-fn census(pipelines: &[&PipelineReport]) -> impl Iterator<Item = (Status, String)> {
-    let groups = pipelines.chunk_by(|a, b| a.status == b.status);
-    groups.filter_map(|group| {
-        let status = group.first()?.status;
-        Some((status, format!("{} {}", grouped(group.len() as u64), spaced(status.as_str()))))
+/// Each status with its number of pipelines, worst first. Those that are suspect are counted once more, after those
+/// that are down.
+fn census(pipelines: &[&PipelineReport]) -> impl Iterator<Item = (&'static str, String)> {
+    let mut counts: BTreeMap<(u8, Option<Status>), u64> = BTreeMap::new();
+    for view in pipelines {
+        *counts.entry((if view.status.is_down() { 0 } else { 2 }, Some(view.status))).or_default() += 1;
+        *counts.entry((1, None)).or_default() += u64::from(view.integrity.is_suspect());
+    }
+    counts.into_iter().filter(|(_, count)| *count > 0).map(|((_, status), count)| {
+        let word = status.map_or(SUSPECT, Status::as_str);
+        (word, format!("{} {}", grouped(count), spaced(word)))
     })
+}
+
+pub(super) fn worst_word(view: &PipelineReport) -> &'static str {
+    if view.integrity.is_suspect() && !view.status.is_down() { SUSPECT } else { view.status.as_str() }
 }
 
 /// The worst news, for the browser's tab.
@@ -31,13 +42,13 @@ pub(super) fn section(all: &[&PipelineReport], moment: Moment<'_>) -> Markup {
         Moment::Live(_, wanted) => Some(wanted),
         Moment::Saved => None,
     };
-    let is_wanted = |view: &&PipelineReport| wanted.is_none_or(|it| it.admits_status(view.status) && it.admits(view));
+    let is_wanted = |view: &&PipelineReport| wanted.is_none_or(|it| it.admits_state_of(view) && it.admits(view));
     let found: Vec<&PipelineReport> = all.iter().copied().filter(is_wanted).collect();
     let (rows, pager) = page_of(found.len(), moment);
     let shown = &found[rows];
     // One axis for all, so that trouble with a common cause lines up.
     let axis = Axis::spanning(shown.iter().flat_map(|view| view.history.iter()));
-    let only = |status: Status| wanted.map(|_| Wanted { status: Some(status.to_string()), ..Wanted::default() }.link());
+    let only = |status: &str| wanted.map(|_| Wanted { status: Some(status.to_owned()), ..Wanted::default() }.link());
     html! {
         section.card.fleet id="fleet" {
             header {
@@ -61,6 +72,14 @@ pub(super) fn section(all: &[&PipelineReport], moment: Moment<'_>) -> Markup {
     }
 }
 
+fn news(view: &PipelineReport) -> &str {
+    match view.ongoing_incident().filter(|_| view.status.is_down() && view.cause.is_some()) {
+        Some(incident) => &incident.summary,
+        None if worst_word(view) == SUSPECT => &view.integrity.reason,
+        None => &view.status_reason,
+    }
+}
+
 fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup {
     let about = if view.records.exact == Some(true) { "" } else { "~" };
     let rest = runs::at_rest(view);
@@ -71,11 +90,11 @@ fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup 
         |note: &str, nodes: String| if nodes.is_empty() { note.to_owned() } else { format!("{note}; from {nodes}") };
     html! {
         tr data-key=(slug(view)) {
-            td { (badge(view.status)) }
+            td.states { (badge(view.status)) " " (integrity(view)) }
             td.name {
                 a href=(link_to_find(view, moment)) { (plain(&view.full_name())) }
                 @if !view.nodes.is_empty() { " " span.system { (node(|node| node.gives_status)) } }
-                small { (plain(view.ongoing_incident().filter(|_| view.status.is_down() && view.cause.is_some()).map_or(&view.status_reason, |it| &it.summary))) }
+                small { (plain(news(view))) }
             }
             td.figure.over[is_over_objective(view)] data-label="Lag" title=(from(&plain(&view.lag.reason), node(|node| node.gives_lag))) {
                 @match (lag_figure(&view.lag), rest) {

@@ -86,7 +86,7 @@ pub fn saved(report: &Report) -> String {
 /// Pipelines of one status keep the order of their names.
 fn worst_first(report: &Report) -> Vec<&PipelineReport> {
     let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().map(AsRef::as_ref).collect();
-    pipelines.sort_by_key(|view| view.status);
+    pipelines.sort_by_key(|view| view.urgency());
     pipelines
 }
 
@@ -102,9 +102,11 @@ fn named(all: &[&PipelineReport], name: &str, moment: Moment<'_>) -> (Fit, Strin
     let exact = all.iter().copied().find(|view| view.full_name() == name);
     let bare: Vec<&PipelineReport> = all.iter().copied().filter(|view| view.name == name).collect();
     let (fit, title, body) = match (exact, &bare[..]) {
-        (Some(view), _) | (None, &[view]) => {
-            (Fit::Found, format!("{} · {}", view.status, plain(&view.full_name())), pipeline::card(view, moment))
-        }
+        (Some(view), _) | (None, &[view]) => (
+            Fit::Found,
+            format!("{} · {}", fleet::worst_word(view), plain(&view.full_name())),
+            pipeline::card(view, moment),
+        ),
         (None, []) => (Fit::Missing, "No such pipeline".to_owned(), signposts::missing(name, all, moment)),
         (None, several) => (Fit::Found, plain(name).into_owned(), signposts::ambiguous(name, several, moment)),
     };

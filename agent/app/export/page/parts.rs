@@ -12,7 +12,7 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use strum::VariantNames;
 
-use super::address::{NO_NAMESPACE, TROUBLE, Wanted};
+use super::address::{NO_NAMESPACE, SUSPECT, TROUBLE, Wanted};
 use super::{Moment, ROWS};
 use crate::export::report::PipelineReport;
 use crate::export::text;
@@ -22,6 +22,11 @@ pub(super) const SHORT_TABLE: usize = 8;
 
 pub(super) fn badge(status: Status) -> Markup {
     html! { span.badge.(status) { (text::spaced(status.as_str())) } }
+}
+
+pub(super) fn integrity(view: &PipelineView) -> Markup {
+    let integrity = &view.integrity;
+    html! { span.badge.(integrity.state) title=(plain(&integrity.reason)) { (integrity.state) } }
 }
 
 pub(super) fn verdict(verdict: Verdict) -> Markup {
@@ -164,6 +169,7 @@ pub(super) fn filters(pipelines: &[&PipelineReport], wanted: &Wanted) -> Markup 
             select name="status" aria-label="Status" {
                 option value="" { "Any status" }
                 (option(TROUBLE, "in trouble", &wanted.status))
+                (option(SUSPECT, "suspect of loss", &wanted.status))
                 @for status in Status::VARIANTS { (option(status, &text::spaced(status), &wanted.status)) }
             }
             select name="namespace" aria-label="Namespace" {

@@ -7,7 +7,9 @@ use lagline_systems::show::Show;
 use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
-use super::parts::{Cell, SHORT_TABLE, badge, is_over_objective, known, link, search_box, slug, table, verdict, when};
+use super::parts::{
+    Cell, SHORT_TABLE, badge, integrity, is_over_objective, known, link, search_box, slug, table, verdict, when,
+};
 use super::{Moment, chart, incidents, runs};
 use crate::export::report::PipelineReport;
 use crate::export::{advice, sections, text};
@@ -23,10 +25,11 @@ pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
             }
             p.status {
                 @if !is_live { "At the end of the log: " }
-                (badge(view.status)) " " span { (plain(&view.status_reason)) }
+                (badge(view.status)) " " (integrity(view)) " " span { (plain(&view.status_reason)) }
                 @if let Some(since) = view.status_since.and_then(Time::wall) { " " small { "· since " (when(since, moment)) } }
             }
             (diagnosis(view))
+            (signs(view))
             (answers(view, moment))
             (chart::history(view, moment))
             @if is_live { (incidents::of_pipeline(view)) }
@@ -48,6 +51,18 @@ fn diagnosis(view: &PipelineView) -> Markup {
                     @if let Some(text) = &cause.text { code { (plain(text)) } }
                 }
                 @if !checks.is_empty() { p { strong { "First things to check" } } ul { @for check in checks { li { (check) } } } }
+            }
+        }
+    }
+}
+
+fn signs(view: &PipelineView) -> Markup {
+    html! {
+        @if view.integrity.is_suspect() {
+            .diagnosis.notice data-key="signs" {
+                p { strong { "Records may be lost" } }
+                ul { @for sign in &view.integrity.signs { li { (plain(&sign.summary())) ". " strong { (plain(&sign.remedy)) } } } }
+                @if let Some(command) = text::acknowledging(view) { p { "Once that is dealt with, run " code { (command) } } }
             }
         }
     }
@@ -138,7 +153,8 @@ fn findings(view: &PipelineView) -> Markup {
     let notice = |finding: &Finding| {
         html! { p.notice { strong { (plain(&finding.code)) } " (" (plain(&finding.subject)) "): " (plain(&finding.message)) } }
     };
-    let (first, rest) = view.findings.split_at(view.findings.len().min(SHORT_TABLE));
+    let all: Vec<&Finding> = view.findings.iter().filter(|finding| !view.integrity.tells(finding)).collect();
+    let (first, rest) = all.split_at(all.len().min(SHORT_TABLE));
     html! {
         @for finding in first { (notice(finding)) }
         @if !rest.is_empty() { details.findings { summary { (counted(rest.len() as u64, "more finding")) } @for finding in rest { (notice(finding)) } } }
@@ -153,6 +169,7 @@ fn activity(view: &PipelineReport, moment: Moment<'_>) -> Markup {
         ("Errors", text::errors(view).map(|errors| html! { span.over { (errors) } })),
         ("Last event", view.last_event.map(at)),
         ("Last commit", view.last_commit.map(at)),
+        ("Has all up to", view.committed_through.map(at)),
         ("Batches", text::batches(view).map(words)),
         ("Runs", runs.map(text::runs).filter(|counts| !counts.is_empty()).map(words)),
         ("This run", runs.and_then(|runs| runs.current.as_ref()).map(|current| runs::describe(current, moment))),

@@ -3,16 +3,16 @@
 //! The status page says the same things, so the public phrases and tables here carry no styling.
 
 pub mod story;
-
-use std::cmp::Reverse;
+mod streams;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Records, Runs};
+use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Runs};
 use lagline_core::words::{bytes, counted, grouped, seconds};
 use lagline_core::{Cause, ErrorClass, ReadState, Status, Verdict, Work};
 use lagline_systems::show::{Show, Table, UNKNOWN, bounded, lag_or_unknown};
 use lagline_systems::util::terminal::plain;
 
+pub use self::streams::streams;
 use crate::export::report::{NodeReport, PipelineReport, Report};
 use crate::export::{advice, sections};
 
@@ -23,7 +23,7 @@ const MAX_ROWS: usize = 20;
 /// It leads with the newest incidents, up to `most_incidents`.
 pub fn render(report: &Report, most_incidents: usize) -> String {
     let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().map(AsRef::as_ref).collect();
-    pipelines.sort_by_key(|pipeline| pipeline.status);
+    pipelines.sort_by_key(|pipeline| pipeline.urgency());
     let has_lines = report.input.lines > 0 || pipelines.is_empty();
     let lead = [story::peers(&report.peers), story::incidents(&pipelines, most_incidents)];
     let blocks = lead.into_iter().filter(|block| !block.is_empty()).chain(pipelines.into_iter().map(pipeline));
@@ -45,6 +45,7 @@ fn pipeline(view: &PipelineReport) -> String {
         view.cause.iter().filter_map(|cause| cause.text.as_deref()).map(|text| ("Error", plain(text).into_owned())),
     );
     facts.extend(advice::checks(view).into_iter().zip(["Check", ""]).map(|(check, label)| (label, check.to_owned())));
+    facts.extend(integrity(view));
     facts.extend([
         ("Committed", committed(view)),
         ("Lag", lag(view)),
@@ -66,7 +67,7 @@ fn pipeline(view: &PipelineReport) -> String {
     );
     let facts: String =
         facts.into_iter().map(|(label, text)| format!("  {}  {text}\n", style(format!("{label:<10}")).dim())).collect();
-    let findings = view.findings.iter().map(|finding| {
+    let findings = view.findings.iter().filter(|finding| !view.integrity.tells(finding)).map(|finding| {
         format!(
             "  {} {} ({}): {}\n",
             style("!").yellow().bold(),
@@ -85,6 +86,27 @@ fn pipeline(view: &PipelineReport) -> String {
         findings.collect(),
     ]);
     sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+fn integrity(view: &PipelineView) -> Vec<(&'static str, String)> {
+    let integrity = &view.integrity;
+    if !integrity.is_suspect() {
+        return vec![("Integrity", format!("{}: no sign of loss, and nothing has compared the rows", integrity.state))];
+    }
+    let mut lines = vec![("Integrity", format!("{}: records may be lost", style(integrity.state).red().bold()))];
+    for sign in &integrity.signs {
+        lines.extend([("Sign", format!("{}.", plain(&sign.summary()))), ("Repair", plain(&sign.remedy).into_owned())]);
+    }
+    lines.extend(acknowledging(view).map(|command| ("", format!("Then run: {command}"))));
+    lines
+}
+
+/// The command that clears its signs, if it has any that can be cleared.
+pub fn acknowledging(view: &PipelineView) -> Option<String> {
+    let name = plain(&view.full_name()).into_owned();
+    let is_one_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-./:".contains(letter));
+    let word = if is_one_word { name } else { format!("'{}'", name.replace('\'', r"'\''")) };
+    view.integrity.signs.iter().any(|sign| !sign.standing).then(|| format!("lagline acknowledge {word}"))
 }
 
 pub fn status_style(status: Status) -> Style {
@@ -236,25 +258,6 @@ pub fn nodes(view: &PipelineReport) -> Table {
         headings: &["Node", "Says", "Lag>", "Committed>", ""],
         rows: view.nodes.iter().filter(|_| view.nodes.len() > 1).map(row).collect(),
     }
-}
-
-pub fn streams(view: &PipelineView) -> Table {
-    let mut streams: Vec<_> = view.streams.iter().collect();
-    streams.sort_by_key(|stream| Reverse((stream.records.pending, stream.records.abandoned, stream.records.emitted)));
-    let figure = |count: Option<u64>| count.map_or(UNKNOWN.to_owned(), grouped);
-    let row = |name: String, Records { emitted, committed, pending, dropped, abandoned, exact, .. }| {
-        let floor = if exact == Some(false) && committed.is_some() { "~" } else { "" };
-        vec![
-            plain(&name).into_owned(),
-            figure(emitted),
-            format!("{floor}{}", figure(committed)),
-            figure(pending),
-            figure(dropped),
-            figure(abandoned),
-        ]
-    };
-    let rows = streams.into_iter().map(|stream| row(stream.full_name(), stream.records)).collect();
-    Table { headings: &["Stream", "Emitted>", "Committed>", "Pending>", "Dropped>", "Abandoned>"], rows }
 }
 
 /// The verdict that time spent on this work counts towards.

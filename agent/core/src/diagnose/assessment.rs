@@ -6,12 +6,14 @@ use std::time::Duration;
 use crate::diagnose::bottleneck::Bottleneck;
 use crate::diagnose::legs::{Arrivals, Legs};
 use crate::diagnose::opinion::{Opinion, Sight, Stretch};
+use crate::diagnose::proof::Proof;
 use crate::diagnose::resolve::{Claim, resolve};
 use crate::diagnose::{cause, chain};
 use crate::lag::Quality;
 use crate::ledger::view::{Bytes, Records, Runs, StreamView};
 use crate::types::error::Cause;
 use crate::types::finding::Finding;
+use crate::types::loss::Sign;
 use crate::types::settings::Expectations;
 use crate::types::status::Status;
 use crate::types::system::System;
@@ -27,6 +29,9 @@ pub struct Assessment {
     /// It is used where the pipeline's own timings give no verdict.
     pub bottleneck: Option<Bottleneck>,
     pub findings: Vec<Finding>,
+    /// Of faults that go on. They stand even while the polls fail.
+    pub signs: Vec<Sign>,
+    pub proof: Proof,
     /// The slots of those of its connectors whose first snapshot is moving.
     pub slots_in_snapshot: Vec<String>,
     /// Those of its slots that are in trouble. It is empty if it watches more than slots.
@@ -39,6 +44,8 @@ pub struct PolledRuns {
     pub streams: Vec<StreamView>,
     /// By code.
     pub errors: BTreeMap<String, u64>,
+    /// When the last run that completed began.
+    pub through: Time,
     /// By its schedule.
     pub success_every: Option<Duration>,
 }
@@ -74,6 +81,8 @@ impl Assessment {
             runs: None,
             bottleneck: None,
             findings: Vec::new(),
+            signs: Vec::new(),
+            proof: Proof::default(),
             slots_in_snapshot: Vec::new(),
             slots_in_trouble: Vec::new(),
         }
@@ -248,6 +257,15 @@ impl Assessments {
 
     pub fn bottleneck(&self) -> Option<&Bottleneck> {
         self.iter().filter_map(|assessment| assessment.bottleneck.as_ref()).min_by_key(|bottleneck| bottleneck.verdict)
+    }
+
+    pub fn signs(&self) -> impl Iterator<Item = &Sign> {
+        self.iter().flat_map(|assessment| &assessment.signs)
+    }
+
+    pub fn proofs(&self) -> Vec<(System, Stretch, Proof)> {
+        let present = self.0.iter().filter(|(_, it)| !it.opinion.is_vacant());
+        present.map(|(system, it)| (*system, it.opinion.stretch, it.proof)).collect()
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {

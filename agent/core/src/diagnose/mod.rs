@@ -15,6 +15,7 @@ pub(crate) mod life;
 pub(crate) mod opinion;
 pub(crate) mod overrules;
 mod processes;
+pub(crate) mod proof;
 pub(crate) mod resolve;
 pub(crate) mod standing;
 pub(crate) mod status;

@@ -1,6 +1,7 @@
 //! How far behind a pipeline is, and how well that is known.
 
 pub(crate) mod cursor;
+pub(crate) mod fences;
 mod peak;
 pub(crate) mod positions;
 pub(crate) mod trend;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use self::peak::Peak;
 use self::positions::{Behind, LagWords, Positions};
 use self::trend::Trend;
-use crate::ledger::Tally;
+use crate::types::tally::Tally;
 use crate::types::time::Time;
 
 /// Lag up to here is normal: sources round their clocks, and batches wait to fill.

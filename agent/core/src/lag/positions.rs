@@ -133,6 +133,11 @@ impl Positions {
         (next.checked_sub(1).map(|index| self.steps[index].left), self.steps.get(next).map(|step| step.reached))
     }
 
+    /// When the head was last seen not to be beyond the committed position.
+    pub(crate) fn last_reached(&self) -> Option<Time> {
+        self.passed(self.committed?).0
+    }
+
     /// As [`Positions::behind`], for another position that is no older than the committed one.
     pub fn behind_at(&self, committed: u64, now: Time) -> Option<Behind> {
         if self.steps.back()?.head <= committed {

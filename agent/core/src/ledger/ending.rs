@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use super::completing::Completion;
 use super::run::{Run, Standing};
-use super::tally::Tally;
 use super::{Ended, Ledger, Origin, Posting, RunEnding, RunSpan};
 use crate::types::event::{Fate, OVERLAP_SILENCE, Totals};
 use crate::types::name::shortened;
 use crate::types::status::Outcome;
+use crate::types::tally::Tally;
 use crate::types::time::Time;
 
 const MAX_OPEN_RUNS: usize = 64;
@@ -46,10 +47,10 @@ impl Ledger {
     }
 
     /// Raises a run's counts to what the system says that they are. Counts never fall. Returns how many more records are
-    /// committed.
-    pub fn state_totals(&mut self, at: Posting<'_>, totals: &Totals<'_>) -> u64 {
+    /// committed, and how many more rejected.
+    pub fn state_totals(&mut self, at: Posting<'_>, totals: &Totals<'_>) -> (u64, u64) {
         if self.has_ended(at.run) {
-            return 0;
+            return (0, 0);
         }
         let run = self.open_run(at);
         let stream = self.streams.resolve(&totals.stream, at.allowance.streams);
@@ -67,13 +68,13 @@ impl Ledger {
         };
         account.emit(unseen, totals.bytes_emitted.is_some());
         lane.emit(unseen, at.origin.time);
-        let rejected = totals.rejected.saturating_sub(lane.dropped);
-        account.dropped.add("rejected", lane.drop_records(rejected));
+        let rejected = lane.drop_records(totals.rejected.saturating_sub(lane.dropped));
+        account.dropped.add("rejected", rejected);
         let filtered = totals.rejected.saturating_add(totals.filtered).saturating_sub(lane.dropped);
         account.dropped.add("filtered", lane.drop_records(filtered));
         let Some(committed) = totals.committed else {
             lane.commits_hidden = true;
-            return 0;
+            return (0, rejected);
         };
         let bytes = totals.bytes_committed.unwrap_or(0).saturating_sub(lane.bytes_committed);
         let records = lane.commit_oldest(committed.saturating_sub(lane.committed), bytes);
@@ -81,15 +82,20 @@ impl Ledger {
         account.commits_shown = true;
         account.bytes_unknown |= totals.bytes_committed.is_none() && committed > 0;
         account.unbounded |= lane.committed != committed;
-        records
+        account.note_commit(records, at.origin.time);
+        (records, rejected)
     }
 
     /// `None` if that run had already ended, or is a part of another.
-    pub fn end(&mut self, at: Posting<'_>, outcome: Outcome, pending: Fate) -> Option<Ended> {
+    pub fn end(&mut self, at: Posting<'_>, outcome: Outcome, pending: Fate, has_read_all: bool) -> Option<Ended> {
         let repeated = self.has_ended(at.run);
         let run = self.find_run(at).unwrap_or_else(|| self.add_run(Posting { origin: Origin::default(), ..at }));
         let enclosing = self.enclosing(run);
         let awaits_part = (0..self.runs.len()).any(|other| self.enclosing(other) == Some(run));
+        if outcome == Outcome::Completed && !repeated {
+            let commits_pending = pending == Fate::Committed;
+            self.note_coverage(run, Completion { at: at.origin.time, commits_pending, has_read_all });
+        }
         let ended = self.close(run, outcome, pending, at.origin.time, !awaits_part);
         if let Some(outer) = enclosing {
             let sum = &mut self.runs[outer - usize::from(outer > run)].committed_by_parts;
@@ -136,7 +142,7 @@ impl Ledger {
     fn close(&mut self, run: usize, outcome: Outcome, pending: Fate, now: Time, is_counted: bool) -> Ended {
         if pending == Fate::Committed {
             let release = self.runs[run].drain(now);
-            self.credit(run, &release, 0);
+            self.credit(run, &release, 0, now);
             self.runs[run].checkpoints = 0;
         }
         let trace = self.runs[run].trace.take();

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::tally::Tally;
 use crate::types::event::NumberedFlush;
+use crate::types::tally::Tally;
 
 /// Two sequences run side by side during a change of config. This leaves room to spare.
 const MAX_SEQUENCES: usize = 16;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::queue::{Label, Mark, Queue, Removed};
-use super::tally::{Tally, earliest};
+use crate::types::tally::{Tally, earliest};
 use crate::types::time::Time;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -29,6 +29,8 @@ pub(super) struct Lane {
     /// The latest source time that records have stated, and when records last stated one.
     pub furthest: Time,
     pub last_read: Time,
+    /// Source times have gone back, so a committed record says nothing of those before it.
+    pub is_unordered: bool,
 }
 
 impl Lane {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::lane::Lane;
 use super::streams::StreamIndex;
-use super::tally::Tally;
+use crate::types::tally::Tally;
 use crate::types::time::Time;
 
 /// Up to this many are quicker to add up each time.

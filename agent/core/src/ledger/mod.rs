@@ -3,6 +3,8 @@
 //! Per stream, `emitted = committed + pending + dropped + abandoned`, and `committed` never exceeds what the
 //! system acknowledged. Where a commit could mean several things, the ledger takes the least and keeps the bound.
 
+mod completing;
+pub(crate) mod coverage;
 mod ending;
 mod evicted;
 mod flushes;
@@ -15,7 +17,6 @@ mod restart;
 mod retiring;
 mod run;
 mod streams;
-mod tally;
 mod traces;
 pub(crate) mod trails;
 pub(crate) mod view;
@@ -26,17 +27,18 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use self::coverage::CompletedRun;
 use self::flushes::Flushes;
 use self::held::HeldCommits;
 use self::queue::{Label, Match};
 use self::run::{Reach, Release, Run};
 use self::streams::{StreamIndex, Streams};
-pub(crate) use self::tally::Tally;
 pub(crate) use self::traces::{RunEnding, RunSpan};
 use self::trails::Trails;
-use crate::types::event::{Emission, Marker, Scope};
+use crate::types::event::{Emission, Marker, Progress, Scope};
 use crate::types::name::{StreamName, shortened};
 use crate::types::status::Outcome;
+use crate::types::tally::Tally;
 use crate::types::time::Time;
 
 /// When an event happened, and which input it came through.
@@ -68,6 +70,7 @@ pub(crate) struct LedgerSize {
     pub label_bytes: usize,
     pub runs: usize,
     pub lanes: usize,
+    pub announced: usize,
     pub checkpoints: usize,
     pub held_commits: usize,
     pub evicted_bytes: usize,
@@ -140,6 +143,8 @@ pub(crate) struct Ledger {
     /// Records moved that were not counted, such as those of a run that died before it gave its totals.
     uncounted: bool,
     latest_start: Time,
+    /// The last run to complete.
+    pub completed: CompletedRun,
     /// Events gave their count under a key that is not read, or an export may have given them twice.
     pub miscounted: bool,
     /// Followed files that may repeat the lines of another.
@@ -202,11 +207,23 @@ impl Ledger {
         account.committed.add(tally);
         account.commits_shown = true;
         account.unbounded |= !exact;
+        account.note_commit(tally.records, at.origin.time);
         if let Some(run) = self.find_run(at) {
             let lane = self.runs[run].touch(stream);
             lane.emitted = lane.emitted.saturating_add(tally.records);
             lane.committed = lane.committed.saturating_add(tally.records);
         }
+    }
+
+    /// Notes that the run covers the stream whose progress this is.
+    pub fn announce(&mut self, at: Posting<'_>, progress: &Progress<'_>) {
+        let Some((name, run)) = progress.stream.as_ref().zip(self.find_run(at)) else { return };
+        // A system can tell how far it has read tables whose records it does not count apart.
+        let stream = match progress.is_bare() {
+            true => Some(self.streams.resolve(name, at.allowance.streams)),
+            false => self.streams.find_joined(name),
+        };
+        self.runs[run].announced.extend(stream);
     }
 
     pub fn drop_records(&mut self, at: Posting<'_>, stream: &StreamName<'_>, count: u64, reason: &str) {
@@ -293,17 +310,17 @@ impl Ledger {
         let latency = release.latency(at).filter(|_| is_timed);
         let rejected = commit.rejected.min(tally.records);
         self.excess_drops = self.excess_drops.saturating_add(commit.rejected - rejected);
-        self.credit(run, &release, rejected);
+        self.credit(run, &release, rejected, at);
         tally.records -= rejected;
         (found, Some(Committed { tally, rejected, streams: release.streams, opened: release.opened, at, latency, lag }))
     }
 
-    fn credit(&mut self, run: usize, release: &Release, rejected: u64) {
+    fn credit(&mut self, run: usize, release: &Release, rejected: u64, at: Time) {
         self.checkpoints.committed += release.checkpoints;
         // One figure for several streams gives the right total, but not whose records they were.
         let spread = release.streams.iter().filter(|(_, tally)| tally.records > 0).count() > 1;
         let guessed = spread && rejected > 0 && rejected < release.total().records;
-        let mut left = rejected;
+        let (mut left, is_job) = (rejected, self.runs[run].serial);
         for (stream, tally) in &release.streams {
             let refused = left.min(tally.records);
             left -= refused;
@@ -312,7 +329,12 @@ impl Ledger {
             account.commits_shown = true;
             account.dropped.add("rejected", refused);
             account.unbounded |= guessed && tally.records > 0;
+            account.note_commit(tally.records - refused, at);
             if let Some(lane) = self.runs[run].lanes.get_mut(*stream) {
+                // A job may read its tables in any order.
+                if !is_job && !lane.is_unordered {
+                    account.ordered_through = account.ordered_through.max(tally.oldest.min(lane.furthest));
+                }
                 lane.committed = lane.committed.saturating_add(tally.records - refused);
                 lane.bytes_committed = lane.bytes_committed.saturating_add(tally.bytes);
                 lane.dropped = lane.dropped.saturating_add(refused);
@@ -365,6 +387,7 @@ impl Ledger {
             label_bytes: self.streams.label_bytes,
             runs: self.runs.len(),
             lanes: self.lane_count(),
+            announced: self.runs.iter().map(|run| run.announced.len()).sum(),
             checkpoints: self.weight(),
             held_commits: self.held.len(),
             evicted_bytes: self.runs.iter().map(|run| run.evicted_keys.bytes()).sum(),

@@ -136,14 +136,14 @@ fn check(steps: Vec<ModelStep>, cap: usize, equal_states: bool) {
                 drop(ledger.commit(at, &marker(7, Key { id: None, state: NonZeroU64::new(99) }), 0))
             }
             ModelStep::End(outcome) => {
-                ledger.end(at, outcome, crate::types::event::Fate::of(outcome));
+                ledger.end(at, outcome, crate::types::event::Fate::of(outcome), true);
                 let end = if outcome == Outcome::Completed { RecordFate::Committed } else { RecordFate::Abandoned };
                 (0..STREAMS).for_each(|index| model.pending(index).for_each(|fate| *fate = end));
                 model.checkpoints = Vec::new();
                 furthest = 0;
             }
         }
-        for view in ledger.balances().2 {
+        for view in ledger.balances(Time::UNKNOWN).2 {
             let index = view.name.parse::<usize>().unwrap();
             let records = view.records;
             let [committed, pending, dropped, abandoned] =

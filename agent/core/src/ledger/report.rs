@@ -1,12 +1,16 @@
 //! The ledger's part of the report.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::Ledger;
 use super::streams::{Account, StreamIndex};
 use super::trails;
-use crate::ledger::view::{Bytes, Checkpoints, Records, StreamView};
+use crate::lag::Quality;
+use crate::ledger::view::{Bytes, Checkpoints, Records, StreamLag, StreamView};
 use crate::types::finding::{Finding, FindingCode};
+use crate::types::tally::earliest;
+use crate::types::time::Time;
 use crate::types::words::counted;
 
 /// Holds the counts of all streams past the limit.
@@ -18,12 +22,15 @@ struct Balance {
     account: Account,
     pending: u64,
     pending_unknown: bool,
+    /// Of the pending records.
+    oldest: Time,
 }
 
 impl Balance {
     fn add(&mut self, other: &Balance) {
         self.account.add(&other.account);
         self.pending_unknown |= other.pending_unknown;
+        self.oldest = earliest(self.oldest, other.oldest);
         self.pending = self.pending.saturating_add(other.pending);
     }
 
@@ -52,7 +59,9 @@ impl Balance {
         }
     }
 
-    fn view(self) -> StreamView {
+    fn view(self, completed_runs: u64, now: Time) -> StreamView {
+        let Account { last_commit, ordered_through, coverage, .. } = self.account;
+        let measured = |age: Duration| StreamLag { seconds: Some(age.as_secs_f64()), quality: Quality::Measured };
         let records = self.records();
         let bytes = self.bytes();
         let (namespace, name) = match self.account.name {
@@ -66,13 +75,17 @@ impl Balance {
             bytes,
             changed: self.account.changed,
             dropped_by_reason: self.account.dropped.0,
+            last_commit: last_commit.wall(),
+            lag: now.since(self.oldest).map(measured).unwrap_or_default(),
+            committed_through: ordered_through.max(coverage.through()).wall(),
+            coverage: coverage.view(completed_runs),
         }
     }
 }
 
 impl Ledger {
     /// The totals, and the streams in order of name. A system that names no streams has totals alone.
-    pub fn balances(&self) -> (Records, Bytes, Vec<StreamView>) {
+    pub fn balances(&self, now: Time) -> (Records, Bytes, Vec<StreamView>) {
         let is_unbounded = self.incomplete
             || self.miscounted
             || self.overlapping_files > 0
@@ -90,24 +103,28 @@ impl Ledger {
                 let Some(balance) = balances.get_mut(&stream) else { continue };
                 balance.pending = balance.pending.saturating_add(lane.pending);
                 balance.pending_unknown |= lane.commits_hidden && lane.pending > 0;
+                if !lane.commits_hidden {
+                    balance.oldest = earliest(balance.oldest, lane.oldest());
+                }
                 balance.account.doubted = balance.account.doubted.saturating_add(doubted);
             }
         }
+        let view = |balance: Balance| balance.view(self.completed.ordinal, now);
         let mut total = None::<Balance>;
         let mut overflow = None::<Balance>;
         let mut streams = Vec::with_capacity(balances.len());
         for balance in balances.into_values().chain(self.streams.retired_nameless.as_deref().map(balance)) {
             total.get_or_insert_default().add(&balance);
             match balance.account.name {
-                Some(_) => streams.push(balance.view()),
+                Some(_) => streams.push(view(balance)),
                 None => overflow.get_or_insert_default().add(&balance),
             }
         }
         streams.sort_unstable_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
-        streams.extend(overflow.map(Balance::view));
+        streams.extend(overflow.map(view));
         if let Some(retired) = self.streams.retired.as_deref().map(balance) {
             total.get_or_insert_default().add(&retired);
-            streams.push(StreamView { name: StreamView::RETIRED.to_owned(), ..retired.view() });
+            streams.push(StreamView { name: StreamView::RETIRED.to_owned(), ..view(retired) });
         }
         if matches!(&streams[..], [only] if only.name.is_empty()) {
             streams.clear();

@@ -92,6 +92,10 @@ impl Ledger {
             self.restart(run, true);
         }
         let lane = self.runs[run].touch(stream);
+        if source_time < lane.furthest {
+            lane.is_unordered = true;
+            self.streams[stream].ordered_through = Time::UNKNOWN;
+        }
         lane.furthest = lane.furthest.max(source_time);
         lane.last_read = at.origin.time;
     }

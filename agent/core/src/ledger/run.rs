@@ -1,7 +1,7 @@
 //! The uncommitted records and pending checkpoints of one run.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use super::lane::Lane;
 use super::lanes::Lanes;
 use super::queue::{Label, Mark, Match, Queue, Removed};
 use super::streams::StreamIndex;
-use super::tally::{Tally, earliest};
+use crate::types::tally::{Tally, earliest};
 use crate::types::time::Time;
 use crate::types::trace_context::RunTrace;
 
@@ -56,6 +56,8 @@ pub(super) struct Run {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace: Option<Box<RunTrace>>,
     pub lanes: Lanes,
+    /// The streams that it has said that it reads.
+    pub announced: BTreeSet<StreamIndex>,
     touched: Vec<StreamIndex>,
     /// Checkpoints over several streams. Their records stay in the lanes, under marks without keys.
     wide: Queue<Closed>,
@@ -109,13 +111,14 @@ impl Run {
     pub fn needs(&self, stream: StreamIndex) -> bool {
         let is_in_use =
             |lane: &Lane| self.serial || self.has_totals || lane.pending > 0 || lane.queue.marks().next().is_some();
-        self.lanes.get(&stream).is_some_and(is_in_use)
+        self.lanes.get(&stream).is_some_and(is_in_use) || self.serial && self.announced.contains(&stream)
     }
 
     /// `streams` must be in order.
     pub fn retire(&mut self, streams: &[StreamIndex]) {
         let is_kept = |stream: &StreamIndex| streams.binary_search(stream).is_err();
         self.touched.retain(is_kept);
+        self.announced.retain(is_kept);
         self.wide.loads_mut().for_each(|closed| closed.retain(|(stream, _)| is_kept(stream)));
         let gone = self.lanes.remove(streams).into_iter().map(|lane| lane.committed);
         self.retired = gone.chain(self.retired).reduce(u64::saturating_add);

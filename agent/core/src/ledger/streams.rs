@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::tally::Tally;
+use super::coverage::Coverage;
 use crate::types::labelled::Labelled;
 use crate::types::name::StreamName;
+use crate::types::tally::Tally;
 use crate::types::time::Time;
 
 pub(super) type StreamIndex = u32;
@@ -37,6 +38,10 @@ pub(super) struct Account {
     pub bytes_unknown: bool,
     /// The last tick before which it was in use. It is unknown from a use until the next tick.
     pub used: Time,
+    pub last_commit: Time,
+    /// The source time of a committed record, as long as records come in the order of those times.
+    pub ordered_through: Time,
+    pub coverage: Coverage,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -197,9 +202,17 @@ impl Account {
         self.abandoned = self.abandoned.saturating_add(part.abandoned);
         self.doubted = self.doubted.saturating_add(part.doubted);
         self.changed = self.changed.saturating_add(part.changed);
+        self.last_commit = self.last_commit.max(part.last_commit);
         self.commits_shown |= part.commits_shown;
         self.unbounded |= part.unbounded;
         self.bytes_unknown |= part.bytes_unknown;
+    }
+
+    #[inline]
+    pub fn note_commit(&mut self, records: u64, at: Time) {
+        if records > 0 {
+            self.last_commit = self.last_commit.max(at);
+        }
     }
 
     fn name_bytes(&self) -> usize {

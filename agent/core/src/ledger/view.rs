@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::lag::Quality;
 use crate::types::name::joined;
 use crate::types::status::Outcome;
 use crate::types::time::Time;
@@ -33,7 +34,7 @@ pub struct Bytes {
     pub committed: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StreamView {
     pub name: String,
     pub namespace: Option<String>,
@@ -42,11 +43,69 @@ pub struct StreamView {
     /// Records whose fields the connector nulled or truncated.
     pub changed: u64,
     pub dropped_by_reason: BTreeMap<String, u64>,
+    pub last_commit: Option<Time>,
+    #[serde(default)]
+    pub lag: StreamLag,
+    /// All that was written before this moment is known to be committed.
+    pub committed_through: Option<Time>,
+    /// `None` until a completed run has covered it.
+    pub coverage: Option<CoverageView>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct StreamLag {
+    pub seconds: Option<f64>,
+    pub quality: Quality,
+}
+
+impl Default for StreamLag {
+    fn default() -> StreamLag {
+        StreamLag { seconds: None, quality: Quality::Unknown }
+    }
+}
+
+/// Its counts are of completed runs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CoverageView {
+    pub last_run_end: Option<Time>,
+    pub runs: u64,
+    pub missed_runs: u64,
+    pub longest_gap: u64,
+    /// Runs mention it even when it has no new records.
+    pub announced: bool,
+    /// Somebody has said that it is meant to be left out.
+    pub acknowledged: bool,
+}
+
+impl CoverageView {
+    /// The last run has gone without it.
+    pub fn is_left_out(&self) -> bool {
+        self.missed_runs > 0 && !self.acknowledged
+    }
+
+    /// It is no one-off either.
+    pub fn is_missed(&self) -> bool {
+        self.runs > 1 && self.is_left_out()
+    }
+
+    /// That has gone on for longer than its own rhythm explains.
+    pub fn has_lapsed(&self) -> bool {
+        self.is_missed() && self.missed_runs > self.longest_gap.max(1)
+    }
 }
 
 impl StreamView {
     /// The name of the sum of the streams that have retired.
     pub const RETIRED: &str = "_retired";
+
+    /// When it was last written, or found to have nothing new.
+    pub fn refreshed(&self) -> Option<Time> {
+        self.last_commit.max(self.coverage.and_then(|coverage| coverage.last_run_end))
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.name == name || self.full_name() == name
+    }
 
     pub fn full_name(&self) -> String {
         joined(self.namespace.as_deref(), '.', &self.name)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Witness;
+use super::{Witness, fresh};
 use crate::ledger::trails;
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::lists::keep_last;
@@ -102,6 +102,7 @@ fn streams<'a>(all: impl Iterator<Item = &'a StreamView>) -> Vec<StreamView> {
             add_bytes(&mut sum.bytes, stream.bytes);
             add_each(&mut sum.dropped_by_reason, &stream.dropped_by_reason);
             sum.changed = sum.changed.saturating_add(stream.changed);
+            fresh::join_stream(sum, stream);
         };
         sums.entry((&stream.namespace, &stream.name)).and_modify(join).or_insert_with(|| stream.clone());
     }

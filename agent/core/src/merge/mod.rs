@@ -1,6 +1,7 @@
 //! One picture of a pipeline from those of several agents.
 
 mod counts;
+mod fresh;
 mod past;
 mod weigh;
 
@@ -14,7 +15,7 @@ use crate::diagnose::cause;
 use crate::lag::Quality;
 use crate::types::status::Status;
 use crate::types::time::Time;
-use crate::view::{LagView, PipelineView};
+use crate::view::{Integrity, LagView, PipelineView};
 
 /// What one agent says of the pipeline.
 #[derive(Clone, Copy)]
@@ -60,16 +61,14 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
         view.progress = speaking.map(|view| view.progress.clone()).unwrap_or_default();
     }
     explain(&mut view, &standing().collect::<Vec<_>>());
-    for finding in views().flat_map(|view| &view.findings) {
-        if !view.findings.iter().any(|known| (&known.code, &known.subject) == (&finding.code, &finding.subject)) {
-            view.findings.push(finding.clone());
-        }
-    }
+    views().flat_map(|view| &view.findings).for_each(|finding| finding.clone().add_to(&mut view.findings));
     counts::add_up(&mut view, witnesses, weighing.status_from);
     if lead.is_stale {
         doubt(&mut view, now);
     }
     if witnesses.len() > 1 {
+        view.integrity = Integrity::of(views().flat_map(|view| view.integrity.signs.clone()).collect());
+        fresh::work_out(&mut view, witnesses, &standing().collect::<Vec<_>>());
         view.incidents = past::incidents(witnesses, &weighing, now);
         let kept: usize = views().map(|view| view.incidents.len()).sum();
         let all = views().map(|view| view.incidents_total).fold(0, u64::saturating_add);

@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use super::{Context, Pipeline, TOLERATED_SKEW};
 use crate::lag::{ABSURD_LAG, NORMAL_LAG};
-use crate::ledger::{Committed, Posting, Tally};
-use crate::types::event::{Emission, Marker, NumberedFlush, Scope, Totals};
+use crate::ledger::{Committed, Posting};
+use crate::types::event::{Emission, Marker, NumberedFlush, Progress, Scope, Totals};
 use crate::types::finding::{Finding, FindingCode};
+use crate::types::loss::Loss;
 use crate::types::name::StreamName;
+use crate::types::tally::Tally;
 use crate::types::time::Time;
 use crate::types::words::{counted, grouped};
 
@@ -40,11 +42,18 @@ impl Pipeline {
         age
     }
 
+    pub(super) fn announce(&mut self, progress: &Progress<'_>, at: Posting<'_>) {
+        if !self.is_counted_elsewhere() {
+            self.ledger.announce(at, progress);
+        }
+    }
+
     /// Totals that have risen show what records and commits would have.
     pub(super) fn state_totals(&mut self, totals: &Totals<'_>, at: Posting<'_>) {
         let now = at.origin.time;
         let emitted = self.ledger.emitted_in_run(Some(&totals.stream));
-        let committed = self.ledger.state_totals(at, totals);
+        let (committed, rejected) = self.ledger.state_totals(at, totals);
+        self.suspect(Loss::RecordsRejected, &totals.stream, Some(rejected), at);
         if self.ledger.emitted_in_run(Some(&totals.stream)) > emitted.or(Some(0)) {
             self.life.last_data = self.life.last_data.max(now);
         }
@@ -126,6 +135,10 @@ impl Pipeline {
                 grouped(sent)
             );
             self.note_mismatch(marker, message);
+            self.suspect(Loss::CountMismatch, &marker.stream(), Some(sent.abs_diff(stored)), at);
+        }
+        if rejected > 0 {
+            self.suspect(Loss::RecordsRejected, &marker.stream(), Some(rejected), at);
         }
         if let Some(committed) = self.ledger.commit(at, marker, rejected) {
             self.committed(&committed, at.run, cx);

@@ -5,6 +5,7 @@ mod counting;
 mod holdings;
 mod incidents;
 mod left_out;
+mod losses;
 mod nesting;
 mod phases;
 pub(crate) mod polled;
@@ -33,12 +34,14 @@ use crate::diagnose::bottleneck::Window;
 use crate::diagnose::downtime::Downtime;
 use crate::diagnose::legs::Arrivals;
 use crate::diagnose::life::Life;
+use crate::diagnose::proof::PolledProof;
 use crate::diagnose::standing::StandingTrouble;
 use crate::diagnose::status::LastRuling;
 use crate::diagnose::transitions::Transitions;
 use crate::diagnose::unseen::Outages;
 use crate::history::History;
 use crate::incident::Incidents;
+use crate::integrity::PastSigns;
 use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Ledger, Origin, Posting};
 use crate::read::source::{CurrentFile, Workload};
@@ -47,6 +50,7 @@ use crate::types::event::{Event, Kind, ReadState, ServiceState};
 use crate::types::finding::{Finding, FindingCode, Findings};
 use crate::types::histogram::Histogram;
 use crate::types::labelled::Labelled;
+use crate::types::loss::Loss;
 use crate::types::name::PipelineId;
 use crate::types::settings::{Expectations, Settings};
 use crate::types::system::System;
@@ -136,6 +140,19 @@ pub(crate) struct Pipeline {
     reads: Reads,
     runs: RunHistory,
     pub findings: Findings,
+    #[serde(skip_serializing_if = "PastSigns::is_empty")]
+    pub past_signs: PastSigns,
+    /// Streams that were last covered by then are meant to be left out.
+    excused_through: Time,
+    /// Its events have shown that all which was written before this moment is committed.
+    caught_up_to: Time,
+    #[serde(skip)]
+    polled_proof: PolledProof,
+    /// When it was first judged.
+    watched_since: Time,
+    /// Some of its streams have a `stale_after`, which makes series.
+    #[serde(skip)]
+    pub has_stream_objectives: bool,
     /// As of the last tick. The pollers' own states are kept with their inputs.
     #[serde(skip)]
     pub assessments: Assessments,
@@ -236,7 +253,11 @@ impl Pipeline {
             Kind::Dropped { stream, count, reason } => {
                 self.ledger.drop_records(at, stream, *count, reason);
                 self.note_if_drained();
+                if reason == "rejected" {
+                    self.suspect(Loss::RecordsRejected, stream, Some(*count), at);
+                }
             }
+            Kind::Loss { loss, stream, count } => self.suspect(*loss, stream, *count, at),
             Kind::Checkpoint(marker) => self.checkpoint(marker, at, cx),
             Kind::Totals(totals) => {
                 self.state_totals(totals, at);
@@ -252,10 +273,7 @@ impl Pipeline {
             Kind::Lag { seconds } => self.reported_lag(*seconds, now),
             Kind::Position { head, committed } => self.position(*head, *committed, now),
             Kind::Heartbeat if self.life.is_rebuilding(now) => {}
-            Kind::Heartbeat => {
-                self.life.heartbeat(now);
-                self.lag.caught_up(now);
-            }
+            Kind::Heartbeat => self.heartbeat(now),
             // The run around it reports the same failure, and knows more of it.
             Kind::Error(error) if self.ledger.is_enclosed(at) => drop(self.blame_run(error, at.run, cx)),
             Kind::Error(error) => self.error(error, at.run, cx),
@@ -264,7 +282,9 @@ impl Pipeline {
                 self.begin_run_trace(*parent, cx);
             }
             Kind::End { outcome, pending } => self.end(at, *outcome, *pending, cx),
+            Kind::Progress(progress) if progress.is_bare() => self.announce(progress, at),
             Kind::Progress(progress) => {
+                self.announce(progress, at);
                 let has_read_more = self.reads.update(progress, cx.allowance.streams);
                 self.data_moved(has_read_more.into(), now);
                 self.life.read_tables(progress.stream.is_none() && progress.state == Some(ReadState::Complete), now);

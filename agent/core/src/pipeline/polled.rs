@@ -7,6 +7,7 @@ use crate::dataflow::Intake;
 use crate::ledger::Posting;
 use crate::trace::KeptSpan;
 use crate::types::event::{Batch, Fate};
+use crate::types::loss::Sign;
 use crate::types::settings::Expectations;
 use crate::types::system::System;
 use crate::types::time::Time;
@@ -19,6 +20,8 @@ pub struct PollMoment {
     pub system: System,
     /// `None` for saved input.
     pub now: Option<Time>,
+    /// A moment from before anything was asked.
+    pub began: Time,
     /// The poll before it failed or is long ago, so what is new may not be recent.
     pub after_gap: bool,
 }
@@ -101,6 +104,12 @@ impl Update<'_> {
 
     pub fn keeps_error_text(&self) -> bool {
         self.context.settings.error_text
+    }
+
+    /// For a loss that has happened. It is kept until somebody acknowledges it.
+    pub fn suspect(&mut self, sign: Sign) {
+        self.pipeline.past_signs.note(sign, self.context.allowance.is_full);
+        self.must_save = true;
     }
 
     /// No later poll could show this again, or a restart that forgot it would show a counter falling.

@@ -65,6 +65,10 @@ impl Reads {
         self.0.values().any(|entry| entry.state == Some(ReadState::Reading) && entry.done.is_some())
     }
 
+    pub fn is_unfinished(&self) -> bool {
+        self.0.values().any(|entry| entry.state.is_some_and(|state| state != ReadState::Complete))
+    }
+
     /// `emitted` supplies the count where the system gave none.
     pub fn view(&self, emitted: impl Fn(Option<&StreamName<'_>>) -> Option<u64>) -> Vec<ProgressView> {
         let view = |(stream, entry): (&Option<StreamName<'static>>, &StreamRead)| ProgressView {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Pipeline;
 use crate::diagnose::bottleneck::{Bottleneck, Verdict};
 use crate::diagnose::status::Ruling;
+use crate::freshness::{self, objectives::Objectives};
 use crate::lag::{Quality, Reading};
 use crate::ledger::Ended;
 use crate::types::error::Cause;
@@ -12,15 +13,15 @@ use crate::types::finding::{Finding, FindingCode};
 use crate::types::name::PipelineId;
 use crate::types::settings::Settings;
 use crate::types::status::Status;
-use crate::view::{LagView, LegsView, PipelineView, RunView, Runs};
+use crate::view::{LagView, LegsView, PipelineView, Proofs, RunView, Runs};
 
 impl Pipeline {
     /// The picture at the last tick.
-    pub fn view(&self, id: &PipelineId, settings: &Settings) -> PipelineView {
+    pub fn view(&self, id: &PipelineId, settings: &Settings, objectives: &Objectives<'_>) -> PipelineView {
         let case = self.case();
         let Ruling { judgement, lag, evidence, .. } = case.rule();
         let cause = self.cause(judgement.status(), settings.error_text);
-        let (records, bytes, streams) = self.ledger.balances();
+        let (records, bytes, streams) = self.ledger.balances(self.clock);
         let phase_histograms = self.phases.histograms();
         let waited =
             self.ledger.oldest_emitted().filter(|_| self.lag.knows_source_times && lag.quality == Quality::Measured);
@@ -38,9 +39,11 @@ impl Pipeline {
             status_reason: judgement.to_string(),
             status_since: self.transitions.0.back().and_then(|transition| transition.time),
             transitions: self.transitions.0.iter().cloned().collect(),
+            integrity: self.integrity(),
             records,
             bytes,
             streams,
+            stream_objectives: Vec::new(),
             checkpoints: self.ledger.checkpoints(),
             batches: self.batches,
             write_retries: self.write_retries,
@@ -70,6 +73,7 @@ impl Pipeline {
             runs: self.runs.declared.then(|| self.runs()),
             last_event: self.life.last_event.wall(),
             last_commit: self.life.commits.last.wall(),
+            committed_through: None,
             findings: self.all_findings(),
             expected_since: self.expected_since.wall(),
             success_objective_seconds: seconds(self.expectations.success_every),
@@ -77,6 +81,7 @@ impl Pipeline {
             lines: self.lines,
             history: self.history.points(),
             evidence,
+            proofs: self.proofs(),
             trails: self.ledger.trails.view(),
             is_unobserved: self.assessments.leave_unobserved(judgement.status()),
             phase_histograms,
@@ -103,7 +108,24 @@ impl Pipeline {
                 records.doubt();
             }
         }
+        for coverage in view.streams.iter_mut().flat_map(|stream| &mut stream.coverage) {
+            coverage.acknowledged = coverage.last_run_end.is_some_and(|end| end <= self.excused_through);
+        }
+        view.integrity.signs.iter().for_each(|sign| sign.finding().add_to(&mut view.findings));
+        objectives.apply(&mut view, self.watched_since);
+        freshness::work_out(&mut view);
         view
+    }
+
+    fn proofs(&self) -> Proofs {
+        // A consumer may confirm to its source what it has yet to store.
+        let oldest_pending = self.pending().and_then(|pending| pending.oldest.known());
+        Proofs {
+            by_runs: self.assessments.runs().map_or(self.ledger.completed.through, |polled| polled.through),
+            by_events: self.caught_up_to,
+            by_polls: self.polled_proof.through.map(|through| oldest_pending.map_or(through, |it| it.min(through))),
+            has_broker: self.polled_proof.has_broker,
+        }
     }
 
     fn bottleneck(&self, status: Status, lag: Reading, cause: Option<&Cause>, settings: &Settings) -> Bottleneck {

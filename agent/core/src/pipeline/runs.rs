@@ -67,7 +67,9 @@ impl Pipeline {
         self.lag.max = self.lag.max.max(self.pending().and_then(|pending| pending.age(at.origin.time)));
         self.reads.freeze(|stream| self.ledger.emitted_in_run(stream));
         let had_trace = self.ledger.trace_of(at).is_some();
-        let ended = self.ledger.end(at, outcome, pending);
+        // A destination ends well even if its source has died, which shows only in a stream that is left half read.
+        let has_read_all = pending != Fate::Unknown || !self.reads.is_unfinished();
+        let ended = self.ledger.end(at, outcome, pending, has_read_all);
         self.note_if_drained();
         let Some(ended) = ended else { return self.trace_closed_runs(cx) };
         self.trace_end(&ended, had_trace, cx);

@@ -10,20 +10,48 @@ use crate::types::event::ServiceState;
 use crate::types::labelled;
 use crate::types::time::Time;
 
+/// A program looks at its source a moment before it says what it found.
+const SAID_WITHIN: Duration = Duration::from_secs(1);
+
 impl Pipeline {
+    pub(super) fn heartbeat(&mut self, now: Time) {
+        // It has looked since it last said so.
+        let before = Some(self.life.heartbeats.last).filter(|before| *before < now).unwrap_or_default();
+        if self.lag.positions.backlog().is_none_or(|gap| gap == 0) {
+            self.note_caught_up(before.max(now.minus(SAID_WITHIN)));
+        }
+        self.life.heartbeat(now);
+        self.lag.caught_up(now);
+    }
+
+    fn note_caught_up(&mut self, through: Time) {
+        if !self.ledger.has_pending() && !self.reads.under_way() {
+            self.caught_up_to = self.caught_up_to.max(through);
+        }
+    }
+
     pub(super) fn reported_lag(&mut self, seconds: f64, now: Time) {
         if self.life.is_rebuilding(now) {
             return;
         }
         if !self.lag.report(seconds, now) {
             self.note_skew("The system reported a negative or absurd lag, which was left out.");
-        } else if !self.ledger.sees_emissions && self.lag.positions.backlog().is_none() {
-            self.lag.trend.sample(now, Duration::from_secs_f64(seconds.max(0.0)));
+            return;
+        }
+        let lag = Duration::from_secs_f64(seconds.max(0.0));
+        if !self.ledger.sees_emissions && self.lag.positions.backlog().is_none() {
+            self.lag.trend.sample(now, lag);
+        }
+        if !self.system.announces_writes() {
+            self.note_caught_up(now.minus(lag + SAID_WITHIN));
         }
     }
 
     pub(super) fn position(&mut self, head: Option<u64>, committed: Option<u64>, now: Time) {
         let advanced = self.lag.positions.observe(head, committed, now);
+        if let Some(reached) = self.lag.positions.last_reached() {
+            self.caught_up_to = self.caught_up_to.max(reached.minus(SAID_WITHIN));
+        }
         if advanced {
             self.life.commit(now);
             self.runs.resting = false;

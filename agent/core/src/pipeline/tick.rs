@@ -7,15 +7,16 @@ use crate::diagnose::cause;
 use crate::diagnose::downtime::Downtime;
 use crate::diagnose::events::{Facts, silent_after};
 use crate::diagnose::status::{Case, Ruling};
+use crate::freshness::objectives::Objectives;
 use crate::history::Glimpse;
 use crate::incident::{Observation, Trouble};
 use crate::lag::trend::Trend;
 use crate::lag::{Circumstances, KnownLag, Quality, Reading};
-use crate::ledger::Tally;
 use crate::types::error::Cause;
 use crate::types::event::ServiceState;
 use crate::types::status::Status;
 use crate::types::system::System;
+use crate::types::tally::Tally;
 use crate::types::time::Time;
 
 /// A system's own figure, or a position, is believed for this long.
@@ -29,6 +30,8 @@ impl Pipeline {
     /// Judges the status at `now`.
     pub fn tick(&mut self, now: Time, replaying: bool) {
         self.clock = now;
+        self.watched_since = self.watched_since.known().unwrap_or(now);
+        self.polled_proof.follow(&self.assessments.proofs(), now);
         if let Some(runs) = self.assessments.runs() {
             self.expectations = runs.added_to(self.expectations);
         }
@@ -67,14 +70,15 @@ impl Pipeline {
     }
 
     /// Returns whether any has retired. It goes by when the pipeline was last heard, so none retires during an outage.
-    pub fn retire_streams(&mut self, retention: Duration) -> bool {
+    pub fn retire_streams(&mut self, retention: Duration, objectives: &Objectives<'_>) -> bool {
         let mut limit = self.heard.minus(retention);
         // A job that runs once a week leaves its streams alone for that long, and may skip one now and then.
         if self.ledger.declared_start().is_none_or(|started| started > limit) {
             let recent = self.runs.recent.iter().rev().take(RUNS_WITHOUT_A_STREAM);
             limit = recent.filter_map(|run| run.started.known()).fold(limit, Time::min);
         }
-        let Some(names) = self.ledger.retire_streams(limit, self.heard) else { return false };
+        let retired = self.ledger.retire_streams(limit, self.heard, |stream| objectives.stale_after(stream));
+        let Some(names) = retired else { return false };
         names.into_iter().for_each(|stream| self.reads.forget(stream));
         self.has_changed = true;
         true
@@ -130,7 +134,7 @@ impl Pipeline {
         (
             status,
             self.last_ruling.status,
-            self.expected_since,
+            (self.expected_since, self.watched_since),
             (self.ledger.given_up(), self.runs.end_missed_at),
             self.incidents.verdicts(),
         )

@@ -15,6 +15,7 @@ use super::polled::{PollMoment, Update};
 use super::{Context, LinePlace, Pipeline};
 use crate::diagnose::assessment::{Assessment, Assessments};
 use crate::diagnose::downtime::Downtime;
+use crate::freshness::objectives::Objectives;
 use crate::history::History;
 use crate::ledger::trails::{Reader, Route};
 use crate::ledger::{Allowance, Origin};
@@ -28,7 +29,7 @@ use crate::types::event::Event;
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::name::PipelineId;
 use crate::types::problem::Problem;
-use crate::types::settings::{Expectations, Limits, Settings};
+use crate::types::settings::{Expectations, Limits, Settings, StreamObjective};
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::view::PipelineView;
@@ -63,6 +64,9 @@ pub struct Tracker {
     /// Those of the config's `formats`.
     #[serde(skip)]
     pub rules: Arc<[LineRule]>,
+    /// The most specific first.
+    #[serde(skip)]
+    pub stream_objectives: Vec<StreamObjective>,
     #[serde(skip)]
     expectations: Option<ExpectationsOf>,
     #[serde(skip)]
@@ -419,6 +423,7 @@ impl Tracker {
     pub fn tick(&mut self, now: Time, expectations: impl Fn(&PipelineId) -> Expectations) {
         for (id, pipeline) in &mut self.pipelines {
             pipeline.expectations = expectations(id);
+            pipeline.has_stream_objectives = !Objectives::of(id, &self.stream_objectives).is_empty();
             let before = pipeline.verdicts();
             pipeline.tick(now, false);
             pipeline.trace_closed_runs(&mut Context::of_agent(id, &self.settings, Some(now), &mut self.outbox));
@@ -499,16 +504,20 @@ impl Tracker {
         self.pipelines.keys()
     }
 
-    /// Forgets pipelines that have not been heard of for `retention`, unless they are expected. Returns whether there
-    /// were any. The streams of the others retire likewise.
+    /// Forgets pipelines that have not been heard of for `retention`, unless they are expected or may have lost
+    /// records. Returns whether there were any. The streams of the others retire likewise.
     pub fn retire(&mut self, now: Time, retention: Duration) -> bool {
         let before = self.pipelines.len();
         let is_over = |pipeline: &Pipeline| {
-            !pipeline.expectations.expected && (!pipeline.is_observed() || now.elapsed(pipeline.heard) > retention)
+            let is_kept = pipeline.expectations.expected || !pipeline.past_signs.is_empty();
+            !is_kept && (!pipeline.is_observed() || now.elapsed(pipeline.heard) > retention)
         };
         self.pipelines.retain(|_, pipeline| !is_over(pipeline));
         let has_retired = self.pipelines.len() < before;
-        let has_room = self.pipelines.values_mut().fold(has_retired, |any, it| it.retire_streams(retention) | any);
+        let mut has_room = has_retired;
+        for (id, pipeline) in &mut self.pipelines {
+            has_room |= pipeline.retire_streams(retention, &Objectives::of(id, &self.stream_objectives));
+        }
         self.must_save |= has_room;
         self.budget.take_if(|_| has_room);
         has_retired
@@ -524,7 +533,18 @@ impl Tracker {
     }
 
     pub fn views(&self) -> Vec<PipelineView> {
-        self.pipelines.iter().map(|(id, pipeline)| pipeline.view(id, &self.settings)).collect()
+        self.pipelines.iter().map(|(id, pipeline)| self.view(id, pipeline)).collect()
+    }
+
+    fn view(&self, id: &PipelineId, pipeline: &Pipeline) -> PipelineView {
+        pipeline.view(id, &self.settings, &Objectives::of(id, &self.stream_objectives))
+    }
+
+    /// Returns how many signs and streams that has cleared.
+    pub fn acknowledge(&mut self, id: &PipelineId) -> usize {
+        let (Some(view), mut cleared) = (self.pipelines.get(id).map(|it| self.view(id, it)), 0) else { return 0 };
+        self.each_among([id], |pipeline| cleared = pipeline.acknowledge(&view));
+        cleared
     }
 }
 

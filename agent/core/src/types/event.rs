@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::error::ReportedError;
 use super::finding::{Finding, FindingCode};
 use super::key::Key;
+use super::loss::Loss;
 use super::name::StreamName;
 use super::status::Outcome;
 use super::system::System;
@@ -52,6 +53,12 @@ pub(crate) enum Kind<'a> {
         stored: Option<u64>,
     },
     Totals(Totals<'a>),
+    /// Records may be missing or doubled at the destination.
+    Loss {
+        loss: Loss,
+        stream: StreamName<'a>,
+        count: Option<u64>,
+    },
     /// Records moved that nothing counted.
     Uncounted,
     /// Records stored by a system that shows only its commits.
@@ -198,6 +205,13 @@ pub(crate) struct Marker<'a> {
     pub count: Option<u64>,
 }
 
+impl<'a> Marker<'a> {
+    /// It is empty unless the marker is of one stream.
+    pub fn stream(&self) -> StreamName<'a> {
+        if let Scope::Stream(stream) = &self.scope { stream.clone() } else { StreamName::default() }
+    }
+}
+
 /// The streams whose records a checkpoint closes.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Scope<'a> {
@@ -251,6 +265,13 @@ pub(crate) struct Progress<'a> {
     pub done: Option<u64>,
     pub estimate: Option<u64>,
     pub state: Option<ReadState>,
+}
+
+impl Progress<'_> {
+    /// It says only that the run covers its stream.
+    pub fn is_bare(&self) -> bool {
+        self.done.or(self.estimate).is_none() && self.state.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

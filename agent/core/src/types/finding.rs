@@ -23,6 +23,9 @@ pub enum FindingCode {
     SizesUnknown,
     StateLimit,
     StreamLimit,
+    StreamStale,
+    StreamUncovered,
+    StreamsUnnamed,
     UnannouncedRestart,
     Uncompacted,
     UncountedRecords,
@@ -46,6 +49,13 @@ pub struct Finding {
 impl Finding {
     pub fn new(code: impl Into<&'static str>, subject: impl Into<String>, message: impl Into<String>) -> Finding {
         Finding { code: code.into().to_owned(), subject: subject.into(), message: message.into() }
+    }
+
+    /// Unless one with its code and subject is there.
+    pub(crate) fn add_to(self, findings: &mut Vec<Finding>) {
+        if !findings.iter().any(|known| (&known.code, &known.subject) == (&self.code, &self.subject)) {
+            findings.push(self);
+        }
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use glob::Pattern;
+
 use super::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +67,15 @@ impl Expectations {
     pub fn longest_work(&self) -> Duration {
         self.lag_objective.unwrap_or(Duration::from_mins(15))
     }
+}
+
+/// How long some streams may go without being refreshed.
+#[derive(Clone, Debug)]
+pub struct StreamObjective {
+    pub pipelines: Pattern,
+    /// It may match a stream's name with its namespace, or without.
+    pub streams: Pattern,
+    pub stale_after: Duration,
 }
 
 /// Which spans to build.

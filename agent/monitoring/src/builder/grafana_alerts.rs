@@ -23,6 +23,8 @@ fn grafana_rule(groups: &[Group], alert: &Alert) -> Value {
     // Its templates cannot run a query, so they go without the cause.
     let template = |text: &str| {
         let text = text.replace("$labels", ".Labels").replace("<cause>", "");
+        let text = text.replace("{{ with $value }}", "{{ with .Values.A }}{{ with .Value }}");
+        let text = text.replace("humanizeTimestamp }}{{ end }}", "humanizeTimestamp }}{{ end }}{{ end }}");
         // While all is well there is no value, and Grafana expands the template all the same.
         let Some((before, rest)) = text.split_once("{{ $value") else { return text };
         let (pipe, after) = rest.split_once("}}").unwrap();

@@ -24,6 +24,14 @@ pub fn dashboard() -> Dashboard {
             stat("In trouble", "Pipelines that are failed, stalled, silent or falling behind.")
                 .value(format!("sum(({status}) >= bool {})", STATUS.number("falling_behind")))
                 .when_any("red"),
+            stat("Loss suspected", "Pipelines that show a sign of lost or doubled records, whatever their status.")
+                .id(20)
+                .width(6)
+                .value(format!(
+                    "sum({})",
+                    INTEGRITY.metric.of(&format!(r#"{NAMESPACES}, state="suspect""#)).by(PIPELINE)
+                ))
+                .when_any("red"),
             stat("Over objective", "Pipelines whose lag is over their objective, among those where both are known.")
                 .value(format!("sum({} > bool {})", lag(), objective()))
                 .when_any("red"),
@@ -80,6 +88,11 @@ fn pipelines() -> Panel {
     let signs: Vec<_> = LAG_QUALITY.words.iter().map(|&(word, number, colour)| (sign(word), number, colour)).collect();
     let columns = [
         ("Status", FLEET.status_number(), status),
+        (
+            "Integrity",
+            INTEGRITY.by(NAMESPACES, PIPELINE),
+            json!({"mappings": mappings(INTEGRITY.words), "custom.cellOptions": {"type": "color-text"}}),
+        ),
         ("For", FLEET.status_age(), json!({"unit": "s"})),
         (
             "Bound",

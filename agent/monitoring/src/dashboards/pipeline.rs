@@ -21,6 +21,7 @@ pub fn dashboard() -> Dashboard {
         .variables([traces])
         .annotations(MERGED.incidents())
         .row(answer())
+        .row(integrity())
         .row([timeline(
             "Status timeline",
             "The status over time. In a gap, no agent exported the pipeline.",
@@ -32,6 +33,7 @@ pub fn dashboard() -> Dashboard {
         .fold(9, "Records, where they are counted")
         .row(commits())
         .row(records())
+        .row(freshness())
         .fold(13, "The bottleneck, where work is timed")
         .row(bottleneck())
         .row([shares(), phases()])
@@ -95,6 +97,40 @@ fn answer() -> [Panel; 6] {
             .id(103)
             .value(MERGED.lag_peak())
             .width(3)
+            .unit("s"),
+    ]
+}
+
+fn integrity() -> [Panel; 2] {
+    [
+        stat(
+            "Integrity",
+            "Whether it shows a sign of lost or doubled records. Unchecked does not mean that all are there.",
+        )
+        .id(123)
+        .value(INTEGRITY.by(PICKED, PIPELINE))
+        .words(INTEGRITY.words)
+        .width(6)
+        .when_absent("no data"),
+        stat("Signs of loss", "The agent's report says what may be lost, and how to repair it.")
+            .id(124)
+            .text("{{code}}", format!("count by (code) ({})", LOSS_SINCE.of(PICKED)))
+            .when_any("red")
+            .when_absent("none"),
+    ]
+}
+
+fn freshness() -> [Panel; 2] {
+    let lag = max("lagline_stream_lag_seconds").of(PICKED).by(STREAM);
+    let last_commit = max("lagline_stream_last_commit_timestamp_seconds").of(PICKED).by(STREAM);
+    [
+        chart("Lag of each stream", "The ten largest. For a stream with nothing pending, it is an upper bound.")
+            .id(125)
+            .series("{{stream_namespace}} {{stream}}", format!("topk(10, {lag})"))
+            .unit("s"),
+        chart("Since each stream's last commit", "The ten longest. It also grows for a stream that has nothing new.")
+            .id(126)
+            .series("{{stream_namespace}} {{stream}}", format!("topk(10, time() - {last_commit})"))
             .unit("s"),
     ]
 }

@@ -1,6 +1,7 @@
 //! The rules. Each alert also needs a runbook in `docs/alerts.md`, and a case in `prometheus.test.yaml`.
 
 mod agents;
+mod integrity;
 mod pipelines;
 mod recording;
 mod systems;
@@ -15,7 +16,12 @@ pub fn all() -> Vec<Group> {
             name: "lagline-pipelines",
             interval: Some("15s"),
             records: recording::all(),
-            alerts: pipelines::all().into_iter().chain(systems::all()).chain(agents::urgent()).collect(),
+            alerts: pipelines::all()
+                .into_iter()
+                .chain(integrity::all())
+                .chain(systems::all())
+                .chain(agents::urgent())
+                .collect(),
         },
         Group {
             comment: "These keep the scrape's labels, which say which agent to look at.",

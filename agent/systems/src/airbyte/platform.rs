@@ -25,7 +25,7 @@ impl Platform {
 
     /// As a poll of the entry `key` would, for the pipeline of that name.
     pub fn report_to(&self, key: &str, all: &mut PolledStates, tracker: &mut Tracker, now: Time) {
-        let stamp = PollStamp { system: Airbyte::SYSTEM, now: Some(now), valid_for: Duration::from_secs(9) };
+        let stamp = PollStamp::instant(Airbyte::SYSTEM, Some(now), Duration::from_secs(9));
         let mut states = all.airbyte.of_input(key, tracker, stamp);
         states.update(&key.parse().unwrap(), |state, update| state.observe(&self.reports(), false, update)).unwrap();
     }

@@ -17,7 +17,7 @@ fn the_totals_are_the_platforms_whenever_it_is_polled_and_whatever_the_stream_li
             tracker.settings =
                 Settings { limits: Limits { streams: random.usize(1..8), ..Limits::default() }, ..Settings::default() };
             let now = Time::UNKNOWN.plus(Duration::from_secs(1_790_000_000 + second));
-            let stamp = PollStamp { system: Airbyte::SYSTEM, now: Some(now), valid_for: Duration::from_secs(9) };
+            let stamp = PollStamp::instant(Airbyte::SYSTEM, Some(now), Duration::from_secs(9));
             let jobs = platform.reports();
             let observe = |state: &mut Connection, update: &mut lagline_core::Update<'_>| {
                 state.observe(&jobs, false, update);

@@ -31,6 +31,14 @@ enum TaskAttribute {
     SourceRecordPollTotal,
 }
 
+/// A record that is sent to the dead letter queue may count as skipped too.
+#[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+enum ErrorAttribute {
+    DeadletterqueueProduceRequests,
+    TotalRecordsSkipped,
+}
+
 /// The values of the beans that differ only in their context.
 type ReaderBeans = BTreeMap<(ReaderContext, ReaderAttribute), f64>;
 
@@ -38,6 +46,8 @@ type ReaderBeans = BTreeMap<(ReaderContext, ReaderAttribute), f64>;
 pub struct Beans {
     /// By connector and task.
     tasks: BTreeMap<(String, u32, TaskAttribute), f64>,
+    /// The records that each task has given up on.
+    skipped: BTreeMap<(String, u32), u64>,
     /// By topic prefix.
     readers: BTreeMap<String, BTreeMap<Tags, ReaderBeans>>,
     /// Jolokia has answered, and it leaves nothing out.
@@ -63,6 +73,7 @@ pub fn jolokia_request() -> Value {
     json!([
         read::<ReaderAttribute>("debezium.*:*", &[BINLOG_FILENAME]),
         read::<TaskAttribute>("kafka.connect:type=*-task-metrics,*", &[]),
+        read::<ErrorAttribute>("kafka.connect:type=task-error-metrics,*", &[]),
     ])
 }
 
@@ -100,10 +111,14 @@ impl Beans {
     fn note<'l>(&mut self, name: &str, labels: impl Iterator<Item = (&'l str, &'l str)>, value: f64) -> Option<()> {
         let labels = labels.filter(|(_, value)| value.len() <= MAX_LABEL_BYTES);
         if let Some(attribute) = named(name) {
-            let labels: BTreeMap<&str, &str> = labels.map(|(key, value)| (key, unquoted(value))).collect();
-            let (connector, task) = (*labels.get("connector")?, labels.get("task")?.parse().ok()?);
-            self.bytes += VALUE_BYTES + connector.len();
-            self.tasks.insert((connector.to_owned(), task, attribute), value);
+            let (connector, task) = self.task_of(labels)?;
+            self.tasks.insert((connector, task, attribute), value);
+            return Some(());
+        }
+        if named::<ErrorAttribute>(name).is_some() {
+            let task = self.task_of(labels)?;
+            let most = self.skipped.entry(task).or_default();
+            *most = (value as u64).max(*most);
             return Some(());
         }
         let attribute = named(name)?;
@@ -117,9 +132,17 @@ impl Beans {
         Some(())
     }
 
+    fn task_of<'l>(&mut self, labels: impl Iterator<Item = (&'l str, &'l str)>) -> Option<(String, u32)> {
+        let labels: BTreeMap<&str, &str> = labels.map(|(key, value)| (key, unquoted(value))).collect();
+        let (connector, task) = (*labels.get("connector")?, labels.get("task")?.parse().ok()?);
+        self.bytes += VALUE_BYTES + connector.len();
+        Some((connector.to_owned(), task))
+    }
+
     /// Adds another worker's.
     pub fn merge(&mut self, other: Beans) {
         self.tasks.extend(other.tasks);
+        self.skipped.extend(other.skipped);
         for (prefix, readers) in other.readers {
             let own = self.readers.entry(prefix).or_default();
             readers.into_iter().for_each(|(tags, beans)| own.entry(tags).or_default().extend(beans));
@@ -138,6 +161,10 @@ impl Beans {
         let pair = |entered, waiting| Some(QueueSample { entered: get(entered)?, waiting: get(waiting)? });
         pair(SourceRecordPollTotal, SourceRecordActiveCount)
             .or_else(|| pair(SinkRecordReadTotal, SinkRecordActiveCount))
+    }
+
+    pub fn skipped(&self, connector: &str, id: u32) -> Option<u64> {
+        self.skipped.get(&(connector.to_owned(), id)).copied()
     }
 
     /// Those of the beans with this prefix whose tags are wanted.

@@ -246,5 +246,6 @@ fn add_metrics(sample: &mut ConnectorSample, beans: &Beans, coverage: Coverage, 
     }
     for task in sample.status.iter_mut().flat_map(|status| &mut status.tasks) {
         task.records = beans.task(&sample.name, task.id);
+        task.skipped = beans.skipped(&sample.name, task.id);
     }
 }

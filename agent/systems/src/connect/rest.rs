@@ -59,6 +59,8 @@ struct HarmlessKeys {
     cursor_wait: Option<String>,
     #[serde(rename = "snapshot.mode")]
     snapshot_mode: Option<String>,
+    #[serde(rename = "errors.tolerance")]
+    tolerance: Option<String>,
     #[serde(rename = "slot.name")]
     slot: Option<String>,
     #[serde(rename = "consumer.override.group.id")]
@@ -108,8 +110,18 @@ impl RestApi {
 
 impl ListedConnector {
     pub fn traits(&self) -> Option<ConnectorTraits> {
-        let HarmlessKeys { class, prefix, server, tags, keep_alive, cursor_wait, snapshot_mode, slot, group } =
-            &self.info.as_ref()?.config;
+        let HarmlessKeys {
+            class,
+            prefix,
+            server,
+            tags,
+            keep_alive,
+            cursor_wait,
+            snapshot_mode,
+            tolerance,
+            slot,
+            group,
+        } = &self.info.as_ref()?.config;
         // A config provider's placeholder is given as it is written.
         let stated = |value: &Option<String>| {
             value.as_deref().filter(|value| !value.contains("${")).map(|value| shortened(value).into_owned())
@@ -138,6 +150,7 @@ impl ListedConnector {
                 ReaderKind::Queries | ReaderKind::Other => None,
             },
             is_snapshot_only: snapshot_mode.as_deref() == Some("initial_only"),
+            tolerates_errors: tolerance.as_deref().is_some_and(|it| it.trim().eq_ignore_ascii_case("all")),
             slot: if slot.is_some() { stated(slot) } else { default_slot },
             group: stated(group),
         })

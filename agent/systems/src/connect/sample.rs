@@ -48,6 +48,9 @@ pub struct UnitStatus {
     /// The records that a task has taken, and those of them that are not yet acknowledged or committed.
     #[serde(skip)]
     pub records: Option<QueueSample>,
+    /// Those that it has skipped, or sent to its dead letter queue.
+    #[serde(skip)]
+    pub skipped: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -88,6 +91,8 @@ pub struct ConnectorTraits {
     pub heartbeat: Option<Duration>,
     /// It takes a snapshot, and then does not stream.
     pub is_snapshot_only: bool,
+    /// Its tasks go on past a record that fails.
+    pub tolerates_errors: bool,
     pub slot: Option<String>,
     pub group: Option<String>,
 }
@@ -148,6 +153,8 @@ pub struct ReaderSample {
     pub queue: Option<QueueSample>,
     /// Up to so many of those that count as having entered the queue were of tables that are not captured.
     pub discarded: u64,
+    /// Events that it could not read, and went on past.
+    pub erroneous: Option<u64>,
     pub has_streamed: bool,
     /// It rises with each answer of MongoDB's, be that empty or not.
     pub replies: Option<u64>,

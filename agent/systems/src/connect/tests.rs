@@ -73,7 +73,7 @@ impl Observer {
 
     fn take(&mut self, samples: Vec<ConnectorSample>) {
         let now = self.now;
-        let stamp = PollStamp { system: Connect::SYSTEM, now: Some(now), valid_for: INTERVAL * 3 };
+        let stamp = PollStamp::instant(Connect::SYSTEM, Some(now), INTERVAL * 3);
         let mut states = self.states.of_input("cluster", &mut self.tracker, stamp);
         states.update(&"p".parse().unwrap(), |state, update| state.observe(samples, now, update)).unwrap();
     }

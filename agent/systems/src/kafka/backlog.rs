@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use lagline_core::{Behind, Positions, Quality, Reading, Time};
 
-use super::sample::{PartitionBacklog, PartitionSample};
-use super::wire::PartitionId;
+use super::sample::{Leap, PartitionBacklog, PartitionSample};
+use super::wire::{Commit, PartitionId};
 
 /// Records have stamps of their own, so a coarse history will do. With the step that is being added, it fits in 16.
 const HEAD_STEPS: usize = 15;
@@ -81,7 +81,9 @@ pub struct Bookmark {
     held_since: Option<Time>,
     resting_since: Time,
     has_moved: bool,
-    /// As of this poll.
+    has_epoch: bool,
+    /// As of this poll, as is the next.
+    leap: Option<Leap>,
     pub look: Look,
 }
 
@@ -104,8 +106,27 @@ impl Bookmark {
             held_since: None,
             resting_since: now,
             has_moved: false,
+            has_epoch: false,
+            leap: None,
             look: Look::NotYet,
         }
+    }
+
+    pub fn observe_commit(&mut self, commit: Option<Commit>, log: &PartitionLog, now: Time) {
+        // Only what was owed can be skipped, and what has been deleted is lost already.
+        let (owed_from, since) = (self.clear_to.max(log.start), self.consumed_through(log));
+        let had_epoch = self.has_epoch;
+        let leap = commit.filter(|it| !it.has_epoch && self.committed.is_some() && it.offset > owed_from);
+        let leap = leap.map(|it| Leap { offsets: it.offset.abs_diff(owed_from), since, had_epoch });
+        self.observe(commit.map(|it| it.offset), log, now);
+        (self.leap, self.has_epoch) = (leap, commit.map_or(had_epoch, |it| it.has_epoch));
+    }
+
+    /// The group has consumed all that was appended before this moment.
+    fn consumed_through(&self, log: &PartitionLog) -> Time {
+        let is_placed = self.committed.map_or(log.start == log.end, |committed| committed <= log.end);
+        let clear_to = self.clear_to.saturating_sub(self.is_doubtful.into());
+        log.heads.passed(position(clear_to)).0.filter(|_| is_placed).unwrap_or_default()
     }
 
     pub fn observe(&mut self, committed: Option<i64>, log: &PartitionLog, now: Time) {
@@ -189,6 +210,8 @@ impl Bookmark {
             end: log.end,
             backlog,
             has_moved: self.has_moved,
+            leap: self.leap,
+            consumed_through: self.consumed_through(log),
             resting_since: self.resting_since,
             retention: log.retention,
         }

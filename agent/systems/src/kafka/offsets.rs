@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::client::{BrokerAddress, KafkaClient, Unanswered};
-use super::wire::{FindCoordinator, KafkaError, ListGroups, ListOffsets, OffsetFetch, PartitionId};
+use super::wire::{Commit, FindCoordinator, KafkaError, ListGroups, ListOffsets, OffsetFetch, PartitionId};
 use crate::polling::PollError;
 
-pub type Committed = BTreeMap<PartitionId, i64>;
+pub type Committed = BTreeMap<PartitionId, Commit>;
 
 #[derive(Default)]
 pub struct GroupList {
@@ -158,6 +158,8 @@ impl Extents {
 
     /// Whether an offset is before the start of its partition.
     pub fn have_passed(&self, offsets: &Committed) -> bool {
-        offsets.iter().any(|(id, offset)| matches!(self.partitions.get(id), Some(Ok((start, _))) if offset < start))
+        offsets
+            .iter()
+            .any(|(id, commit)| matches!(self.partitions.get(id), Some(Ok((start, _))) if commit.offset < *start))
     }
 }

@@ -204,9 +204,9 @@ impl ClusterPoller {
         let names: Vec<String> = passed.map(|(name, _)| name.clone()).collect();
         for (name, again) in self.commits(&names, list).await {
             let (Some(Ok(offsets)), Ok(again)) = (commits.get_mut(&name), again) else { continue };
-            for (id, offset) in offsets {
+            for (id, commit) in offsets {
                 if let (Some(Ok((_, end))), Some(later)) = (extents.partitions.get(id), again.get(id)) {
-                    *offset = (*later).min(*end).max(*offset);
+                    commit.offset = later.offset.min(*end).max(commit.offset);
                 }
             }
         }
@@ -232,11 +232,9 @@ impl ClusterPoller {
             });
             for (id, _) in topics.iter().flat_map(|topic| extents.of_topic(topic)).filter(|(_, extent)| extent.is_ok())
             {
-                let (Some(log), committed) = (self.logs.get(id), offsets.get(id).copied()) else { continue };
-                bookmarks
-                    .entry(id.clone())
-                    .or_insert_with(|| Bookmark::new(committed, log, now))
-                    .observe(committed, log, now);
+                let (Some(log), commit) = (self.logs.get(id), offsets.get(id).copied()) else { continue };
+                let new = || Bookmark::new(commit.map(|it| it.offset), log, now);
+                bookmarks.entry(id.clone()).or_insert_with(new).observe_commit(commit, log, now);
             }
         }
     }

@@ -41,10 +41,23 @@ pub struct PartitionSample {
     pub end: i64,
     pub backlog: PartitionBacklog,
     pub has_moved: bool,
+    pub leap: Option<Leap>,
+    /// The group has consumed all that was appended before this moment.
+    pub consumed_through: Time,
     /// Since when it has owed a record, and its offset has not moved.
     pub resting_since: Time,
     /// How long the partition keeps a record.
     pub retention: Option<Duration>,
+}
+
+/// A commit that has passed records without stating a leader epoch. A reset does that, and so do some consumers.
+#[derive(Clone, Copy, Debug)]
+pub struct Leap {
+    pub offsets: u64,
+    /// Those records are from after this moment.
+    pub since: Time,
+    /// The commit before it did state one.
+    pub had_epoch: bool,
 }
 
 /// What a group has yet to consume of one partition.

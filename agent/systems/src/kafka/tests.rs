@@ -12,6 +12,7 @@ use super::bisection::Bisection;
 use super::sample::GroupSample;
 use super::wire::*;
 use super::{Groups, Kafka};
+use crate::arrivals::assert_wait_is_never_early;
 use crate::polling::{PollError, PolledSystem};
 use crate::transcript::Transcript;
 
@@ -71,7 +72,7 @@ impl Watch {
 
     fn take(&mut self, second: i64, sample: GroupSample) -> String {
         let now = at(second);
-        let moment = PollMoment { system: Kafka::SYSTEM, now: Some(now), after_gap: false };
+        let moment = PollMoment { system: Kafka::SYSTEM, now: Some(now), began: now, after_gap: false };
         let id = "g".parse().unwrap();
         self.tracker.update(&id, moment, |update| self.groups.observe(vec![sample], false, now, update)).unwrap();
         let found = self.groups.assess(Freshness::Fresh(now), &Expectations::default());
@@ -164,7 +165,8 @@ fn trouble_whose_offsets_vanish_ends_once_the_work_has_moved_elsewhere() {
             let mut samples = vec![GroupSample { state, missing_topics, ..GroupSample::default() }];
             samples.extend(is_another_group.then(|| GroupSample { name: "new".to_owned(), ..GroupSample::default() }));
             samples.last_mut().unwrap().partitions.push(elsewhere);
-            let moment = PollMoment { system: Kafka::SYSTEM, now: Some(at(second)), after_gap: false };
+            let moment =
+                PollMoment { system: Kafka::SYSTEM, now: Some(at(second)), began: at(second), after_gap: false };
             let observe = |update: &mut Update<'_>| watch.groups.observe(samples, false, at(second), update);
             watch.tracker.update(&"g".parse().unwrap(), moment, observe).unwrap();
         }
@@ -285,4 +287,19 @@ fn shared_a_real_broker_is_discovered() {
     assert_eq!(topology.topics["absent"], Err(KafkaError::UNKNOWN_TOPIC));
     let coordinator = replayed(FindCoordinator { group: "connect-orders-sink".to_owned() }, &frames[2]);
     assert_eq!(topology.brokers, [(1, coordinator.unwrap())].into());
+}
+
+#[test]
+fn wait_is_never_early() {
+    assert_wait_is_never_early::<Kafka, _>(|| {
+        let (mut log, mut bookmark) = (PartitionLog::default(), None);
+        move |groups, found, update| {
+            let (began, committed) = (update.moment.began, Some(found.committed.min(found.head) as i64));
+            log.observe(0, found.head as i64, began, Duration::from_secs(25));
+            let bookmark = bookmark.get_or_insert_with(|| Bookmark::new(committed, &log, began));
+            bookmark.observe(committed, &log, began);
+            let partitions = vec![bookmark.sample(&partition(0), &log, began)];
+            groups.observe(vec![GroupSample { partitions, ..GroupSample::default() }], false, began, update);
+        }
+    });
 }

@@ -19,7 +19,7 @@ fn watch(interval: u64, history: History, transcript: &mut Transcript) -> (Strin
     let mut total = 0;
     for second in (0..=600).step_by(interval as usize) {
         let now = Some(Time::from_nanos((1_790_000_000 + second as i64) * 1_000_000_000));
-        let stamp = PollStamp { system: Materialize::SYSTEM, now, valid_for: Duration::from_secs(3 * interval) };
+        let stamp = PollStamp::instant(Materialize::SYSTEM, now, Duration::from_secs(3 * interval));
         let (lag, counts) = history(second);
         let replica = |(index, committed): (usize, u64)| (index.to_string(), ReplicaCount { committed, bytes: None });
         let sample = ObjectSample {

@@ -6,6 +6,7 @@ mod poll;
 mod sample;
 mod session;
 mod show;
+mod skips;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,7 @@ mod uri;
 
 use std::time::Duration;
 
-use lagline_core::{Assessment, Expectations, Freshness, Opinion, PipelineId, Side, System, Threshold};
+use lagline_core::{Assessment, Expectations, Freshness, Opinion, PipelineId, Proof, Side, System, Threshold, Time};
 
 pub use self::config::MySqlInput;
 pub use self::head::HeadReader;
@@ -59,7 +60,9 @@ impl PolledSystem for MySql {
         out.with_states(move |states| {
             states.replace_all(members, |_, replica, member, update| {
                 let sighting = topology.sighting(member, replica.has_stand_in());
-                replica.observe(sighting, update.moment.now.unwrap_or_default(), !update.moment.after_gap);
+                let moment = update.moment;
+                let signs = replica.observe(sighting, moment.began, moment.now.unwrap_or_default(), !moment.after_gap);
+                signs.into_iter().for_each(|sign| update.suspect(sign));
             });
         })
         .await?;
@@ -67,8 +70,15 @@ impl PolledSystem for MySql {
     }
 
     fn assess(replica: &Replica, at: Freshness, expected: &Expectations, detail: &mut MySqlDetail) -> Assessment {
-        let Freshness::Fresh(now) = at else { return Assessment::new(Opinion::stale()) };
+        let Freshness::Fresh(now) = at else {
+            return Assessment { proof: Proof::committed(Time::UNKNOWN), ..Assessment::new(Opinion::stale()) };
+        };
         detail.add(replica.view());
-        Assessment { bottleneck: replica.bottleneck(), ..Assessment::new(replica.opinion(now, expected)) }
+        Assessment {
+            bottleneck: replica.bottleneck(),
+            findings: replica.findings(now),
+            proof: replica.proof(),
+            ..Assessment::new(replica.opinion(now, expected))
+        }
     }
 }

@@ -8,24 +8,32 @@ use lagline_core::Side;
 use super::head::HeadReader;
 use super::sample::{Activity, Channel, Found, Head, Member, ThreadState, Topology};
 use super::session::{Dialect, Session};
+use super::skips::SkipReader;
 use super::uri::MySqlUri;
 use crate::polling::{failure_of, within};
 
 pub struct ServerReader {
     address: String,
     reader: HeadReader,
+    skips: SkipReader,
     server: Option<String>,
 }
 
 impl ServerReader {
     pub fn new(uri: MySqlUri) -> ServerReader {
-        ServerReader { address: uri.address().to_owned(), reader: HeadReader::new(uri), server: None }
+        ServerReader {
+            address: uri.address().to_owned(),
+            reader: HeadReader::new(uri),
+            skips: SkipReader::default(),
+            server: None,
+        }
     }
 
     async fn complete(&mut self, head: anyhow::Result<Head>) -> anyhow::Result<Found> {
         let head = head?;
         self.server = Some(head.server.clone());
-        Ok(Found { head, channels: read_channels(&mut self.reader.session).await? })
+        let channels = read_channels(&mut self.reader.session).await?;
+        Ok(Found { head, skips: self.skips.read(&mut self.reader, &channels).await?, channels })
     }
 }
 

@@ -4,6 +4,7 @@ use lagline_core::{Cause, ErrorClass, Expectations, Opinion, PollFailure, Sight,
 
 use super::sample::{Activity, Channel, Found, GtidSet, Head, Member, Role, Row, Topology};
 use super::*;
+use crate::arrivals::assert_wait_is_never_early;
 use crate::transcript::Transcript;
 
 /// The servers `a`, `b` and so on at each second, of which `a` is the config's source.
@@ -64,10 +65,15 @@ impl Server {
             executed: GtidSet::parse(&format!("u:1-{}", self.executed)).unwrap(),
             server: name.to_string(),
             is_read_only: self.is_read_only,
+            ..Head::default()
         };
         let found = match self.failure {
             Some(class) => Err(PollFailure { cause: Cause { class, ..Cause::default() }, message: class.to_string() }),
-            None => Ok(Found { head, channels: Vec::from_iter((!self.status.is_empty()).then_some(channel)) }),
+            None => Ok(Found {
+                head,
+                channels: Vec::from_iter((!self.status.is_empty()).then_some(channel)),
+                skips: Default::default(),
+            }),
         };
         Member { address: name.to_string(), server: Some(name.to_string()), found }
     }
@@ -83,7 +89,7 @@ fn story(history: History, transcript: &mut Transcript) -> String {
     for second in (0..=300).step_by(5) {
         let now = Time::UNKNOWN.plus(Duration::from_secs(1_790_000_000 + second));
         let topology = topology(history(second));
-        replica.observe(topology.sighting(topology.0.len() - 1, replica.has_stand_in()), now, second > 0);
+        replica.observe(topology.sighting(topology.0.len() - 1, replica.has_stand_in()), now, now, second > 0);
         transcript.note(second, said.push_mut(replica.opinion(now, &Expectations::default())));
     }
     let mut statuses: Vec<&str> = said[1..].iter().map(|opinion| opinion.status.as_str()).collect();
@@ -205,5 +211,18 @@ fn mariadbs_own_writes_count_only_from_before_it_followed() {
         let server = follower('a', 9, if is_drained { 9 } else { 8 }).with(&columns);
         let channel = server.with(&format!("gtid_current_pos={own}")).member('b').found.unwrap().channels.remove(0);
         assert_eq!(channel.gtids.unwrap().applied.count(), expected, "{received} {applied} {own}");
+    }
+}
+
+#[test]
+fn wait_is_never_early() {
+    for mode in ["Auto_Position=1", "Auto_Position=0"] {
+        assert_wait_is_never_early::<MySql, _>(|| {
+            |replica, found, update| {
+                let follower = follower('a', found.received + 1, found.committed + 1).with(mode);
+                let sighting = topology(vec![source(found.head + 1), follower]).sighting(1, false);
+                replica.observe(sighting, update.moment.began, update.moment.now.unwrap(), !update.moment.after_gap);
+            }
+        });
     }
 }

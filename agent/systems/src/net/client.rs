@@ -27,6 +27,8 @@ pub struct Client {
 pub struct CallError {
     /// The fault is in what was sent, so sending it again would change nothing.
     pub is_final: bool,
+    /// Its token is missing or wrong.
+    pub is_denied: bool,
     pub error: anyhow::Error,
 }
 
@@ -53,6 +55,18 @@ impl Client {
         self.get("/api/v1/report").await
     }
 
+    /// With only the pipelines that go by this name.
+    pub async fn report_on(&self, pipeline: &str) -> Result<String, CallError> {
+        let mut url = self.agent.with_path("/api/v1/report").0;
+        url.query_pairs_mut().append_pair("pipeline", pipeline);
+        self.call(self.http.get(url)).await
+    }
+
+    pub async fn acknowledge(&self, pipeline: &str) -> Result<String, CallError> {
+        let body = serde_json::json!({"pipeline": pipeline}).to_string();
+        self.call(self.http.post(self.agent.with_path("/api/v1/acknowledge").0).body(body)).await
+    }
+
     /// Without those of its peers.
     pub async fn own_discoveries(&self) -> Result<String, CallError> {
         let mut url = self.agent.with_path("/api/v1/discovery").0;
@@ -77,6 +91,7 @@ impl Client {
         let request = self.token.iter().fold(request, RequestBuilder::bearer_auth);
         let unreachable = |error| CallError {
             is_final: false,
+            is_denied: false,
             error: anyhow!("cannot reach the agent at {}: {}", self.agent, net::cause_with_advice(error, CA_VARIABLE)),
         };
         let response = request.send().await.map_err(unreachable)?;
@@ -87,9 +102,10 @@ impl Client {
         }
         let answer = serde_json::from_str::<serde_json::Value>(&body).unwrap_or_default();
         let cause = crate::util::terminal::plain(answer["error"].as_str().unwrap_or("it may not be a lagline agent"));
-        let hint = if status == StatusCode::UNAUTHORIZED { " (clients read it from LAGLINE_TOKEN)" } else { "" };
+        let is_denied = status == StatusCode::UNAUTHORIZED;
+        let hint = if is_denied { " (clients read it from LAGLINE_TOKEN)" } else { "" };
         let is_final = matches!(status, StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE)
             && answer["code"] != TOO_MANY_PIPELINES;
-        Err(CallError { is_final, error: anyhow!("{} answered {status}: {cause}{hint}", self.agent) })
+        Err(CallError { is_final, is_denied, error: anyhow!("{} answered {status}: {cause}{hint}", self.agent) })
     }
 }

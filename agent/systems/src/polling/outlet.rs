@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Context;
 use async_trait::async_trait;
 use lagline_core::words::counted;
-use lagline_core::{ErrorClass, PipelineId, System, Tracker, Update};
+use lagline_core::{ErrorClass, PipelineId, System, Time, Tracker, Update};
 use tokio::sync::oneshot;
 
 use super::states::{InputStates, PollStamp, SystemStates};
@@ -27,6 +27,7 @@ pub struct Outlet<'a, T> {
     pub schedule: &'a Schedule,
     /// Otherwise the input is saved, and has no present.
     pub is_live: bool,
+    pub began: Time,
     /// The pipelines that there has been no room for in this poll.
     pub left_out: BTreeSet<PipelineId>,
 }
@@ -48,7 +49,7 @@ impl<T: Default + 'static> Outlet<'_, T> {
         change: impl FnOnce(&mut InputStates<'_, T>) -> R + Send + 'static,
     ) -> anyhow::Result<R> {
         let now = self.is_live.then(clock::now);
-        let stamp = PollStamp { system: self.system, now, valid_for: self.schedule.valid_for() };
+        let stamp = PollStamp { system: self.system, now, began: self.began, valid_for: self.schedule.valid_for() };
         let key = self.schedule.key.clone();
         let (answer, answered) = oneshot::channel();
         let job = move |states: &mut SystemStates<T>, tracker: &mut Tracker| {

@@ -49,7 +49,15 @@ pub struct PollStamp {
     pub system: System,
     /// `None` for saved input.
     pub now: Option<Time>,
+    pub began: Time,
     pub valid_for: Duration,
+}
+
+impl PollStamp {
+    /// For a poll that took no time.
+    pub fn instant(system: System, now: Option<Time>, valid_for: Duration) -> PollStamp {
+        PollStamp { system, now, began: now.unwrap_or_default(), valid_for }
+    }
 }
 
 impl<T> SystemStates<T> {
@@ -89,9 +97,9 @@ impl<T: Default> InputStates<'_, T> {
         id: &PipelineId,
         fold: impl FnOnce(&mut T, &mut Update<'_>) -> R,
     ) -> Result<R, Problem> {
-        let PollStamp { system, now, valid_for } = self.stamp;
+        let PollStamp { system, now, began, valid_for } = self.stamp;
         let valid_until = self.states.get(id).map_or(Time::UNKNOWN, |remembered| remembered.valid_until);
-        let moment = PollMoment { system, now, after_gap: now.is_some_and(|now| now > valid_until) };
+        let moment = PollMoment { system, now, began, after_gap: now.is_some_and(|now| now > valid_until) };
         let outcome = self.tracker.update(id, moment, |update| {
             let remembered = self.states.entry(id.clone()).or_default();
             remembered.valid_until = now.map_or(Time::UNKNOWN, |now| now.plus(valid_for));
@@ -186,7 +194,7 @@ fn the_first_failure_is_the_cause_until_a_poll_works() {
     let id = "p".parse().unwrap();
     let at = |second: i64| Some(Time::from_nanos(second * 1_000_000_000));
     let mut poll = |second, code: Option<&str>| {
-        let stamp = PollStamp { system: System::named("test"), now: at(second), valid_for: Duration::from_secs(9) };
+        let stamp = PollStamp::instant(System::named("test"), at(second), Duration::from_secs(9));
         let mut states = all.of_input("db", &mut tracker, stamp);
         if let Some(code) = code {
             states.fail(&id);

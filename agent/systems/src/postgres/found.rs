@@ -4,6 +4,7 @@ use lagline_core::Time;
 
 use super::config::PostgresInput;
 use super::poll::SlotListing;
+use super::sample::catalog::Catalogs;
 use super::state::standby::sample::{Replay, StandbySample};
 use super::state::subscription::sample::SubscriptionSample;
 
@@ -14,6 +15,8 @@ pub struct Poll<'a> {
     pub entry: &'a str,
     pub listing: Option<&'a SlotListing>,
     pub replicas: Option<&'a Replicas>,
+    /// Those that were read after the poll before.
+    pub catalogs: &'a Catalogs,
     pub now: Time,
     /// Until when other entries may believe what it tells them.
     pub valid_until: Time,

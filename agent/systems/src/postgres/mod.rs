@@ -1,5 +1,6 @@
 //! Postgres: its logical slots, which show any consumer's lag from outside it, its standbys and its subscriptions.
 
+mod catalog;
 mod cluster;
 mod config;
 mod found;
@@ -18,13 +19,16 @@ use std::sync::Arc;
 use anyhow::Context;
 use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, REPORT_WITHIN, Side, System, Threshold};
 
+use self::catalog::CatalogReader;
 pub use self::config::PostgresInput;
 use self::found::{Poll, Replicas};
 use self::poll::SlotListing;
 pub use self::poll::SlotReader;
+use self::sample::catalog::Catalogs;
 pub use self::sample::{SlotSample, SlotState};
 pub use self::show::PostgresDetail;
 use self::state::standby::sample::ReceiverSample;
+use self::state::subscription::skips::UpdateCounter;
 pub use self::state::{SlotView, Slots};
 use self::state::{standby, subscription};
 use crate::net::postgres::Dsn;
@@ -35,6 +39,10 @@ pub struct Postgres {
     input: Arc<PostgresInput>,
     reader: SlotReader,
     has_polled: bool,
+    catalog_reader: CatalogReader,
+    /// They are read once a poll has been handed on, so that they cannot delay it, and go with the next.
+    catalogs: Catalogs,
+    updates: UpdateCounter,
     /// How the server at an address last streamed, which it no longer shows once it has been promoted.
     receiver: Option<(u64, ReceiverSample)>,
 }
@@ -54,7 +62,8 @@ impl PolledSystem for Postgres {
         let files = input.dsn_file.iter().cloned().collect();
         let schedule = Schedule::of_server(server, input.interval.get(), input.timeout.get(), files);
         let (input, reader) = (Arc::new(input.clone()), SlotReader::new(dsn));
-        Ok((Postgres { input, reader, has_polled: false, receiver: None }, schedule))
+        let (catalog_reader, catalogs, updates) = Default::default();
+        Ok((Postgres { input, reader, has_polled: false, catalog_reader, catalogs, updates, receiver: None }, schedule))
     }
 
     async fn poll(&mut self, out: &mut Outlet<'_, Slots>) -> anyhow::Result<()> {
@@ -77,18 +86,25 @@ impl PolledSystem for Postgres {
         let now = clock::now();
         let valid_until = now.plus(out.schedule.valid_for().max(REPORT_WITHIN));
         let is_first = !std::mem::replace(&mut self.has_polled, true);
-        out.with_states(move |states| {
-            let (listing, replicas) = (listing.as_ref(), replicas.as_ref());
-            let poll = Poll { input: &input, entry: &entry, listing, replicas, now, valid_until, is_first };
-            rules::hand_out(&poll, states)
-        })
-        .await?;
+        let catalogs = std::mem::take(&mut self.catalogs);
+        let handed_out = out.with_states(move |states| {
+            let (input, entry, catalogs) = (&*input, &*entry, &catalogs);
+            let (found, replicas) = (listing.as_ref(), replicas.as_ref());
+            let poll = Poll { input, entry, listing: found, replicas, catalogs, now, valid_until, is_first };
+            rules::hand_out(&poll, states);
+            let wanted = rules::watched_databases(&poll);
+            listing.map(|listing| (listing, wanted))
+        });
+        if let Some((listing, wanted)) = handed_out.await? {
+            self.catalogs = self.catalog_reader.read(&mut self.reader, &listing, &wanted, timeout).await;
+        }
         outcome
     }
 
     fn assess(slots: &Slots, at: Freshness, expected: &Expectations, detail: &mut PostgresDetail) -> Assessment {
         if !at.is_stale() {
             detail.add(slots.views());
+            detail.add_filtered(slots.filtered_tables());
             detail.add_replicas(slots.standby_views(), slots.subscription_views());
         }
         slots.assess(at, expected)
@@ -132,6 +148,7 @@ impl Postgres {
         let has_them = listing.version >= subscription::sample::FIRST_VERSION && !listing.server.is_standby;
         if has_them && !(input.subscriptions.is_empty() && input.has_rules()) {
             replicas.subscriptions = self.reader.json(subscription::sample::QUERY).await?;
+            self.updates.explain(&mut replicas.subscriptions, listing.server.history);
         }
         self.receiver.take_if(|(address, _)| *address != listing.server.address);
         // One that shows no received position does not stream, or is not of a kind that has a receiver.

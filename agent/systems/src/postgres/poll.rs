@@ -23,6 +23,7 @@ const QUERY: &str = "
         'head', head - '0/0',
         'received', received - '0/0',
         'port', inet_server_port(),
+        'database', current_database(),
         'identity', json_build_object(
             'slot', nullif(current_setting('primary_slot_name', true), ''),
             'cluster_name', nullif(current_setting('cluster_name'), ''),
@@ -36,7 +37,10 @@ const QUERY: &str = "
         'slots', (
             SELECT coalesce(json_agg(json_build_object(
                 'name', s.slot_name,
+                'database', s.database,
                 'active', s.active,
+                'has_table_copy', EXISTS (
+                    SELECT FROM pg_replication_slots o WHERE o.datoid = s.datoid AND o.slot_name ~ '_[0-9]+_sync_[0-9]+'),
                 'state', CASE WHEN to_jsonb(s) ->> 'invalidation_reason' IS NULL THEN to_jsonb(s) -> 'wal_status' ELSE '\"lost\"' END,
                 'confirmed', s.confirmed_flush_lsn - '0/0',
                 'restart', s.restart_lsn - '0/0',
@@ -75,6 +79,7 @@ struct ServerRow {
     head: Option<u64>,
     received: Option<u64>,
     port: Option<u16>,
+    database: String,
     identity: Identity,
     is_standby: bool,
     version: u32,
@@ -86,7 +91,9 @@ struct ServerRow {
 #[derive(Deserialize)]
 struct SlotRow {
     name: String,
+    database: String,
     active: bool,
+    has_table_copy: bool,
     state: Option<SlotState>,
     confirmed: Option<u64>,
     restart: Option<u64>,
@@ -103,7 +110,9 @@ impl SlotRow {
         let has_replied = stamp.is_some() || self.received.is_some();
         SlotSample {
             name: self.name,
+            database: self.database,
             active: self.active,
+            has_table_copy: self.has_table_copy,
             state: self.state.unwrap_or_default(),
             confirmed: self.confirmed,
             restart: self.restart,
@@ -120,6 +129,8 @@ pub struct SlotListing {
     pub server: ServerSample,
     /// Such as 150004.
     pub version: u32,
+    /// The one that is polled.
+    pub database: String,
     pub identity: Identity,
     pub slots: Vec<SlotSample>,
 }
@@ -194,6 +205,19 @@ impl SlotReader {
         serde_json::from_str(&answer).context("the answer cannot be read")
     }
 
+    /// The same in any database. One other than its `own` gets a connection for just this query.
+    pub async fn json_in<T: DeserializeOwned>(&mut self, database: &str, own: &str, query: &str) -> anyhow::Result<T> {
+        if database == own {
+            return self.json(query).await;
+        }
+        let mut dsn = self.dsn.clone();
+        dsn.config.dbname(database);
+        let session = Session::open(&dsn).await?;
+        let answer = session.text(query).await;
+        session.close().await;
+        serde_json::from_str(&answer?).context("the answer cannot be read")
+    }
+
     /// The same, for what a poll can do without. `None` if the server refuses it.
     pub async fn optional_json<T: DeserializeOwned>(&mut self, query: &str) -> anyhow::Result<Option<T>> {
         let connection = self.take_connection().await?;
@@ -251,6 +275,7 @@ impl SlotReader {
         Ok(SlotListing {
             server,
             version: answer.version,
+            database: answer.database,
             identity: answer.identity,
             slots: answer.slots.into_iter().map(SlotRow::into_sample).collect(),
         })

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lagline_core::PipelineId;
 
+use super::catalog::Wanted;
 use super::cluster::{self, Cluster};
 use super::config::PostgresInput;
 use super::found::Poll;
 use super::names::Names;
 use super::sample::{ServerSample, SlotSample};
+use super::state::losses::Subscribers;
 use super::state::standby::Standby;
 use super::state::standby::sample::{StandbySample, is_distinct};
 use super::state::subscription::sample::{SubscriptionSample, name_in};
@@ -65,6 +67,7 @@ pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) {
         };
         let is_its = |name: &String| homes.get(name).is_some_and(|(home, _)| *home == pipeline);
         let arrivals: Vec<(String, Standby)> = moving.extract_if(.., |name, _| is_its(name)).collect();
+        let subscribers = if poll.catalogs.is_empty() { Subscribers::new() } else { subscribers(&pipeline, states) };
         // The poll itself fails if there is no room for a pipeline.
         let _ = states.update(&pipeline, |slots, update| {
             if !arrivals.is_empty() {
@@ -75,10 +78,32 @@ pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) {
             slots.add_members(&cluster.members);
             let server = ServerSample { has_unwatched_standbys, ..listing.server };
             slots.observe(poll.entry, server, &share, &cluster.streaming_elsewhere, update);
+            slots.inspect(poll.catalogs, &subscribers, update);
         });
     }
     if let Some((listing, replicas)) = whole {
         cluster::inform(poll, listing, replicas, states);
+    }
+}
+
+/// The subscriptions of one pipeline, whichever entry polls them.
+fn subscribers(pipeline: &PipelineId, states: &InputStates<'_, Slots>) -> Subscribers {
+    let others =
+        states.others().filter(|other| other.pipeline == pipeline).map(|other| (other.state, other.is_failing));
+    let all = others.chain(states.get(pipeline).map(|own| (own, false)));
+    all.flat_map(|(state, is_failing)| state.subscribers(is_failing)).collect()
+}
+
+pub fn watched_databases(poll: &Poll<'_>) -> Wanted {
+    let input = poll.input;
+    let slots = poll.listing.into_iter().flat_map(|listing| &listing.slots);
+    let subscriptions = poll.replicas.into_iter().flat_map(|replicas| &replicas.subscriptions);
+    let is_watched = |rules: &[NameRule], name: &str| owner(input, rules, &[name]).is_some();
+    Wanted {
+        of_slots: slots.filter(|it| is_watched(&input.slots, &it.name)).map(|it| it.database.clone()).collect(),
+        of_subscriptions: (subscriptions.filter(|it| is_watched(&input.subscriptions, &it.name)))
+            .map(|it| it.database.clone())
+            .collect(),
     }
 }
 

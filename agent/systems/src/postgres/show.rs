@@ -1,5 +1,7 @@
 //! Slots, standbys and subscriptions in the report, as metrics, in SQL and for a person.
 
+use std::collections::BTreeSet;
+
 use lagline_core::words::{bytes, grouped, seconds};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -9,7 +11,7 @@ use super::sample::SlotState;
 use super::state::SlotView;
 use super::state::standby::view::StandbyView;
 use super::state::subscription::view::SubscriptionView;
-use crate::show::{Metric, Relation, Show, Table, counter, gauge, or_unknown, relation};
+use crate::show::{Fact, Metric, Relation, Show, Table, counter, gauge, or_unknown, relation};
 use crate::util::terminal::plain;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,7 +22,12 @@ pub struct PostgresDetail {
     standbys: Vec<StandbyView>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     subscriptions: Vec<SubscriptionView>,
+    /// The tables that are published with a row filter.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    filtered_tables: BTreeSet<String>,
 }
+
+const FILTERED_SHOWN: usize = 5;
 
 impl PostgresDetail {
     /// Two servers can each have a slot of one name, and a series cannot come twice, so the worse of them stays.
@@ -43,6 +50,10 @@ impl PostgresDetail {
         self.subscriptions.sort_by(|a, b| (&a.name, &a.database).cmp(&(&b.name, &b.database)));
         self.subscriptions.dedup_by(|a, b| (&a.name, &a.database) == (&b.name, &b.database));
     }
+
+    pub fn add_filtered(&mut self, tables: impl Iterator<Item = String>) {
+        self.filtered_tables.extend(tables);
+    }
 }
 
 impl Show for PostgresDetail {
@@ -52,6 +63,15 @@ impl Show for PostgresDetail {
 
     fn relations() -> Vec<Relation<PostgresDetail>> {
         relations()
+    }
+
+    fn facts(&self) -> Vec<Fact> {
+        let mut names: Vec<String> =
+            self.filtered_tables.iter().take(FILTERED_SHOWN).map(|it| plain(it).into_owned()).collect();
+        let more = self.filtered_tables.len() - names.len();
+        names.extend((more > 0).then(|| format!("and {} more", grouped(more as u64))));
+        let fact = || ("Row filter", format!("only some rows are published of {}", names.join(", ")));
+        Vec::from_iter((!names.is_empty()).then(fact))
     }
 
     fn tables(&self) -> Vec<Table> {

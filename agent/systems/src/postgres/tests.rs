@@ -6,6 +6,7 @@ use lagline_core::{Assessment, Expectations, Time, Tracker};
 use super::Postgres;
 use super::sample::{Reply, ServerSample, SlotSample, SlotState};
 use super::state::{Share, Slots};
+use crate::arrivals::assert_wait_is_never_early;
 use crate::polling::{PollStamp, PolledSystem, SystemStates};
 use crate::transcript::Transcript;
 
@@ -21,7 +22,7 @@ fn watch(seconds: u64, interval: u64, history: History) -> Vec<(u64, Assessment)
     let id = "p".parse().unwrap();
     let poll = |second: u64| {
         let now = Some(Time::from_nanos((START + second as i64) * 1_000_000_000));
-        let stamp = PollStamp { system: Postgres::SYSTEM, now, valid_for: Duration::from_secs(3 * interval) };
+        let stamp = PollStamp::instant(Postgres::SYSTEM, now, Duration::from_secs(3 * interval));
         let mut states = all.of_input("db", &mut tracker, stamp);
         match history(second) {
             Some((head, slot)) => {
@@ -229,4 +230,15 @@ fn a_crash_loop_has_one_cause_wherever_a_poll_falls_in_it() {
             assert!(summary(poll).starts_with("stalled") && summary(poll).contains("consumer_absent"), "at {second}s");
         }
     }
+}
+
+#[test]
+fn wait_is_never_early() {
+    assert_wait_is_never_early::<Postgres, _>(|| {
+        |slots, found, update| {
+            let server = ServerSample { head: load(found.head), sees_activity: true, ..ServerSample::default() };
+            let slot = replying(load(found.committed), load(found.received), 0);
+            slots.observe("db", server, &Share { slots: vec![&slot], ..Share::default() }, &BTreeMap::new(), update);
+        }
+    });
 }

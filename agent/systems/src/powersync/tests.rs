@@ -27,7 +27,7 @@ fn follow(seconds: u64, found: impl Fn(u64) -> Poll) -> (Vec<Assessment>, Value)
     let poll = |second| {
         let now = Time::UNKNOWN.plus(Duration::from_secs(START + second));
         let (storage, source) = found(second);
-        let stamp = PollStamp { system: PowerSyncPoller::SYSTEM, now: Some(now), valid_for: Duration::from_secs(20) };
+        let stamp = PollStamp::instant(PowerSyncPoller::SYSTEM, Some(now), Duration::from_secs(20));
         let observe = |state: &mut Instance, update: &mut lagline_core::Update<'_>| {
             state.observe(String::new(), storage, source, update);
             detail = json!(PowerSyncDetail::of(state));

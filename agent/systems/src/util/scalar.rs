@@ -173,6 +173,10 @@ impl Glob {
         self.0.as_str()
     }
 
+    pub fn pattern(&self) -> glob::Pattern {
+        self.0.clone()
+    }
+
     pub fn is_literal(&self) -> bool {
         !self.as_str().contains(Glob::WILDCARDS)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lagline_core::view::{Bytes, Records, StreamView};
-use lagline_core::{Absence, Outcome, Time, shortened};
+use lagline_core::{Absence, CompletedRun, Coverage, Loss, Outcome, Sign, Time, shortened};
 use serde::{Deserialize, Serialize};
 
 use super::super::job::{AttemptReport, ReportedStats};
@@ -93,7 +93,7 @@ impl RecordCounts {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AttemptCounts(BTreeMap<StreamKey, RecordCounts>);
 
 impl AttemptCounts {
@@ -114,6 +114,9 @@ pub struct StreamCounts {
     /// The streams that the last completed attempts have lacked.
     absent: BTreeMap<StreamKey, Absence>,
     pub is_inexact: bool,
+    /// Each stream's last commit, and the runs that have covered it.
+    freshness: BTreeMap<StreamKey, (Time, Coverage)>,
+    completed_runs: u64,
 }
 
 impl StreamCounts {
@@ -157,6 +160,37 @@ impl StreamCounts {
         }
     }
 
+    /// Dates the commits that an attempt has made since it had the counts `before`. Returns the signs of new rejections.
+    pub fn note_changes(
+        &mut self,
+        before: &AttemptCounts,
+        attempt: &AttemptCounts,
+        started: Time,
+        at: Option<Time>,
+    ) -> Vec<Sign> {
+        let mut signs = Vec::new();
+        for (key, counts) in &attempt.0 {
+            let risen = counts.join(before.0.get(key).copied().unwrap_or_default(), u64::saturating_sub);
+            if let Some(at) = at.filter(|_| risen.committed > 0) {
+                self.freshness.entry(key.clone()).or_default().0 = at;
+            }
+            if risen.rejected > 0 {
+                let name = key.0.iter().chain([&key.1]).cloned().collect::<Vec<_>>().join(".");
+                signs.push(Sign::new(Loss::RecordsRejected, &name, started).of_records(risen.rejected));
+            }
+        }
+        signs
+    }
+
+    /// Airbyte lists each stream of an attempt, even one without records.
+    pub fn note_completed(&mut self, attempt: &AttemptCounts, started: Time, end: Time) {
+        self.completed_runs += 1;
+        let run = CompletedRun { ordinal: self.completed_runs, through: started, end };
+        for key in attempt.0.keys().filter(|key| !key.1.is_empty()) {
+            self.freshness.entry(key.clone()).or_default().1.note(run, true);
+        }
+    }
+
     /// What a completed attempt neither committed nor rejected, its mappers filtered out.
     pub fn close(&mut self, attempt: &AttemptCounts, has_completed: bool, is_summed_up: bool) {
         self.is_inexact |= !is_summed_up && attempt.total().emitted > 0;
@@ -174,7 +208,14 @@ impl StreamCounts {
         for key in self.streams.keys().filter(|key| !completed.0.contains_key(key) && **key != retired) {
             self.absent.entry(key.clone()).or_default().note(now);
         }
-        for (key, _) in self.absent.extract_if(.., |_, it| it.is_proven(now) && it.length(now) >= retention) {
+        let has_room = !self.has_overflow();
+        let is_missed =
+            |key: &StreamKey| self.freshness.get(key).is_some_and(|it| it.1.is_missed(self.completed_runs, now));
+        let is_over = |key: &StreamKey, it: &mut Absence| {
+            it.is_proven(now) && it.length(now) >= retention && !(has_room && is_missed(key))
+        };
+        for (key, _) in self.absent.extract_if(.., is_over).collect::<Vec<_>>() {
+            self.freshness.remove(&key);
             let counts = self.streams.remove(&key).unwrap_or_default();
             let sum = self.streams.entry(retired.clone()).or_default();
             *sum = sum.plus(counts);
@@ -191,15 +232,19 @@ impl StreamCounts {
     }
 
     pub fn views(&self) -> Vec<StreamView> {
-        let view = |((namespace, name), counts): (&StreamKey, &RecordCounts)| {
+        let view = |(key @ (namespace, name), counts): (&StreamKey, &RecordCounts)| {
+            let (last_commit, coverage) = self.freshness.get(key).copied().unwrap_or_default();
             let reasons = [("filtered", counts.filtered), ("rejected", counts.rejected)].into_iter();
             StreamView {
                 name: name.clone(),
                 namespace: namespace.clone(),
                 records: counts.records(!self.is_inexact),
                 bytes: counts.bytes(),
-                changed: 0,
+                last_commit: last_commit.wall(),
+                committed_through: coverage.through().wall(),
+                coverage: coverage.view(self.completed_runs),
                 dropped_by_reason: reasons.filter(|(_, n)| *n > 0).map(|(reason, n)| (reason.to_owned(), n)).collect(),
+                ..StreamView::default()
             }
         };
         self.streams.iter().map(view).collect()

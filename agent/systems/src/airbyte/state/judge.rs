@@ -37,6 +37,7 @@ impl Connection {
             streams: self.streams.views(),
             runs: self.runs(),
             errors: self.errors.clone(),
+            through: self.last_success.map_or(Time::UNKNOWN, |(start, _)| start),
             success_every: self.success_every(now, opinion.status),
         };
         Assessment {

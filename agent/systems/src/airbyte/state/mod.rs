@@ -190,7 +190,8 @@ impl Connection {
         let is_first_sight = job.attempt.is_none();
         let mut attempt = job.attempt.take().unwrap_or_else(|| self.open_attempt(report, now));
         let outcome = report.outcome(of);
-        let (before, known_streams) = (attempt.counts.total(), self.streams.len());
+        let (earlier, known_streams) = (attempt.counts.clone(), self.streams.len());
+        let before = earlier.total();
         self.streams.raise(&mut attempt.counts, report, outcome, update.stream_allowance());
         if self.streams.len() > known_streams {
             // A stream is shown even if it has no records yet.
@@ -204,8 +205,12 @@ impl Connection {
             attempt.is_unproven &= is_first_sight;
             self.failure.take_if(|_| outcome.is_none());
         }
-        if total.committed > before.committed && (outcome.is_some() || !attempt.is_unproven) {
-            update.committed(if outcome.is_some() { end.min(now) } else { now });
+        let committed_at = if outcome.is_some() { Some(end.min(now)) } else { (!attempt.is_unproven).then_some(now) };
+        if let Some(at) = committed_at.filter(|_| total.committed > before.committed) {
+            update.committed(at);
+        }
+        for sign in self.streams.note_changes(&earlier, &attempt.counts, attempt.started, committed_at) {
+            update.suspect(sign);
         }
         if update.moment.after_gap {
             attempt.positions.note_blind_spot();
@@ -218,6 +223,9 @@ impl Connection {
         let is_summed_up = outcome == Outcome::Completed
             || causes.first().is_some_and(|cause| matches!(cause.side, Some(Side::Source | Side::Storage)));
         self.streams.close(&attempt.counts, outcome == Outcome::Completed, is_summed_up);
+        if outcome == Outcome::Completed {
+            self.streams.note_completed(&attempt.counts, attempt.started, end);
+        }
         if let Some(retention) = update.stream_retention().filter(|_| outcome == Outcome::Completed) {
             self.streams.retire_others(&attempt.counts, now, retention);
         }

@@ -125,6 +125,12 @@ impl BinlogWatch {
         }
     }
 
+    /// The rank of the reader's place at the last poll.
+    pub fn place(&self) -> Option<u64> {
+        let (file, offset) = self.read.filter(|_| self.server == ServerMatch::Same)?;
+        Some(BinlogPosition::new(file, offset).rank())
+    }
+
     pub fn is_behind(&self) -> bool {
         self.furthest.is_some_and(|furthest| Some(furthest) < self.head)
     }

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::binlog::BinlogWatch;
 use super::halt::{Halt, HaltWatch};
+use super::handover::HandoverWatch;
 use super::pulse::Pulse;
 use super::queue::{QueueAge, RecordQueue};
+use super::skips::SkipCounts;
 use crate::connect::sample::{COMMIT_WITHIN, ConnectorSample, Coverage, ReaderKind, StoredOffset, UnitState};
 
 pub const BUSY_WITHIN: Duration = Duration::from_secs(15);
@@ -52,6 +54,9 @@ pub struct WatchedConnector {
     /// When another connector last joined its pipeline, perhaps to take over from it.
     pub joined_at: Time,
     pub absence: Absence,
+    pub skips: SkipCounts,
+    #[serde(skip)]
+    pub handover: HandoverWatch,
     /// The last poll did not list it, and its sample is from before that.
     #[serde(skip)]
     pub is_unlisted: bool,

@@ -11,6 +11,7 @@ use crate::connect::sample::{Coverage, Namesake, SourceHead};
 enum ConnectorFinding {
     MetricsMissing,
     PollFailed,
+    SkipsUnseen,
     SourceUnmatched,
 }
 
@@ -20,7 +21,13 @@ impl WatchedConnector {
             let message = format!("Some of its outages cannot be told from idleness, since {}.", self.blind_spot());
             (ConnectorFinding::MetricsMissing, message)
         });
-        let each = of_metrics.into_iter().chain(self.finding_of_source());
+        let is_unseen = self.sample.is_running() && self.sample.tasks().iter().all(|task| task.skipped.is_none());
+        let of_skips = (self.sample.traits.tolerates_errors && is_unseen).then(|| {
+            let message = "It is set to skip records that fail, and that leaves no sign here, since lagline does not get \
+                Connect's task-error-metrics.";
+            (ConnectorFinding::SkipsUnseen, message.to_owned())
+        });
+        let each = of_metrics.into_iter().chain(of_skips).chain(self.finding_of_source());
         each.map(|(code, message)| Finding::new(code, &self.sample.name, message))
     }
 

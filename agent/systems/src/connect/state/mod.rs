@@ -5,15 +5,17 @@ mod connector;
 mod evidence;
 mod findings;
 mod halt;
+mod handover;
 mod lag;
 mod pulse;
 mod queue;
+mod skips;
 pub mod view;
 
 use std::collections::BTreeMap;
 
 use lagline_core::{
-    Absence, Assessment, Expectations, Freshness, Opinion, Status, Stretch, Time, Update, side_by_side,
+    Absence, Assessment, Expectations, Freshness, Handover, Opinion, Proof, Status, Stretch, Time, Update, side_by_side,
 };
 use serde::{Deserialize, Serialize};
 
@@ -49,6 +51,9 @@ impl PipelineConnectors {
             if connector.observe(sample, at, !update.moment.after_gap, update.keeps_error_text()) {
                 update.committed(at);
             }
+            connector.skips.observe(&connector.sample, at).into_iter().for_each(|sign| update.suspect(sign));
+            let (read, is_unbroken) = (connector.binlog.place(), !update.moment.after_gap);
+            connector.handover.observe(&connector.sample, read, update.moment.began, at, is_unbroken);
             if is_listed {
                 connector.absence = Absence::default();
                 connector.was_switched_off = connector.sample.is_switched_off();
@@ -91,7 +96,11 @@ impl PipelineConnectors {
             Opinion { stretch, ..Opinion::blind("Kafka Connect cannot be polled") }
         });
         let copying = own().zip(&each).filter(|(_, opinion)| opinion.basis.snapshot);
+        // Only its group shows what a sink has committed.
+        let of_source = |it: &WatchedConnector| if it.is_unlisted { Handover::default() } else { it.handover.proven };
+        let handovers = own().filter(|_| role == ConnectorRole::Source).map(|it| Some(of_source(it)));
         Assessment {
+            proof: Proof::of_all(handovers.map(|handover| Proof { handover, ..Proof::default() })),
             findings: own().flat_map(WatchedConnector::findings).collect(),
             slots_in_snapshot: copying.filter_map(|(connector, _)| connector.sample.traits.slot.clone()).collect(),
             ..Assessment::new(whole)

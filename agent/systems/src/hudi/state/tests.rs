@@ -22,7 +22,7 @@ fn a_commit_counts_once_however_much_of_its_file_each_poll_finds() {
                 modified: Time::UNKNOWN,
             };
             let listing = Listing { version: 6, files: files.iter().map(file).collect(), ..Listing::default() };
-            let stamp = PollStamp { system: System::named("hudi"), now: None, valid_for: Duration::ZERO };
+            let stamp = PollStamp::instant(System::named("hudi"), None, Duration::ZERO);
             let counted = all.of_input("t", &mut tracker, stamp).update(&"p".parse().unwrap(), |table, update| {
                 for unread in table.list(&listing, update.moment) {
                     table.read(&unread, decode::metadata(&whole.as_bytes()[..found]).unwrap(), update);

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use lagline_core::words::{counted, duration};
 use lagline_core::{
-    Backlog, Basis, Cadence, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Opinion, Quality, Setting,
-    Side, Status, Symptom, Threshold, Time, Trend, Wait, judge,
+    Backlog, Basis, Cadence, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Loss, Opinion, Quality,
+    Setting, Side, Sign, Status, Symptom, Threshold, Time, Trend, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
+use super::resets::ResetWatch;
 use super::summary::GroupSummary;
 use super::topics::ReadTopics;
 use crate::kafka::sample::{GroupSample, PartitionBacklog, PartitionSample};
@@ -58,6 +59,10 @@ pub struct ConsumerGroup {
     /// The last commit between two polls in a row. One that is found after an outage may be from before it.
     #[serde(skip)]
     seen_moving_at: Time,
+    /// When the group last had all that there was. It stands while the evidence of that is being deleted.
+    consumed_through: Time,
+    #[serde(skip)]
+    resets: ResetWatch,
     #[serde(skip)]
     pub summary: Option<GroupSummary>,
 }
@@ -88,17 +93,33 @@ impl CommitWait {
 }
 
 impl ConsumerGroup {
+    /// The signs of new losses. Call it before [`ConsumerGroup::observe`].
+    pub fn find_losses(
+        &mut self,
+        sample: &GroupSample,
+        now: Time,
+        unbroken: bool,
+        expected: &Expectations,
+    ) -> Vec<Sign> {
+        let before = self.lost_offsets;
+        self.count_losses(sample, now);
+        let deleted = Some(self.lost_offsets - before).filter(|count| *count > 0);
+        let deleted =
+            deleted.map(|count| Sign::new(Loss::RecordsLost, &sample.name, self.consumed_through).of_records(count));
+        deleted.into_iter().chain(self.resets.observe(sample, now, unbroken, expected)).collect()
+    }
+
     /// Returns whether it has committed since the poll before.
     pub fn observe(&mut self, sample: GroupSample, now: Time, unbroken: bool, expected: &Expectations) -> bool {
         let has_moved = sample.partitions.iter().any(|partition| partition.has_moved);
         self.has_had_offsets |= !sample.partitions.is_empty();
-        self.count_losses(&sample, now);
         self.follow_wait(&sample, now, unbroken);
         self.topics.observe(&sample, now);
         if has_moved && unbroken && self.summary.as_ref().is_some_and(|before| before.failure.is_none()) {
             self.seen_moving_at = now;
         }
         let summary = GroupSummary::of(sample, now);
+        self.consumed_through = self.consumed_through.max(summary.consumed_through);
         let trouble = self.troubled_partition(&summary, expected);
         let in_topic = trouble.as_ref().and_then(|(partition, status)| Some((partition.rsplit_once('-')?.0, *status)));
         self.topics.note_trouble(in_topic, summary.failure.is_none());

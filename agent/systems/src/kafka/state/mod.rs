@@ -1,6 +1,7 @@
 //! What is remembered of one pipeline's consumer groups in one cluster.
 
 mod group;
+mod resets;
 mod summary;
 mod topics;
 pub mod view;
@@ -8,7 +9,9 @@ pub mod view;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use lagline_core::{Assessment, Expectations, Freshness, Opinion, Stretch, Threshold, Time, Update, side_by_side};
+use lagline_core::{
+    Assessment, Expectations, Freshness, Opinion, Proof, Stretch, Threshold, Time, Update, side_by_side,
+};
 use serde::{Deserialize, Serialize};
 
 use self::group::ConsumerGroup;
@@ -37,12 +40,12 @@ impl Groups {
                 .groups
                 .entry(sample.name.clone())
                 .or_insert_with_key(|name| before.remove(name).unwrap_or_default());
-            let lost_before = group.lost_offsets;
+            let signs = group.find_losses(&sample, at, !update.moment.after_gap, update.expectations());
             if group.observe(sample, at, !update.moment.after_gap, update.expectations()) && !is_listing {
                 update.committed(at);
             }
-            if group.lost_offsets != lost_before {
-                update.must_save();
+            for sign in signs {
+                if is_listing { update.must_save() } else { update.suspect(sign) }
             }
         }
     }
@@ -65,7 +68,10 @@ impl Groups {
         let current = self.groups.iter().filter(|_| !at.is_stale());
         let each: Vec<Opinion> = current.map(|(name, group)| group.opinion(name, expected)).collect();
         let whole = side_by_side(&each).unwrap_or_else(|| Opinion::blind("Kafka cannot be polled"));
+        let summaries = self.groups.values().map(|group| group.summary.as_ref().filter(|_| !at.is_stale()));
+        let through = summaries.map(|summary| summary.map_or(Time::UNKNOWN, |it| it.consumed_through)).min();
         Assessment {
+            proof: Proof::committed(through.unwrap_or_default()),
             findings: self.groups.iter().flat_map(|(name, group)| group.findings(name, at)).collect(),
             ..Assessment::new(Opinion { stretch: Stretch::FromBroker, streams: true, ..whole })
         }

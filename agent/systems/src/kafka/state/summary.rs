@@ -19,6 +19,8 @@ pub struct GroupSummary {
     pub failure: Option<PollFailure>,
     pub lacks_read_right: bool,
     pub lag: Reading,
+    /// It has consumed all that was appended before this moment, in every partition.
+    pub consumed_through: Time,
     pub partition_count: usize,
     pub uncommitted_count: usize,
     /// Over the partitions that owe a record.
@@ -52,6 +54,12 @@ impl GroupSummary {
             is_whole,
             missing_topics,
             lag: lag(&partitions, !is_whole),
+            consumed_through: partitions
+                .iter()
+                .map(|it| it.consumed_through)
+                .min()
+                .filter(|_| is_whole)
+                .unwrap_or_default(),
             failure,
             lacks_read_right,
             partition_count: partitions.len(),

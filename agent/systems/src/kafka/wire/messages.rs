@@ -273,6 +273,13 @@ pub struct OffsetFetch {
     pub partitions: Option<Arc<[(PartitionId, ())]>>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Commit {
+    pub offset: i64,
+    /// Most consumers state the leader epoch of the last record that they read. A reset has read none.
+    pub has_epoch: bool,
+}
+
 impl Message for OffsetFetch {
     const KEY: ApiKey = ApiKey::OffsetFetch;
     /// Before version 2, the partitions had to be named.
@@ -280,7 +287,7 @@ impl Message for OffsetFetch {
     type Request = OffsetFetchRequest;
     type Response = OffsetFetchResponse;
     /// A partition without a commit is left out.
-    type Reply = Answer<BTreeMap<PartitionId, i64>>;
+    type Reply = Answer<BTreeMap<PartitionId, Commit>>;
 
     fn request(&self) -> OffsetFetchRequest {
         let topic = |name, indexes| OffsetFetchRequestTopic::default().with_name(name).with_partition_indexes(indexes);
@@ -291,8 +298,11 @@ impl Message for OffsetFetch {
     fn reply(&self, response: OffsetFetchResponse) -> anyhow::Result<Self::Reply> {
         let offsets = (response.topics.into_iter())
             .flat_map(|topic| with_ids(&topic.name, topic.partitions, |it| it.partition_index))
-            .map(|(id, it)| KafkaError::check(it.error_code).map(|()| (id, it.committed_offset)))
-            .filter(|found| !matches!(found, Ok((_, ..0))));
+            .map(|(id, it)| {
+                KafkaError::check(it.error_code)
+                    .map(|()| (id, Commit { offset: it.committed_offset, has_epoch: it.committed_leader_epoch >= 0 }))
+            })
+            .filter(|found| !matches!(found, Ok((_, Commit { offset: ..0, .. }))));
         Ok(KafkaError::check(response.error_code).and_then(|()| offsets.collect()))
     }
 }

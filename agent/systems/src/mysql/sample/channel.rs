@@ -27,9 +27,13 @@ pub struct Channel {
     pub applied_to: Option<BinlogPosition>,
     /// `None` if it finds its place by file and position. Its GTIDs may then lack some of the source's for ever.
     pub gtids: Option<Gtids>,
+    /// It has applied GTIDs of the kind that an empty transaction can take.
+    pub has_mysql_gtids: bool,
     pub delay: Duration,
     /// The applier is waiting for the delay to pass.
     pub is_delaying: bool,
+    /// Its skip counter is set.
+    pub is_skipping: bool,
     pub activity: Activity,
 }
 
@@ -87,8 +91,10 @@ impl Channel {
             received_to: position("source_log_file", "read_source_log_pos"),
             applied_to: position("relay_source_log_file", "exec_source_log_pos"),
             gtids: gtids.transpose()?,
+            has_mysql_gtids: !row.text("retrieved_gtid_set").is_empty() || row.text("auto_position") == "1",
             delay: Duration::from_secs(row.number("sql_delay").unwrap_or(0)),
             is_delaying: row.number("sql_remaining_delay").is_some(),
+            is_skipping: row.number("skip_counter") > Some(0),
             activity: Activity::Unseen,
         };
         if row.text("using_gtid") == "Current_Pos" {

@@ -23,6 +23,28 @@ impl GtidSet {
         Some(set.merged())
     }
 
+    /// Reads MariaDB's ids with their servers as the origins, so that each stands for all that its server has written.
+    pub fn parse_by_server(text: &str) -> Option<GtidSet> {
+        let mut set = GtidSet::default();
+        for gtid in text.split(',').map(str::trim).filter(|gtid| !gtid.is_empty()) {
+            let [domain, server, last] = gtid.split('-').collect::<Vec<_>>()[..] else { return None };
+            set.add(&format!("{server}:{domain}"), (1, last.parse().ok()?));
+        }
+        Some(set.merged())
+    }
+
+    /// Those that were first written on this server.
+    pub fn written_by(&self, server: &str) -> GtidSet {
+        let is_its = |origin: &str| origin.split(':').next() == Some(server);
+        GtidSet(
+            self.0
+                .iter()
+                .filter(|(origin, _)| is_its(origin))
+                .map(|(origin, runs)| (origin.clone(), runs.clone()))
+                .collect(),
+        )
+    }
+
     fn add_mysql(&mut self, uuid: &str, runs: &str) -> Option<()> {
         let mut origin = uuid.to_owned();
         for item in runs.split(':') {

@@ -4,6 +4,8 @@ use lagline_core::{ErrorClass, PollFailure, Side};
 
 use super::Head;
 use super::channel::Channel;
+use super::gtid::GtidSet;
+use super::skips::SkipTraces;
 use crate::polling::PollError;
 
 /// The place of the server that the config calls the source.
@@ -19,6 +21,7 @@ pub struct Member {
 pub struct Found {
     pub head: Head,
     pub channels: Vec<Channel>,
+    pub skips: SkipTraces,
 }
 
 /// The source, and then each replica.
@@ -34,6 +37,9 @@ pub struct Sighting {
     pub head: Result<Head, PollFailure>,
     /// That head is a replica's, which may itself be behind.
     pub is_relayed: bool,
+    pub skips: SkipTraces,
+    /// What was first written on the replica. `None` in a ring, where that is meant.
+    pub own_writes: Option<GtidSet>,
 }
 
 #[derive(Debug, Default)]
@@ -68,7 +74,10 @@ impl Topology {
             Some(member) => self.0[member].found.as_ref().map(|found| found.head.clone()).map_err(Clone::clone),
             None => Err(unlisted().into_failure(Side::Source, &address)),
         };
-        Sighting { address, is_stand_in, role, head, is_relayed: reference != root }
+        let skips = self.0[watched].found.as_ref().map(|found| found.skips.clone()).unwrap_or_default();
+        let is_in_ring = root.is_some_and(|root| self.upstream(root).is_some());
+        let own_writes = self.head(watched).filter(|_| !is_in_ring).map(|own| own.by_writer.written_by(&own.server));
+        Sighting { address, is_stand_in, role, head, is_relayed: reference != root, skips, own_writes }
     }
 
     fn head(&self, member: usize) -> Option<&Head> {

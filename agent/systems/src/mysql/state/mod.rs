@@ -1,15 +1,17 @@
 //! What is remembered of one replica: where it stands behind its source's head, and which of its threads is waiting.
 
 mod evidence;
+mod losses;
 mod stage;
 mod view;
 
 use std::time::Duration;
 
-use lagline_core::{Behind, Cursor, LagWords, PollFailure, Reading, Time};
+use lagline_core::{Behind, Cursor, Fences, Finding, LagWords, PollFailure, Proof, Reading, Sign, Time};
 use serde::{Deserialize, Serialize};
 
 pub use self::evidence::THRESHOLDS;
+use self::losses::LossWatch;
 use self::stage::Stage;
 pub use self::view::ReplicaView;
 use super::sample::{Activity, BinlogPosition, Channel, Head, Role, Sighting, ThreadState};
@@ -43,6 +45,11 @@ pub struct Replica {
     applier: Stage,
     /// The poll since which it has had a thread that is not running, or none at all.
     interrupted_since: Time,
+    losses: LossWatch,
+    /// It has applied all that was written before this moment.
+    applied_through: Time,
+    #[serde(skip)]
+    fences: Fences,
     #[serde(skip)]
     last: LastPoll,
 }
@@ -62,6 +69,8 @@ struct LastPoll {
     blocked_at: Time,
     /// The polls in a row that have found its applier at work.
     polls_at_work: u32,
+    /// From before either server was asked.
+    began: Time,
 }
 
 impl Replica {
@@ -69,11 +78,30 @@ impl Replica {
         self.has_stand_in
     }
 
-    pub fn observe(&mut self, found: Sighting, now: Time, unbroken: bool) {
-        let Sighting { address, is_stand_in, role, head, is_relayed } = found;
-        if address != self.address || matches!(role, Role::Promoted) {
-            *self = Replica { address, ..Replica::default() };
+    /// Returns the signs of new losses.
+    pub fn observe(&mut self, found: Sighting, began: Time, now: Time, unbroken: bool) -> Vec<Sign> {
+        if found.address != self.address || matches!(found.role, Role::Promoted) {
+            *self = Replica { address: found.address.clone(), ..Replica::default() };
         }
+        self.last.began = began;
+        let signs = self.losses.observe(&self.last.role, &found, self.applied_through, now);
+        self.follow(found, now, unbroken);
+        signs
+    }
+
+    pub fn proof(&self) -> Proof {
+        Proof::committed(match self.last.role {
+            Role::Promoted => self.last.began,
+            Role::Following(_) if !self.last.is_relayed && !self.last.is_ahead => self.applied_through,
+            _ => Time::UNKNOWN,
+        })
+    }
+
+    pub fn findings(&self, now: Time) -> Vec<Finding> {
+        Vec::from_iter(self.losses.finding(&self.address, now))
+    }
+
+    fn follow(&mut self, Sighting { is_stand_in, role, head, is_relayed, .. }: Sighting, now: Time, unbroken: bool) {
         let unbroken = unbroken && self.last.source_failure.is_none() && !self.last.is_ahead;
         let before = std::mem::replace(&mut self.last.role, role);
         (self.has_stand_in, self.last.at, self.last.is_relayed) = (is_stand_in, now, is_relayed);
@@ -126,6 +154,7 @@ impl Replica {
         if let Some(scale) = scale.filter(|scale| *scale != self.scale) {
             (self.scale, self.applied, self.link, self.applier) =
                 (scale, Cursor::default(), Stage::default(), Stage::default());
+            self.fences = Fences::default();
         }
         let top = match &self.scale {
             Scale::Transactions => Some(head.executed.count()),
@@ -142,6 +171,10 @@ impl Replica {
         if self.applied.observe(top, positions.map(|[_, applied]| applied), now, unbroken) {
             let unmeant = self.lag(now).lag.map(|lag| lag.saturating_sub(self.delay()));
             self.applied.sample_trend(now, self.applied.if_watched(unmeant));
+        }
+        self.fences.note(top, self.last.began);
+        if let Some([_, applied]) = positions.filter(|_| !self.last.is_relayed) {
+            self.applied_through = self.applied_through.max(self.fences.advance(applied));
         }
         // The lag that an absence has left is no trend.
         let Some([received, applied]) = positions else { return self.applied.sample_trend(now, None) };

@@ -1,6 +1,7 @@
 //! One connection that speaks the simple query protocol. That leaves nothing prepared, so it works through a pooler,
 //! and gives every type as text, so it works with a server that has types of its own.
 
+use tokio::task::JoinSet;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
 
@@ -9,19 +10,19 @@ use super::dsn::Dsn;
 /// Ends its connection when dropped, even one that hangs.
 pub struct Session {
     client: Client,
-    connection: tokio::task::AbortHandle,
-}
-
-impl Drop for Session {
-    fn drop(&mut self) {
-        self.connection.abort();
-    }
+    connection: JoinSet<Result<(), tokio_postgres::Error>>,
 }
 
 impl Session {
     pub async fn open(dsn: &Dsn) -> Result<Session, tokio_postgres::Error> {
         let (client, connection) = dsn.config.connect(dsn.tls.clone()).await?;
-        Ok(Session { client, connection: tokio::spawn(connection).abort_handle() })
+        Ok(Session { client, connection: JoinSet::from_iter([connection]) })
+    }
+
+    /// A connection that is only dropped leaves a complaint in the server's log.
+    pub async fn close(self) {
+        drop(self.client);
+        self.connection.join_all().await;
     }
 
     pub async fn rows(&self, query: &str) -> Result<Vec<SimpleQueryRow>, tokio_postgres::Error> {

@@ -57,10 +57,13 @@ impl Agent {
         let (now, valid_for) = (self.now(), Duration::from_secs(15));
         let found = (server != "down").then(|| found(server, self.second));
         let (listing, replicas) = found.as_ref().map(|(listing, replicas)| (listing, replicas)).unzip();
-        let stamp = PollStamp { system: Postgres::SYSTEM, now: Some(now), valid_for };
+        let stamp = PollStamp::instant(Postgres::SYSTEM, Some(now), valid_for);
         let mut states = self.states.of_input(entry, &mut self.tracker, stamp);
         let (input, valid_until, is_first) = (&self.input, now.plus(valid_for), self.second == 5);
-        hand_out(&Poll { input, entry, listing, replicas, now, valid_until, is_first }, &mut states);
+        hand_out(
+            &Poll { input, entry, listing, replicas, catalogs: &Default::default(), now, valid_until, is_first },
+            &mut states,
+        );
         if found.is_none() {
             states.blame(&failure_of(&anyhow::anyhow!("connection refused"), Side::Source, entry));
         }
@@ -70,7 +73,8 @@ impl Agent {
 /// A server in words. It is a standby of cluster 1 unless they say otherwise, and 1,000 bytes are written a second.
 fn found(words: &str, second: u64) -> (SlotListing, Replicas) {
     let server = ServerSample { cluster: 1, is_standby: true, sees_activity: true, ..ServerSample::default() };
-    let mut listing = SlotListing { server, version: 170_000, identity: Identity::default(), slots: Vec::new() };
+    let (identity, database) = (Identity::default(), Default::default());
+    let mut listing = SlotListing { server, version: 170_000, identity, database, slots: Vec::new() };
     let (mut replicas, mut head, mut behind) = (Replicas::default(), 1_000_000 + 1000 * second, 0);
     let mut received = head;
     for word in words.split_whitespace() {

@@ -64,6 +64,10 @@ impl Consumer {
         found.reply?.stamp.map(|_| now.elapsed(self.replied_at))
     }
 
+    pub fn has_streamed(&self) -> bool {
+        self.has_streamed
+    }
+
     pub fn has_replied(&self) -> bool {
         self.last_reply.is_some()
     }

@@ -1,7 +1,10 @@
 //! What is remembered of one pipeline's slots, standbys and subscriptions on one server, and what is found in them.
 
+mod advance;
 mod consumer;
+pub mod losses;
 mod member;
+mod publications;
 mod slot;
 pub mod standby;
 pub mod subscription;
@@ -12,11 +15,12 @@ use std::time::Duration;
 
 use lagline_core::words::{bytes, duration};
 use lagline_core::{
-    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Opinion, PipelineId,
-    Reading, Side, Stretch, Symptom, Threshold, Time, Update, judge, side_by_side,
+    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Loss, Opinion,
+    PipelineId, Reading, Side, Sign, Stretch, Symptom, Threshold, Time, Update, judge, side_by_side,
 };
 use serde::{Deserialize, Serialize};
 
+use self::losses::Unread;
 pub use self::member::Kind;
 use self::member::{Member, Naming};
 use self::slot::Slot;
@@ -32,6 +36,8 @@ pub const THRESHOLDS: &[Threshold] = &[slot::STALL, slot::SILENCE, standby::STAL
 
 const UNREACHED: &str = "the database cannot be polled";
 const GONE: &str = "its slot, standby or subscription is gone";
+/// Without `synchronous_commit`, a commit is acknowledged up to three times `wal_writer_delay` before the head has it.
+const FLUSHED_WITHIN: Duration = Duration::from_millis(600);
 const OLD_TRANSACTION: Duration = Duration::from_secs(300);
 /// How long a slot that came back is mentioned, and one that went without being needed is remembered.
 const MEMORY: Duration = Duration::from_secs(24 * 3600);
@@ -88,6 +94,7 @@ impl SlotView {
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 enum SlotFinding {
+    CatalogUnread,
     MissingPrivilege,
     OldTransaction,
     SlotRecreated,
@@ -110,6 +117,9 @@ pub struct Slots {
     /// The last poll that found a primary.
     primary_at: Time,
     pub naming: Naming,
+    /// By database.
+    #[serde(skip)]
+    unread: BTreeMap<String, Unread>,
 }
 
 impl Slots {
@@ -123,6 +133,7 @@ impl Slots {
         update: &mut Update<'_>,
     ) {
         let now = update.moment.now.unwrap_or_default();
+        let asked_at = update.moment.began.minus(FLUSHED_WITHIN);
         let before = self.comings_and_goings();
         let is_rewritten =
             sample.history != self.sample.history || sample.head < self.sample.head || self.sample.lacks_head;
@@ -142,14 +153,21 @@ impl Slots {
             if is_rewritten {
                 slot.forget_positions();
             }
+            let delivered_through = slot.delivered_through;
             slot.observe(found, sample.head, now, !update.moment.after_gap);
+            slot.note_fence(sample.head, asked_at);
+            if slot.came_back_at == now {
+                update.suspect(Sign::new(Loss::SlotRecreated, &found.name, delivered_through));
+            }
         }
         let standbys_before = self.standbys.len();
         self.standbys.values_mut().filter(|_| is_rewritten).for_each(Standby::forget_positions);
         self.observe_standbys(share, elsewhere, now, !update.moment.after_gap);
+        self.standbys.values_mut().for_each(|standby| standby.note_fence(sample.head, asked_at));
         for (name, found) in &share.subscriptions {
             let subscription = self.subscriptions.entry(name.clone()).or_default();
-            subscription.observe(*found, head_moved, now, !update.moment.after_gap);
+            let signs = subscription.observe(*found, head_moved, now, !update.moment.after_gap);
+            signs.into_iter().for_each(|sign| update.suspect(sign));
         }
         self.note_troubles(now, update.expectations());
         if self.comings_and_goings() != before || self.standbys.len() != standbys_before {
@@ -265,6 +283,8 @@ impl Slots {
         opinion.streams = !expected.runs_in_batches();
         Assessment {
             findings: self.findings(at, expected),
+            signs: self.signs(),
+            proof: self.proof(at),
             slots_in_trouble: self.slots_in_trouble(at, expected),
             bottleneck: self
                 .standbys
@@ -326,6 +346,7 @@ impl Slots {
         if at.is_stale() {
             return findings;
         }
+        findings.extend(self.unread_catalogs(now));
         for slot in self.current() {
             let Some((held, wait)) = slot.held_wal(expected) else { continue };
             let limit = match slot.sample.safe_wal_bytes {

@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use lagline_core::words::{bytes, duration};
 use lagline_core::{
-    Backlog, Basis, Behind, Cursor, ErrorClass, Evidence, Expectations, Fault, LagWords, Liveness, Opinion, Quality,
-    REPORT_WITHIN, Reading, Setting, Side, Sight, Status, Symptom, Threshold, Time, Wait, judge,
+    Backlog, Basis, Behind, Cursor, ErrorClass, Evidence, Expectations, Fault, Fences, LagWords, Liveness, Opinion,
+    Proof, Quality, REPORT_WITHIN, Reading, Setting, Side, Sight, Status, Symptom, Threshold, Time, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
+use super::advance::AdvanceWatch;
 use super::consumer::Consumer;
+use super::publications::PublicationWatch;
 use super::trouble::Trouble;
 use crate::postgres::sample::{SlotSample, SlotState};
 
@@ -54,6 +56,13 @@ pub struct Slot {
     applying_until: Time,
     /// When the server was last seen decoding a large transaction for it.
     decoding_at: Time,
+    /// It has confirmed all that was written before this moment.
+    pub delivered_through: Time,
+    pub publications: PublicationWatch,
+    #[serde(skip)]
+    pub advance: AdvanceWatch,
+    #[serde(skip)]
+    fences: Fences,
 }
 
 impl Slot {
@@ -71,13 +80,15 @@ impl Slot {
         }
         self.trouble.note_absence(now);
         let sample = SlotSample { name: name.to_owned(), state: SlotState::Missing, ..SlotSample::default() };
-        *self = Slot { sample, needed, gone_at: self.gone_at, trouble: self.trouble, ..Slot::default() };
+        let Slot { gone_at, trouble, delivered_through, .. } = *self;
+        *self = Slot { sample, needed, gone_at, trouble, delivered_through, ..Slot::default() };
     }
 
     pub fn forget_positions(&mut self) {
         self.consumer = Consumer::default();
         self.confirmed = Cursor::default();
         self.received = Cursor::default();
+        (self.advance, self.fences) = Default::default();
     }
 
     pub fn observe(&mut self, found: &SlotSample, head: u64, now: Time, unbroken: bool) {
@@ -102,6 +113,9 @@ impl Slot {
         if interval.is_some() && self.sample.spilled_bytes.is_some_and(|before| found.spilled_bytes > Some(before)) {
             self.decoding_at = now;
         }
+        if !found.active || self.sample.reply.map(|it| it.sender) != found.reply.map(|it| it.sender) {
+            self.advance.note_away(now);
+        }
         self.sample = found.clone();
         self.interval = interval.unwrap_or_default();
         if self.has_received_everything() {
@@ -110,6 +124,23 @@ impl Slot {
             let measured_from = if self.is_in_step() { &self.confirmed } else { &self.received };
             self.confirmed.sample_trend(now, measured_from.if_watched(Some(lag)));
         }
+    }
+
+    pub fn note_fence(&mut self, head: u64, asked_at: Time) {
+        self.fences.note(head, asked_at);
+        if let Some(confirmed) = self.sample.confirmed.filter(|_| self.sample.state != SlotState::Lost) {
+            self.delivered_through = self.delivered_through.max(self.fences.advance(confirmed));
+        }
+    }
+
+    /// A new slot begins at the head, while all that its tables hold has yet to be copied.
+    pub fn proof(&self) -> Proof {
+        let is_whole = self.consumer.has_streamed() && !self.sample.has_table_copy && self.publications.is_in_order();
+        let Some(confirmed) = self.sample.confirmed.filter(|_| is_whole && self.fault().is_none()) else {
+            return Proof::committed(Time::UNKNOWN);
+        };
+        let received = self.sample.reply.and_then(|reply| reply.received).unwrap_or(0).max(confirmed);
+        Proof { received: self.fences.passed_by(received), ..Proof::committed(self.fences.passed_by(confirmed)) }
     }
 
     pub fn note_applying(&mut self, until: Time) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use lagline_core::words::{duration, seconds};
 use lagline_core::{
     Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, FindingCode, Liveness, Opinion,
-    PollFailure, Quality, Reading, Setting, Side, Sight, Status, Symptom, Threshold, Time, Wait, judge,
+    PollFailure, Proof, Quality, Reading, Setting, Side, Sight, Status, Symptom, Threshold, Time, Wait, judge,
 };
 
 use super::Instance;
@@ -69,7 +69,11 @@ impl Instance {
         // Only a proof that nothing is owed may overrule a log.
         let is_proven = opinion.lag.lag == Some(Duration::ZERO) && opinion.lag.quality != Quality::UpperBound;
         opinion.basis.consumer &= opinion.status != Status::Idle || is_proven;
-        Assessment { findings: self.findings(), ..Assessment::new(opinion) }
+        Assessment {
+            findings: self.findings(),
+            proof: Proof::committed(self.last.proven_through),
+            ..Assessment::new(opinion)
+        }
     }
 
     /// PowerSync may be committing unseen, so only a bound is known, and a stall is only presumed.
@@ -243,7 +247,7 @@ impl Instance {
     }
 
     /// The code and the words for changes that can no longer be replicated.
-    fn loss(&self) -> Option<(&'static str, &'static str)> {
+    pub(super) fn loss(&self) -> Option<(&'static str, &'static str)> {
         match self.source()? {
             SourceSample::Oplog(oplog) => {
                 oplog.is_lost.then_some(("oplog_lost", "the source's oplog has rolled past the checkpoint"))

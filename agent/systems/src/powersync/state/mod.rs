@@ -4,9 +4,10 @@ mod binlog;
 mod deploy;
 mod evidence;
 mod lag;
+mod proof;
 mod wal;
 
-use lagline_core::{Cause, PollFailure, Quality, Time, Trend, Update};
+use lagline_core::{Cause, Fences, PollFailure, Quality, Time, Trend, Update};
 use serde::{Deserialize, Serialize};
 
 use self::binlog::BinlogHistory;
@@ -38,6 +39,8 @@ pub struct Instance {
     trend: Trend,
     deploy: Option<Deploy>,
     #[serde(skip)]
+    fences: Fences,
+    #[serde(skip)]
     last: LastPoll,
 }
 
@@ -51,6 +54,8 @@ struct LastPoll {
     storage_failure: Option<PollFailure>,
     source: Option<SourceSample>,
     source_failure: Option<PollFailure>,
+    /// All that was written before this moment is in a checkpoint.
+    proven_through: Time,
 }
 
 impl Instance {
@@ -81,6 +86,7 @@ impl Instance {
         }
         self.last.source_failure.take_if(|_| source.is_none());
         self.last.source = source.and_then(|source| PollFailure::note(&mut self.last.source_failure, source, now));
+        self.last.proven_through = self.prove(update.moment.began).unwrap_or_default();
         let Some(stored) = &self.last.storage else { return };
         match &self.last.source {
             Some(SourceSample::Wal(wal)) => self.wal.observe(wal, stored.rules.checkpoint, now, saw_source),

@@ -17,6 +17,7 @@ const OF_EACH_EVENT: &[(&str, &str)] = &[
     ("flush", "sequence after through count bytes"),
     ("totals", "stream stream_namespace emitted committed filtered rejected bytes_emitted bytes_committed"),
     ("uncounted", ""),
+    ("loss", "code stream stream_namespace count"),
     ("retry", ""),
     ("batch", "count bytes phases_ms lag_ms backlog storage_untimed partial"),
     ("span", "name duration_ms id parent"),

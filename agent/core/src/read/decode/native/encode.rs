@@ -87,6 +87,9 @@ impl<M: SerializeMap> FieldWriter<M> {
                 .maybe("bytes_emitted", totals.bytes_emitted)?
                 .maybe("bytes_committed", totals.bytes_committed),
             Kind::Uncounted => self.put(MARKER, "uncounted"),
+            Kind::Loss { loss, stream, count } => {
+                self.put(MARKER, "loss")?.put("code", loss)?.stream(stream)?.maybe("count", *count)
+            }
             Kind::Dropped { stream, count, reason } => {
                 self.put(MARKER, "dropped")?.stream(stream)?.put("count", count)?.put("reason", reason)
             }

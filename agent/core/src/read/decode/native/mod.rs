@@ -19,6 +19,7 @@ use crate::types::event::{
     Timing, Totals,
 };
 use crate::types::key::Key;
+use crate::types::loss::Loss;
 use crate::types::name::PipelineId;
 use crate::types::problem::Problem;
 use crate::types::status::Outcome;
@@ -42,6 +43,7 @@ const KINDS: &[&str] = &[
     "flush",
     "totals",
     "uncounted",
+    "loss",
     "retry",
     "progress",
     "service",
@@ -109,6 +111,11 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
             bytes_committed: fields.count("bytes_committed")?,
         }),
         b"uncounted" => Kind::Uncounted,
+        b"loss" => Kind::Loss {
+            loss: fields.word("code")?.unwrap_or(Loss::Reported),
+            stream: fields.stream()?.unwrap_or_default(),
+            count: fields.count("count")?,
+        },
         b"dropped" => Kind::Dropped {
             stream: stream()?,
             count: count()?,

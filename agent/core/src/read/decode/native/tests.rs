@@ -17,6 +17,7 @@ const EVERY_KIND: &str = r#"{"lagline":"records","pipeline":"ns/p","stream":"s",
 {"lagline":"written","count":2,"exact":false}
 {"lagline":"flush","sequence":"SECRET","after":5,"through":9,"count":2,"bytes":7}
 {"lagline":"retry"}
+{"lagline":"loss","code":"load_failed","stream":"s","count":2,"note":"SECRET"}
 {"lagline":"progress","stream":"s","done":1,"estimate":2,"status":"reading"}
 {"lagline":"service","status":"standby"}
 {"lagline":"near_miss","kind":"records","key":"rows"}

@@ -3,6 +3,7 @@
 mod blame;
 pub(super) mod failure;
 mod idle;
+mod losses;
 mod sentence;
 mod snapshot;
 mod streams;
@@ -17,6 +18,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use self::blame::{Database, Databases};
 use self::failure::{Effect, Layer};
+use self::losses::LossWatch;
 use self::sentence::{Flush, Prefix, Sentence};
 use self::snapshot::completed;
 use self::streams::Prefixes;
@@ -56,6 +58,9 @@ pub(super) struct PowerSync {
     /// Replication has stopped for an error, and has not resumed.
     stopped: bool,
     prefixes: Prefixes,
+    losses: LossWatch,
+    /// The rows that Postgres storage has flushed since the last batch ended.
+    bare_rows: u64,
     /// The time of the last line that was known, if that only repeated a failure.
     #[serde(skip)]
     pub repeated_at: Option<Time>,
@@ -249,6 +254,9 @@ impl PowerSync {
                 let batch = self.batch(entry, prefix, duration)?;
                 self.reads_change_stream(say);
                 say(Kind::Batch(Batch { count: Some(changes), bytes: Some(bytes), ..batch }));
+                let flushed = std::mem::take(&mut self.prefixes.get(prefix.name).batch_rows);
+                let flushed = flushed.saturating_add(std::mem::take(&mut self.bare_rows));
+                self.losses.end_batch(self.process, changes, flushed).into_iter().for_each(say);
             }
             Sentence::Idle(position) => {
                 self.reads_change_stream(say);
@@ -292,6 +300,7 @@ impl PowerSync {
                 }
             }
             Sentence::Locked => {
+                self.losses.lock(self.process, prefix.name);
                 let state = self.prefixes.get(prefix.name);
                 state.holder = Some(self.process);
                 state.has_reader_failed = false;
@@ -302,6 +311,7 @@ impl PowerSync {
             Sentence::Boot { microseconds, .. } => {
                 self.microseconds = microseconds;
                 self.prefixes.release_all(self.process);
+                self.losses.boot(self.process);
                 say(Kind::Service(ServiceState::Booted));
             }
             Sentence::Storage(storage) => self.stores_in(storage),
@@ -316,7 +326,10 @@ impl PowerSync {
                 self.end_snapshot(prefix);
                 self.prefixes.get(prefix.name).holder = None;
             }
-            Sentence::Terminating => say(Kind::Service(ServiceState::Stopped)),
+            Sentence::Terminating => {
+                self.losses.terminate(self.process);
+                say(Kind::Service(ServiceState::Stopped));
+            }
         }
         Ok(())
     }
@@ -339,6 +352,9 @@ impl PowerSync {
         }
         if !self.is_replicator() {
             return false;
+        }
+        if text.starts_with(b"Failed to refresh lock Lock not held anymore") {
+            self.losses.lose_lock(self.process, prefix.name);
         }
         let is_repeat = failure.layer != Layer::Other
             && std::mem::replace(&mut self.prefixes.get(prefix.name).has_reader_failed, failure.layer == Layer::Reader);
@@ -398,8 +414,14 @@ impl PowerSync {
             }
             None => Kind::Written { stream: StreamName::default(), count, bytes, exact: !flush.bare && !may_repeat },
         };
-        self.stopped &= matches!(kind, Kind::Retry);
+        let is_retry = matches!(kind, Kind::Retry);
+        self.stopped &= is_retry;
         say(kind);
+        if !is_retry {
+            let rows = if flush.bare { &mut self.bare_rows } else { &mut state.batch_rows };
+            *rows = rows.saturating_add(count);
+            self.losses.flush(self.process, prefix.name, count).into_iter().for_each(&mut *say);
+        }
         if let Some(seconds) = flush.lag_seconds {
             state.batch_lag = state.batch_lag.max(Some(Duration::from_secs(seconds as u64)));
             // A new stream's lag is the length of its snapshot, and clients read another meanwhile.

@@ -9,7 +9,7 @@ use crate::types::name::StreamName;
 
 /// Two replication streams run side by side during a change of sync config. This leaves room to spare.
 const MAX_PREFIXES: usize = 16;
-const MAX_NAME_BYTES: usize = 128;
+pub(super) const MAX_NAME_BYTES: usize = 128;
 
 /// Most recently used first.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -25,6 +25,8 @@ pub(super) struct PrefixState {
     pub last_unnumbered: Option<(u64, Option<u64>)>,
     /// The highest lag printed since the last batch ended.
     pub batch_lag: Option<Duration>,
+    /// The rows that it has flushed since then.
+    pub batch_rows: u64,
     /// The table that a snapshot is reading.
     pub table: Option<StreamName<'static>>,
     /// It has listed the tables of its first snapshot, and has not begun to stream.

@@ -5,7 +5,7 @@ pub(super) mod python;
 
 use super::{Decoded, Emit};
 use crate::json::{self, Object, Raw};
-use crate::types::event::{Emission, Event, Kind, Marker, Scope};
+use crate::types::event::{Emission, Event, Kind, Marker, Progress, Scope};
 use crate::types::key::{Key, hash_state};
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
@@ -27,7 +27,9 @@ pub(super) fn decode_message(message: &Object<'_>, emit: &mut impl Emit) -> Deco
         },
         // The records of a batch message are in files, which lagline does not open.
         (b"BATCH", Some(_)) => say(None, Kind::Uncounted),
-        (b"SCHEMA" | b"ACTIVATE_VERSION", Some(_)) => {}
+        // A tap sends it for each stream that it reads, with or without records.
+        (b"SCHEMA", stream @ Some(_)) => say(None, Kind::Progress(Progress { stream, ..Progress::default() })),
+        (b"ACTIVATE_VERSION", Some(_)) => {}
         _ => return Ok(false),
     }
     Ok(true)

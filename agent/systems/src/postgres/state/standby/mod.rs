@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use lagline_core::words::{bytes, counted, duration, seconds};
 use lagline_core::{
-    Backlog, Basis, Bottleneck, Cause, Cursor, ErrorClass, Evidence, Expectations, Fault, LagWords, Liveness,
+    Backlog, Basis, Bottleneck, Cause, Cursor, ErrorClass, Evidence, Expectations, Fault, Fences, LagWords, Liveness,
     NORMAL_LAG, Opinion, REPORT_WITHIN, Reading, Setting, Side, Symptom, Threshold, Time, Verdict, Wait, judge,
 };
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,8 @@ pub struct Standby {
     /// What the standby's own entry last found, and until when that is believed.
     replay: Replay,
     replay_until: Time,
+    #[serde(skip)]
+    fences: Fences,
 }
 
 impl Standby {
@@ -77,6 +79,21 @@ impl Standby {
     pub fn forget_positions(&mut self) {
         self.slot = None;
         self.replayed = Cursor::default();
+        self.fences = Fences::default();
+    }
+
+    pub fn note_fence(&mut self, head: u64, asked_at: Time) {
+        self.fences.note(head, asked_at);
+        self.fences.advance(self.applied().unwrap_or(0));
+    }
+
+    /// Each standby of its name has replayed all that was written before this moment.
+    pub fn replayed_through(&self) -> Time {
+        self.applied().map_or(Time::UNKNOWN, |position| self.fences.passed_by(position))
+    }
+
+    fn applied(&self) -> Option<u64> {
+        applied(&self.slowest_link().filter(|_| self.links.len() >= self.usual_links)?.sample)
     }
 
     pub fn observe(&mut self, name: &str, found: &[&StandbySample], head: u64, now: Time, unbroken: bool) {

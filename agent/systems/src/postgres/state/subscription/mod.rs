@@ -2,21 +2,25 @@
 //! the publisher's head, so it gives a lag only in trouble, and then a lower bound.
 
 pub mod sample;
+pub mod skips;
 #[cfg(test)]
 mod tests;
 pub mod view;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use lagline_core::words::{counted, duration};
 use lagline_core::{
-    Backlog, Cause, ErrorClass, Evidence, Expectations, Opinion, Quality, Reading, Side, Status, Stretch, Time, judge,
-    rise,
+    Backlog, Cause, ErrorClass, Evidence, Expectations, Loss, Opinion, Quality, Reading, Side, Sign, Status, Stretch,
+    Time, judge, rise,
 };
 use serde::{Deserialize, Serialize};
 
 use self::sample::{CopyState, SubscriptionSample, TableSample};
+use self::skips::SkipWatch;
 use super::trouble::{Trouble, out_of_sight};
+use crate::postgres::sample::catalog::Subscribed;
 
 const GRACE: Duration = Duration::from_secs(30);
 /// A worker that fails is started again after 5 seconds. One that has lasted this long got past what it failed on.
@@ -47,6 +51,9 @@ pub struct Subscription {
     was_seen_disabled: bool,
     /// The last poll that found it getting on with a transaction.
     worked_at: Time,
+    skips: SkipWatch,
+    #[serde(skip)]
+    pub subscribed: Option<Arc<Subscribed>>,
 }
 
 /// Errors that keep coming.
@@ -71,9 +78,40 @@ struct Ailment {
 }
 
 impl Subscription {
-    /// `has_written` says whether its server has written any WAL since the poll before.
-    pub fn observe(&mut self, found: Option<&SubscriptionSample>, has_written: bool, now: Time, unbroken: bool) {
-        let before = std::mem::replace(&mut self.sample, found.cloned());
+    /// `has_written` says whether its server has written any WAL since the poll before. Returns the signs of new losses.
+    pub fn observe(
+        &mut self,
+        found: Option<&SubscriptionSample>,
+        has_written: bool,
+        now: Time,
+        unbroken: bool,
+    ) -> Vec<Sign> {
+        let (before, polled_at) = (std::mem::replace(&mut self.sample, found.cloned()), self.polled_at);
+        self.follow(before.as_ref(), found, has_written, now, unbroken);
+        let Some(found) = found else { return Vec::new() };
+        let discarded =
+            rise(before.as_ref().map_or(0, SubscriptionSample::discarded_changes), found.discarded_changes());
+        let since = if before.is_some() { polled_at } else { Time::UNKNOWN };
+        let of_rows = (discarded > 0).then(|| Sign::new(Loss::RowsMissing, &found.name, since).of_records(discarded));
+        let skipped = before.and_then(|before| self.skips.observe(&before, found, self.has_lasted(found), now));
+        of_rows
+            .into_iter()
+            .chain(skipped.map(|since| Sign::new(Loss::TransactionSkipped, &found.name, since)))
+            .collect()
+    }
+
+    fn has_lasted(&self, found: &SubscriptionSample) -> bool {
+        found.worker.is_some_and(|it| it.received.is_some()) && self.polled_at.elapsed(self.worker_since) >= LASTING
+    }
+
+    fn follow(
+        &mut self,
+        before: Option<&SubscriptionSample>,
+        found: Option<&SubscriptionSample>,
+        has_written: bool,
+        now: Time,
+        unbroken: bool,
+    ) {
         let interval = now.elapsed(self.polled_at).as_secs_f64();
         self.polled_at = now;
         let (Some(before), Some(found)) = (before, found) else {
@@ -88,13 +126,12 @@ impl Subscription {
             };
         };
         let worker = |sample: &SubscriptionSample| sample.worker.map(|worker| (worker.pid, worker.received));
-        if worker(found).map(|it| it.0) != worker(&before).map(|it| it.0) {
+        if worker(found).map(|it| it.0) != worker(before).map(|it| it.0) {
             self.worker_since = now;
-        } else if worker(found) != worker(&before) {
+        } else if worker(found) != worker(before) {
             self.received_at = now;
         }
-        let has_lasted =
-            found.worker.is_some_and(|it| it.received.is_some()) && now.elapsed(self.worker_since) >= LASTING;
+        let has_lasted = self.has_lasted(found);
         if has_lasted || !found.enabled {
             self.settled_at = now;
         }
@@ -108,7 +145,7 @@ impl Subscription {
         }
         let is_copying = self.unready().next().is_some() || found.copied_rows.is_some();
         let states = |sample: &SubscriptionSample| sample.tables.iter().map(|table| table.state).collect::<Vec<_>>();
-        if !is_copying || !unbroken || found.copied_rows != before.copied_rows || states(found) != states(&before) {
+        if !is_copying || !unbroken || found.copied_rows != before.copied_rows || states(found) != states(before) {
             self.copied_at = now;
         }
         self.was_seen_disabled = !found.enabled && if before.enabled { unbroken } else { self.was_seen_disabled };
@@ -150,6 +187,19 @@ impl Subscription {
 
     pub fn exists(&self) -> bool {
         self.sample.is_some()
+    }
+
+    pub fn sample(&self) -> Option<&SubscriptionSample> {
+        self.sample.as_ref()
+    }
+
+    /// No table of it is known to await its first copy.
+    pub fn is_copied(&self) -> bool {
+        let is_seen_here = self.sample.as_ref().is_some_and(|sample| sample.table_count.is_some());
+        let is_copying = self.sample.as_ref().is_none_or(|sample| sample.copied_rows.is_some());
+        !is_copying
+            && self.unready().next().is_none()
+            && (is_seen_here || self.subscribed.as_ref().is_none_or(|it| it.is_copied))
     }
 
     /// The name of its slot, if the last poll found it at work.

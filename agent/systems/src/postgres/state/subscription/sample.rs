@@ -16,6 +16,11 @@ pub const QUERY: &str = "
         'database', d.datname,
         'slot', s.subslotname,
         'enabled', s.subenabled,
+        'is_skipping', s.subskiplsn <> '0/0',
+        'settings', hashtext(row(
+            s.subname, s.subowner, s.subenabled, s.subskiplsn, s.subbinary, s.substream, s.subtwophasestate,
+            s.subdisableonerr, s.subslotname, s.subsynccommit, s.subpublications)::text),
+        'catalog_updates', pg_stat_get_tuples_updated('pg_subscription'::regclass),
         'disables_on_error', s.subdisableonerr,
         'apply_errors', coalesce(t.apply_error_count, 0),
         'sync_errors', coalesce(to_jsonb(t) ->> 'sync_table_error_count', to_jsonb(t) ->> 'sync_error_count', '0')::bigint,
@@ -61,6 +66,14 @@ pub struct SubscriptionSample {
     /// On the publisher.
     pub slot: Option<String>,
     pub enabled: bool,
+    /// It has been told to skip a transaction, and has yet to do so.
+    pub is_skipping: bool,
+    /// A hash of those that any role may read.
+    pub settings: i64,
+    /// Of the rows of all the server's subscriptions.
+    pub catalog_updates: u64,
+    /// How many of those since the poll before have changed no setting. A count can come one poll after its change.
+    pub unexplained_updates: i64,
     pub disables_on_error: bool,
     pub apply_errors: u64,
     pub sync_errors: u64,
@@ -83,6 +96,12 @@ pub struct SubscriptionSample {
 }
 
 impl SubscriptionSample {
+    /// Updates and deletes that found no row. The worker only logs them, and goes on.
+    pub fn discarded_changes(&self) -> u64 {
+        let kinds = ["update_missing", "update_deleted", "delete_missing"];
+        kinds.iter().filter_map(|kind| self.conflicts.get(*kind)).copied().fold(0, u64::saturating_add)
+    }
+
     /// What tells it from `all` of its server's, since each database can have one of its name.
     pub fn key(&self, all: &[SubscriptionSample]) -> String {
         let is_shared = all.iter().filter(|other| other.name == self.name).count() > 1;

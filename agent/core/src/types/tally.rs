@@ -50,6 +50,6 @@ impl std::iter::Sum for Tally {
 
 /// The earlier of two times, leaving out an unknown one.
 #[inline]
-pub(super) fn earliest(one: Time, other: Time) -> Time {
+pub(crate) fn earliest(one: Time, other: Time) -> Time {
     if one == Time::UNKNOWN || other == Time::UNKNOWN { one.max(other) } else { one.min(other) }
 }

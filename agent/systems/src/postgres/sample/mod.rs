@@ -1,5 +1,7 @@
 //! What one poll found out about a server and its slots.
 
+pub mod catalog;
+
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -66,6 +68,7 @@ pub struct Identity {
 #[serde(default, deny_unknown_fields)]
 pub struct SlotSample {
     pub name: String,
+    pub database: String,
     pub active: bool,
     pub state: SlotState,
     pub confirmed: Option<u64>,
@@ -75,6 +78,8 @@ pub struct SlotSample {
     pub reply: Option<Reply>,
     /// A session in the slot's database looks like a consumer that copies tables.
     pub has_snapshot_reader: bool,
+    /// A subscription is making its first copy of a table of that database.
+    pub has_table_copy: bool,
     /// How much of transactions that are too large for memory the server has decoded.
     pub spilled_bytes: Option<u64>,
 }

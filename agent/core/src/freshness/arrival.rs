@@ -1,0 +1,51 @@
+//! The question of `lagline wait`.
+
+use super::is_left_out;
+use crate::types::time::Time;
+use crate::view::{PipelineView, SignView};
+
+impl PipelineView {
+    /// If all that was written before `as_of` is committed, the time through which that is proven. Otherwise why not.
+    pub fn has_arrived(&self, stream: Option<&str>, as_of: Time) -> Result<Time, String> {
+        if let Some(sign) = self.integrity.signs.iter().find(|sign| self.casts_doubt(sign, stream)) {
+            let then = if sign.standing { "" } else { " Then run `lagline acknowledge`." };
+            return Err(format!("records may be lost. {}. {}{then}", sign.summary(), sign.remedy));
+        }
+        let through = match stream.filter(|_| !self.streams.is_empty()) {
+            None => self.committed_through,
+            Some(name) => {
+                let named = self.streams.iter().filter(|stream| stream.is_named(name));
+                named
+                    .map(|stream| stream.committed_through)
+                    .min()
+                    .ok_or(format!("it has shown no stream named {name}"))?
+            }
+        };
+        through.filter(|through| *through >= as_of).ok_or_else(|| {
+            let known =
+                through.map_or("nothing is proven yet".to_owned(), |it| it.format("it has all up to %F %T UTC"));
+            match self.streams.iter().find(|it| is_left_out(it) && stream.is_none_or(|name| it.is_named(name))) {
+                Some(left_out) => format!(
+                    "{known}, and its last run has not covered {}. If that is meant, run `lagline acknowledge`",
+                    left_out.full_name()
+                ),
+                None => format!("{known}, and it is {}: {}", self.status, self.status_reason),
+            }
+        })
+    }
+
+    pub fn withhold_polled_proofs(&mut self) {
+        if let Some(through) = &mut self.proofs.by_polls {
+            (*through, self.committed_through) = (Time::UNKNOWN, None);
+            self.streams.iter_mut().for_each(|stream| stream.committed_through = None);
+        }
+    }
+
+    /// A loss is often noticed long after its records were written, so its time clears nothing.
+    fn casts_doubt(&self, sign: &SignView, stream: Option<&str>) -> bool {
+        let is_of_another = |(subject, wanted): (&str, &str)| {
+            self.streams.iter().any(|stream| stream.is_named(subject) && !stream.is_named(wanted))
+        };
+        !sign.subject.as_deref().zip(stream).is_some_and(is_of_another)
+    }
+}

@@ -1,0 +1,38 @@
+//! Whether what a pipeline has moved is all there. Its status says only whether it moves.
+
+pub mod view;
+
+use serde::{Deserialize, Serialize};
+
+use crate::types::loss::Sign;
+
+const MAX_SIGNS: usize = 32;
+
+/// The signs of past losses. They stay until somebody acknowledges them.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct PastSigns(Vec<Sign>);
+
+impl PastSigns {
+    /// A sign for which there is no room loses only its subject.
+    pub fn note(&mut self, mut sign: Sign, is_full: bool) {
+        if (is_full || self.0.len() >= MAX_SIGNS) && self.find(&sign).is_none() {
+            sign.subject.clear();
+        }
+        let Some(known) = self.find(&sign) else { return self.0.push(sign) };
+        known.since = known.since.min(sign.since);
+        known.records = known.records.zip(sign.records).map(|(sum, more)| sum.saturating_add(more));
+    }
+
+    fn find(&mut self, sign: &Sign) -> Option<&mut Sign> {
+        self.0.iter_mut().find(|known| (known.loss, &known.subject) == (sign.loss, &sign.subject))
+    }
+
+    pub fn all(&self) -> &[Sign] {
+        &self.0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

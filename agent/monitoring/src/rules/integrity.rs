@@ -1,0 +1,67 @@
+//! Alerts on a pipeline that moves, and whose records are not all there.
+
+use std::sync::LazyLock;
+
+use indoc::formatdoc;
+use lagline_core::Loss;
+use strum::VariantArray;
+
+use super::pipelines::of_absent_agents;
+use crate::builder::rule::Alert;
+use crate::queries::*;
+
+/// A template has no tables to look words up in.
+static LOSS_DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
+    let words =
+        |loss: &Loss| format!("eq $labels.code \"{}\" }}}}{}. {}{{{{", loss.as_str(), loss.harm(), loss.remedy());
+    let each: Vec<String> = Loss::VARIANTS.iter().map(words).collect();
+    formatdoc! {r#"
+        <pipeline> may have lost records{{{{ with $value }}}}, from {{{{ . | humanizeTimestamp }}}}{{{{ end }}}}.
+        {{{{ if {each}
+        end }}}}
+        lagline status names what is affected, and lagline acknowledge clears a loss that has been dealt with."#,
+        each = each.join("\nelse if "),
+    }
+});
+
+pub fn all() -> Vec<Alert> {
+    vec![loss_suspected(), stream_stale()]
+}
+
+fn loss_suspected() -> Alert {
+    let signs = format!("{LOSS_SINCE}\nor {}", of_absent_agents(LOSS_SINCE.all()));
+    Alert {
+        comment: "A sign stays until it is acknowledged, so this needs no wait. It does not end with its agent.",
+        name: "LaglineLossSuspected",
+        expr: format!("floor({})", LOSS_SINCE.derived(signs).by(&format!("{PIPELINE}, code"))),
+        wait: None,
+        hold: None,
+        severity: "critical",
+        summary: "A pipeline may have lost records.",
+        description: &LOSS_DESCRIPTION,
+    }
+}
+
+fn stream_stale() -> Alert {
+    let stream = format!("{PIPELINE}, stream");
+    let stale_after = format!("{STREAM_STALE_AFTER}\nor {}", of_absent_agents(STREAM_STALE_AFTER.all()));
+    Alert {
+        comment: "The agent of its last run may have left since. One that has never been refreshed is timed from when it was first awaited.",
+        name: "LaglineStreamStale",
+        expr: formatdoc! {"
+            time() - (
+              {refreshed}
+              or {awaited}
+            )
+            > {stale_after}",
+            refreshed = STREAM_REFRESHED.all().last("1d").by(&stream),
+            awaited = STREAM_AWAITED_SINCE.all().last("15m").by(&stream),
+            stale_after = STREAM_STALE_AFTER.derived(stale_after).by(&stream),
+        },
+        wait: Some("1m"),
+        hold: None,
+        severity: "critical",
+        summary: "A stream has not been refreshed in time.",
+        description: "The stream {{ $labels.stream }} of <pipeline> has not been refreshed for {{ $value | humanizeDuration }}.<cause>",
+    }
+}
