@@ -1,13 +1,12 @@
 //! Real Airbyte and Singer connectors on both sides of `lagline wrap`. The truth comes from the destination.
 
-use std::fs::File;
-use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::agent::Agent;
 use crate::support::postgres::Postgres;
+use crate::support::sync::{connector, pipe, save, sqlite_rows, sync_faker};
 use crate::support::*;
 
 /// 128 + SIGKILL, as a shell reports it.
@@ -17,7 +16,7 @@ const KILLED: Option<i32> = Some(137);
 #[ignore = "needs source-faker and the Airbyte CDK"]
 fn airbyte_committed_records_equal_the_destinations_rows() {
     let agent = Agent::start("");
-    assert_eq!(sync_faker(&agent, None).code(), Some(0), "{}", connectors_log(&agent));
+    assert_eq!(sync_faker(&agent, json!({})).code(), Some(0), "{}", connectors_log(&agent));
     assert_ended(&agent, "completed");
     for (stream, rows) in [("products", 100), ("users", 620), ("purchases", 620)] {
         assert_eq!(sqlite_rows(&agent, stream), (rows, rows), "{stream}");
@@ -29,7 +28,7 @@ fn airbyte_committed_records_equal_the_destinations_rows() {
 #[ignore = "needs source-faker and the Airbyte CDK"]
 fn a_killed_airbyte_destination_commits_only_what_it_acknowledged() {
     let agent = Agent::start("");
-    assert_eq!(sync_faker(&agent, Some(532)).code(), KILLED, "{}", connectors_log(&agent));
+    assert_eq!(sync_faker(&agent, json!({"kill_after": 532})).code(), KILLED, "{}", connectors_log(&agent));
     assert_ended(&agent, "failed");
     for (stream, rows, acknowledged) in [("products", 100, 100), ("users", 432, 400), ("purchases", 0, 0)] {
         assert_eq!(sqlite_rows(&agent, stream), (rows, acknowledged), "{stream}");
@@ -63,37 +62,6 @@ fn a_killed_singer_target_commits_only_what_it_acknowledged() {
         assert_eq!(bookmarks[stream]["replication_key_value"].as_u64().unwrap_or(0), acknowledged, "{stream}");
         assert_committed(&agent, stream, acknowledged);
     }
-}
-
-/// Syncs source-faker into SQLite. The destination kills itself once it has written `kill_after` rows.
-fn sync_faker(agent: &Agent, kill_after: Option<u64>) -> ExitStatus {
-    let config = json!({"count": 620, "seed": 11, "records_per_slice": 100, "always_updated": false, "parallelism": 1});
-    save(agent, "source.json", config);
-    save(agent, "destination.json", json!({"path": "rows.db", "kill_after": kill_after}));
-    let source = || connector(agent, &required("LAGLINE_TEST_SOURCE_FAKER"));
-
-    let discovered = stdout_of(source().args(["discover", "--config", "source.json"]));
-    let discovered = discovered.lines().map(json).find(|message| message["type"] == "CATALOG").unwrap();
-    let configure = |name| {
-        let stream = discovered["catalog"]["streams"].as_array().unwrap().iter().find(|stream| stream["name"] == name);
-        json!({"stream": stream.unwrap(), "sync_mode": "incremental", "destination_sync_mode": "append"})
-    };
-    save(agent, "catalog.json", json!({"streams": (["products", "users", "purchases"].map(configure))}));
-
-    pipe(
-        agent,
-        source().args(["read", "--config", "source.json", "--catalog", "catalog.json"]),
-        Command::new(required("LAGLINE_TEST_AIRBYTE_PYTHON"))
-            .arg(project_file("tests/connectors/airbyte_destination.py"))
-            .args(["write", "--config", "destination.json", "--catalog", "catalog.json"]),
-    )
-}
-
-/// The rows that the Airbyte destination wrote, and how many of them it acknowledged.
-fn sqlite_rows(agent: &Agent, stream: &str) -> (u64, u64) {
-    let database = rusqlite::Connection::open(agent.path("rows.db")).unwrap();
-    let sql = "SELECT count(*), coalesce(sum(acknowledged), 0) FROM records WHERE stream = ?";
-    database.query_row(sql, [stream], |row| Ok((row.get::<_, u32>(0)?.into(), row.get::<_, u32>(1)?.into()))).unwrap()
 }
 
 /// The tap sends a state every 10,000 records, so `events` has one midway.
@@ -139,38 +107,6 @@ fn sync_postgres(agent: &Agent, postgres: &Postgres, kill_after: Option<u64>) ->
     )
 }
 
-/// Runs `source | lagline wrap -- destination` in the agent's folder, and gives the status of `wrap`.
-fn pipe(agent: &Agent, source: &mut Command, destination: &Command) -> ExitStatus {
-    let log = || File::options().create(true).append(true).open(agent.path("connectors.err")).unwrap();
-    let mut source = Process::start(source.stdout(Stdio::piped()).stderr(log()));
-    // The command is dropped at once: its copy of the pipe would keep the source from seeing that its reader died.
-    let mut wrap = Process::start(
-        lagline()
-            .current_dir(&agent.folder)
-            .env("DO_NOT_TRACK", "1")
-            .args(["wrap", "--pipeline", "sync", "--agent", &agent.url(""), "--"])
-            .arg(destination.get_program())
-            .args(destination.get_args())
-            .stdin(source.0.stdout.take().unwrap())
-            .stdout(File::create(agent.path("destination.out")).unwrap())
-            .stderr(log()),
-    );
-    for process in [&mut source, &mut wrap] {
-        eventually(true, || process.0.try_wait().unwrap().is_some());
-    }
-    wrap.0.wait().unwrap()
-}
-
-fn connector(agent: &Agent, program: &Path) -> Command {
-    let mut command = Command::new(program);
-    command.current_dir(&agent.folder).env("DO_NOT_TRACK", "1").stdin(Stdio::null());
-    command
-}
-
-fn save(agent: &Agent, name: &str, value: Value) {
-    std::fs::write(agent.path(name), value.to_string()).unwrap();
-}
-
 fn connectors_log(agent: &Agent) -> String {
     ["connectors.err", "destination.out"].map(|name| text(&std::fs::read(agent.path(name)).unwrap())).concat()
 }
@@ -181,6 +117,7 @@ fn assert_ended(agent: &Agent, outcome: &str) {
     agent.await_metric("runs_total", "", 1);
     assert_eq!(agent.metric("runs_total", &format!(r#"outcome="{outcome}""#)), Some(1.0), "{}", agent.metrics());
     assert_eq!(agent.metric("records_pending", ""), Some(0.0), "{}", agent.metrics());
+    assert_eq!(agent.pipeline("sync")["integrity"]["signs"], json!([]));
 }
 
 /// A stream that the source never reached has no series, and counts as 0.

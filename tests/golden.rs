@@ -124,9 +124,9 @@ impl Mask {
             self.time(Timestamp::from_millisecond((number * 1000.0).round() as i64).unwrap())
         } else if VARYING_METRICS.iter().any(|name| series.starts_with(name)) {
             VARIES.to_owned()
-        } else if ["seconds", "part_seconds", "peak_seconds"]
+        } else if ["lag_seconds", "lag_part_seconds", "lag_peak_seconds", "stream_lag_seconds"]
             .iter()
-            .any(|end| series.starts_with(&format!("lagline_lag_{end}")))
+            .any(|name| series.starts_with(&format!("lagline_{name}")))
         {
             self.lag(number).as_str().unwrap_or(value).to_owned()
         } else {

@@ -46,7 +46,7 @@ fn alone(subcommand: &str, script: &str, input: &[u8]) -> (std::process::Output,
     let output = run_with_input(&mut command, input);
     let report = json(&std::fs::read_to_string(folder.path().join("report")).unwrap())["pipelines"][0].clone();
     let from_events = json(&stdout_of(lagline().args(["analyze", "--json"]).arg(folder.path().join("events"))));
-    assert_eq!(from_events["pipelines"][0]["streams"], report["streams"]);
+    assert_eq!(counts_of(&from_events["pipelines"][0]["streams"]), counts_of(&report["streams"]));
     (output, report)
 }
 

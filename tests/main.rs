@@ -56,3 +56,4 @@ mod twice;
 mod upgrade;
 mod upgrade_pollers;
 mod upgrade_scene;
+mod waiting;

@@ -24,6 +24,8 @@ enum Duty {
     HidesRows,
     /// It takes this body for a pipeline of its own namespace only.
     Writes(fn(&str) -> Value),
+    /// It clears the signs of a pipeline of its own namespace only.
+    Acknowledges,
 }
 
 const ROUTES: &[(&str, Duty)] = &[
@@ -34,6 +36,7 @@ const ROUTES: &[(&str, Duty)] = &[
             "?q=payroll",
             "?q=layoffs",
             "?status=trouble",
+            "?status=suspect",
             "?namespace=private",
             "?view=incidents",
             "?view=incidents&q=payroll",
@@ -48,6 +51,8 @@ const ROUTES: &[(&str, Duty)] = &[
         Duty::Hides(&[
             "",
             "?local=true",
+            "?pipeline=payroll",
+            "?pipeline=orders",
             "?peer=full",
             "?peer=brief",
             "?peer=full&pipeline=payroll",
@@ -59,6 +64,7 @@ const ROUTES: &[(&str, Duty)] = &[
     ("/metrics", Duty::Hides(&[""])),
     ("/api/v1/query", Duty::HidesRows),
     ("/api/v1/events", Duty::Writes(|pipeline| json(&written(pipeline, 1)))),
+    ("/api/v1/acknowledge", Duty::Acknowledges),
     ("/v1/logs", Duty::Writes(otlp_log)),
     ("/v1/traces", Duty::Writes(otlp_span)),
     ("/healthz", Duty::Says("ok\n")),
@@ -92,6 +98,7 @@ fn busy_pipeline(namespace: &str, name: &str) -> String {
         json!({"lagline": "span", "name": namespace, "duration_ms": 1}),
         json!({"lagline": "dataflow", "report": {"worker": 0, "operators": [operator]}}),
         json!({"lagline": "error", "code": namespace}),
+        json!({"lagline": "loss", "stream": format!("{namespace}_layoffs")}),
         json!({"lagline": "end", "status": "failed", "run": namespace}),
     ];
     let line = |mut event: Value| {
@@ -165,7 +172,7 @@ sql: {{enabled: true, listen: '127.0.0.1:{sql_port}', timeout: 60s}}",
 
     fn assert_duty(&self, route: &str, duty: &Duty) {
         let central = &self.central;
-        let posts = matches!(duty, Duty::HidesRows | Duty::Writes(_));
+        let posts = matches!(duty, Duty::HidesRows | Duty::Writes(_) | Duty::Acknowledges);
         let other_method = http().delete(central.url(route)).header(OURS[0].0, OURS[0].1).call().unwrap();
         assert_eq!(other_method.headers()["allow"], if posts { "POST" } else { "GET,HEAD" }, "{route}");
         let stranger = if posts { self.send(route, "wrong", &json!({})) } else { central.get(route, &[]) };
@@ -186,6 +193,15 @@ sql: {{enabled: true, listen: '127.0.0.1:{sql_port}', timeout: 60s}}",
                 assert_eq!(status, 200, "{sql}: {rows}");
                 rows
             }),
+            Duty::Acknowledges => {
+                let acknowledge = |pipeline: &str| self.send(route, "ours", &json!({"pipeline": pipeline})).0;
+                let asked = ["private/payroll", "private/nothing", "payroll", "afar", "orders"];
+                assert_eq!(asked.map(acknowledge), [403, 403, 404, 404, 200]);
+                for agent in [central, &self.peer] {
+                    agent.await_metric("integrity", "suspect", 2);
+                    assert_eq!(agent.metric("loss_since_timestamp_seconds", "shop"), None);
+                }
+            }
             Duty::Writes(body) => {
                 let name = route.replace('/', "_");
                 for pipeline in ["private/payroll", "private/planted"] {

@@ -101,8 +101,8 @@ fn the_state_of_every_format_version_opens_whole() {
         let pipelines = agent.report()["pipelines"].as_array().unwrap().clone();
         assert_eq!(pipelines[1]["phase_seconds"], serde_json::json!({"processing": 0.75, "storage": 0.25}));
         let counts = |pipeline: &Value| {
-            ["name", "records", "streams", "batches", "write_retries", "phase_seconds", "errors"]
-                .map(|key| pipeline[key].clone())
+            let keys = ["name", "records", "batches", "write_retries", "phase_seconds", "errors"];
+            (keys.map(|key| pipeline[key].clone()), counts_of(&pipeline["streams"]))
         };
         for (pipeline, log) in
             [(&pipelines[0], "airbyte/v1.5-failed.log"), (&pipelines[2], "powersync/mongo-json.cri.log")]

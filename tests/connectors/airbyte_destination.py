@@ -1,6 +1,7 @@
 """An Airbyte destination on the real CDK, which writes to SQLite and keeps its own tally of what it acknowledged.
 
-Config: `path`, the database; and optionally `kill_after`, the number of rows after which it sends itself SIGKILL.
+Config: `path`, the database; and optionally `kill_after`, the number of rows after which it sends itself SIGKILL, and
+`drop_every`, which makes it lose each user whose id is a multiple of that.
 """
 
 import json
@@ -17,10 +18,15 @@ from airbyte_cdk.destinations import Destination
 from airbyte_cdk.models import (
     AirbyteConnectionStatus,
     AirbyteMessage,
+    AirbyteStateStats,
     ConfiguredAirbyteCatalog,
     ConnectorSpecification,
     Status,
 )
+
+
+def is_dropped(record, every):
+    return every and record.stream == "users" and record.data["id"] % every == 0
 
 
 class SqliteDestination(Destination):
@@ -37,8 +43,10 @@ class SqliteDestination(Destination):
         input_messages: Iterable[AirbyteMessage],
     ) -> Iterable[AirbyteMessage]:
         with closing(sqlite3.connect(config["path"])) as database:
-            database.execute("CREATE TABLE records (stream TEXT, data TEXT, acknowledged INTEGER DEFAULT 0)")
+            database.execute("CREATE TABLE IF NOT EXISTS records (stream, data, acknowledged DEFAULT 0)")
             for message in input_messages:
+                if message.record and is_dropped(message.record, config.get("drop_every")):
+                    continue
                 if message.record:
                     row = database.execute(
                         "INSERT INTO records (stream, data) VALUES (?, ?)",
@@ -49,7 +57,10 @@ class SqliteDestination(Destination):
                         os.kill(os.getpid(), signal.SIGKILL)
                 elif message.state and message.state.stream:
                     stream = message.state.stream.stream_descriptor.name
-                    database.execute("UPDATE records SET acknowledged = 1 WHERE stream = ?", (stream,))
+                    stored = database.execute(
+                        "UPDATE records SET acknowledged = 1 WHERE stream = ? AND NOT acknowledged", (stream,)
+                    )
+                    message.state.destinationStats = AirbyteStateStats(recordCount=float(stored.rowcount))
                     database.commit()
                     yield message
                     # The CDK prints without flushing, and a kill would lose the acknowledgement.

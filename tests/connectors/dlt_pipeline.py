@@ -25,6 +25,8 @@ def sink(items, table):
         raise ConnectionError("connection refused")
     if sys.argv[2] == "refuses":
         raise DestinationTerminalException("bad row")
+    with Path(f"{table['name']}.rows").open("a") as rows:
+        rows.writelines(f"{item}\n" for item in items)
 
 
 destination = sink if sys.argv[2:] else "duckdb"

@@ -1,8 +1,11 @@
 //! The pages that show what the drills run.
 
+use lagline_core::Loss;
 use lagline_monitoring::generated;
+use strum::VariantArray;
 
 use crate::drill::{Alert, Blame, Captured, Confirms, Drill, Metrics, Program, Watch};
+use crate::losses::{self, Act, LossDrill};
 use crate::operations::{OPERATIONS, Operation, Perform};
 use crate::support::mysql::Flavor;
 
@@ -37,6 +40,41 @@ fn the_tables_list_every_operation() {
     let planned = format!("| Drill | Planned work |\n|---|---|\n{}", rows(true));
     let outages = format!("| Drill | Outage | Alert |\n|---|---|---|\n{}", rows(false));
     generated::assert_section("docs/development/operations.md", &format!("{planned}\n{outages}"));
+}
+
+#[test]
+fn the_table_lists_every_sign() {
+    let row = |loss: &Loss| format!("| `{}` | {}. | {} |\n", loss.as_str(), loss.harm(), loss.remedy());
+    let rows: String = Loss::VARIANTS.iter().map(row).collect();
+    generated::assert_section(
+        "docs/operating/integrity.md",
+        &format!("| Code | What happened | Repair |\n|---|---|---|\n{rows}"),
+    );
+}
+
+#[test]
+fn the_table_lists_every_loss() {
+    let mut table =
+        "| Program | What is done | Rows at each end | Sign, and how soon it pages |\n|---|---|---|---|\n".to_owned();
+    for drill in LossDrill::all() {
+        let program = match drill.program {
+            losses::Program::Subscription => "Subscription",
+            losses::Program::Subscription18 => "Subscription on 18",
+            losses::Program::Replica(Flavor::MySql) => "MySQL replica",
+            losses::Program::Replica(Flavor::MariaDb) => "MariaDB replica",
+            losses::Program::Group => "Consumer group",
+            losses::Program::Sink(Metrics::Jolokia) => "Connect, by Jolokia",
+            losses::Program::Sink(Metrics::Exporter) => "Connect, by the JMX exporter",
+            losses::Program::Airbyte => "Airbyte, by `wrap`",
+            losses::Program::Dlt => "dlt",
+        };
+        for Act { story, rows: [source, destination], sign, took, .. } in &drill.acts {
+            let sign = sign.as_ref().map_or("None".to_owned(), |sign| format!("`{sign}`"));
+            let took = took.map(|seconds| format!(" in {seconds} s")).unwrap_or_default();
+            table += &format!("| {program} | {story} | {source} and {destination} | {sign}{took} |\n");
+        }
+    }
+    generated::assert_section("docs/development/losses.md", &table);
 }
 
 fn row(drill: &Drill) -> String {

@@ -7,6 +7,7 @@ mod docs;
 mod drill;
 mod ends;
 mod inputs;
+mod losses;
 mod operations;
 mod pager;
 mod replicator;
@@ -21,10 +22,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use drill::Drill;
+use losses::LossDrill;
 use operations::OPERATIONS;
 use replicator::Replicator;
 use run::Run;
 use servers::Servers;
+use shared::Shared;
 use support::eventually;
 
 /// Meltano needs about this much processor time for a run, so jobs do not all start at once.
@@ -97,11 +100,25 @@ fn perform_side_by_side(drills: &[Drill], mut servers: Servers, mut replicators:
 #[test]
 #[ignore = "needs PostgreSQL, Prometheus, MongoDB, Java, pgjdbc, Kafka and Debezium, and takes minutes"]
 fn every_drill_of_an_operation_goes_as_written() {
-    let start = |operation: &'static operations::Operation| {
-        (operation.name, std::thread::Builder::new().name(operation.name.into()).spawn(|| operation.perform()).unwrap())
-    };
-    let threads: Vec<_> = OPERATIONS.iter().filter(|operation| is_wanted(operation.name)).map(start).collect();
-    assert!(!threads.is_empty(), "LAGLINE_TEST_DRILLS names no operation");
-    let failed: Vec<&str> = threads.into_iter().filter_map(|(name, it)| it.join().is_err().then_some(name)).collect();
+    perform_each(OPERATIONS, |operation| operation.name, |operation| operation.perform());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL, MySQL, MariaDB, Prometheus, Kafka, Airbyte's connectors and dlt, and takes minutes"]
+fn every_drill_of_a_loss_goes_as_written() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let shared = Shared::new(folder.path());
+    perform_each(&LossDrill::all(), |drill| &drill.name, |drill| drill.perform(&shared));
+}
+
+/// Each on a thread of its own, where it may panic.
+fn perform_each<D: Sync>(drills: &[D], name: fn(&D) -> &str, perform: impl Fn(&D) + Sync) {
+    let wanted: Vec<&D> = drills.iter().filter(|drill| is_wanted(name(drill))).collect();
+    assert!(!wanted.is_empty(), "LAGLINE_TEST_DRILLS names no drill of this table");
+    let failed: Vec<&str> = std::thread::scope(|scope| {
+        let thread = |drill: &D| std::thread::Builder::new().name(name(drill).to_owned());
+        let threads = Vec::from_iter(wanted.iter().map(|it| thread(it).spawn_scoped(scope, || perform(it)).unwrap()));
+        threads.into_iter().zip(&wanted).filter_map(|(it, drill)| it.join().is_err().then(|| name(drill))).collect()
+    });
     assert!(failed.is_empty(), "{failed:?}");
 }

@@ -83,6 +83,7 @@ impl<'a> Run<'a> {
             self.recover();
         }
         self.check_count();
+        self.check("it ends with no sign of loss", self.report["integrity"]["state"] == "unchecked");
 
         let mut failures: Vec<String> = self.failures.values().cloned().collect();
         if !failures.is_empty() {

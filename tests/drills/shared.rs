@@ -1,4 +1,4 @@
-//! The servers that the drills of the second wave share. Each is started when a drill first needs it.
+//! The servers that the drills of one wave share. Each is started when a drill first needs it.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -26,7 +26,7 @@ impl Shared {
 
     pub fn kafka(&self) -> &(Broker, ConnectWorker) {
         self.kafka.get_or_init(|| {
-            let broker = Broker::start(&[]);
+            let broker = Broker::start(&["log.retention.check.interval.ms=2000", "log.initial.task.delay.ms=0"]);
             // The JDBC sink takes its columns from the schema.
             let worker = ConnectWorker::start(&self.folder, &broker, &["value.converter.schemas.enable=true"]);
             (broker, worker)

@@ -33,10 +33,12 @@ import org.apache.kafka.common.serialization.StringSerializer;
  * configure TOPIC KEY VALUE                 Changes a topic's setting.
  * move TOPIC PARTITION NODE                 Moves a partition to another node, and waits until it is there.
  * write TOPIC PARTITION COUNT [STAMP_MS]    Appends records. It answers with the first one's stamp.
+ * value TEXT                                Sets what the records of later writes hold.
  * begin, commit, abort                      Puts the writes between them in a transaction.
  * start|end TOPIC PARTITION                 Gives the partition's first offset, or the one after its last.
  * set GROUP TOPIC PARTITION OFFSET          Commits an offset without joining the group.
  * consume GROUP TOPIC,... classic|consumer  Joins the group by that protocol, and from then on reads and commits.
+ * leave                                     Leaves the group.
  * consumed                                  Gives the number of records that it has read and committed.
  * </pre>
  */
@@ -46,6 +48,9 @@ public class Client {
     final KafkaProducer<String, String> plain;
     KafkaProducer<String, String> transactional;
     boolean isInTransaction;
+    String value = "an order";
+    Thread member;
+    volatile boolean isLeaving;
     volatile long consumed;
 
     Client(String broker) {
@@ -76,6 +81,7 @@ public class Client {
                 Long stamp = words.length > 4 ? Long.valueOf(words[4]) : null;
                 return write(partition(words[1], words[2]), Integer.parseInt(words[3]), stamp);
             }
+            case "value" -> value = words[1];
             case "begin" -> begin();
             case "commit" -> end(transactional::commitTransaction);
             case "abort" -> end(transactional::abortTransaction);
@@ -88,7 +94,15 @@ public class Client {
                 var offsets = Map.of(partition(words[2], words[3]), new OffsetAndMetadata(Long.parseLong(words[4])));
                 admin.alterConsumerGroupOffsets(words[1], offsets).all().get();
             }
-            case "consume" -> new Thread(() -> consume(words[1], words[2], words[3])).start();
+            case "consume" -> {
+                isLeaving = false;
+                member = new Thread(() -> consume(words[1], words[2], words[3]));
+                member.start();
+            }
+            case "leave" -> {
+                isLeaving = true;
+                member.join();
+            }
             case "consumed" -> {
                 return consumed;
             }
@@ -133,7 +147,7 @@ public class Client {
         KafkaProducer<String, String> producer = isInTransaction ? transactional : plain;
         List<Future<RecordMetadata>> receipts = new ArrayList<>();
         for (int number = 0; number < count; number++) {
-            receipts.add(producer.send(new ProducerRecord<>(to.topic(), to.partition(), stamp, null, "an order")));
+            receipts.add(producer.send(new ProducerRecord<>(to.topic(), to.partition(), stamp, null, value)));
         }
         for (Future<RecordMetadata> receipt : receipts) {
             receipt.get();
@@ -170,14 +184,19 @@ public class Client {
         }
         var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
         consumer.subscribe(List.of(topics.split(",")));
-        while (true) {
+        while (!isLeaving) {
             var records = consumer.poll(Duration.ofSeconds(1));
             Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
-            records.forEach(it -> offsets.put(new TopicPartition(it.topic(), it.partition()), new OffsetAndMetadata(it.offset() + 1)));
+            for (var it : records) {
+                // Some clients commit the leader's epoch and some do not, so each protocol stands for one kind.
+                Optional<Integer> epoch = protocol.equals("classic") ? Optional.empty() : it.leaderEpoch();
+                offsets.put(new TopicPartition(it.topic(), it.partition()), new OffsetAndMetadata(it.offset() + 1, epoch, ""));
+            }
             if (!offsets.isEmpty()) {
                 consumer.commitSync(offsets, Duration.ofMinutes(10));
                 consumed += records.count();
             }
         }
+        consumer.close();
     }
 }

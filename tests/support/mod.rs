@@ -4,6 +4,7 @@ pub mod broker;
 pub mod collector;
 pub mod connect;
 pub mod dialogue;
+pub mod dlt;
 pub mod floods;
 pub mod kafka;
 pub mod kafka_log;
@@ -22,6 +23,7 @@ pub mod scene;
 pub mod siege;
 pub mod snapshot;
 pub mod stand_in;
+pub mod sync;
 pub mod timeline;
 
 use std::io::Write;
@@ -81,6 +83,13 @@ pub fn stdout_of(command: &mut Command) -> String {
 
 pub fn json(text: &str) -> Value {
     serde_json::from_str(text).unwrap()
+}
+
+/// A report's streams without their times, which depend on when it is made.
+pub fn counts_of(streams: &Value) -> Value {
+    let keys = ["name", "namespace", "records", "bytes", "changed", "dropped_by_reason"];
+    let counts = |stream: &Value| Value::from_iter(keys.map(|key| (key, stream[key].clone())));
+    streams.as_array().into_iter().flatten().map(counts).collect()
 }
 
 pub fn append(path: &Path, text: impl AsRef<[u8]>) {

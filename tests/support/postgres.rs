@@ -62,11 +62,14 @@ impl Postgres {
     }
 
     fn await_start(&mut self) {
-        let log = self.folder.path().join("postgres.out");
         eventually(true, || {
-            assert_eq!(self.process.0.try_wait().unwrap(), None, "{}", std::fs::read_to_string(&log).unwrap());
+            assert_eq!(self.process.0.try_wait().unwrap(), None, "{}", self.log());
             self.psql("postgres", "SELECT").output().unwrap().status.success()
         });
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.folder.path().join("postgres.out")).unwrap()
     }
 
     /// A fast shutdown, which sends its standbys all of the WAL.

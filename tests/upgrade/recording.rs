@@ -139,12 +139,13 @@ pub fn claim(root: &str) -> File {
 /// What the report and the scrape say that neither time nor a failed poll can change. Series that hold a text of
 /// `need_a_poll` are left out.
 pub fn counts(agent: &Agent, need_a_poll: &[&str]) -> Shown {
-    const KEYS: &str = "system workload_pod departed records bytes streams checkpoints batches write_retries \
+    const KEYS: &str = "system workload_pod departed records bytes checkpoints batches write_retries \
         phase_seconds errors progress runs last_event last_commit";
     let mut counts = Shown::new();
     for pipeline in agent.report()["pipelines"].as_array().unwrap() {
         let name = pipeline["name"].as_str().unwrap();
         counts.extend(KEYS.split(' ').map(|key| (format!("{name}: {key}"), pipeline[key].clone())));
+        counts.insert(format!("{name}: streams"), counts_of(&pipeline["streams"]));
     }
     for (series, value) in agent.metrics().lines().filter_map(|line| line.rsplit_once(' ')) {
         let name = series.split('{').next().unwrap();

@@ -48,6 +48,7 @@ pub fn expect_no_page(agent: &Agent, pager: &Pager, pipelines: &[&str], write: i
     during(PROMISE, write);
     await_health(agent, pipelines);
     assert_eq!(pager.fired(), BTreeSet::new(), "{:#}", agent.report());
+    assert_eq!(agent.metric("loss_since_timestamp_seconds", ""), None, "{:#}", agent.report());
 }
 
 /// Call it as the fault begins. The alert must be the first to fire, and keep firing. Gives the time that it took.
@@ -61,5 +62,6 @@ pub fn expect_page(pager: &Pager, alert: &str) -> Duration {
     let took = fault.elapsed();
     assert!(pager.fired().contains(alert), "{alert} has not fired after {took:.0?}, but {:?}", pager.fired());
     during(HOLD, || assert!(pager.firing(".*").contains(alert), "{alert} has resolved"));
+    assert!(!pager.fired().contains("LaglineLossSuspected"), "an outage was taken for a loss");
     took
 }
