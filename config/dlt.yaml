@@ -2,6 +2,9 @@
 formats:
   - name: dlt
     rules:
+      - regex: '^Starting a run$'
+        event: start
+        set: {serial: true}
       # With progress="log". These rows have been read, but not loaded. dlt's own tables start with _.
       - regex: '^(?<stream>[^\s_]\S*): (?<done>\d+)  \| Time: '
         event: progress

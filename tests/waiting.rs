@@ -138,3 +138,18 @@ fn stale_after_gives_the_series_that_its_alert_needs() {
     assert!(agent.metric(&series[0], "orders").is_some() && agent.metric(&series[1], "refunds").is_some());
     assert_eq!(agent.metric("findings", "stream_stale"), Some(1.0));
 }
+
+#[test]
+fn a_line_without_a_time_proves_nothing_if_it_may_have_waited_in_its_file() {
+    let run = "{\"lagline\": \"start\"}\n{\"lagline\": \"end\", \"status\": \"completed\"}\n";
+    let mut agent = Agent::prepare("inputs: {files: [{paths: [job.log], pipeline: job}]}");
+    append(&agent.path("job.log"), run);
+    agent.launch();
+    agent.await_metric("runs_total", "completed", 1);
+    assert_eq!(agent.pipeline("job")["committed_through"], Value::Null);
+    let before = jiff::Timestamp::now();
+    eventually(0, || {
+        append(&agent.path("job.log"), run);
+        answer(&agent, &format!("wait --pipeline job --timeout 1s --as-of {before}")).0
+    });
+}

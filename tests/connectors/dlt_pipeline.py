@@ -31,6 +31,7 @@ def sink(items, table):
 
 destination = sink if sys.argv[2:] else "duckdb"
 pipeline = dlt.pipeline("shop", destination=destination, dataset_name="raw", pipelines_dir="pipelines", progress="log")
+print("Starting a run", flush=True)
 print(pipeline.run(orders))
 print(pipeline.last_trace.last_normalize_info or "Loaded only pending packages")
 

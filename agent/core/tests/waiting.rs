@@ -25,6 +25,7 @@ enum Habit {
 struct World {
     random: Rng,
     habit: Habit,
+    has_times: bool,
     now: f64,
     /// The stream of each row at the source, and when it was written.
     rows: Vec<(usize, f64)>,
@@ -44,6 +45,7 @@ impl World {
         World {
             random: Rng::with_seed(seed),
             habit,
+            has_times: seed % 8 < 4,
             now: 0.0,
             rows: Vec::new(),
             read: [0; 2],
@@ -57,7 +59,8 @@ impl World {
     }
 
     fn print(&mut self, event: &str) {
-        self.unread_log.push_back(events(&format!("{} {event}", self.now)));
+        let line = events(&format!("{} {event}", self.now));
+        self.unread_log.push_back(if self.has_times { line } else { line.replace("\"time\"", "\"unread\"") });
     }
 
     fn missing(&self) -> impl Iterator<Item = (usize, &(usize, f64))> {
@@ -122,6 +125,9 @@ impl World {
             let clock = Clock::Live { now: at(self.now), written: at(self.now) };
             self.tracker.read(&mut self.log, Input::Bytes(line.as_bytes()), clock);
         }
+        if self.unread_log.is_empty() {
+            self.log.written_after = at(self.now);
+        }
     }
 
     fn step(&mut self) {
@@ -144,6 +150,7 @@ impl World {
     fn catch_up(&mut self) {
         self.now += 2.0;
         self.commit();
+        self.read_log(self.unread_log.len());
         (0..2).for_each(|stream| self.read_stream(stream));
         self.commit();
         self.look_at_source();

@@ -124,9 +124,10 @@ impl Run<'_> {
         signs.map(|sign| sign["code"].as_str().unwrap().to_owned()).collect()
     }
 
-    /// Its agent has no other pipeline.
+    /// On a shared broker the pipeline has the drill's name, and otherwise it is its agent's only one.
     fn report(&self) -> Value {
-        let mut report = self.pipeline.agent().report()["pipelines"].get(0).cloned().unwrap_or_default();
+        let all = self.pipeline.agent().report()["pipelines"].as_array().unwrap().clone();
+        let mut report = all.iter().find(|it| it["name"] == self.name).or(all.first()).cloned().unwrap_or_default();
         report.as_object_mut().and_then(|fields| fields.remove("history"));
         report
     }

@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use std::io;
 use std::path::Path;
 
-use lagline_core::{Input, Naming, Source, Tracker};
+use lagline_core::{Input, Naming, Source, Time, Tracker};
 use lagline_systems::util::clock;
 use serde::{Deserialize, Serialize};
 
@@ -68,9 +68,12 @@ impl Log {
         self.source.naming.stem = stem;
     }
 
-    pub fn note_live_file(&mut self, live: Option<Metadata>) {
+    pub fn note_live_file(&mut self, live: Option<Metadata>, looked_at: Time) {
         let is_done = self.caught_up && self.failure.is_none() && !self.source.awaits_lull();
         self.dormant = is_done && live.is_some_and(|live| self.chain.is_dormant(&live));
+        if self.dormant {
+            self.source.written_after = looked_at;
+        }
     }
 
     /// Leaves the file just switched to, which is a copy of this length, unread until the next look at it.
@@ -126,7 +129,7 @@ impl Log {
         if self.source.naming.workload.is_none() {
             self.source.keep_counted(clock::now());
         }
-        let mut has_read = false;
+        let (mut has_read, began) = (false, clock::now());
         for _ in 0..STEPS_PER_TURN {
             let step = self.step(path, buffer, listings, tracker);
             let failure = step.as_ref().err().map(io::Error::to_string);
@@ -168,6 +171,9 @@ impl Log {
                     if self.failure.is_some() && !self.caught_up && self.source.fed() > 0 {
                         // Its replay cannot be finished.
                         news.damaged.get_or_insert_default().extend(self.source.pipelines().cloned());
+                    }
+                    if self.failure.is_none() && self.chain.is_at_end_of_live_file() {
+                        self.source.written_after = began;
                     }
                     self.left_behind = self.unmatched > 1 && self.chain.is_at_end_of_live_file();
                     self.caught_up |= self.failure.is_some() || !self.chain.is_searching();

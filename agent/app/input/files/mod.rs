@@ -26,7 +26,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lagline_core::view::LineCounts;
-use lagline_core::{Clock, Input, Naming, PipelineId, Source, Tracker};
+use lagline_core::{Clock, Input, Naming, PipelineId, Source, Time, Tracker};
 use lagline_systems::util::clock;
 use lagline_systems::util::terminal::{Throttle, plain_path};
 use serde::{Deserialize, Serialize};
@@ -69,6 +69,9 @@ pub struct Tailer {
     scanned: Option<ScannedFolders>,
     #[serde(skip)]
     next_glance: Option<Instant>,
+    /// From before the last scan or glance, and the one before that.
+    #[serde(skip)]
+    looked_at: [Time; 2],
     /// Until a scan or a turn may have changed them.
     #[serde(skip)]
     discoveries: Option<Arc<[Discovery]>>,
@@ -110,12 +113,14 @@ struct ReadNews {
 impl Tailer {
     /// Stands in for a scan with the same selections, if no folder has changed. Returns whether it could.
     pub fn glance(&mut self) -> bool {
+        let now = clock::now();
         let is_same = self.scanned.as_ref().is_some_and(ScannedFolders::are_unchanged);
         let began = clock::instant();
         if is_same && self.next_glance.is_none_or(|next| began >= next) {
             for (path, log) in self.logs.iter_mut().filter(|(_, log)| log.unmatched == 0) {
-                log.note_live_file(log.chain.live_metadata(path));
+                log.note_live_file(log.chain.live_metadata(path), now);
             }
+            self.looked_at = [now; 2];
             self.next_glance = Some(began + (clock::since(began) * GLANCE_SHARE).min(LONGEST_BETWEEN_GLANCES));
         }
         is_same
@@ -124,6 +129,7 @@ impl Tailer {
     /// Looks for new files, and forgets logs that are gone.
     /// `inputs` names those that exist even while they select nothing.
     pub fn scan(&mut self, selections: &[Selection], inputs: &[&str], max_logs: usize, tracker: &mut Tracker) {
+        self.looked_at = [clock::now(), self.looked_at[0]];
         // A link's folder is not that of its file.
         let mut homes: Vec<&Path> = self.logs.keys().map(|live| folder_of(live)).collect();
         homes.dedup_by_key(|folder| folder.as_os_str());
@@ -260,21 +266,20 @@ impl Tailer {
 
     /// Returns whether the log is new.
     fn follow(&mut self, Found { path, live, metadata }: Found, selection: &Selection) -> bool {
-        let known = self.logs.len();
+        let (known, [now, looked_before]) = (self.logs.len(), self.looked_at);
         let log = self.logs.entry(live).or_insert_with_key(|live| {
             tracing::info!("following {}", plain_path(&path));
             let id = lagline_systems::util::codec::hash(live.as_os_str().as_encoded_bytes());
-            Log {
-                source: Source::new(id, Naming { stem: rotation::stem(&path), ..Naming::default() }),
-                unmatched: 1,
-                busy: true,
-                ..Log::default()
-            }
+            let mut source = Source::new(id, Naming { stem: rotation::stem(&path), ..Naming::default() });
+            // It may have been written elsewhere, or have been there before a glob matched it.
+            let created = metadata.as_ref().and_then(|it| it.created().ok()).map(clock::from_system);
+            source.written_after = created.map_or(looked_before, |created| created.min(looked_before));
+            Log { source, unmatched: 1, busy: true, ..Log::default() }
         });
         if std::mem::take(&mut log.unmatched) > 0 {
             log.select(selection);
         }
-        log.note_live_file(metadata);
+        log.note_live_file(metadata, now);
         self.logs.len() > known
     }
 
@@ -398,7 +403,7 @@ pub fn never_waiting() -> std::fs::OpenOptions {
 }
 
 /// A line with no time of its own is no newer than its file, so an old log does not look alive.
-fn live_clock(written: lagline_core::Time) -> Clock {
+fn live_clock(written: Time) -> Clock {
     let now = clock::now();
     Clock::Live { now, written: written.min(now) }
 }

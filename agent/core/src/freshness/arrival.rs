@@ -29,6 +29,14 @@ impl PipelineView {
                     "{known}, and its last run has not covered {}. If that is meant, run `lagline acknowledge`",
                     left_out.full_name()
                 ),
+                None if self
+                    .runs
+                    .as_ref()
+                    .and_then(|runs| runs.last.as_ref())
+                    .is_some_and(|run| run.start.is_none()) =>
+                {
+                    format!("{known}, and its last run has not said when it began")
+                }
                 None => format!("{known}, and it is {}: {}", self.status, self.status_reason),
             }
         })

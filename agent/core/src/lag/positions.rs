@@ -133,9 +133,8 @@ impl Positions {
         (next.checked_sub(1).map(|index| self.steps[index].left), self.steps.get(next).map(|step| step.reached))
     }
 
-    /// When the head was last seen not to be beyond the committed position.
-    pub(crate) fn last_reached(&self) -> Option<Time> {
-        self.passed(self.committed?).0
+    pub(crate) fn committed(&self) -> Option<u64> {
+        self.committed
     }
 
     /// As [`Positions::behind`], for another position that is no older than the committed one.

@@ -19,7 +19,7 @@ impl Ledger {
     /// Call it before the run is closed.
     pub(super) fn note_coverage(&mut self, run: usize, Completion { at, commits_pending, has_read_all }: Completion) {
         let (is_part, run) = (self.enclosing(run).is_some(), &self.runs[run]);
-        let start = if run.started_by.is_some() && has_read_all { run.started } else { Time::UNKNOWN };
+        let start = if has_read_all { run.earliest_start } else { Time::UNKNOWN };
         let through = |pending: u64| if commits_pending || pending == 0 { start } else { Time::UNKNOWN };
         let completed = CompletedRun { ordinal: self.completed.ordinal + 1, through: start, end: at };
         // A job that declares no start has no run in which to keep what it writes.

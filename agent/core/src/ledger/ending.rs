@@ -21,7 +21,7 @@ pub(super) const PRESUMED_DEAD: Duration = Duration::from_secs(60);
 
 impl Ledger {
     /// Opens a run. If one of that name had work in flight, its producer has restarted and that work is lost.
-    pub fn start(&mut self, at: Posting<'_>, serial: bool, part: bool) {
+    pub fn start(&mut self, at: Posting<'_>, earliest: Time, serial: bool, part: bool) {
         let id = at.run.map(shortened);
         if let Some(run) = self.find_run(at).filter(|run| self.runs[*run].id.as_deref() == id.as_deref()) {
             self.abandon(run, false);
@@ -30,6 +30,7 @@ impl Ledger {
         let run = self.add_run(at);
         self.runs[run].serial = serial;
         self.runs[run].started_by = Some(at.origin.input);
+        self.runs[run].earliest_start = earliest;
         self.runs[run].part = part;
         if self.enclosing(run).is_none() {
             self.latest_start = self.latest_start.max(at.origin.time);

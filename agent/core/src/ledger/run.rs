@@ -45,6 +45,8 @@ pub(super) struct Run {
     pub has_totals: bool,
     /// The input that declared its start.
     pub started_by: Option<u64>,
+    /// It has not begun before this, if its start was declared.
+    pub earliest_start: Time,
     /// Some of its records were not counted, which its totals would mend.
     pub uncounted: bool,
     /// The input that its latest checkpoint came through.

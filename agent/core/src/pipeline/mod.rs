@@ -42,6 +42,7 @@ use crate::diagnose::unseen::Outages;
 use crate::history::History;
 use crate::incident::Incidents;
 use crate::integrity::PastSigns;
+use crate::lag::fences::Fences;
 use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Ledger, Origin, Posting};
 use crate::read::source::{CurrentFile, Workload};
@@ -68,6 +69,8 @@ pub(crate) struct Context<'a> {
     pub settings: &'a Settings,
     pub allowance: Allowance,
     pub origin: Origin,
+    /// If the event has no time of its own, and may have waited in a file ever since this one.
+    pub written_after: Option<Time>,
     /// The log, and the process within a merged one. All posts share one.
     pub witness: u64,
     /// Where in its input the event stands.
@@ -91,6 +94,11 @@ pub(crate) struct LinePlace<'a> {
 }
 
 impl<'a> Context<'a> {
+    /// The event has not happened before this.
+    pub fn earliest(&self) -> Time {
+        self.written_after.map_or(self.origin.time, |after| after.min(self.origin.time))
+    }
+
     /// For what no input said. `now` is `None` for saved input.
     pub fn of_agent(
         id: &'a PipelineId,
@@ -103,6 +111,7 @@ impl<'a> Context<'a> {
             workload: None,
             settings,
             allowance: Allowance::default(),
+            written_after: None,
             origin: Origin { time: now.unwrap_or_default(), input: 0 },
             witness: 0,
             place: 0,
@@ -146,6 +155,9 @@ pub(crate) struct Pipeline {
     excused_through: Time,
     /// Its events have shown that all which was written before this moment is committed.
     caught_up_to: Time,
+    /// Of the heads that its events have stated.
+    #[serde(skip)]
+    fences: Fences,
     #[serde(skip)]
     polled_proof: PolledProof,
     /// When it was first judged.
@@ -270,10 +282,10 @@ impl Pipeline {
             Kind::Flush(flush) => self.flush(flush, at),
             Kind::Batch(batch) => self.batch(batch, at.run, cx),
             Kind::Span(timing) => self.span(timing, at.run, cx),
-            Kind::Lag { seconds } => self.reported_lag(*seconds, now),
-            Kind::Position { head, committed } => self.position(*head, *committed, now),
+            Kind::Lag { seconds } => self.reported_lag(*seconds, now, cx.earliest()),
+            Kind::Position { head, committed } => self.position(*head, *committed, now, cx.earliest()),
             Kind::Heartbeat if self.life.is_rebuilding(now) => {}
-            Kind::Heartbeat => self.heartbeat(now),
+            Kind::Heartbeat => self.heartbeat(now, cx.earliest()),
             // The run around it reports the same failure, and knows more of it.
             Kind::Error(error) if self.ledger.is_enclosed(at) => drop(self.blame_run(error, at.run, cx)),
             Kind::Error(error) => self.error(error, at.run, cx),

@@ -54,7 +54,7 @@ impl Pipeline {
         } else if self.last_ruling.status == Status::Stalled {
             self.life.set_back(Setback::Restart, at.origin.time, || cx.describe_place());
         }
-        self.ledger.start(at, serial, part);
+        self.ledger.start(at, cx.earliest(), serial, part);
         self.runs.declared = true;
         self.runs.resting = false;
         self.reads.clear();

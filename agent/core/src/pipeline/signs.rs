@@ -14,11 +14,9 @@ use crate::types::time::Time;
 const SAID_WITHIN: Duration = Duration::from_secs(1);
 
 impl Pipeline {
-    pub(super) fn heartbeat(&mut self, now: Time) {
-        // It has looked since it last said so.
-        let before = Some(self.life.heartbeats.last).filter(|before| *before < now).unwrap_or_default();
+    pub(super) fn heartbeat(&mut self, now: Time, earliest: Time) {
         if self.lag.positions.backlog().is_none_or(|gap| gap == 0) {
-            self.note_caught_up(before.max(now.minus(SAID_WITHIN)));
+            self.note_caught_up(earliest.minus(SAID_WITHIN));
         }
         self.life.heartbeat(now);
         self.lag.caught_up(now);
@@ -30,7 +28,7 @@ impl Pipeline {
         }
     }
 
-    pub(super) fn reported_lag(&mut self, seconds: f64, now: Time) {
+    pub(super) fn reported_lag(&mut self, seconds: f64, now: Time, earliest: Time) {
         if self.life.is_rebuilding(now) {
             return;
         }
@@ -43,14 +41,15 @@ impl Pipeline {
             self.lag.trend.sample(now, lag);
         }
         if !self.system.announces_writes() {
-            self.note_caught_up(now.minus(lag + SAID_WITHIN));
+            self.note_caught_up(earliest.minus(lag + SAID_WITHIN));
         }
     }
 
-    pub(super) fn position(&mut self, head: Option<u64>, committed: Option<u64>, now: Time) {
+    pub(super) fn position(&mut self, head: Option<u64>, committed: Option<u64>, now: Time, earliest: Time) {
         let advanced = self.lag.positions.observe(head, committed, now);
-        if let Some(reached) = self.lag.positions.last_reached() {
-            self.caught_up_to = self.caught_up_to.max(reached.minus(SAID_WITHIN));
+        head.into_iter().for_each(|head| self.fences.note(head, earliest.minus(SAID_WITHIN)));
+        if let Some(committed) = self.lag.positions.committed() {
+            self.caught_up_to = self.caught_up_to.max(self.fences.advance(committed));
         }
         if advanced {
             self.life.commit(now);

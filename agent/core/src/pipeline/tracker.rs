@@ -222,6 +222,7 @@ impl Tracker {
             allowance: current.allowance,
             settings: &self.settings,
             origin: Origin { time: place.time.unwrap_or(fallback), input },
+            written_after: feed.written_after.filter(|_| place.time.is_none()),
             witness,
             // A path can be used again by another log, at the same offsets but at other times.
             place: place.offset ^ place.time.map_or(0, |time| time.nanos().unsigned_abs().rotate_left(32)),
@@ -560,6 +561,8 @@ struct Feed {
     route: Route,
     file: Arc<CurrentFile>,
     clock: Clock,
+    /// For a file that is followed.
+    written_after: Option<Time>,
     pipelines: BTreeSet<PipelineId>,
     current: Option<Current>,
     scratch: String,
@@ -593,14 +596,17 @@ impl Feed {
         let container = |workload: &Arc<Workload>| {
             xxh3_64_with_seed(workload.container.as_bytes(), xxh3_64(workload.uid.as_bytes()))
         };
+        let route = match (source.posted, source.is_forwarded) {
+            (true, _) => Route::Posted,
+            (_, true) => Route::Forwarded,
+            _ => Route::File,
+        };
+        let is_followed = route == Route::File && matches!(clock, Clock::Live { .. });
         Feed {
             input: source.id,
             witness: source.naming.workload.as_ref().map_or(log, container),
-            route: match (source.posted, source.is_forwarded) {
-                (true, _) => Route::Posted,
-                (_, true) => Route::Forwarded,
-                _ => Route::File,
-            },
+            route,
+            written_after: is_followed.then_some(source.written_after),
             file: source.file.clone(),
             clock,
             pipelines: std::mem::take(&mut source.pipelines),

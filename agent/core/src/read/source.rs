@@ -141,6 +141,9 @@ pub struct Source {
     /// Its lines are sent to the agent, and do not wait in a file.
     #[serde(skip)]
     pub is_forwarded: bool,
+    /// What a file gives next was written after this. For a line without a time, it is all that a proof can rest on.
+    #[serde(skip)]
+    pub written_after: Time,
     pub naming: Naming,
     framer: Framer,
     decoder: Decoder,

@@ -14,8 +14,8 @@ use crate::polling::within;
 use crate::util::clock;
 use crate::util::codec::hash;
 
-/// A session reports its counts within 10 seconds, which must be less than this.
-const LOOK_EVERY: Duration = Duration::from_secs(15);
+/// Every third poll, even one that comes a moment early. A session reports its counts within 10 seconds.
+const LOOK_EVERY: Duration = Duration::from_secs(14);
 /// Of each list in one database, and of the tables that one poll holds. Further databases wait for the next.
 const MAX_TABLES: usize = 20_000;
 /// These are sent every change. Others can have the server leave some out before they are counted.

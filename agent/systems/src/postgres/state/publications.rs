@@ -1,6 +1,7 @@
 //! Holds what a slot's publications list against what its consumer is meant to get.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use lagline_core::{Absence, Loss, Sign, Time};
 use serde::{Deserialize, Serialize};
@@ -98,7 +99,7 @@ impl PublicationWatch {
 
     /// Those of faults that go on.
     pub fn signs(&self) -> impl Iterator<Item = Sign> {
-        let gone = self.missing.iter().filter(|(_, (_, absence))| absence.is_proven(self.looked_at));
+        let gone = self.missing.iter().filter(|(_, (_, absence))| has_lasted(*absence, self.looked_at));
         let strays = self.strays.values().filter(|stray| self.missing.is_empty() && stray.is_proven(self.looked_at));
         gone.map(|(name, (since, _))| Sign::new(Loss::PublicationMissing, name, *since))
             .chain(strays.map(|it| it.sign.clone()))
@@ -130,8 +131,13 @@ impl Stray {
     }
 
     fn is_proven(&self, now: Time) -> bool {
-        self.has_lost_rows && self.absence.is_proven(now)
+        self.has_lost_rows && has_lasted(self.absence, now)
     }
+}
+
+/// Looks are far apart, so the one that is due after a minute must count even if it comes a moment early.
+fn has_lasted(absence: Absence, now: Time) -> bool {
+    absence.is_proven(now.plus(Duration::from_secs(2)))
 }
 
 #[test]
