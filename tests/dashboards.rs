@@ -118,6 +118,8 @@ fn the_pipeline_opens_on_the_answer_and_folds_what_only_some_systems_have() {
             "Lag",
             "Lag quality",
             "Peak lag",
+            "Integrity",
+            "Signs of loss",
             "Status timeline",
             "Lag against its objective"
         ]

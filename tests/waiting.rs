@@ -118,7 +118,7 @@ fn a_sign_outlasts_a_crash_and_so_does_its_acknowledgement_through_a_central_age
         assert!(shown.contains("without the rows of its failed load jobs"), "{shown}");
     }
 
-    assert_eq!(answer(&central, "acknowledge nightly"), (0, "Cleared 2 signs of shop/nightly.\n".to_owned()));
+    assert_eq!(answer(&central, "acknowledge nightly"), (0, "Acknowledged 2 findings of shop/nightly.\n".to_owned()));
     for node in &mut nodes {
         restart(node);
         node.await_metric("integrity", "unchecked", 1);

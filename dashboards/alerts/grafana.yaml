@@ -350,6 +350,7 @@ groups:
         else if eq .Labels.code "slot_advanced" }}A slot was advanced or made anew, past changes that were never sent. Copy the tables afresh.{{
         else if eq .Labels.code "slot_lost" }}A slot is lost, and with it the changes that it had yet to send. Create the slot again, and copy the tables afresh.{{
         else if eq .Labels.code "slot_recreated" }}A slot was made anew, and the changes from before that were never sent. Copy the tables afresh.{{
+        else if eq .Labels.code "table_uncopied" }}A table was added to a subscription without the rows that it had. Copy the table afresh, unless you have copied those rows yourself.{{
         else if eq .Labels.code "table_unpublished" }}A table was written to while it was outside its publication. Publish it again and copy it afresh, or refresh the subscription to drop it.{{
         else if eq .Labels.code "table_unsubscribed" }}A published table has rows, and the subscription does not include it. Run ALTER SUBSCRIPTION with REFRESH PUBLICATION, which copies it.{{
         else if eq .Labels.code "transaction_skipped" }}A transaction was skipped, and its changes were never applied. Compare the tables, and copy afresh those that differ.{{

@@ -27,7 +27,7 @@ impl Acknowledge {
             serde_json::from_str(&client.acknowledge(&name).await?).context("the answer is not lagline's")?;
         let mut text = match cleared {
             0 => format!("{} has no sign of a past loss.\n", plain(&name)),
-            _ => format!("Cleared {} of {}.\n", counted(cleared as u64, "sign"), plain(&name)),
+            _ => format!("Acknowledged {} of {}.\n", counted(cleared as u64, "finding"), plain(&name)),
         };
         for sign in standing {
             text += &format!("This stays until it is mended: {}. {}\n", plain(&sign.summary()), plain(&sign.remedy));

@@ -100,7 +100,10 @@ impl Question {
         if let Some((began, judged_at)) = self.began.take().zip(view.judged_at) {
             self.as_of = self.as_of.max(judged_at.minus(began.elapsed()));
         }
-        Ok(view.has_arrived(self.stream.as_deref(), self.as_of))
+        let answer = view.has_arrived(self.stream.as_deref(), self.as_of);
+        // It names no streams, so the answer is for all that it moves, whatever was asked for.
+        self.stream.take_if(|_| answer.is_ok() && view.streams.is_empty());
+        Ok(answer)
     }
 
     fn subject(&self) -> String {

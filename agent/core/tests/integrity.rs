@@ -115,6 +115,28 @@ fn a_stream_that_is_left_out_holds_up_wait_until_that_is_acknowledged() {
 }
 
 #[test]
+fn only_a_job_that_is_known_to_have_read_and_stored_all_proves_anything() {
+    const PIPED: &str =
+        "2 progress stream=a run=w; 2 records stream=a run=w; 3 checkpoint id=1 run=w; 3 commit id=1 run=w";
+    let wrapped = |work: &str| format!("1 start part=true run=w; {work}; 4 end status=completed pending=unknown run=w");
+    let within =
+        |work: &str, status: &str| format!("0 start serial=true run=x; {}; 5 end status={status} run=x", wrapped(work));
+    for (script, expected) in [
+        (wrapped(PIPED), Some(1)),
+        (wrapped("2 progress stream=a run=w"), None),
+        (wrapped(&format!("{PIPED}; 3 records stream=a run=w")), None),
+        (within(PIPED, "completed"), Some(0)),
+        (within(PIPED, "failed"), None),
+        (within(PIPED, "completed").replace("completed pending", "failed pending"), None),
+        (within(&format!("{PIPED}; 3 records stream=a run=w"), "completed"), None),
+        ("1 written stream=a; 2 end status=completed".to_owned(), None),
+    ] {
+        let view = replay(&events(&script));
+        assert_eq!([None, Some("a")].map(|it| view.has_arrived(it, at(0)).ok()), [expected.map(at); 2], "{script}");
+    }
+}
+
+#[test]
 fn a_stream_is_stale_once_nothing_has_refreshed_it_for_its_objective() {
     for (days, streams, expected) in
         [("abc aB aB", "*", "c"), ("abc abC abC", "*", ""), ("abc ab ab", "a", ""), ("ab ab ab", "never", "never")]

@@ -40,11 +40,13 @@ impl Pipeline for Subscription {
         self.publisher.sql(sql);
     }
 
-    /// `{failed}` stands for the position of the transaction that the subscriber has last failed on.
+    /// `{failed}` stands for the position of the transaction that the subscriber has last failed on, and
+    /// `{publisher}` for that server's address.
     fn at_destination(&mut self, sql: &str) {
         let log = self.subscriber.log();
         let failed = log.rsplit_once("finished at ").and_then(|(_, rest)| rest.split_whitespace().next());
-        self.subscriber.sql(&sql.replace("{failed}", failed.unwrap_or_default()));
+        let sql = sql.replace("{failed}", failed.unwrap_or_default());
+        self.subscriber.sql(&sql.replace("{publisher}", &self.publisher.dsn()));
     }
 
     fn rows(&mut self) -> [u64; 2] {

@@ -18,6 +18,7 @@
         - destination: ALTER SUBSCRIPTION shop SKIP (lsn = '{failed}')
       sign: transaction_skipped
       rows: [5200, 200]
+      took: 52
 
 - name: skip_while_disabled
   program: subscription_18
@@ -32,12 +33,14 @@
         - destination: ALTER SUBSCRIPTION shop SKIP (lsn = '{failed}'); ALTER SUBSCRIPTION shop ENABLE
       sign: transaction_skipped
       rows: [5100, 100]
+      took: 38
     - story: Rows are deleted on the subscriber, and then updated on the publisher.
       steps:
         - destination: DELETE FROM orders WHERE id <= 40
         - source: UPDATE orders SET total = 2 WHERE id <= 100
       sign: rows_missing
       rows: [5100, 60]
+      took: 30
 
 - name: advance
   program: subscription
@@ -59,6 +62,7 @@
         - destination: ALTER SUBSCRIPTION shop ENABLE
       sign: slot_advanced
       rows: [10100, 5100]
+      took: 36
 
 - name: new_slot
   program: subscription
@@ -74,6 +78,7 @@
         - destination: ALTER SUBSCRIPTION shop ENABLE
       sign: slot_recreated
       rows: [5100, 100]
+      took: 76
     - story: A slot falls further behind than `max_slot_wal_keep_size` allows.
       steps:
         - destination: ALTER SUBSCRIPTION shop DISABLE
@@ -84,6 +89,7 @@
         - source: CHECKPOINT
       sign: slot_lost
       rows: [10100, 100]
+      took: 20
 
 - name: unpublished
   program: subscription
@@ -94,6 +100,7 @@
         - source: INSERT INTO orders SELECT generate_series(101, 5100), 1
       sign: table_unpublished
       rows: [5100, 100]
+      took: 90
       repair:
         - destination: ALTER SUBSCRIPTION shop REFRESH PUBLICATION
 
@@ -106,9 +113,65 @@
         - source: INSERT INTO refunds SELECT generate_series(1, 5000)
       sign: table_unsubscribed
       rows: [5100, 100]
+      took: 90
       repair:
         - destination: ALTER SUBSCRIPTION shop REFRESH PUBLICATION
         - await_rows: [5100, 5100]
+
+- name: uncopied
+  program: subscription
+  acts:
+    - story: A table is published, and much later added with `copy_data = false`.
+      steps:
+        - source: ALTER PUBLICATION shop ADD TABLE refunds
+        - source: INSERT INTO refunds SELECT generate_series(1, 5000)
+        - last: 100s
+        - destination: ALTER SUBSCRIPTION shop REFRESH PUBLICATION WITH (copy_data = false)
+        - last: 45s
+      sign: table_uncopied
+      rows: [5100, 100]
+
+- name: fresh_copy
+  program: subscription_18
+  acts:
+    - story: A subscription is dropped, and created again with a fresh copy.
+      steps:
+        - destination: DROP SUBSCRIPTION shop
+        - source: INSERT INTO orders SELECT generate_series(101, 5100), 1
+        - last: 12s
+        - destination: TRUNCATE orders
+        - destination: CREATE SUBSCRIPTION shop CONNECTION '{publisher}' PUBLICATION shop
+        - last: 20s
+      rows: [5100, 5100]
+    - story: While it is disabled, a large insert is rolled back, and an unlogged table becomes logged.
+      before:
+        - source: CREATE UNLOGGED TABLE stage AS SELECT generate_series(1, 30000) AS id
+      steps:
+        - destination: ALTER SUBSCRIPTION shop DISABLE
+        - source: BEGIN; INSERT INTO orders SELECT generate_series(10001, 30000), 1; ROLLBACK
+        - source: ANALYZE orders; ALTER TABLE stage SET LOGGED
+        - last: 20s
+        - destination: ALTER SUBSCRIPTION shop ENABLE
+      rows: [5100, 5100]
+
+- name: partitions
+  program: subscription_18
+  acts:
+    - story: A partition that has just been written to is detached at both ends.
+      before:
+        - source: &partitioned >-
+            CREATE TABLE visits (id int PRIMARY KEY) PARTITION BY RANGE (id);
+            CREATE TABLE early_visits PARTITION OF visits FOR VALUES FROM (0) TO (1000)
+        - destination: *partitioned
+        - source: ALTER PUBLICATION shop ADD TABLE visits
+        - destination: ALTER SUBSCRIPTION shop REFRESH PUBLICATION
+      steps:
+        - source: INSERT INTO visits SELECT generate_series(1, 500)
+        - source: ALTER TABLE visits DETACH PARTITION early_visits
+        - last: 2s
+        - destination: ALTER TABLE visits DETACH PARTITION early_visits
+        - last: 60s
+      rows: [100, 100]
 
 - name: publication
   program: subscription_18
@@ -126,6 +189,7 @@
         - source: INSERT INTO orders SELECT generate_series(101, 5100), 1
       sign: publication_missing
       rows: [5200, 200]
+      took: 88
 
 - name: mysql
   program: {replica: mysql}
@@ -146,12 +210,14 @@
         - destination: SET GTID_NEXT = '{failed}'; BEGIN; COMMIT; SET GTID_NEXT = AUTOMATIC; START REPLICA
       sign: transaction_skipped
       rows: [400, 200]
+      took: 26
     - &own_write
       story: Rows are deleted on the replica.
       steps:
         - destination: DELETE FROM orders WHERE id <= 50
       sign: own_transactions
       rows: [400, 150]
+      took: 26
 
 - name: mariadb
   program: {replica: mariadb}
@@ -165,6 +231,7 @@
         - destination: STOP REPLICA; SET GLOBAL sql_slave_skip_counter = 1; START REPLICA
       sign: transaction_skipped
       rows: [400, 200]
+      took: 20
     - *own_write
 
 - name: reset
@@ -189,6 +256,7 @@
         - destination: consume {name} {name} classic
       sign: offsets_reset
       rows: [5200, 200]
+      took: 8
 
 - name: retention
   program: group
@@ -203,6 +271,7 @@
         - destination: set {name} {name} 0 5100; consume {name} {name} consumer
       sign: offsets_reset
       rows: [5100, 100]
+      took: 34
     - story: Retention deletes records while it is away.
       steps:
         - destination: leave
@@ -213,6 +282,7 @@
         - destination: consume {name} {name} consumer
       sign: records_lost
       rows: [10100, 100]
+      took: 20
 
 - name: skipping_sink
   program: {sink: jolokia}
@@ -224,6 +294,7 @@
         - source: value {; write {name} 0 50; value 1; write {name} 0 100
       sign: records_skipped
       rows: [250, 200]
+      took: 24
 
 - name: dead_letters
   program: {sink: exporter}
@@ -235,6 +306,7 @@
       steps: *unreadable_records
       sign: records_skipped
       rows: [250, 200]
+      took: 28
 
 - name: airbyte
   program: airbyte
@@ -244,6 +316,7 @@
       steps: [source: "620", destination: '{"drop_every": 10}']
       sign: count_mismatch
       rows: [1240, 1178]
+      took: 20
 
 - name: dlt
   program: dlt
@@ -253,3 +326,4 @@
       steps: [source: "50", destination: refuses]
       sign: load_failed
       rows: [150, 100]
+      took: 28

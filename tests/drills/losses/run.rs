@@ -1,6 +1,6 @@
 //! Takes a drill through its acts, and holds lagline's signs, its alert and `lagline wait` against the rows.
 
-use std::process::Output;
+use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::{Act, LossDrill, Pipeline, Step};
 use crate::pager::Pager;
 use crate::run::TICK;
-use crate::support::{eventually, lagline, text};
+use crate::support::{Process, eventually, lagline, text};
 
 const ALERT: &str = "LaglineLossSuspected";
 const PROMISE: Duration = Duration::from_secs(180);
-/// Two looks at a catalog, and the time for which a subscription's worker has to last.
+/// Two looks at a catalog, and the time for which a subscription's worker has to last. An act that could leave a later
+/// sign lasts longer by itself.
 const WATCHED_FOR: Duration = Duration::from_secs(40);
 
 struct Run<'a> {
@@ -55,7 +56,11 @@ impl Run<'_> {
 
     fn expect_loss(&mut self, act: &Act, sign: &str) {
         let lost_at = Instant::now();
+        let mut waiting =
+            Process::start(self.command(&["wait", "--pipeline"]).stdout(Stdio::null()).stderr(Stdio::null()));
         self.until("the alert fires", |run| run.is_firing());
+        // A replica that has transactions of its own does have all of its source's.
+        assert!(sign == "own_transactions" || waiting.0.try_wait().unwrap().is_none(), "wait was early");
         let took = lost_at.elapsed();
         self.await_rows(act.rows);
         assert_eq!(self.signs(), [sign], "{:#}", self.report());
@@ -84,7 +89,7 @@ impl Run<'_> {
         self.until("no sign stands", |run| {
             run.report()["integrity"]["signs"].as_array().unwrap().iter().all(|sign| sign["standing"] == false)
         });
-        let acknowledged = self.ask(&["acknowledge"]);
+        let acknowledged = self.command(&["acknowledge"]).output().unwrap();
         assert!(acknowledged.status.success(), "{}", text(&acknowledged.stderr));
         self.until("the alert ends", |run| !run.is_firing());
     }
@@ -105,13 +110,15 @@ impl Run<'_> {
     }
 
     fn wait(&self, timeout: &str) -> Output {
-        self.ask(&["wait", "--timeout", timeout, "--pipeline"])
+        self.command(&["wait", "--timeout", timeout, "--pipeline"]).output().unwrap()
     }
 
-    /// Runs a command that takes the pipeline's name last.
-    fn ask(&self, arguments: &[&str]) -> Output {
-        let (agent, report) = (self.pipeline.agent().url(""), self.report());
-        lagline().env("LAGLINE_AGENT", agent).args(arguments).arg(report["name"].as_str().unwrap()).output().unwrap()
+    /// One that takes the pipeline's name last.
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = lagline();
+        command.env("LAGLINE_AGENT", self.pipeline.agent().url("")).args(arguments);
+        command.arg(self.report()["name"].as_str().unwrap());
+        command
     }
 
     fn is_firing(&self) -> bool {

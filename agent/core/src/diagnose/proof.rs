@@ -17,6 +17,8 @@ pub struct Proof {
     /// The same for having reached the consumer, on its present connection.
     pub received: Time,
     pub handover: Option<Handover>,
+    /// A loss from before this moment would have shown its sign by now. Positions move on through a loss too.
+    pub inspected: Option<Time>,
 }
 
 /// What connectors prove, which see what they hold, but mostly not what their source has.
@@ -48,12 +50,22 @@ impl Proof {
         Proof { committed: Some(through), ..Proof::default() }
     }
 
+    pub fn inspected(until: Option<Time>) -> Proof {
+        Proof { inspected: until, ..Proof::default() }
+    }
+
     /// For parts that all have to be there.
     pub fn of_all(parts: impl IntoIterator<Item = Proof>) -> Proof {
-        let speaking = parts.into_iter().filter(|part| part.committed.is_some() || part.handover.is_some());
+        let speaking =
+            parts.into_iter().filter(|part| part.committed.or(part.inspected).is_some() || part.handover.is_some());
         let both = |a: Proof, b: Proof| Proof {
             committed: least(a.committed, b.committed),
-            received: a.received.min(b.received),
+            received: match (a.committed, b.committed) {
+                (Some(_), None) => a.received,
+                (None, Some(_)) => b.received,
+                _ => a.received.min(b.received),
+            },
+            inspected: least(a.inspected, b.inspected),
             handover: a.handover.into_iter().chain(b.handover).reduce(Handover::and),
         };
         speaking.reduce(both).unwrap_or_default()
@@ -80,6 +92,7 @@ fn least(one: Option<Time>, other: Option<Time>) -> Option<Time> {
 pub(crate) struct PolledProof {
     to_broker: Relay,
     from_broker: Relay,
+    inspection: Relay,
     pub through: Option<Time>,
     pub has_broker: bool,
 }
@@ -100,9 +113,13 @@ impl PolledProof {
         let source = parts.chunk_by(|a, b| a.0 == b.0).map(of_system).max_by_key(|it| it.committed).unwrap_or_default();
         let upstream = connectors.map(|it| self.at_broker(source, it.handover.unwrap_or_default(), now));
         self.has_broker = connectors.is_some() || sinks.is_some();
-        self.through = match (upstream.or(source.committed), sinks) {
+        let moved = match (upstream.or(source.committed), sinks) {
             (Some(upstream), Some(sinks)) => Some(self.from_broker.through(upstream, sinks, now)),
             (upstream, sinks) => upstream.or(sinks),
+        };
+        self.through = match (moved, parts.iter().filter_map(|(.., proof)| proof.inspected).min()) {
+            (Some(moved), Some(inspected)) => Some(self.inspection.through(moved, inspected, now).min(moved)),
+            (moved, _) => moved,
         };
     }
 

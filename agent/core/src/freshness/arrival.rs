@@ -1,8 +1,9 @@
 //! The question of `lagline wait`.
 
 use super::is_left_out;
+use crate::types::status::Status;
 use crate::types::time::Time;
-use crate::view::{PipelineView, SignView};
+use crate::view::{PipelineView, SignView, StreamView};
 
 impl PipelineView {
     /// If all that was written before `as_of` is committed, the time through which that is proven. Otherwise why not.
@@ -24,22 +25,28 @@ impl PipelineView {
         through.filter(|through| *through >= as_of).ok_or_else(|| {
             let known =
                 through.map_or("nothing is proven yet".to_owned(), |it| it.format("it has all up to %F %T UTC"));
-            match self.streams.iter().find(|it| is_left_out(it) && stream.is_none_or(|name| it.is_named(name))) {
-                Some(left_out) => format!(
-                    "{known}, and its last run has not covered {}. If that is meant, run `lagline acknowledge`",
-                    left_out.full_name()
-                ),
-                None if self
-                    .runs
-                    .as_ref()
-                    .and_then(|runs| runs.last.as_ref())
-                    .is_some_and(|run| run.start.is_none()) =>
-                {
-                    format!("{known}, and its last run has not said when it began")
-                }
-                None => format!("{known}, and it is {}: {}", self.status, self.status_reason),
-            }
+            format!("{known}, and {}", self.obstacle(stream, through.is_some()))
         })
+    }
+
+    fn obstacle(&self, wanted: Option<&str>, has_proof: bool) -> String {
+        let holds_back = |stream: &&StreamView| match wanted {
+            None => is_left_out(stream),
+            Some(name) => stream.is_named(name) && stream.coverage.is_some_and(|it| it.missed_runs > 0),
+        };
+        let last_run = self.runs.as_ref().and_then(|runs| runs.last.as_ref());
+        let is_well = matches!(self.status, Status::Ok | Status::Idle);
+        if let Some(stream) = self.streams.iter().find(holds_back) {
+            let advice = if wanted.is_none() { ". If that is meant, run `lagline acknowledge`" } else { "" };
+            format!("its last run has not covered {}{advice}", stream.full_name())
+        } else if last_run.is_some_and(|run| run.start.is_none()) {
+            "its last run has not said when it began".to_owned()
+        } else if !has_proof && is_well && self.runs.is_none() && self.lines > 0 {
+            "that takes a heartbeat, a position, a lag or a completed run, since commits do not show what is left"
+                .to_owned()
+        } else {
+            format!("it is {}: {}", self.status, self.status_reason)
+        }
     }
 
     pub fn withhold_polled_proofs(&mut self) {

@@ -96,6 +96,9 @@ impl Ledger {
         if outcome == Outcome::Completed && !repeated {
             let commits_pending = pending == Fate::Committed;
             self.note_coverage(run, Completion { at: at.origin.time, commits_pending, has_read_all });
+        } else if let Some(outer) = enclosing {
+            // A job can complete although one of its steps has failed.
+            self.runs[outer].earliest_start = Time::UNKNOWN;
         }
         let ended = self.close(run, outcome, pending, at.origin.time, !awaits_part);
         if let Some(outer) = enclosing {

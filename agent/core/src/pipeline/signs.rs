@@ -15,17 +15,14 @@ const SAID_WITHIN: Duration = Duration::from_secs(1);
 
 impl Pipeline {
     pub(super) fn heartbeat(&mut self, now: Time, earliest: Time) {
-        if self.lag.positions.backlog().is_none_or(|gap| gap == 0) {
-            self.note_caught_up(earliest.minus(SAID_WITHIN));
+        if self.lag.positions.backlog().is_none_or(|gap| gap == 0)
+            && !self.ledger.has_pending()
+            && !self.reads.under_way()
+        {
+            self.caught_up_to = self.caught_up_to.max(earliest.minus(SAID_WITHIN));
         }
         self.life.heartbeat(now);
         self.lag.caught_up(now);
-    }
-
-    fn note_caught_up(&mut self, through: Time) {
-        if !self.ledger.has_pending() && !self.reads.under_way() {
-            self.caught_up_to = self.caught_up_to.max(through);
-        }
     }
 
     pub(super) fn reported_lag(&mut self, seconds: f64, now: Time, earliest: Time) {
@@ -40,8 +37,10 @@ impl Pipeline {
         if !self.ledger.sees_emissions && self.lag.positions.backlog().is_none() {
             self.lag.trend.sample(now, lag);
         }
-        if !self.system.announces_writes() {
-            self.note_caught_up(earliest.minus(lag + SAID_WITHIN));
+        if !self.system.announces_writes() && !self.reads.under_way() {
+            let pending = self.ledger.has_pending().then(|| self.pending().map_or(Time::UNKNOWN, |it| it.oldest));
+            let through = pending.into_iter().fold(earliest.minus(lag + SAID_WITHIN), Ord::min);
+            self.caught_up_to = self.caught_up_to.max(through);
         }
     }
 

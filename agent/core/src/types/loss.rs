@@ -26,6 +26,7 @@ pub enum Loss {
     SlotAdvanced,
     SlotLost,
     SlotRecreated,
+    TableUncopied,
     TableUnpublished,
     TableUnsubscribed,
     TransactionSkipped,
@@ -54,6 +55,7 @@ impl Loss {
             Loss::SlotAdvanced => "A slot was advanced or made anew, past changes that were never sent",
             Loss::SlotLost => "A slot is lost, and with it the changes that it had yet to send",
             Loss::SlotRecreated => "A slot was made anew, and the changes from before that were never sent",
+            Loss::TableUncopied => "A table was added to a subscription without the rows that it had",
             Loss::TableUnpublished => "A table was written to while it was outside its publication",
             Loss::TableUnsubscribed => "A published table has rows, and the subscription does not include it",
             Loss::TransactionSkipped => "A transaction was skipped, and its changes were never applied",
@@ -74,6 +76,7 @@ impl Loss {
             Loss::RowsMissing | Loss::TransactionSkipped => "Compare the tables, and copy afresh those that differ.",
             Loss::SlotAdvanced | Loss::SlotRecreated => "Copy the tables afresh.",
             Loss::SlotLost => "Create the slot again, and copy the tables afresh.",
+            Loss::TableUncopied => "Copy the table afresh, unless you have copied those rows yourself.",
             Loss::TableUnpublished => "Publish it again and copy it afresh, or refresh the subscription to drop it.",
             Loss::TableUnsubscribed => "Run ALTER SUBSCRIPTION with REFRESH PUBLICATION, which copies it.",
         }

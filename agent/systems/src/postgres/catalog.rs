@@ -18,6 +18,7 @@ use crate::util::codec::hash;
 const LOOK_EVERY: Duration = Duration::from_secs(14);
 /// Of each list in one database, and of the tables that one poll holds. Further databases wait for the next.
 const MAX_TABLES: usize = 20_000;
+const MAX_LEVELS: usize = 32;
 /// These are sent every change. Others can have the server leave some out before they are counted.
 const PLAIN_PLUGINS: [&str; 4] = ["decoderbufs", "pgoutput", "test_decoding", "wal2json"];
 
@@ -27,11 +28,12 @@ const QUERY: &str = r#"
     SELECT json_build_object(
         'tables', (SELECT coalesce(json_agg(listed), '[]') FROM (
             SELECT c.oid::bigint AS id, n.nspname || '.' || c.relname AS name,
-                CASE WHEN c.relkind = 'r' AND NOT pg_is_in_recovery() THEN pg_stat_get_tuples_inserted(c.oid)
+                CASE WHEN NOT pg_is_in_recovery() THEN pg_stat_get_tuples_inserted(c.oid)
                     + pg_stat_get_tuples_updated(c.oid) + pg_stat_get_tuples_deleted(c.oid) END AS writes,
                 pg_stat_get_mod_since_analyze(c.oid) AS modified,
                 pg_stat_get_analyze_count(c.oid) + pg_stat_get_autoanalyze_count(c.oid) AS analyses,
-                c.reltuples > 0 AS has_rows, c.relispartition AS is_partition
+                pg_stat_get_live_tuples(c.oid) AS live, c.reltuples > 0 AS has_rows, c.relkind = 'p' AS is_partitioned,
+                (SELECT inhparent::bigint FROM pg_inherits WHERE c.relispartition AND inhrelid = c.oid) AS parent
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
             WHERE {has_slots} AND c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384
             LIMIT {limit}) AS listed),
@@ -44,9 +46,9 @@ const QUERY: &str = r#"
             SELECT coalesce(json_agg(json_build_object(
                 'name', s.subname,
                 'publications', s.subpublications,
-                'is_copied', NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srsubid = s.oid AND srsubstate <> 'r'),
                 'tables', ARRAY(
-                    SELECT n.nspname || '.' || c.relname
+                    SELECT json_build_object(
+                        'name', n.nspname || '.' || c.relname, 'is_ready', r.srsubstate = 'r', 'copied_at', r.srsublsn - '0/0')
                     FROM pg_subscription_rel r JOIN pg_class c ON c.oid = r.srrelid JOIN pg_namespace n ON n.oid = c.relnamespace
                     WHERE r.srsubid = s.oid LIMIT {limit}))), '[]')
             FROM pg_subscription s JOIN pg_database d ON d.oid = s.subdbid
@@ -83,8 +85,10 @@ struct TableRow {
     writes: Option<u64>,
     modified: u64,
     analyses: u64,
+    live: u64,
     has_rows: bool,
-    is_partition: bool,
+    is_partitioned: bool,
+    parent: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -98,8 +102,14 @@ struct PublishedRow {
 struct SubscriptionRow {
     name: String,
     publications: Vec<String>,
-    is_copied: bool,
-    tables: Vec<String>,
+    tables: Vec<SubscribedRow>,
+}
+
+#[derive(Deserialize)]
+struct SubscribedRow {
+    name: String,
+    is_ready: bool,
+    copied_at: Option<u64>,
 }
 
 #[derive(Deserialize)]
@@ -130,11 +140,12 @@ struct Visited {
     counts: Option<BTreeMap<u32, Counts>>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Counts {
     writes: u64,
     modified: u64,
     analyses: u64,
+    live: u64,
 }
 
 impl CatalogReader {
@@ -197,10 +208,9 @@ impl CatalogRow {
 
     fn into_catalog(self, before: Option<&BTreeMap<u32, Counts>>, at: Time) -> Catalog {
         let committed = |before: &BTreeMap<u32, Counts>| {
-            let each = self
-                .tables
-                .iter()
-                .map(|it| it.counts().committed_since(before.get(&it.id).copied().unwrap_or_default()));
+            // A table that is new to the list may be an old one that has become logged.
+            let plain = self.tables.iter().filter(|it| !it.is_partitioned);
+            let each = plain.filter_map(|it| Some(it.counts().committed_since(*before.get(&it.id)?)));
             each.fold(0, u64::saturating_add)
         };
         let committed_rows = before.map(committed);
@@ -215,7 +225,7 @@ impl CatalogRow {
             at,
             head: self.head,
             committed_rows,
-            tables: self.tables.into_iter().map(TableRow::into_table).collect(),
+            tables: tables_of(self.tables),
             publications,
             slots: self.slots.into_iter().map(SlotRow::into_entry).collect(),
             subscriptions: self.subscriptions.into_iter().map(SubscriptionRow::into_entry).collect(),
@@ -225,20 +235,39 @@ impl CatalogRow {
 
 impl TableRow {
     fn counts(&self) -> Counts {
-        Counts { writes: self.writes.unwrap_or(0), modified: self.modified, analyses: self.analyses }
+        Counts { writes: self.writes.unwrap_or(0), modified: self.modified, analyses: self.analyses, live: self.live }
     }
 
     fn into_table(self) -> Table {
-        let TableRow { id, name, writes, has_rows, is_partition, .. } = self;
-        Table { id, key: key(&name), name, writes, has_rows, is_partition }
+        let TableRow { id, name, writes, has_rows, is_partitioned, parent, .. } = self;
+        Table { id, key: key(&name), name, writes, has_rows, is_partitioned, is_partition: parent.is_some() }
     }
 }
 
+/// Adds the rows of each partition to all the tables above it.
+fn tables_of(rows: Vec<TableRow>) -> Vec<Table> {
+    let parents: BTreeMap<u32, u32> = rows.iter().filter_map(|row| Some((row.id, row.parent?))).collect();
+    let leaves: Vec<_> =
+        rows.iter().filter(|row| !row.is_partitioned).map(|it| (it.id, it.writes, it.has_rows)).collect();
+    let mut tables: BTreeMap<u32, Table> = rows.into_iter().map(|row| (row.id, row.into_table())).collect();
+    for (id, writes, has_rows) in leaves {
+        for above in std::iter::successors(parents.get(&id), |id| parents.get(id)).take(MAX_LEVELS) {
+            let Some(table) = tables.get_mut(above) else { break };
+            table.writes = table.writes.zip(writes).map(|(sum, more)| sum.saturating_add(more));
+            table.has_rows |= has_rows;
+        }
+    }
+    tables.into_values().collect()
+}
+
 impl Counts {
-    /// Only `modified` leaves out what was rolled back, but an analysis resets it. That is set off by commits alone.
+    /// Only `modified` leaves out what was rolled back, but an analysis resets it. Then the count of live rows has to do.
     fn committed_since(self, before: Counts) -> u64 {
         let written = rise(before.writes, self.writes);
-        if self.analyses == before.analyses { written.min(rise(before.modified, self.modified)) } else { written }
+        written.min(match self.analyses == before.analyses {
+            true => rise(before.modified, self.modified),
+            false => self.live.abs_diff(before.live).max(self.modified),
+        })
     }
 }
 
@@ -261,8 +290,16 @@ impl SlotRow {
 
 impl SubscriptionRow {
     fn into_entry(self) -> (String, Arc<Subscribed>) {
-        let tables = self.tables.iter().map(|name| key(name)).collect();
-        (self.name, Arc::new(Subscribed { publications: self.publications, tables, is_copied: self.is_copied }))
+        let ready = || self.tables.iter().filter(|table| table.is_ready);
+        let copied_from = ready().map(|table| table.copied_at.unwrap_or(0)).min().unwrap_or(u64::MAX);
+        let subscribed = Subscribed {
+            publications: self.publications,
+            tables: self.tables.iter().map(|table| key(&table.name)).collect(),
+            uncopied: ready().filter(|table| table.copied_at.is_none()).map(|table| key(&table.name)).collect(),
+            copied_from: if self.tables.is_empty() { 0 } else { copied_from },
+            is_copied: ready().count() == self.tables.len(),
+        };
+        (self.name, Arc::new(subscribed))
     }
 }
 

@@ -99,8 +99,9 @@ impl PipelineConnectors {
         // Only its group shows what a sink has committed.
         let of_source = |it: &WatchedConnector| if it.is_unlisted { Handover::default() } else { it.handover.proven };
         let handovers = own().filter(|_| role == ConnectorRole::Source).map(|it| Some(of_source(it)));
+        let inspected = own().filter(|it| !it.is_unlisted).map(|it| Proof::inspected(it.skips.inspected()));
         Assessment {
-            proof: Proof::of_all(handovers.map(|handover| Proof { handover, ..Proof::default() })),
+            proof: Proof::of_all(handovers.map(|handover| Proof { handover, ..Proof::default() }).chain(inspected)),
             findings: own().flat_map(WatchedConnector::findings).collect(),
             slots_in_snapshot: copying.filter_map(|(connector, _)| connector.sample.traits.slot.clone()).collect(),
             ..Assessment::new(whole)

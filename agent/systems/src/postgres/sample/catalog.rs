@@ -30,11 +30,12 @@ pub struct Table {
     pub id: u32,
     pub key: TableKey,
     pub name: String,
-    /// Rows inserted, updated or deleted. They are not counted for a partitioned table, nor on a standby.
+    /// Rows inserted, updated or deleted. A partitioned table has those of its partitions. A standby counts none.
     pub writes: Option<u64>,
     /// By the planner's estimate.
     pub has_rows: bool,
     pub is_partition: bool,
+    pub is_partitioned: bool,
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +63,10 @@ pub struct Decoding {
 pub struct Subscribed {
     pub publications: Vec<String>,
     pub tables: BTreeSet<TableKey>,
+    /// Those that were added without a copy of their rows.
+    pub uncopied: BTreeSet<TableKey>,
+    /// No table's copy is from an earlier position of the publisher.
+    pub copied_from: u64,
     pub is_copied: bool,
 }
 

@@ -45,6 +45,11 @@ impl AdvanceWatch {
         self.away_at = now;
     }
 
+    /// The moment from which it has yet to decide whether the slot was advanced.
+    pub fn undecided_since(&self) -> Option<Time> {
+        self.spans.first().map(|span| span.since).filter(|since| *since <= self.away_at)
+    }
+
     /// If the slot has skipped changes, returns from when those are.
     pub fn observe(&mut self, catalog: &Catalog, found: &Decoding) -> Option<Time> {
         self.filters_origins |= found.filters_origins;

@@ -37,15 +37,7 @@ impl Slots {
         }
         for (name, slot) in &mut self.slots {
             let Some(catalog) = catalog_of(&slot.sample.database) else { continue };
-            let Some(found) = catalog.slots.get(name) else { continue };
-            let mut past = Vec::from_iter(
-                slot.advance.observe(catalog, found).map(|since| Sign::new(Loss::SlotAdvanced, name, since)),
-            );
-            let subscriber = subscribers.get(name);
-            if subscriber.is_none_or(Option::is_some) {
-                let subscription = subscriber.and_then(Option::as_deref);
-                past.extend(slot.publications.observe(catalog, found.publications.as_ref(), subscription));
-            }
+            let past = slot.inspect(catalog, subscribers.get(name).map(Option::as_deref));
             past.into_iter().for_each(|sign| update.suspect(sign));
         }
     }
@@ -96,6 +88,13 @@ impl Slots {
         // A subscriber cannot see its publisher's head, but knows best whether it has all of its tables.
         let copying = self.subscriptions.values().filter(|subscription| !subscription.is_copied()).map(|_| nothing);
         let is_unknown = self.sample.cluster == 0 && self.is_empty();
-        Proof::of_all(at_source.chain(copying).chain(is_unknown.then_some(nothing)))
+        let is_closed =
+            |database: &str| self.unread.get(database).zip(at.now()).is_some_and(|(it, now)| it.absence.is_proven(now));
+        let has_catalog = |database: &str| !database.is_empty() && !is_closed(database);
+        let of_slots = self.current().map(|slot| slot.inspected(has_catalog(&slot.sample.database)));
+        let of_subscriptions =
+            self.subscriptions.values().filter(|_| !self.sample.is_standby).map(|it| Some(it.inspected()));
+        let inspected = of_slots.chain(of_subscriptions).map(Proof::inspected);
+        Proof::of_all(at_source.chain(copying).chain(is_unknown.then_some(nothing)).chain(inspected))
     }
 }

@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use lagline_core::words::{bytes, duration};
 use lagline_core::{
-    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Loss, Opinion,
-    PipelineId, Reading, Side, Sign, Stretch, Symptom, Threshold, Time, Update, judge, side_by_side,
+    Assessment, Backlog, Cause, ErrorClass, Evidence, Expectations, Fault, Finding, Freshness, Opinion, PipelineId,
+    Reading, Side, Stretch, Symptom, Threshold, Time, Update, judge, side_by_side,
 };
 use serde::{Deserialize, Serialize};
 
@@ -153,12 +153,9 @@ impl Slots {
             if is_rewritten {
                 slot.forget_positions();
             }
-            let delivered_through = slot.delivered_through;
             slot.observe(found, sample.head, now, !update.moment.after_gap);
             slot.note_fence(sample.head, asked_at);
-            if slot.came_back_at == now {
-                update.suspect(Sign::new(Loss::SlotRecreated, &found.name, delivered_through));
-            }
+            slot.take_recreated(now).into_iter().for_each(|sign| update.suspect(sign));
         }
         let standbys_before = self.standbys.len();
         self.standbys.values_mut().filter(|_| is_rewritten).for_each(Standby::forget_positions);

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::postgres::sample::catalog::{Catalog, Subscribed, Table};
 
+/// A session reports its writes within this time.
+const COUNTED_WITHIN: Duration = Duration::from_secs(10);
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PublicationWatch {
@@ -15,6 +18,8 @@ pub struct PublicationWatch {
     looked_at: Time,
     /// The tables that were published then, by id, each with its count of writes.
     published: BTreeMap<u32, Option<u64>>,
+    #[serde(skip)]
+    partitions: BTreeSet<u32>,
     strays: BTreeMap<u32, Stray>,
     /// The publications that do not exist, each with when it last did.
     missing: BTreeMap<String, (Time, Absence)>,
@@ -30,6 +35,9 @@ struct Stray {
     /// When it was last in order.
     writes: Option<u64>,
     has_lost_rows: bool,
+    /// It was a partition until this look. Its last writes as one are counted late, and are not lost.
+    #[serde(default)]
+    detached_at: Time,
     absence: Absence,
 }
 
@@ -52,7 +60,7 @@ impl PublicationWatch {
         let listed: BTreeSet<_> = publications().flat_map(|publication| &publication.tables).collect();
         self.filtered = publications().flat_map(|publication| publication.filtered.clone()).collect();
         // One publication may list a partition whose changes another sends as those of its parent.
-        let has_parents = catalog.tables.iter().any(|table| table.writes.is_none() && listed.contains(&table.key));
+        let has_parents = catalog.tables.iter().any(|table| table.is_partitioned && listed.contains(&table.key));
         let may_be_covered = |table: &Table| table.is_partition && has_parents && self.names.len() > 1;
         let tables: Vec<&Table> = catalog.tables.iter().filter(|table| !may_be_covered(table)).collect();
 
@@ -66,16 +74,18 @@ impl PublicationWatch {
             let loss = match (is_published, is_wanted) {
                 (true, false) => Loss::TableUnsubscribed,
                 (false, true) => Loss::TableUnpublished,
-                // Publishing it again does not send what was written meanwhile.
                 (true, true) => {
-                    let returned = known.filter(|it| it.sign.loss == Loss::TableUnpublished);
-                    past.extend(returned.filter(|it| it.has_lost_rows || it.writes != table.writes).map(|it| it.sign));
+                    let is_uncopied = subscription.is_some_and(|it| it.uncopied.contains(&table.key));
+                    past.extend(known.and_then(|stray| stray.end(table, is_uncopied, self.looked_at)));
                     continue;
                 }
                 (false, false) => continue,
             };
             let new = || Stray::new(loss, table, before.get(&table.id).copied(), self.looked_at);
             let mut stray = known.filter(|it| it.sign.loss == loss).unwrap_or_else(new);
+            if self.partitions.contains(&table.id) && !table.is_partition {
+                stray.detached_at = catalog.at;
+            }
             stray.note(table, catalog.at);
             // Nothing could show that its leaving was meant, so a person has to say that.
             if subscription.is_none() && self.missing.is_empty() && stray.is_proven(catalog.at) {
@@ -84,6 +94,7 @@ impl PublicationWatch {
                 self.strays.insert(table.id, stray);
             }
         }
+        self.partitions = catalog.tables.iter().filter(|it| it.is_partition).map(|it| it.id).collect();
         self.looked_at = catalog.at;
         past
     }
@@ -105,6 +116,11 @@ impl PublicationWatch {
             .chain(strays.map(|it| it.sign.clone()))
     }
 
+    /// A table that one end lacks may have rows that have yet to be counted.
+    pub fn inspected(&self) -> Time {
+        if self.strays.is_empty() { self.looked_at } else { self.looked_at.minus(COUNTED_WITHIN) }
+    }
+
     /// A fault shows here at once, long before it is a sign.
     pub fn is_in_order(&self) -> bool {
         self.missing.is_empty() && self.strays.values().all(|stray| !stray.has_lost_rows)
@@ -119,15 +135,24 @@ impl Stray {
             sign: Sign::new(loss, &table.name, looked_at),
             writes: before.unwrap_or(table.writes),
             has_lost_rows: !was_in_order && table.may_have_rows(),
+            detached_at: Time::UNKNOWN,
             absence: Absence::default(),
         }
     }
 
-    /// A partition that has been detached is no longer written to, and so loses nothing.
     fn note(&mut self, table: &Table, now: Time) {
-        self.has_lost_rows |= table.writes.is_none() || table.writes > self.writes;
+        let is_settled = now.since(self.detached_at).is_none_or(|age| age > 2 * COUNTED_WITHIN);
+        self.has_lost_rows |= table.writes.is_none() || is_settled && table.writes > self.writes;
         self.writes = table.writes;
         self.absence.note(now);
+    }
+
+    /// Both ends have it again. That does not send what was written meanwhile, unless it is copied.
+    fn end(self, table: &Table, is_uncopied: bool, last_look: Time) -> Option<Sign> {
+        match self.sign.loss {
+            Loss::TableUnpublished => (self.has_lost_rows || table.writes > self.writes).then_some(self.sign),
+            _ => (is_uncopied && self.is_proven(last_look)).then_some(Sign { loss: Loss::TableUncopied, ..self.sign }),
+        }
     }
 
     fn is_proven(&self, now: Time) -> bool {
@@ -146,7 +171,7 @@ fn a_table_that_one_end_lacks_is_a_sign_once_rows_are_at_stake() {
     use crate::postgres::sample::catalog::Publication;
 
     // Each step is a look, half a minute after the last: p is published, s subscribed, w written, x the publication
-    // gone, and ? the subscription unknown.
+    // gone, ? the subscription unknown, n subscribed with no copy, and a attached as a partition.
     for (story, expected) in [
         ("ps psw psw psw psw", ""),
         ("ps sw sw", ""),
@@ -157,7 +182,11 @@ fn a_table_that_one_end_lacks_is_a_sign_once_rows_are_at_stake() {
         ("ps s ps", ""),
         ("- pw p p", "standing table_unsubscribed"),
         ("- pw p p ps", ""),
+        ("- pw p p psn", "past table_uncopied"),
+        ("- pw psn", ""),
         ("- p p p p", ""),
+        ("psa psaw sw s s s", ""),
+        ("psa psaw s s sw s", "standing table_unpublished"),
         ("ps xsw xs xs", "standing publication_missing"),
         ("ps xsw xs xs ps", "past table_unpublished"),
         ("p? w? w? w? w?", "past table_unpublished"),
@@ -170,11 +199,11 @@ fn a_table_that_one_end_lacks_is_a_sign_once_rows_are_at_stake() {
             let publication = ("all".to_owned(), Publication { tables: keys('p'), ..Publication::default() });
             let catalog = Catalog {
                 at: Time::from_nanos(look * 30_000_000_000),
-                tables: vec![Table { writes: Some(writes), ..Table::default() }],
+                tables: vec![Table { writes: Some(writes), is_partition: step.contains('a'), ..Table::default() }],
                 publications: BTreeMap::from_iter((!step.contains('x')).then_some(publication)),
                 ..Catalog::default()
             };
-            let subscription = Subscribed { publications: vec!["all".to_owned()], tables: keys('s'), is_copied: true };
+            let subscription = Subscribed { publications: vec!["all".to_owned()], tables: keys('s'), uncopied: keys('n'), ..Subscribed::default() };
             past.extend(watch.observe(&catalog, Some(&subscription.publications), (!step.contains('?')).then_some(&subscription)));
         }
         let past = past.iter().map(|sign| format!("past {}", sign.loss.as_str()));

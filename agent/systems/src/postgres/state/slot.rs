@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use lagline_core::words::{bytes, duration};
 use lagline_core::{
-    Backlog, Basis, Behind, Cursor, ErrorClass, Evidence, Expectations, Fault, Fences, LagWords, Liveness, Opinion,
-    Proof, Quality, REPORT_WITHIN, Reading, Setting, Side, Sight, Status, Symptom, Threshold, Time, Wait, judge,
+    Backlog, Basis, Behind, Cursor, ErrorClass, Evidence, Expectations, Fault, Fences, LagWords, Liveness, Loss,
+    Opinion, Proof, Quality, REPORT_WITHIN, Reading, Setting, Side, Sight, Sign, Status, Symptom, Threshold, Time,
+    Wait, judge,
 };
 use serde::{Deserialize, Serialize};
 
@@ -13,8 +14,11 @@ use super::advance::AdvanceWatch;
 use super::consumer::Consumer;
 use super::publications::PublicationWatch;
 use super::trouble::Trouble;
+use crate::postgres::sample::catalog::{Catalog, Subscribed};
 use crate::postgres::sample::{SlotSample, SlotState};
 
+/// Two looks at the catalog of its subscriber, and one at its own.
+const COPY_SEEN_WITHIN: Duration = Duration::from_secs(45);
 /// A healthy consumer replies every 10 seconds, so this is several missed replies.
 const GRACE: Duration = Duration::from_secs(30);
 
@@ -59,6 +63,11 @@ pub struct Slot {
     /// It has confirmed all that was written before this moment.
     pub delivered_through: Time,
     pub publications: PublicationWatch,
+    /// The head at the last poll, and at the last before its consumer was found to have left.
+    last_head: u64,
+    left_at_head: u64,
+    /// It was made anew. That is no loss if its subscriber turns out to copy every table again.
+    recreated: Option<Sign>,
     #[serde(skip)]
     pub advance: AdvanceWatch,
     #[serde(skip)]
@@ -79,9 +88,16 @@ impl Slot {
             }
         }
         self.trouble.note_absence(now);
+        self.note_leaving();
         let sample = SlotSample { name: name.to_owned(), state: SlotState::Missing, ..SlotSample::default() };
-        let Slot { gone_at, trouble, delivered_through, .. } = *self;
-        *self = Slot { sample, needed, gone_at, trouble, delivered_through, ..Slot::default() };
+        let Slot { gone_at, trouble, delivered_through, left_at_head, .. } = *self;
+        *self = Slot { sample, needed, gone_at, trouble, delivered_through, left_at_head, ..Slot::default() };
+    }
+
+    fn note_leaving(&mut self) {
+        if self.sample.active || self.left_at_head == 0 {
+            self.left_at_head = self.last_head;
+        }
     }
 
     pub fn forget_positions(&mut self) {
@@ -96,6 +112,7 @@ impl Slot {
             self.gone_at = now;
         } else if std::mem::take(&mut self.gone_at) != Time::UNKNOWN {
             self.came_back_at = now;
+            self.recreated = Some(Sign::new(Loss::SlotRecreated, &found.name, self.delivered_through));
             self.forget_positions();
         }
         let interval = now.since(self.confirmed.polled_at()).filter(|_| unbroken);
@@ -115,7 +132,11 @@ impl Slot {
         }
         if !found.active || self.sample.reply.map(|it| it.sender) != found.reply.map(|it| it.sender) {
             self.advance.note_away(now);
+            if self.recreated.is_none() && self.advance.undecided_since().is_none() {
+                self.note_leaving();
+            }
         }
+        self.last_head = head;
         self.sample = found.clone();
         self.interval = interval.unwrap_or_default();
         if self.has_received_everything() {
@@ -131,6 +152,31 @@ impl Slot {
         if let Some(confirmed) = self.sample.confirmed.filter(|_| self.sample.state != SlotState::Lost) {
             self.delivered_through = self.delivered_through.max(self.fences.advance(confirmed));
         }
+    }
+
+    /// The signs of past losses that a look at the catalog shows. `subscriber` is `Some(None)` while that is away.
+    pub fn inspect(&mut self, catalog: &Catalog, subscriber: Option<Option<&Subscribed>>) -> Vec<Sign> {
+        let Some(found) = catalog.slots.get(&self.sample.name) else { return Vec::new() };
+        let left_at = self.left_at_head;
+        let is_copied_afresh = subscriber.flatten().is_some_and(|it| left_at > 0 && it.copied_from > left_at);
+        self.recreated.take_if(|_| is_copied_afresh);
+        let skipped = self.advance.observe(catalog, found).filter(|_| !is_copied_afresh);
+        let mut past = Vec::from_iter(skipped.map(|since| Sign::new(Loss::SlotAdvanced, &self.sample.name, since)));
+        if subscriber.is_none_or(|it| it.is_some()) {
+            past.extend(self.publications.observe(catalog, found.publications.as_ref(), subscriber.flatten()));
+        }
+        past
+    }
+
+    pub fn take_recreated(&mut self, now: Time) -> Option<Sign> {
+        self.recreated.take_if(|_| now.elapsed(self.came_back_at) >= COPY_SEEN_WITHIN)
+    }
+
+    /// `None` if its catalog is not looked at.
+    pub fn inspected(&self, has_catalog: bool) -> Option<Time> {
+        let by_catalog = has_catalog
+            .then(|| self.advance.undecided_since().into_iter().fold(self.publications.inspected(), Ord::min));
+        self.recreated.as_ref().map(|sign| sign.since).or(by_catalog)
     }
 
     /// A new slot begins at the head, while all that its tables hold has yet to be copied.

@@ -193,6 +193,10 @@ impl Subscription {
         self.sample.as_ref()
     }
 
+    pub fn inspected(&self) -> Time {
+        self.skips.undecided_since().unwrap_or(self.polled_at)
+    }
+
     /// No table of it is known to await its first copy.
     pub fn is_copied(&self) -> bool {
         let is_seen_here = self.sample.as_ref().is_some_and(|sample| sample.table_count.is_some());

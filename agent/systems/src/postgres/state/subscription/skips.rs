@@ -45,6 +45,11 @@ pub struct SkipWatch {
 }
 
 impl SkipWatch {
+    /// The moment from which it has yet to decide whether anything was skipped.
+    pub fn undecided_since(&self) -> Option<Time> {
+        (self.errors > 0 || self.was_told_to).then_some(self.sound_at)
+    }
+
     /// `has_lasted` says that its worker has got past whatever it failed on. If that was skipped, returns from when it is.
     pub fn observe(
         &mut self,
