@@ -266,6 +266,7 @@ fn every_query_returns_data() {
             {"lagline": "batch", "run": new, "count": 5, "phases_ms": {"processing": 90, "storage": 1300}},
             {"lagline": "error", "run": new, "code": "timeout"},
             {"lagline": "lag", "run": new, "seconds": -100},
+            {"lagline": "loss", "run": new},
             {"lagline": "dataflow", "report": {"worker": 0, "operators": [
                 {"id": 0, "address": [0], "name": "Dataflow", "self_ns": run},
                 {"id": 3, "address": [0, 1], "name": "Arrange", "self_ns": run, "arrangement": {"records": 5, "batches": 50}},

@@ -168,10 +168,7 @@ impl<'a> Run<'a> {
     }
 
     fn check_incident(&mut self, fault: Instant) {
-        let age = |incident: &Value| {
-            let start: jiff::Timestamp = incident["start"].as_str()?.parse().ok()?;
-            Duration::try_from(jiff::Timestamp::now().duration_since(start)).ok()
-        };
+        let age = |incident: &Value| age_of(&incident["start"]);
         let incidents = self.report["incidents"].as_array().cloned().unwrap_or_default();
         let is_one = matches!(&incidents[..], [only] if only["recovered"].is_null());
         self.check("the fault is one incident", is_one);
@@ -232,7 +229,8 @@ impl<'a> Run<'a> {
             }
         });
         self.check("the final count is true", is_right);
-        self.note(&format!("it ends with {}", self.report["records"]));
+        let proven = age_of(&self.report["committed_through"]);
+        self.note(&format!("it ends with {}, proven up to {proven:.0?} ago", self.report["records"]));
     }
 
     fn take(&mut self, steps: &[Step]) {
@@ -270,6 +268,10 @@ impl<'a> Run<'a> {
         self.truth = self.replicator.ends.truth();
         if self.truth.stored > stored {
             self.last_arrival = Instant::now();
+        }
+        let proven = age_of(&self.report["committed_through"]);
+        if proven.is_some_and(|age| age < self.truth.lag) {
+            self.note(&format!("EARLY {proven:?}"));
         }
         let was_healthy = HEALTHY.contains(&status.as_str());
         if status != self.status() && !(was_healthy && self.is_healthy()) {
@@ -358,4 +360,9 @@ impl<'a> Run<'a> {
     fn is_at_rest(&mut self) -> bool {
         !self.drill.is_job() || self.replicator.has_exited()
     }
+}
+
+fn age_of(time: &Value) -> Option<Duration> {
+    let time: jiff::Timestamp = time.as_str()?.parse().ok()?;
+    Duration::try_from(jiff::Timestamp::now().duration_since(time)).ok()
 }

@@ -63,6 +63,7 @@ fn events_leave_a_sign_only_if_records_are_lost() {
             "records_rejected a 3 @1",
         ),
         ("1 loss; 2 loss code=load_failed stream=a count=5".into(), "reported @1, load_failed a 5 @2"),
+        ("1 loss code=misspelt".into(), "reported @1"),
         ("1 loss count=0".into(), ""),
     ] {
         let view = replay(&events(&script));

@@ -112,7 +112,8 @@ fn kind<'a>(fields: &Fields<'_, 'a>) -> Result<Kind<'a>, Problem> {
         }),
         b"uncounted" => Kind::Uncounted,
         b"loss" => Kind::Loss {
-            loss: fields.word("code")?.unwrap_or(Loss::Reported),
+            // A loss must page even if its code is misspelt.
+            loss: fields.word("code").ok().flatten().unwrap_or(Loss::Reported),
             stream: fields.stream()?.unwrap_or_default(),
             count: fields.count("count")?,
         },
