@@ -136,7 +136,7 @@ type Samples = BTreeMap<BTreeMap<String, String>, f64>;
 
 /// These go on changing while nothing happens.
 fn is_steady(labels: &BTreeMap<String, String>) -> bool {
-    !["epoch", "snapshot_"].iter().any(|word| labels["__name__"].contains(word))
+    !["epoch", "snapshot_", "stream_lag_"].iter().any(|word| labels["__name__"].contains(word))
 }
 
 fn samples_of(scrape: &str) -> Samples {

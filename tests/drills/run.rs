@@ -83,6 +83,10 @@ impl<'a> Run<'a> {
             self.recover();
         }
         self.check_count();
+        self.check(
+            "a job proves what it has loaded",
+            !self.drill.is_job() || self.report["committed_through"].is_string(),
+        );
         self.check("it ends with no sign of loss", self.report["integrity"]["state"] == "unchecked");
 
         let mut failures: Vec<String> = self.failures.values().cloned().collect();
@@ -270,9 +274,7 @@ impl<'a> Run<'a> {
             self.last_arrival = Instant::now();
         }
         let proven = age_of(&self.report["committed_through"]);
-        if proven.is_some_and(|age| age < self.truth.lag) {
-            self.note(&format!("EARLY {proven:?}"));
-        }
+        self.check("nothing is proven that has not arrived", proven.is_none_or(|age| age >= self.truth.lag));
         let was_healthy = HEALTHY.contains(&status.as_str());
         if status != self.status() && !(was_healthy && self.is_healthy()) {
             self.note("the status changes");

@@ -127,6 +127,8 @@ fn only_a_job_that_is_known_to_have_read_and_stored_all_proves_anything() {
         (wrapped("2 progress stream=a run=w"), None),
         (wrapped(&format!("{PIPED}; 3 records stream=a run=w")), None),
         (within(PIPED, "completed"), Some(0)),
+        (within(PIPED, "completed pending=unknown"), Some(0)),
+        (wrapped("2 totals stream=a emitted=0 committed=0 run=w"), Some(1)),
         (within(PIPED, "failed"), None),
         (within(PIPED, "completed").replace("completed pending", "failed pending"), None),
         (within(&format!("{PIPED}; 3 records stream=a run=w"), "completed"), None),

@@ -40,7 +40,9 @@ impl Ledger {
     fn cover(&mut self, run: usize, completion: Completion) {
         let run = &self.runs[run];
         // A destination also ends well if its source has died before it has said anything.
-        let has_read_all = completion.has_read_all && (completion.commits_pending || run.checkpoints_from.is_some());
+        let has_worked =
+            run.checkpoints_from.is_some() || run.committed_by_parts.is_some() || run.lanes.keys().next().is_some();
+        let has_read_all = completion.has_read_all && (completion.commits_pending || has_worked);
         let start = if has_read_all { run.earliest_start } else { Time::UNKNOWN };
         let through = |pending: u64| if completion.has_committed(pending) { start } else { Time::UNKNOWN };
         let completed = CompletedRun { ordinal: self.completed.ordinal + 1, through: start, end: completion.at };
