@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{IMPATIENT, PATIENT, expect, polling};
+use super::{IMPATIENT, PATIENT, expect, polling, said};
 use crate::support::agent::Agent;
 use crate::support::broker::Broker;
 use crate::support::dialogue::Dialogue;
@@ -52,9 +52,12 @@ fn a_consumer_of_either_protocol_is_seen_to_keep_up_freeze_and_recover() {
 
         consumer.process.signal(Signal::STOP);
         let first: i64 = producer.run(&format!("write {name} 1 5")).parse().unwrap();
+        let arrived = hours_ago(0);
         producer.run(&format!("write {name} 0 7"));
-        expect(&agent, name, "stalled no_commit 0h measured +12");
-        eventually(Some(first), || oldest_owed(&agent, name));
+        // A poll can come between a record's stamp and its arrival. The record is then timed from that poll.
+        let stalled = || said(&agent.pipeline(name)).replace("interpolated", "measured");
+        eventually("stalled no_commit 0h measured +12".to_owned(), stalled);
+        eventually(true, || oldest_owed(&agent, name).is_some_and(|at| (first..=arrived).contains(&at)));
 
         consumer.process.signal(Signal::CONT);
         await_consumed(&mut consumer, 42);

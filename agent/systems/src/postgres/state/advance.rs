@@ -57,6 +57,7 @@ impl AdvanceWatch {
         let (Some(confirmed), Some(counter), Some(head), false) =
             (found.confirmed, found.bytes, catalog.head, self.filters_origins)
         else {
+            self.spans.clear();
             return None;
         };
         let so_far = before.as_ref().map_or(0, |before| before.decoded[0]);
@@ -131,4 +132,17 @@ fn only_a_slot_that_passes_rows_without_decoding_them_was_advanced() {
         }
         assert_eq!(has_skipped, expected, "{story}");
     }
+}
+
+#[test]
+fn nothing_stays_undecided_once_it_can_no_longer_be_decided() {
+    let mut watch = AdvanceWatch::default();
+    let mut look = |look: u64, bytes| {
+        let at = Time::from_nanos(look as i64);
+        let catalog = Catalog { at, head: Some(1000 * look), committed_rows: Some(5), ..Catalog::default() };
+        watch.note_away(at);
+        watch.observe(&catalog, &Decoding { confirmed: Some(0), bytes, ..Decoding::default() });
+        watch.undecided_since().is_some()
+    };
+    assert_eq!([look(1, Some(0)), look(2, Some(0)), look(3, None)], [false, true, false]);
 }
