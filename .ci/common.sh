@@ -79,6 +79,7 @@ use_tools() {
   export LAGLINE_TEST_TARGET_POSTGRES=$tools/target-postgres/bin/target-postgres
   export LAGLINE_TEST_MELTANO=$tools/meltano/bin/meltano LAGLINE_TEST_PGJDBC=/usr/share/java/postgresql.jar
   export LAGLINE_TEST_MELTANO_2=$tools/meltano-2/bin/meltano LAGLINE_TEST_MELTANO_3=$tools/meltano-3/bin/meltano
+  export LAGLINE_TEST_CHDB_PYTHON=$tools/chdb/bin/python
   export LAGLINE_TEST_DLT_PYTHON=$tools/dlt/bin/python LAGLINE_TEST_JARS=$tools/jars
 }
 

@@ -11,12 +11,13 @@ fn the_demo_ends_with_matching_counts() {
 }
 
 #[test]
-fn the_demo_tells_of_an_outage_its_cause_and_the_recovery() {
+fn the_demo_tells_of_an_outage_its_cause_the_recovery_and_a_lost_row() {
     let mut demo =
         Process::start(lagline().args(["demo", "--listen", "127.0.0.1:0", "--seconds", "120"]).stdout(Stdio::piped()));
     let mut lines = BufReader::new(demo.0.stdout.take().unwrap()).lines().map_while(Result::ok);
     assert!(lines.any(|line| line.contains("stalled") && line.contains("storage, conflict")));
-    assert!(lines.any(|line| line.contains("Incident:")));
+    let news = lines.by_ref().filter(|line| line.contains("Incident:") || line.contains("orders: 1 row is missing"));
+    assert_eq!(news.take(2).filter(|line| line.contains("Incident:")).count(), 1);
     demo.signal(rustix::process::Signal::INT);
     assert_eq!(lines.last().unwrap(), "The counts match.");
 }

@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use crate::comparing::sqlite::Files;
 use crate::support::agent::Agent;
 use crate::support::airbyte::Airbyte;
 use crate::support::collector::Collector;
@@ -209,16 +210,20 @@ fn every_query_returns_data() {
     let rules = json!([{"match": "*", "pipeline": "sync/cdc"}]);
     let connect = json!({"url": rest.url, "metrics": [beans.url], "connectors": rules});
     let kafka = json!({"brokers": [brokers.address()], "groups": rules});
+    let files = Files::new("CREATE TABLE t (id INT PRIMARY KEY)");
     let [leader, replica] = [Flavor::MariaDb; 2].map(|flavor| MySql::start(flavor, &[]));
     replica.follow(leader.port);
     let mysql = json!({"uri": leader.uri("root"), "replicas": [{"pipeline": "sync/east", "uri": replica.uri("root")}]});
+    let [from, to] = ["source", "destination"].map(|end| json!({"uri": files.uri(end)}));
+    let compared = json!({"pipeline": "sync/copied", "source": from, "destination": to, "interval": "1s"});
     let mut agent = Agent::prepare(&format!(
         "state_dir: state\nsnapshot_interval: 1s\notlp: {{endpoint: 'http://127.0.0.1:{}'}}\n\
          pipelines: {{sync/orders: {{lag_objective: 1m, success_every: 1h}}}}\n\
          inputs: {{postgres: [{{dsn: '{}', interval: 250ms, slots: [{{match: 's*', pipeline: sync/orders}}],\
          standbys: [{{match: '*', pipeline: sync/replica}}], subscriptions: [{{match: s2, pipeline: sync/replica}}]}}],\
          powersync: [{{pipeline: sync/polled, storage: {{uri: '{uri}'}}, source: {{uri: '{uri}'}}}}], airbyte: [{server}],\
-         connect: [{connect}], kafka: [{kafka}], mysql: [{mysql}], hudi: [{{path: table, pipeline: sync/hudi}}],\
+         connect: [{connect}], kafka: [{kafka}], mysql: [{mysql}], comparisons: [{compared}],\
+         hudi: [{{path: table, pipeline: sync/hudi}}],\
          bytewax: [{{path: db, pipeline: sync/bytewax, metrics: ['http://127.0.0.1:{flow_port}']}}]}}",
         collector.port,
         postgres.dsn()

@@ -7,6 +7,7 @@ mod bytewax;
 mod chart;
 mod cluster;
 mod commands;
+mod comparing;
 mod connect;
 mod connectors;
 mod dashboards;

@@ -100,6 +100,8 @@ fn a_polled_system_is_named_only_in_the_list_and_in_migrations() {
             "postgres" => vec!["named(\"postgres".to_owned(), "postgres::postgres".to_owned(), "slotview".to_owned()],
             // Any reader of a binlog may ask for its source's head.
             "mysql" => vec!["named(\"mysql".to_owned(), "mysqlinput".to_owned(), "mysqldetail".to_owned()],
+            // Their verdicts are the core's, and `verify` runs one without an agent.
+            "comparisons" => vec!["named(\"comparisons".to_owned(), "comparer".to_owned()],
             "airbyte" | "connect" | "kafka" | "powersync" => {
                 vec![format!("crate::{system}::"), format!("{system}input")]
             }
@@ -110,6 +112,8 @@ fn a_polled_system_is_named_only_in_the_list_and_in_migrations() {
             .filter(|(file, _)| !["lib.rs", "store/migrate.rs"].map(Path::new).contains(&file.as_path()))
             // PowerSync reads its own slot with the slot poller's query.
             .filter(|(file, _)| system != "postgres" || !file.starts_with("powersync"))
+            // Its storage is one of the ends that can be compared.
+            .filter(|(file, _)| system != "powersync" || !file.starts_with("comparisons"))
             .filter(|(_, code)| names.iter().any(|name| code.to_lowercase().contains(name)))
             .map(|(file, _)| file)
             .collect();

@@ -303,6 +303,72 @@ groups:
       description: '{{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }} has been reporting errors for 10 minutes.'
       runbook_url: docs/alerts.md#laglineerrorloop
       summary: A pipeline keeps reporting errors.
+  - uid: LaglineRowsDiffer
+    title: LaglineRowsDiffer
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: sum by (pipeline, workload_namespace) (max by (pipeline, workload_namespace, stream, kind) ( lagline_rows_differing{kind!="overdue"} or ( last_over_time(lagline_rows_differing{kind!="overdue"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0) or last_over_time(lagline_rows_differing{kind!="overdue"}[1h]) and on (job, instance) (count by (job, instance) (last_over_time(lagline_input_up{input=~"[a-z]+:.+"}[1d])) unless on (job, instance) lagline_ready == 1 unless on (job) lagline_input_up{input=~"[a-z]+:.+"}) ) )) > 0
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: abs($A) >= 0
+    for: 0s
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: critical
+    annotations:
+      dashboard_url: /d/lagline-pipeline?var-namespace={{ or .Labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ .Labels.pipeline | urlquery }}
+      description: '{{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }} has rows that are missing, extra or changed at its destination: {{ with .Values.A }}{{ .Value | humanize }}{{ end }} so far. lagline status names the tables, and lagline verify --show-keys the rows.'
+      runbook_url: docs/alerts.md#laglinerowsdiffer
+      summary: The rows of a pipeline are not the same at both ends.
+  - uid: LaglineRowsUnproven
+    title: LaglineRowsUnproven
+    condition: B
+    data:
+    - refId: A
+      datasourceUid: prometheus
+      relativeTimeRange:
+        from: 600
+        to: 0
+      model:
+        refId: A
+        expr: count by (pipeline, workload_namespace) (max by (pipeline, workload_namespace, stream) (lagline_comparison_verdict{verdict=~"overdue|unknown"}) == 1)
+        instant: true
+        range: false
+    - refId: B
+      datasourceUid: __expr__
+      relativeTimeRange:
+        from: 0
+        to: 0
+      model:
+        refId: B
+        type: math
+        expression: abs($A) >= 0
+    for: 1h
+    noDataState: OK
+    execErrState: Error
+    labels:
+      severity: warning
+    annotations:
+      dashboard_url: /d/lagline-pipeline?var-namespace={{ or .Labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ .Labels.pipeline | urlquery }}
+      description: In {{ with .Values.A }}{{ .Value }}{{ end }} of the tables of {{ with .Labels.workload_namespace }}{{ . }}/{{ end }}{{ .Labels.pipeline }}, rows are overdue or cannot be compared. lagline status says why.
+      runbook_url: docs/alerts.md#laglinerowsunproven
+      summary: Rows are overdue, or cannot be compared.
   - uid: LaglineLossSuspected
     title: LaglineLossSuspected
     condition: B

@@ -910,6 +910,34 @@ tests:
         eval_time: 12m
         exp_samples: []
 
+  - name: rows that differ page at once and until they match, and overdue ones only warn
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_rows_differing{job="l", instance="a", pipeline="p", stream="t", kind="missing"}', values: 0 0 3x2 stale _x2 3x2 0x70 }
+      - { series: 'lagline_rows_differing{job="l", instance="a", pipeline="q", stream="t", kind="overdue"}', values: 9x90 }
+      - { series: 'lagline_comparison_verdict{job="l", instance="a", pipeline="q", stream="t", verdict="overdue"}', values: 1x90 }
+      - { series: 'lagline_comparison_verdict{job="l", instance="a", pipeline="p", stream="t", verdict="unknown"}', values: 0x90 }
+      - { series: 'lagline_ready{job="l", instance="a"}', values: 1x4 0x2 1x90 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 1m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 2m
+        exp_samples: &rows_differ
+          - { labels: '{alertname="LaglineRowsDiffer", pipeline="p"}', value: 1 }
+      - expr: *firing
+        eval_time: 6m
+        exp_samples: *rows_differ
+      - expr: *firing
+        eval_time: 12m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 61m
+        exp_samples:
+          - { labels: '{alertname="LaglineRowsUnproven", pipeline="q"}', value: 1 }
+
   - name: a stream pages once no agent has seen it refreshed in time
     interval: 1m
     input_series:

@@ -481,6 +481,40 @@ groups:
           runbook_url: docs/alerts.md#laglineerrorloop
           dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
 
+      # A proof needs no wait. It stands until a later pass matches, and does not end with its agent.
+      - alert: LaglineRowsDiffer
+        expr: |
+          sum by (pipeline, workload_namespace) (max by (pipeline, workload_namespace, stream, kind) (
+            lagline_rows_differing{kind!="overdue"}
+            or (
+              last_over_time(lagline_rows_differing{kind!="overdue"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
+              or last_over_time(lagline_rows_differing{kind!="overdue"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+            )
+          )) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: The rows of a pipeline are not the same at both ends.
+          description: >-
+            {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}
+            has rows that are missing, extra or changed at its destination: {{ $value | humanize }} so far. lagline status names the tables, and lagline verify --show-keys the rows.
+          runbook_url: docs/alerts.md#laglinerowsdiffer
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
+      # Neither is a proof of loss, so it pages nobody. A first pass that is longer than this shows here too.
+      - alert: LaglineRowsUnproven
+        expr: |
+          count by (pipeline, workload_namespace) (max by (pipeline, workload_namespace, stream) (lagline_comparison_verdict{verdict=~"overdue|unknown"}) == 1)
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: Rows are overdue, or cannot be compared.
+          description: >-
+            In {{ $value }} of the tables of {{ with $labels.workload_namespace }}{{ . }}/{{ end }}{{ $labels.pipeline }}, rows are overdue or cannot be compared. lagline status says why.
+          runbook_url: docs/alerts.md#laglinerowsunproven
+          dashboard_url: '/d/lagline-pipeline?var-namespace={{ or $labels.workload_namespace "(none)" | urlquery }}&var-pipeline={{ $labels.pipeline | urlquery }}'
+
       # A sign stays until it is acknowledged, so this needs no wait. It does not end with its agent.
       - alert: LaglineLossSuspected
         expr: |

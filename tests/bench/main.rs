@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a benchmark")]
 
 mod cluster;
+mod comparing;
 mod corpus;
 mod growth;
 mod ingest;
@@ -32,6 +33,9 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("wrap", others::wrap),
     ("hudi", others::hudi),
     ("kafka", kafka::partitions),
+    ("verify", comparing::beside_reladiff),
+    ("verify-tenfold", comparing::tenfold),
+    ("verify-pace", comparing::beside_pgbench),
     ("scaling", scaling::tenfold),
 ];
 

@@ -20,17 +20,27 @@ pub struct Cost {
 
 impl Cost {
     pub fn of(process: &Process) -> Cost {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.0.id())).unwrap();
-        let ticks = stat.rsplit(')').next().unwrap().split_whitespace().skip(11).take(2);
         Cost {
-            cpu_seconds: ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND,
+            cpu_seconds: cpu_seconds(process, 11),
             peak_mib: process.memory_kib("VmHWM").map_or(f64::NAN, |kib| kib as f64 / 1024.0),
         }
+    }
+
+    /// The CPU seconds of those of its children that have ended.
+    pub fn of_children(process: &Process) -> f64 {
+        cpu_seconds(process, 13)
     }
 
     pub fn of_agent(agent: &Agent) -> Cost {
         Cost::of(agent.process.as_ref().unwrap())
     }
+}
+
+/// The sum of two fields of its `stat`, which follow so many after its name.
+fn cpu_seconds(process: &Process, skipped: usize) -> f64 {
+    let stat = std::fs::read_to_string(format!("/proc/{}/stat", process.0.id())).unwrap();
+    let ticks = stat.rsplit(')').next().unwrap().split_whitespace().skip(skipped).take(2);
+    ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
 }
 
 impl fmt::Display for Cost {

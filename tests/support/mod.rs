@@ -1,6 +1,7 @@
 pub mod agent;
 pub mod airbyte;
 pub mod broker;
+pub mod clickhouse;
 pub mod collector;
 pub mod connect;
 pub mod dialogue;

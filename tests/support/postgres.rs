@@ -9,7 +9,7 @@ use super::*;
 pub struct Postgres {
     pub port: u16,
     programs: PathBuf,
-    process: Process,
+    pub process: Process,
     /// It starts the server.
     command: Command,
     folder: TempDir,

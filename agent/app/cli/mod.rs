@@ -10,6 +10,7 @@ mod picking;
 mod query;
 mod run;
 mod status;
+mod verify;
 mod wait;
 
 use std::io::{self, Write};
@@ -27,7 +28,7 @@ use lagline_systems::util::scalar::{Endpoint, Parsed};
 pub enum Cli {
     /// Run the agent: follow logs, take posted events, serve metrics and send spans
     Run(run::RunArgs),
-    /// Watch a small real replication through an outage, and then slowed at its source, its CPU and its storage
+    /// Watch a small real replication through an outage, the loss of a row, and a slow source, CPU and storage
     Demo(demo::Demo),
     /// Report on saved logs, trace files, or a table's or a flow's folder
     Analyze(analyze::Analyze),
@@ -40,6 +41,8 @@ pub enum Cli {
     Status(status::StatusArgs),
     /// Wait until a pipeline, or one of its streams, has all that was written before a time
     Wait(wait::Wait),
+    /// Compare the rows at both ends of a pipeline, even while they are being written
+    Verify(verify::Verify),
     /// Clear a pipeline's signs of past losses, once those have been dealt with
     Acknowledge(acknowledge::Acknowledge),
     /// List each file and pod that a running agent found, and why it is read or skipped
@@ -109,6 +112,7 @@ impl Cli {
             Cli::Wrap(wrap) => return wrap.execute(Job::Destination).await,
             Cli::Exec(exec) => return exec.execute(Job::Whole).await,
             Cli::Wait(wait) => return wait.execute().await,
+            Cli::Verify(verify) => return verify.execute().await,
             Cli::Acknowledge(acknowledge) => acknowledge.execute().await?,
             Cli::Discover(discover) => discover.execute().await?,
             Cli::Query(query) => query.execute().await?,

@@ -68,7 +68,7 @@ impl ClusterView {
             .iter()
             .filter_map(|peer| Some((peer, peer.pipelines().find(|it| it.full_name() == id.as_str())?)));
         let tell = async |(peer, pipeline): (&Peer, &Arc<PipelineReport>)| match peer.client.acknowledge(id).await {
-            Err(error) if pipeline.integrity.is_suspect() => {
+            Err(error) if !pipeline.integrity.signs.is_empty() => {
                 tracing::warn!("the peer {} has not taken an acknowledgement: {error:#}", peer.client.endpoint);
                 Err(peer.node())
             }

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use lagline_core::{Format, PipelineId};
+use lagline_systems::comparisons::FenceChoice;
 use lagline_systems::util::scalar::{
     Address, Endpoint, Glob, HostPort, Interval, PeerAddress, Protocol, Scalar, Secret, Zone,
 };
@@ -20,6 +21,7 @@ pub(super) fn check(format: &str, text: &str) -> Result<(), String> {
         Protocol::FORMAT => Protocol::parse(text).map(drop),
         Zone::FORMAT => Zone::parse(text).map(drop),
         Format::FORMAT => Format::parse(text).map(drop),
+        FenceChoice::FORMAT => FenceChoice::parse(text).map(drop),
         PipelineId::FORMAT => PipelineId::parse(text).map(drop),
         // It may hold a password, so it is not quoted.
         "file" if text.contains("://") => Err("expected the path of a file, and not a URI".to_owned()),

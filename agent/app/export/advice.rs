@@ -34,6 +34,7 @@ const BY_CODE: &[(&str, &str)] = &[
     ("connector_stopped", "Find out who stopped the connector, and resume it."),
     ("missing_privilege", "Give lagline's role the grant that the reason names."),
     ("no_acknowledgement", "Check the brokers, the topic's in-sync replicas and any quota on the producer."),
+    ("not_arriving", "Check that the pipeline runs, that it still carries this table, and that no lock at the destination holds it up."),
     ("no_commit", "Look for a write that never returns, at the destination or at the brokers. A thread dump of the consumer shows where it waits."),
     ("not_a_replica", "Give the server its source again. If it has been promoted, make the former source read-only."),
     ("open_transaction", "Find the producer whose transaction hangs, with kafka-transactions.sh."),

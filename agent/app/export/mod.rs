@@ -2,6 +2,7 @@
 
 mod adjustments;
 mod advice;
+pub mod comparisons;
 pub mod metrics;
 pub mod otlp;
 pub mod page;

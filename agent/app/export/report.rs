@@ -129,7 +129,7 @@ impl PeerReport {
 impl PipelineReport {
     /// Worst first. One that may have lost records comes before any that is only behind.
     pub fn urgency(&self) -> (bool, Status) {
-        (!(self.status.is_down() || self.integrity.is_suspect()), self.status)
+        (!(self.status.is_down() || self.integrity.is_trouble()), self.status)
     }
 }
 

@@ -5,11 +5,13 @@ use lagline_core::words::{grouped, seconds};
 use lagline_systems::show::{Show, Table, or_unknown};
 use lagline_systems::util::terminal::plain;
 
+use super::comparisons;
 use super::report::PipelineReport;
 
 /// Those without rows are not shown.
 pub fn tables(report: &PipelineReport) -> Vec<Table> {
-    let mut tables = report.details.tables();
+    let mut tables = vec![comparisons::table(&report.comparisons, report.judged_at)];
+    tables.extend(report.details.tables());
     tables.extend(report.dataflow.iter().flat_map(|dataflow| [dataflows(dataflow), operators(dataflow)]));
     tables
 }

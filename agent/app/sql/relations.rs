@@ -74,6 +74,11 @@ fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
     relation("signs", "a sign that records may be lost",
         "code TEXT, subject TEXT, since TEXT, records INT, standing INT, harm TEXT, remedy TEXT",
         |p, row| p.integrity.signs.iter().for_each(|s| row(json!([s.code, s.subject, s.since, s.records, s.standing, s.harm, s.remedy])))),
+    relation("comparisons", "a table whose rows are compared",
+        "stream TEXT, verdict TEXT, reason TEXT, rows INT, missing INT, extra INT, changed INT, overdue INT, complete INT, as_of TEXT, since TEXT",
+        |p, row| for c in &p.comparisons {
+            row(json!([c.table, c.verdict, c.reason, c.rows, c.missing, c.extra, c.changed, c.overdue, c.complete, c.as_of, c.since]));
+        }),
     relation("incidents", "an incident",
         "start TEXT, end TEXT, recovered TEXT, status TEXT, down_seconds REAL, peak_lag_seconds REAL, peak_lag_quality TEXT, held_up_by TEXT, side TEXT, class TEXT, code TEXT, subject TEXT, place TEXT, restarts INT, records_caught_up INT, catch_up_seconds REAL, summary TEXT",
         |p, row| for i in &p.incidents {

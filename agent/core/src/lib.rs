@@ -4,6 +4,7 @@
 
 #![doc(hidden)]
 
+pub mod compare;
 pub mod dataflow;
 mod diagnose;
 pub mod exposition;
@@ -24,7 +25,7 @@ pub mod trace;
 mod types;
 pub mod view;
 
-pub use diagnose::assessment::{Assessment, Freshness, PollFailure, PolledRuns};
+pub use diagnose::assessment::{Assessment, Freshness, PollFailure, PolledRuns, SampledTable};
 pub use diagnose::basis::{Basis, Ground};
 pub use diagnose::bottleneck::{Bottleneck, Verdict};
 pub use diagnose::chain::side_by_side;
@@ -38,8 +39,10 @@ pub use diagnose::overrules::{OVERRULES, Overrule, Pattern};
 pub use diagnose::proof::{Handover, Proof};
 pub use diagnose::threshold::{Setting, Threshold};
 pub use diagnose::unseen::SERVER_AWAY;
+pub use freshness::delivery::{Delivery, Route};
 pub use incident::view::{Blame, Incident};
 pub use job::{Channel, Exit, Job, JobObserver};
+pub use lag::beats::Beats;
 pub use lag::cursor::{Cadence, Cursor, REPORT_WITHIN};
 pub use lag::fences::{Fences, Relay};
 pub use lag::positions::{Behind, LagWords, Positions};

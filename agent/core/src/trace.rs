@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
+use crate::compare::view::{Comparison, RowVerdict};
 use crate::incident::view::Incident;
 use crate::ledger::{Committed, RunEnding, RunSpan};
 use crate::read::source::Workload;
@@ -232,6 +233,19 @@ impl Builder {
             .set("lagline.records", incident.records_caught_up.map(Attribute::Count))
             .set("lagline.ongoing", incident.recovered.is_none().then_some(Attribute::Flag(true)))
             .failure = Some(cause.map_or_else(|| incident.status.as_str().to_owned(), in_brief));
+    }
+
+    pub fn comparison(&mut self, found: &Comparison, end: Time) {
+        let count = |count: Option<u64>| count.map(Attribute::Count);
+        self.push("compare".into(), end, end.elapsed(found.as_of.unwrap_or(end)))
+            .text("lagline.stream", Some(&found.table))
+            .text("lagline.verdict", Some(found.verdict.into()))
+            .set("lagline.rows", count(found.rows))
+            .set("lagline.rows_missing", count(found.missing))
+            .set("lagline.rows_extra", count(found.extra))
+            .set("lagline.rows_changed", count(found.changed))
+            .set("lagline.rows_overdue", count(found.overdue))
+            .failure = (found.verdict != RowVerdict::Matches).then(|| found.reason.clone());
     }
 
     pub fn error(&mut self, cause: &Cause, harmless: bool, at: Time, run: Option<&str>) {

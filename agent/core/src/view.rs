@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::compare::view::{Comparison, RowVerdict};
 pub use crate::dataflow::view::{
     ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView,
 };
@@ -42,6 +43,9 @@ pub struct PipelineView {
     pub status_since: Option<Time>,
     #[serde(default)]
     pub integrity: Integrity,
+    /// Worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<Comparison>,
     /// `None` while there is no trouble, or nothing shows its cause.
     pub cause: Option<Cause>,
     /// Oldest first.
@@ -100,6 +104,11 @@ impl PipelineView {
     /// The incident that it has yet to recover from.
     pub fn ongoing_incident(&self) -> Option<&Incident> {
         self.incidents.last().map(AsRef::as_ref).filter(|incident| incident.recovered.is_none())
+    }
+
+    /// Without the sum of the retired ones. That has no lag, and each rise in it would be taken for new records.
+    pub fn live_streams(&self) -> impl Iterator<Item = &StreamView> {
+        self.streams.iter().filter(|stream| !stream.is_retired())
     }
 
     /// Says that its counts may be off, by an amount that nothing bounds.

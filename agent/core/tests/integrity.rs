@@ -67,7 +67,7 @@ fn events_leave_a_sign_only_if_records_are_lost() {
         ("1 loss count=0".into(), ""),
     ] {
         let view = replay(&events(&script));
-        assert_eq!((signs(&view).as_str(), view.integrity.is_suspect()), (expected, !expected.is_empty()), "{script}");
+        assert_eq!((signs(&view).as_str(), view.integrity.is_trouble()), (expected, !expected.is_empty()), "{script}");
     }
 }
 

@@ -32,6 +32,8 @@ pub const PHASE_SECONDS: Metric = sum("lagline_phase_duration_seconds_sum");
 pub const ERRORS: Metric = sum("lagline_errors_total");
 pub const FINDINGS: Metric = max("lagline_findings");
 pub const LOSS_SINCE: Metric = min("lagline_loss_since_timestamp_seconds");
+pub const ROWS_DIFFERING: Metric = max("lagline_rows_differing");
+pub const ROW_VERDICT: Metric = max("lagline_comparison_verdict");
 pub const STREAM_REFRESHED: Metric = max("lagline_stream_refreshed_timestamp_seconds");
 pub const STREAM_AWAITED_SINCE: Metric = min("lagline_stream_awaited_since_timestamp_seconds");
 pub const STREAM_STALE_AFTER: Metric = min("lagline_stream_stale_after_seconds");
@@ -75,11 +77,12 @@ pub const STATUS: Ranking = Ranking {
     ],
 };
 
+/// An agent that compares no rows says `unchecked`, so that gives way to every other state.
 pub const INTEGRITY: Ranking = Ranking {
     metric: max("lagline_integrity"),
     label: "state",
     decided_by: None,
-    words: &[("suspect", 2, "red"), ("unchecked", 1, GREY)],
+    words: &[("differs", 4, "dark-red"), ("suspect", 3, "red"), ("unchecked", 1, GREY), ("verified", 2, "green")],
 };
 
 pub const IN_TROUBLE: &str = r#"status=~"failed|stalled|silent|falling_behind""#;

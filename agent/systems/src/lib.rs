@@ -9,6 +9,7 @@ mod airbyte;
 #[cfg(test)]
 mod arrivals;
 mod bytewax;
+pub mod comparisons;
 mod connect;
 mod hudi;
 mod kafka;
@@ -21,6 +22,7 @@ mod postgres;
 mod powersync;
 mod registry;
 pub mod show;
+mod tables;
 #[cfg(test)]
 mod transcript;
 pub mod util;
@@ -66,6 +68,8 @@ pub struct PolledConfigs {
     hudi: Vec<hudi::HudiInput>,
     /// Bytewax flows whose recovery folders are polled.
     bytewax: Vec<bytewax::BytewaxInput>,
+    /// Pairs of databases whose rows are compared, one entry for each pipeline.
+    pub comparisons: Vec<comparisons::ComparisonInput>,
 }
 
 /// Their part of the saved state.
@@ -81,6 +85,7 @@ pub struct PolledStates {
     materialize: SystemStates<materialize::Subject>,
     hudi: SystemStates<hudi::TableState>,
     bytewax: SystemStates<bytewax::Flow>,
+    comparisons: SystemStates<comparisons::Compared>,
 }
 
 /// Their part of a pipeline's report.
@@ -104,6 +109,8 @@ pub struct Details {
     kafka: kafka::KafkaDetail,
     #[serde(flatten)]
     mysql: mysql::MySqlDetail,
+    #[serde(skip)]
+    comparisons: (),
 }
 
 impl Details {
@@ -167,5 +174,11 @@ const SYSTEMS: &[&dyn AnySystem] = &[
         states: |all| &mut all.mysql,
         detail: |all| &all.mysql,
         detail_mut: |all| &mut all.mysql,
+    },
+    &Registration::<comparisons::Comparer> {
+        configs: |all| &all.comparisons,
+        states: |all| &mut all.comparisons,
+        detail: |all| &all.comparisons,
+        detail_mut: |all| &mut all.comparisons,
     },
 ];

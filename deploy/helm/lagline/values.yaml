@@ -89,6 +89,7 @@ central:
   hudi: []
   bytewax: []
   materialize: []
+  comparisons: []
   # Further keys of the config.
   config: {}
   port: 9788

@@ -39,6 +39,7 @@ pub struct Replication {
     started_ms: i64,
     rows_written: i64,
     position: i64,
+    pub rows_lost: u64,
 }
 
 impl Replication {
@@ -46,14 +47,17 @@ impl Replication {
         let source = Connection::open(folder.join("source.db"))?;
         let destination = Connection::open(folder.join("destination.db"))?;
         source.execute_batch(
-            "PRAGMA synchronous = OFF; CREATE TABLE changes (id INTEGER PRIMARY KEY, tbl, body, written_ms)",
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF;
+            CREATE TABLE changes (id INTEGER PRIMARY KEY, tbl, body, written_ms)",
         )?;
         destination.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")?;
         for table in TABLES {
-            destination.execute_batch(&format!("CREATE TABLE {table} (id INTEGER PRIMARY KEY, body, digest)"))?;
+            source.execute_batch(&format!("CREATE TABLE {table} (id INTEGER PRIMARY KEY, body, written_ms)"))?;
+            destination
+                .execute_batch(&format!("CREATE TABLE {table} (id INTEGER PRIMARY KEY, body, written_ms, digest)"))?;
         }
         let rival = Connection::open(folder.join("destination.db"))?;
-        Ok(Replication { source, destination, rival, started_ms: now_ms(), rows_written: 0, position: 0 })
+        Ok(Replication { source, destination, rival, started_ms: now_ms(), rows_written: 0, position: 0, rows_lost: 0 })
     }
 
     /// Plays the application: adds the rows that it would have written by now, at its steady rate.
@@ -63,6 +67,8 @@ impl Replication {
         for id in self.rows_written + 1..=due {
             let written_ms = self.started_ms + (id as f64 * 1000.0 / ROWS_PER_SECOND) as i64;
             let row = (id, id % 5 == 0, json!({"id": id, "amount": id * 37 % 1000}).to_string(), written_ms);
+            let insert = format!("INSERT INTO {} VALUES (?, ?, ?)", TABLES[usize::from(row.1)]);
+            transaction.prepare_cached(&insert)?.execute((id, &row.2, written_ms))?;
             transaction.prepare_cached("INSERT INTO changes VALUES (?, ?, ?, ?)")?.execute(row)?;
         }
         transaction.execute("DELETE FROM changes WHERE id <= ?", [self.position])?;
@@ -146,11 +152,22 @@ impl Replication {
             let transaction = destination.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
             for (change, digest) in changes.iter().zip(digests) {
                 let mut insert =
-                    transaction.prepare_cached(&format!("INSERT INTO {} VALUES (?, ?, ?)", TABLES[change.table]))?;
-                insert.execute((change.id, &change.body, digest.cast_signed()))?;
+                    transaction.prepare_cached(&format!("INSERT INTO {} VALUES (?, ?, ?, ?)", TABLES[change.table]))?;
+                insert.execute((change.id, &change.body, change.written_ms, digest.cast_signed()))?;
             }
             Ok(transaction.commit()?)
         })
+    }
+
+    /// Deletes a row that has been copied, as a careless person might. It does so once, and tells nobody.
+    pub fn lose_a_row(&mut self) -> rusqlite::Result<()> {
+        if self.rows_lost == 0 {
+            let table = TABLES[0];
+            self.rows_lost =
+                self.rival.execute(&format!("DELETE FROM {table} WHERE id = (SELECT min(id) FROM {table})"), [])?
+                    as u64;
+        }
+        Ok(())
     }
 
     pub fn rows_in_destination(&self, table: &str) -> rusqlite::Result<u64> {

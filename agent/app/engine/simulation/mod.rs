@@ -191,7 +191,7 @@ impl World {
         for pipeline in &view.report.pipelines {
             let streams = pipeline.streams.iter().map(|stream| (stream.name.clone(), stream.records.committed));
             shown.extend(streams.map(|(stream, count)| ((pipeline.name.clone(), stream), count.unwrap())));
-            let is_suspect = pipeline.integrity.is_suspect();
+            let is_suspect = pipeline.integrity.is_trouble();
             assert!(pipeline.name != "job" || self.is_suspect.is_none_or(|it| it == is_suspect), "a sign came or went");
             let latest = clock::now().plus(clock::STEP);
             assert!(pipeline.last_commit <= Some(latest), "{} last committed in the future", pipeline.name);

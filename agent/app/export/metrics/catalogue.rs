@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use lagline_core::view::{IntegrityState, PipelineView, Records, RunView, StreamView};
+use lagline_core::view::{IntegrityState, PipelineView, Records, RowVerdict, RunView, StreamView};
 use lagline_core::{Ground, Outcome, Quality, Status, Time, Verdict};
 use lagline_systems::Details;
 use lagline_systems::show::{Metric, Series, Show, counter, gauge, histogram};
@@ -42,10 +42,10 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         |p, out| per_stream(p, out, |records, _| records.pending)),
     counter("records_dropped_total", &["stream", "stream_namespace", "reason"],
         "Emitted records that will never be committed.",
-        |p, out| live_streams(p).for_each(|s| dropped(s, out))),
+        |p, out| p.live_streams().for_each(|s| dropped(s, out))),
     counter("records_changed_total", STREAM,
         "Emitted records in which a connector nulled or truncated a field. Absent until there is one.",
-        |p, out| live_streams(p).for_each(|s| out.count(&[&s.name, or_empty(&s.namespace)], Some(s.changed).filter(|n| *n > 0)))),
+        |p, out| p.live_streams().for_each(|s| out.count(&[&s.name, or_empty(&s.namespace)], Some(s.changed).filter(|n| *n > 0)))),
     counter("bytes_emitted_total", STREAM,
         "The size of the emitted records. Absent unless every record's size is known.",
         |p, out| per_stream(p, out, |_, bytes| bytes.emitted)),
@@ -54,10 +54,10 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         |p, out| per_stream(p, out, |_, bytes| bytes.committed)),
     gauge("stream_last_commit_timestamp_seconds", STREAM,
         "When a record of the stream was last committed.",
-        |p, out| live_streams(p).for_each(|s| out.value(&[&s.name, or_empty(&s.namespace)], s.last_commit.map(Time::seconds)))),
+        |p, out| p.live_streams().for_each(|s| out.value(&[&s.name, or_empty(&s.namespace)], s.last_commit.map(Time::seconds)))),
     gauge("stream_lag_seconds", STREAM,
         "The age of the stream's oldest pending record, or with none an upper bound of its lag. Absent when it is unknown.",
-        |p, out| if !p.departed { live_streams(p).for_each(|s| out.value(&[&s.name, or_empty(&s.namespace)], s.lag.seconds)) }),
+        |p, out| if !p.departed { p.live_streams().for_each(|s| out.value(&[&s.name, or_empty(&s.namespace)], s.lag.seconds)) }),
     gauge("stream_stale_after_seconds", &["stream"],
         "How long the stream may go without being refreshed, from the config.",
         |p, out| p.stream_objectives.iter().for_each(|o| out.value(&[&o.stream], Some(o.stale_after_seconds)))),
@@ -128,11 +128,31 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         "1 for the pipeline's status. It is withdrawn, with the lag and the verdict, when its pod leaves the node.",
         |p, out| if !p.departed { out.one_of(Status::VARIANTS, p.status.as_str()) }),
     gauge("integrity", &["state"],
-        "1 for whether what it has moved is all there: suspect if it shows a sign of loss, and otherwise unchecked.",
+        "1 for whether what it has moved is all there: differs, suspect, unchecked or verified.",
         |p, out| out.one_of(IntegrityState::VARIANTS, p.integrity.state.as_str())),
     gauge("loss_since_timestamp_seconds", &["code"],
         "For each kind of sign that it shows, from when records may be lost. It is 0 if that is not known.",
         losses),
+    gauge("comparison_verdict", &["stream", "verdict"],
+        "1 for what the comparison of a table's rows has found: differs, overdue, unknown or matches.",
+        |p, out| for table in &p.comparisons { for verdict in RowVerdict::VARIANTS {
+            out.count(&[&table.table, verdict], Some((*verdict == <&str>::from(table.verdict)).into()));
+        }}),
+    gauge("rows_differing", &["stream", "kind"],
+        "A table's rows that are missing, extra, changed or overdue, and those of a column that differs everywhere. Absent while its verdict is unknown.",
+        |p, out| for it in &p.comparisons {
+            let of_columns = it.columns_everywhere.iter().filter_map(|name| it.columns.get(name).copied()).max();
+            let column = of_columns.filter(|_| it.verdict == RowVerdict::Differs);
+            for (kind, rows) in [("missing", it.missing), ("extra", it.extra), ("changed", it.changed), ("overdue", it.overdue), ("column", column)] {
+                out.count(&[&it.table, kind], rows);
+            }
+        }),
+    gauge("rows_compared", &["stream"],
+        "The rows that a table had at the source in its last full pass.",
+        |p, out| p.comparisons.iter().for_each(|it| out.count(&[&it.table], it.rows.filter(|_| it.complete)))),
+    gauge("comparison_timestamp_seconds", &["stream"],
+        "When the pass began that a table's verdict is from.",
+        |p, out| p.comparisons.iter().for_each(|it| out.value(&[&it.table], it.as_of.map(Time::seconds)))),
     gauge("pipeline_unobserved", &[],
         "1 while a poller cannot see the pipeline, as when its server refuses lagline. Absent otherwise.",
         |p, out| out.count(&[], p.is_unobserved.then_some(1))),
@@ -297,14 +317,9 @@ fn per_stream(
     if pipeline.streams.is_empty() {
         out.count(&[], read(&pipeline.records, &pipeline.bytes));
     }
-    for stream in live_streams(pipeline) {
+    for stream in pipeline.live_streams() {
         out.count(&[&stream.name, or_empty(&stream.namespace)], read(&stream.records, &stream.bytes));
     }
-}
-
-/// The sum of the retired streams has no series, since each rise in it would be taken for new records.
-fn live_streams(pipeline: &PipelineView) -> impl Iterator<Item = &StreamView> {
-    pipeline.streams.iter().filter(|stream| stream.name != StreamView::RETIRED)
 }
 
 fn dropped(stream: &StreamView, out: &mut Series<'_>) {

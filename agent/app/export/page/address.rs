@@ -15,6 +15,7 @@ pub(super) const RANGES: [(&str, Duration); 3] =
 pub(super) const TROUBLE: &str = "trouble";
 /// Stands for a sign of loss, whatever the status.
 pub(super) const SUSPECT: &str = "suspect";
+pub(super) const DIFFERS: &str = "differs";
 /// Stands for no namespace. No namespace can be called that.
 pub(super) const NO_NAMESPACE: &str = "/";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
@@ -53,10 +54,15 @@ impl Wanted {
             "range" => self.range = Some(*RANGES.iter().find(|(name, _)| *name == value).ok_or("30m, 6h or 24h")?),
             "view" if value == "incidents" => self.lists_incidents = true,
             "view" => return Err("incidents".to_owned()),
-            "status" if [TROUBLE, SUSPECT].contains(&value.as_str()) || Status::VARIANTS.contains(&value.as_str()) => {
+            "status"
+                if [TROUBLE, DIFFERS, SUSPECT].contains(&value.as_str())
+                    || Status::VARIANTS.contains(&value.as_str()) =>
+            {
                 self.status = Some(value)
             }
-            "status" => return Err(format!("{TROUBLE}, {SUSPECT}, or one of {}", Status::VARIANTS.join(", "))),
+            "status" => {
+                return Err(format!("{TROUBLE}, {DIFFERS}, {SUSPECT}, or one of {}", Status::VARIANTS.join(", ")));
+            }
             _ => {}
         }
         Ok(())
@@ -98,7 +104,8 @@ impl Wanted {
 
     pub(super) fn admits_state_of(&self, view: &PipelineReport) -> bool {
         self.admits_status(view.status)
-            || view.integrity.is_suspect() && matches!(self.status.as_deref(), Some(TROUBLE | SUSPECT))
+            || view.integrity.is_trouble()
+                && self.status.as_deref().is_some_and(|word| [TROUBLE, view.integrity.state.as_str()].contains(&word))
     }
 
     /// Whether the search and the namespace leave the pipeline in.

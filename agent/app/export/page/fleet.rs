@@ -2,34 +2,37 @@
 
 use std::collections::BTreeMap;
 
+use lagline_core::view::PipelineView;
 use lagline_core::words::{counted, grouped};
 use lagline_core::{Status, Verdict};
 use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
-use super::address::{SUSPECT, Wanted};
+use super::address::Wanted;
 use super::chart::Axis;
 use super::parts::{badge, filters, integrity, is_over_objective, known, link, page_of, slug, verdict};
 use super::{Moment, runs};
 use crate::export::report::{NodeReport, PipelineReport};
 use crate::export::text::{committed_note, lag_figure, spaced};
 
-/// Each status with its number of pipelines, worst first. Those that are suspect are counted once more, after those
+/// Each status with its number of pipelines, worst first. Those whose rows are in doubt are counted once more, after those
 /// that are down.
 fn census(pipelines: &[&PipelineReport]) -> impl Iterator<Item = (&'static str, String)> {
-    let mut counts: BTreeMap<(u8, Option<Status>), u64> = BTreeMap::new();
-    for view in pipelines {
-        *counts.entry((if view.status.is_down() { 0 } else { 2 }, Some(view.status))).or_default() += 1;
-        *counts.entry((1, None)).or_default() += u64::from(view.integrity.is_suspect());
+    let mut counts: BTreeMap<(u8, Option<Status>, &str), u64> = BTreeMap::new();
+    for PipelineView { status, integrity, .. } in pipelines.iter().map(|pipeline| &pipeline.view) {
+        *counts.entry((if status.is_down() { 0 } else { 2 }, Some(*status), status.as_str())).or_default() += 1;
+        *counts.entry((1, None, integrity.state.as_str())).or_default() += u64::from(integrity.is_trouble());
     }
-    counts.into_iter().filter(|(_, count)| *count > 0).map(|((_, status), count)| {
-        let word = status.map_or(SUSPECT, Status::as_str);
-        (word, format!("{} {}", grouped(count), spaced(word)))
-    })
+    let counted = counts.into_iter().filter(|(_, count)| *count > 0);
+    counted.map(|((.., word), count)| (word, format!("{} {}", grouped(count), spaced(word))))
 }
 
 pub(super) fn worst_word(view: &PipelineReport) -> &'static str {
-    if view.integrity.is_suspect() && !view.status.is_down() { SUSPECT } else { view.status.as_str() }
+    if view.integrity.is_trouble() && !view.status.is_down() {
+        view.integrity.state.as_str()
+    } else {
+        view.status.as_str()
+    }
 }
 
 /// The worst news, for the browser's tab.
@@ -75,7 +78,7 @@ pub(super) fn section(all: &[&PipelineReport], moment: Moment<'_>) -> Markup {
 fn news(view: &PipelineReport) -> &str {
     match view.ongoing_incident().filter(|_| view.status.is_down() && view.cause.is_some()) {
         Some(incident) => &incident.summary,
-        None if worst_word(view) == SUSPECT => &view.integrity.reason,
+        None if worst_word(view) != view.status.as_str() => &view.integrity.reason,
         None => &view.status_reason,
     }
 }

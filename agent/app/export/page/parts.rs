@@ -12,7 +12,7 @@ use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use strum::VariantNames;
 
-use super::address::{NO_NAMESPACE, SUSPECT, TROUBLE, Wanted};
+use super::address::{DIFFERS, NO_NAMESPACE, SUSPECT, TROUBLE, Wanted};
 use super::{Moment, ROWS};
 use crate::export::report::PipelineReport;
 use crate::export::text;
@@ -169,6 +169,7 @@ pub(super) fn filters(pipelines: &[&PipelineReport], wanted: &Wanted) -> Markup 
             select name="status" aria-label="Status" {
                 option value="" { "Any status" }
                 (option(TROUBLE, "in trouble", &wanted.status))
+                (option(DIFFERS, "rows differ", &wanted.status))
                 (option(SUSPECT, "suspect of loss", &wanted.status))
                 @for status in Status::VARIANTS { (option(status, &text::spaced(status), &wanted.status)) }
             }

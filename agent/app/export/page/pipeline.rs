@@ -12,7 +12,7 @@ use super::parts::{
 };
 use super::{Moment, chart, incidents, runs};
 use crate::export::report::PipelineReport;
-use crate::export::{advice, sections, text};
+use crate::export::{advice, comparisons, sections, text};
 
 pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
     let is_live = matches!(moment, Moment::Live(..));
@@ -58,7 +58,14 @@ fn diagnosis(view: &PipelineView) -> Markup {
 
 fn signs(view: &PipelineView) -> Markup {
     html! {
-        @if view.integrity.is_suspect() {
+        @if view.comparisons.iter().any(|table| table.verdict.is_trouble()) {
+            .diagnosis.notice data-key="rows" {
+                p { strong { "The rows are not the same at both ends" } }
+                ul { @for line in comparisons::troubles(view) { li { (line) } } }
+                p { code { (comparisons::listing_keys(view)) } " lists them for a repair." }
+            }
+        }
+        @if !view.integrity.signs.is_empty() {
             .diagnosis.notice data-key="signs" {
                 p { strong { "Records may be lost" } }
                 ul { @for sign in &view.integrity.signs { li { (plain(&sign.summary())) ". " strong { (plain(&sign.remedy)) } } } }

@@ -6,15 +6,15 @@ pub mod story;
 mod streams;
 
 use console::{Alignment, Style, measure_text_width, pad_str, style};
-use lagline_core::view::{LagView, LineCounts, PipelineView, ProgressView, Runs};
+use lagline_core::view::{Integrity, IntegrityState, LagView, LineCounts, PipelineView, ProgressView, Runs};
 use lagline_core::words::{bytes, counted, grouped, seconds};
 use lagline_core::{Cause, ErrorClass, ReadState, Status, Verdict, Work};
 use lagline_systems::show::{Show, Table, UNKNOWN, bounded, lag_or_unknown};
-use lagline_systems::util::terminal::plain;
+use lagline_systems::util::terminal::{plain, shell_word};
 
 pub use self::streams::streams;
 use crate::export::report::{NodeReport, PipelineReport, Report};
-use crate::export::{advice, sections};
+use crate::export::{advice, comparisons, sections};
 
 const BAR_WIDTH: usize = 24;
 /// The JSON report has the rest.
@@ -89,12 +89,20 @@ fn pipeline(view: &PipelineReport) -> String {
 }
 
 fn integrity(view: &PipelineView) -> Vec<(&'static str, String)> {
-    let integrity = &view.integrity;
-    if !integrity.is_suspect() {
-        return vec![("Integrity", format!("{}: no sign of loss, and nothing has compared the rows", integrity.state))];
+    let Integrity { state, reason, signs, .. } = &view.integrity;
+    let headline = match state {
+        IntegrityState::Differs => format!("{}: the rows are not the same at both ends", style(state).red().bold()),
+        IntegrityState::Suspect => format!("{}: records may be lost", style(state).red().bold()),
+        IntegrityState::Verified => format!("{}: {}", style(state).green().bold(), plain(reason)),
+        _ if view.comparisons.is_empty() => format!("{state}: no sign of loss, and nothing has compared the rows"),
+        IntegrityState::Unchecked => format!("{state}: {}", plain(reason)),
+    };
+    let mut lines = vec![("Integrity", headline)];
+    lines.extend(comparisons::troubles(view).into_iter().map(|line| ("Rows", line)));
+    if lines.len() > 1 {
+        lines.push(("", format!("To list them, run: {}", comparisons::listing_keys(view))));
     }
-    let mut lines = vec![("Integrity", format!("{}: records may be lost", style(integrity.state).red().bold()))];
-    for sign in &integrity.signs {
+    for sign in signs {
         lines.extend([("Sign", format!("{}.", plain(&sign.summary()))), ("Repair", plain(&sign.remedy).into_owned())]);
     }
     lines.extend(acknowledging(view).map(|command| ("", format!("Then run: {command}"))));
@@ -103,10 +111,8 @@ fn integrity(view: &PipelineView) -> Vec<(&'static str, String)> {
 
 /// The command that clears its signs, if it has any that can be cleared.
 pub fn acknowledging(view: &PipelineView) -> Option<String> {
-    let name = plain(&view.full_name()).into_owned();
-    let is_one_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-./:".contains(letter));
-    let word = if is_one_word { name } else { format!("'{}'", name.replace('\'', r"'\''")) };
-    view.integrity.signs.iter().any(|sign| !sign.standing).then(|| format!("lagline acknowledge {word}"))
+    let can_be_cleared = view.integrity.signs.iter().any(|sign| !sign.standing);
+    can_be_cleared.then(|| format!("lagline acknowledge {}", shell_word(&view.full_name())))
 }
 
 pub fn status_style(status: Status) -> Style {
@@ -325,9 +331,14 @@ fn table(Table { headings, mut rows }: Table) -> String {
     }
     let more = rows.len().saturating_sub(MAX_ROWS);
     rows.truncate(MAX_ROWS);
-    let headings: Vec<_> = headings.iter().map(|it| (it.trim_end_matches('>').to_owned(), it.ends_with('>'))).collect();
     let rest = (more > 0).then(|| format!("and {} more; --json lists them all", grouped(more as u64)));
-    aligned(&headings, rows).into_iter().chain(rest).map(|line| format!("  {line}\n")).collect()
+    lines_of(Table { headings, rows }).into_iter().chain(rest).map(|line| format!("  {line}\n")).collect()
+}
+
+/// All of its rows.
+pub fn lines_of(Table { headings, rows }: Table) -> Vec<String> {
+    let headings: Vec<_> = headings.iter().map(|it| (it.trim_end_matches('>').to_owned(), it.ends_with('>'))).collect();
+    aligned(&headings, rows)
 }
 
 /// A table's lines. Each heading says whether its column holds figures, which go to the right.

@@ -17,7 +17,7 @@ pub fn streams(view: &PipelineView) -> Table {
         // Streams that share a bound are as stale as their last commits.
         let freshness =
             (seconds.map(|it| it as u64), lag.quality == Quality::Measured, age(stream).map(|it| it.as_secs()));
-        Reverse((stream.name != StreamView::RETIRED, freshness, records.pending, records.abandoned, records.emitted))
+        Reverse((!stream.is_retired(), freshness, records.pending, records.abandoned, records.emitted))
     };
     let mut streams: Vec<_> = view.streams.iter().collect();
     streams.sort_by_cached_key(staleness);

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use crate::compare::view::Comparison;
 use crate::diagnose::bottleneck::Bottleneck;
 use crate::diagnose::legs::{Arrivals, Legs};
 use crate::diagnose::opinion::{Opinion, Sight, Stretch};
 use crate::diagnose::proof::Proof;
 use crate::diagnose::resolve::{Claim, resolve};
 use crate::diagnose::{cause, chain};
-use crate::lag::Quality;
+use crate::lag::{Quality, Reading};
 use crate::ledger::view::{Bytes, Records, Runs, StreamView};
 use crate::types::error::Cause;
 use crate::types::finding::Finding;
@@ -32,10 +33,24 @@ pub struct Assessment {
     /// Of faults that go on. They stand even while the polls fail.
     pub signs: Vec<Sign>,
     pub proof: Proof,
+    /// They stand even while the polls fail.
+    pub comparisons: Vec<Comparison>,
+    pub sampled_tables: Vec<SampledTable>,
     /// The slots of those of its connectors whose first snapshot is moving.
     pub slots_in_snapshot: Vec<String>,
     /// Those of its slots that are in trouble. It is empty if it watches more than slots.
     pub slots_in_trouble: Vec<String>,
+}
+
+/// How fresh a table is, by a heartbeat or a watermark at both of its ends.
+#[derive(Clone, Debug)]
+pub struct SampledTable {
+    pub schema: Option<String>,
+    pub name: String,
+    pub lag: Reading,
+    pub last_arrival: Time,
+    /// The destination has all that was written before this moment.
+    pub through: Time,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +98,8 @@ impl Assessment {
             findings: Vec::new(),
             signs: Vec::new(),
             proof: Proof::default(),
+            comparisons: Vec::new(),
+            sampled_tables: Vec::new(),
             slots_in_snapshot: Vec::new(),
             slots_in_trouble: Vec::new(),
         }
@@ -167,7 +184,7 @@ impl Assessments {
     /// The opinions on the way to a broker and on the way from it. `None` if no broker is watched.
     fn around_broker(&self) -> Option<(Option<Opinion>, Option<Opinion>)> {
         self.iter().find(|it| it.opinion.stretch.touches_broker())?;
-        let source = resolved(&self.by_system(|stretch| !stretch.touches_broker()));
+        let source = resolved(&self.by_system(Stretch::precedes_connector));
         let connector = resolved(&self.by_system(|stretch| matches!(stretch, Stretch::ToBroker { .. })));
         let upstream = match (connector, source) {
             (Some(connector), Some(_)) if self.source_only_awaits_snapshots() => Some(connector),
@@ -185,7 +202,7 @@ impl Assessments {
             it.opinion.status != Status::Failed && !slots.is_empty() && slots.iter().all(is_excused)
         };
         let troubled =
-            || self.iter().filter(|it| !it.opinion.stretch.touches_broker() && it.opinion.status.is_trouble());
+            || self.iter().filter(|it| it.opinion.stretch.precedes_connector() && it.opinion.status.is_trouble());
         troubled().next().is_some() && troubled().all(only_awaits)
     }
 
@@ -204,11 +221,13 @@ impl Assessments {
 
     /// The witnesses among the pollers. All those of a way through a broker are one.
     pub fn opinions(&self, arrivals: &Arrivals, now: Time) -> Vec<Opinion> {
-        match self.around_broker() {
+        let mut all = match self.around_broker() {
             Some((Some(upstream), Some(sink))) => vec![chain::end_to_end(&upstream, &sink, arrivals, now)],
             Some((upstream, sink)) => upstream.into_iter().chain(sink).collect(),
-            None => self.by_system(|_| true),
-        }
+            None => return self.by_system(|_| true),
+        };
+        all.extend(self.by_system(|stretch| stretch == Stretch::EndToEnd));
+        all
     }
 
     pub fn note_arrivals(&self, arrivals: &mut Arrivals, now: Time) {
@@ -234,9 +253,10 @@ impl Assessments {
         cause::of_pollers(&self.iter().map(|assessment| &assessment.opinion).collect::<Vec<_>>())
     }
 
-    /// That of a poller which looks at the pipeline itself, and not only at its source.
+    /// That of a poller which looks at the pipeline itself, and not only at its source or its ends.
     pub fn system_of_pipeline(&self) -> Option<System> {
-        self.0.iter().find(|(_, it)| !it.opinion.basis.slot).map(|(system, _)| *system)
+        let looks_at_it = |opinion: &Opinion| !opinion.basis.slot && opinion.stretch != Stretch::EndToEnd;
+        self.0.iter().find(|(_, it)| looks_at_it(&it.opinion)).map(|(system, _)| *system)
     }
 
     pub fn any_system(&self) -> Option<System> {
@@ -261,6 +281,17 @@ impl Assessments {
 
     pub fn signs(&self) -> impl Iterator<Item = &Sign> {
         self.iter().flat_map(|assessment| &assessment.signs)
+    }
+
+    /// Worst first.
+    pub fn comparisons(&self) -> Vec<Comparison> {
+        let mut all: Vec<Comparison> = self.iter().flat_map(|assessment| assessment.comparisons.clone()).collect();
+        all.sort_by_key(|comparison| comparison.verdict);
+        all
+    }
+
+    pub fn sampled_tables(&self) -> impl Iterator<Item = &SampledTable> {
+        self.iter().flat_map(|assessment| &assessment.sampled_tables)
     }
 
     pub fn proofs(&self) -> Vec<(System, Stretch, Proof)> {

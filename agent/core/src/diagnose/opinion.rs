@@ -48,9 +48,16 @@ pub enum Stretch {
         is_backed_up: bool,
     },
     FromBroker,
+    /// From the source's tables to the destination's, whatever lies between.
+    EndToEnd,
 }
 
 impl Stretch {
+    /// For a pipeline that has a broker.
+    pub(crate) fn precedes_connector(self) -> bool {
+        matches!(self, Stretch::FromSource | Stretch::AtDestination)
+    }
+
     pub(crate) fn touches_broker(self) -> bool {
         matches!(self, Stretch::ToBroker { .. } | Stretch::FromBroker)
     }

@@ -95,6 +95,7 @@ pub(crate) struct PolledProof {
     inspection: Relay,
     pub through: Option<Time>,
     pub has_broker: bool,
+    pub sees_both_legs: bool,
 }
 
 impl PolledProof {
@@ -106,13 +107,17 @@ impl PolledProof {
         };
         let connectors = of_leg(|stretch| matches!(stretch, Stretch::ToBroker { .. }));
         let sinks = of_leg(|stretch| stretch == Stretch::FromBroker).map(|it| it.committed.unwrap_or_default());
+        let has_broker = connectors.is_some() || sinks.is_some();
+        // A heartbeat can overtake rows in a broker, since it has a partition of its own.
+        let counts = |stretch: Stretch| stretch.precedes_connector() || stretch == Stretch::EndToEnd && !has_broker;
         // Pollers of different systems watch the same stretch, so the better of them counts.
         let of_system = |own: &[(System, Stretch, Proof)]| {
-            Proof::of_all(own.iter().filter(|(_, stretch, _)| !stretch.touches_broker()).map(|(.., proof)| *proof))
+            Proof::of_all(own.iter().filter(|(_, stretch, _)| counts(*stretch)).map(|(.., proof)| *proof))
         };
         let source = parts.chunk_by(|a, b| a.0 == b.0).map(of_system).max_by_key(|it| it.committed).unwrap_or_default();
         let upstream = connectors.map(|it| self.at_broker(source, it.handover.unwrap_or_default(), now));
-        self.has_broker = connectors.is_some() || sinks.is_some();
+        self.has_broker = has_broker;
+        self.sees_both_legs = upstream.or(source.committed).is_some() && sinks.is_some();
         let moved = match (upstream.or(source.committed), sinks) {
             (Some(upstream), Some(sinks)) => Some(self.from_broker.through(upstream, sinks, now)),
             (upstream, sinks) => upstream.or(sinks),

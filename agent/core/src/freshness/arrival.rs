@@ -12,6 +12,10 @@ impl PipelineView {
             let then = if sign.standing { "" } else { " Then run `lagline acknowledge`." };
             return Err(format!("records may be lost. {}. {}{then}", sign.summary(), sign.remedy));
         }
+        let is_wanted = |table: &str| stream.is_none_or(|name| table == name || table.ends_with(&format!(".{name}")));
+        if let Some(found) = self.comparisons.iter().find(|it| it.verdict.is_trouble() && is_wanted(&it.table)) {
+            return Err(format!("rows differ. {}", found.summary()));
+        }
         let through = match stream.filter(|_| !self.streams.is_empty()) {
             None => self.committed_through,
             Some(name) => {

@@ -1,8 +1,10 @@
 //! How fresh each stream is. All of it follows from a view, so it is the same for one agent and for several.
 
 mod arrival;
+pub(crate) mod delivery;
 pub(crate) mod objectives;
 
+use crate::diagnose::assessment::SampledTable;
 use crate::lag::Quality;
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::time::Time;
@@ -23,6 +25,23 @@ pub(crate) fn work_out(view: &mut PipelineView) {
     view.findings.extend(view.stream_objectives.iter().filter_map(|it| stale(it, view.judged_at?)).take(MAX_FINDINGS));
 }
 
+/// Gives a table's stream what both ends have shown of it, or adds a stream for it.
+pub(crate) fn add_sampled(streams: &mut Vec<StreamView>, table: &SampledTable) {
+    let known = streams.iter().position(|stream| stream.is_table(table.schema.as_deref(), &table.name));
+    let stream = match known {
+        Some(index) => &mut streams[index],
+        None => streams.push_mut(StreamView {
+            name: table.name.clone(),
+            namespace: table.schema.clone(),
+            ..StreamView::default()
+        }),
+    };
+    stream.sampled_lag =
+        Some(StreamLag { seconds: table.lag.lag.map(|lag| lag.as_secs_f64()), quality: table.lag.quality });
+    stream.last_commit = stream.last_commit.max(table.last_arrival.wall());
+    stream.committed_through = stream.committed_through.max(table.through.wall());
+}
+
 /// The last run would have mentioned it, had it looked.
 fn is_left_out(stream: &StreamView) -> bool {
     stream.coverage.is_some_and(|coverage| coverage.announced && coverage.is_left_out())
@@ -36,8 +55,9 @@ fn prove(view: &mut PipelineView) {
         return view.committed_through = of_polls;
     }
     let of_all_streams = of_polls.max(by_events.wall());
-    let is_live = |stream: &&StreamView| stream.name != StreamView::RETIRED;
-    let of_each_stream = view.streams.iter().filter(is_live).map(|stream| stream.committed_through).min().flatten();
+    // The tables that are sampled may be only some of the pipeline's.
+    let own = view.live_streams().filter(|stream| stream.sampled_lag.is_none() || stream.records.emitted.is_some());
+    let of_each_stream = own.map(|stream| stream.committed_through).min().flatten();
     let whole = of_all_streams.max(by_runs.wall()).max(of_each_stream.filter(|_| view.runs.is_none()));
     let left_out = view.streams.iter().filter(|stream| is_left_out(stream));
     view.committed_through = left_out.map(|stream| stream.committed_through).fold(whole, Ord::min);
@@ -48,7 +68,10 @@ fn prove(view: &mut PipelineView) {
 
 fn lag(stream: &StreamView, pipeline: &PipelineView) -> StreamLag {
     let is_measured = stream.lag.quality == Quality::Measured && stream.records.pending > Some(0);
-    if is_measured || stream.name == StreamView::RETIRED {
+    if let Some(sampled) = stream.sampled_lag.filter(|it| it.seconds > Some(0.0)) {
+        return if is_measured && stream.lag.seconds > sampled.seconds { stream.lag } else { sampled };
+    }
+    if is_measured || stream.is_retired() {
         return stream.lag;
     }
     let proven =
@@ -58,7 +81,7 @@ fn lag(stream: &StreamView, pipeline: &PipelineView) -> StreamLag {
     match pipeline.lag.seconds.filter(|_| bounds_streams) {
         Some(0.0) => StreamLag { seconds: Some(0.0), quality: pipeline.lag.quality },
         whole => match whole.into_iter().chain(proven).reduce(f64::min) {
-            None => StreamLag::default(),
+            None => stream.sampled_lag.unwrap_or_default(),
             seconds => StreamLag { seconds, quality: Quality::UpperBound },
         },
     }

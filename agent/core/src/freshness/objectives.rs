@@ -9,7 +9,7 @@ use crate::types::finding::{Finding, FindingCode};
 use crate::types::name::{PipelineId, StreamName};
 use crate::types::settings::StreamObjective;
 use crate::types::time::Time;
-use crate::view::{ObjectiveView, PipelineView, StreamView};
+use crate::view::{ObjectiveView, PipelineView};
 
 /// Those of one pipeline, the most specific first.
 pub(crate) struct Objectives<'a>(Vec<&'a StreamObjective>);
@@ -34,7 +34,7 @@ impl<'a> Objectives<'a> {
     pub fn apply(&self, view: &mut PipelineView, watched_since: Time) {
         // Of several streams that go by one name in the config, the stalest counts.
         let mut found: BTreeMap<String, (Duration, Option<Time>)> = BTreeMap::new();
-        for stream in view.streams.iter().filter(|stream| stream.name != StreamView::RETIRED) {
+        for stream in view.live_streams() {
             let Some(objective) = self.find(&stream.name, || stream.full_name()) else { continue };
             let name = literal(&objective.streams).map_or_else(|| stream.full_name(), str::to_owned);
             let (_, refreshed) = found.entry(name).or_insert((objective.stale_after, stream.refreshed()));

@@ -8,7 +8,7 @@ use crate::types::loss::Sign;
 
 const MAX_SIGNS: usize = 32;
 
-/// The signs of past losses. They stay until somebody acknowledges them.
+/// The signs of past losses. They stay until somebody acknowledges them, or a later comparison passes.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct PastSigns(Vec<Sign>);
@@ -26,6 +26,11 @@ impl PastSigns {
 
     fn find(&mut self, sign: &Sign) -> Option<&mut Sign> {
         self.0.iter_mut().find(|known| (known.loss, &known.subject) == (sign.loss, &sign.subject))
+    }
+
+    /// Returns whether any has gone.
+    pub fn clear(&mut self, is_cleared: impl Fn(&Sign) -> bool) -> bool {
+        self.0.extract_if(.., |sign| is_cleared(sign)).count() > 0
     }
 
     pub fn all(&self) -> &[Sign] {

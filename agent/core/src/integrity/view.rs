@@ -3,25 +3,29 @@
 use serde::{Deserialize, Serialize};
 
 use super::MAX_SIGNS;
+use crate::compare::view::{Comparison, RowVerdict};
 use crate::types::finding::Finding;
 use crate::types::loss::Sign;
 use crate::types::time::Time;
 use crate::types::words::counted;
 
+/// From the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[derive(strum::Display, strum::IntoStaticStr, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum IntegrityState {
+    Differs,
     Suspect,
     Unchecked,
+    Verified,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Integrity {
     pub state: IntegrityState,
     pub reason: String,
-    /// From when records may be lost, if that is known of every sign.
+    /// From when records may be lost, if that is known of every sign, or when rows were first seen to differ.
     pub since: Option<Time>,
     /// Oldest first.
     pub signs: Vec<SignView>,
@@ -47,13 +51,35 @@ impl IntegrityState {
 
 impl Default for Integrity {
     fn default() -> Integrity {
-        Integrity::of(Vec::new())
+        Integrity::of(Vec::new(), &[])
     }
 }
 
 impl Integrity {
     /// Of signs with the same code and subject, a standing one is shown, and then the oldest.
-    pub(crate) fn of(mut signs: Vec<SignView>) -> Integrity {
+    pub(crate) fn of(signs: Vec<SignView>, comparisons: &[Comparison]) -> Integrity {
+        let by_signs = Integrity::of_signs(signs);
+        let Some(worst) = comparisons.iter().min_by_key(|it| (it.verdict, it.recent)) else { return by_signs };
+        let alike = comparisons.iter().filter(|it| (it.verdict, it.recent) == (worst.verdict, worst.recent));
+        let (count, since) = (alike.clone().count() as u64, alike.filter_map(|it| it.since).min());
+        let others =
+            if count > 1 { format!(" So it is with {}.", counted(count - 1, "more table")) } else { String::new() };
+        let (state, reason) = match worst.verdict {
+            RowVerdict::Differs => (IntegrityState::Differs, format!("In {}.{others}", worst.summary())),
+            _ if !by_signs.signs.is_empty() => return by_signs,
+            RowVerdict::Overdue => (IntegrityState::Suspect, format!("In {}.{others}", worst.summary())),
+            RowVerdict::Unknown => (IntegrityState::Unchecked, format!("Nothing vouches for {}.", worst.summary())),
+            RowVerdict::Matches if !worst.recent => {
+                (IntegrityState::Unchecked, format!("The last comparison of {} is too long ago.", worst.table))
+            }
+            RowVerdict::Matches => {
+                (IntegrityState::Verified, format!("{} matched in the last pass.", counted(count, "table")))
+            }
+        };
+        Integrity { state, reason, since, signs: by_signs.signs }
+    }
+
+    fn of_signs(mut signs: Vec<SignView>) -> Integrity {
         signs.sort_by(|a, b| {
             (&a.code, &a.subject, b.standing, a.since).cmp(&(&b.code, &b.subject, a.standing, b.since))
         });
@@ -77,8 +103,8 @@ impl Integrity {
         Integrity { state, reason, since: kept.first().and_then(|sign| sign.since), signs: kept }
     }
 
-    pub fn is_suspect(&self) -> bool {
-        self.state == IntegrityState::Suspect
+    pub fn is_trouble(&self) -> bool {
+        self.state <= IntegrityState::Suspect
     }
 
     /// Whether a finding only repeats one of the signs.

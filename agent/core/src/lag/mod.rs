@@ -1,5 +1,6 @@
 //! How far behind a pipeline is, and how well that is known.
 
+pub(crate) mod beats;
 pub(crate) mod cursor;
 pub(crate) mod fences;
 mod peak;

@@ -69,6 +69,7 @@ impl Balance {
             None => (None, OVERFLOW.to_owned()),
         };
         StreamView {
+            sampled_lag: None,
             name,
             namespace,
             records,

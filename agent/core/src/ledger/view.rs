@@ -50,6 +50,9 @@ pub struct StreamView {
     pub committed_through: Option<Time>,
     /// `None` until a completed run has covered it.
     pub coverage: Option<CoverageView>,
+    /// By a heartbeat or a watermark at both ends of its table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sampled_lag: Option<StreamLag>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -101,6 +104,16 @@ impl StreamView {
     /// When it was last written, or found to have nothing new.
     pub fn refreshed(&self) -> Option<Time> {
         self.last_commit.max(self.coverage.and_then(|coverage| coverage.last_run_end))
+    }
+
+    pub fn is_retired(&self) -> bool {
+        self.name == StreamView::RETIRED
+    }
+
+    /// A tap joins the schema to the name with a dash.
+    pub(crate) fn is_table(&self, schema: Option<&str>, name: &str) -> bool {
+        let is_in_schema = self.namespace.is_none() || self.namespace.as_deref() == schema;
+        self.name == name && is_in_schema || ['-', '.'].iter().any(|join| self.name == joined(schema, *join, name))
     }
 
     pub fn is_named(&self, name: &str) -> bool {

@@ -31,6 +31,7 @@ pub(super) fn work_out(view: &mut PipelineView, witnesses: &[Witness<'_>], stand
 
 pub(super) fn join_stream(sum: &mut StreamView, more: &StreamView) {
     sum.last_commit = sum.last_commit.max(more.last_commit);
+    sum.sampled_lag = sum.sampled_lag.or(more.sampled_lag);
     // Runs follow each other, while workers each have a share of the stream.
     let either = if sum.coverage.or(more.coverage).is_some() { Ord::max } else { Ord::min };
     sum.committed_through = either(sum.committed_through, more.committed_through);

@@ -15,7 +15,7 @@ use crate::diagnose::cause;
 use crate::lag::Quality;
 use crate::types::status::Status;
 use crate::types::time::Time;
-use crate::view::{Integrity, LagView, PipelineView};
+use crate::view::{Comparison, Integrity, LagView, PipelineView};
 
 /// What one agent says of the pipeline.
 #[derive(Clone, Copy)]
@@ -66,8 +66,9 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
     if lead.is_stale {
         doubt(&mut view, now);
     }
+    view.comparisons = comparisons(witnesses);
+    view.integrity = Integrity::of(views().flat_map(|view| view.integrity.signs.clone()).collect(), &view.comparisons);
     if witnesses.len() > 1 {
-        view.integrity = Integrity::of(views().flat_map(|view| view.integrity.signs.clone()).collect());
         fresh::work_out(&mut view, witnesses, &standing().collect::<Vec<_>>());
         view.incidents = past::incidents(witnesses, &weighing, now);
         let kept: usize = views().map(|view| view.incidents.len()).sum();
@@ -76,6 +77,19 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
         view.history = Arc::new(past::splice(views().map(|view| &view.history[..]), weighing.status_from));
     }
     Some(Merged { view, status_from: weighing.status_from, lag_from: weighing.lag_from })
+}
+
+/// The newest of each table. What an agent said before it stopped answering vouches for nothing.
+fn comparisons(witnesses: &[Witness<'_>]) -> Vec<Comparison> {
+    let of_witness = |witness: &Witness<'_>| {
+        let aged = |found: &Comparison| Comparison { recent: found.recent && !witness.is_stale, ..found.clone() };
+        witness.view.comparisons.iter().map(aged).collect::<Vec<_>>()
+    };
+    let mut all: Vec<Comparison> = witnesses.iter().flat_map(of_witness).collect();
+    all.sort_by(|a, b| (&a.table, b.as_of).cmp(&(&b.table, a.as_of)));
+    all.dedup_by(|a, b| a.table == b.table);
+    all.sort_by_key(|found| found.verdict);
+    all
 }
 
 /// Takes the cause and the verdict from whichever witness knows them.

@@ -66,6 +66,14 @@ impl Budget {
         }
     }
 
+    /// The memory that nothing has taken yet, of what this pipeline's namespace may use.
+    pub fn spare_bytes(&self, id: &PipelineId, limits: &Limits) -> usize {
+        let used = |namespace| self.by_namespace.get(namespace).map_or(0, |used| used.bytes);
+        let of_namespace =
+            id.namespace().map(|namespace| limits.state_bytes_per_namespace.saturating_sub(used(namespace)));
+        limits.state_bytes.saturating_sub(self.all.bytes).min(of_namespace.unwrap_or(usize::MAX))
+    }
+
     /// For how many events an allowance holds, so that one large post cannot run far past the limit on memory.
     #[inline]
     pub fn events_per_charge(&self, id: &PipelineId, limits: &Limits) -> u32 {

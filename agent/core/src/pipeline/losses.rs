@@ -5,7 +5,7 @@ use crate::integrity::view::{Integrity, SignView};
 use crate::ledger::Posting;
 use crate::types::loss::{Loss, Sign};
 use crate::types::name::StreamName;
-use crate::view::PipelineView;
+use crate::view::{Comparison, PipelineView};
 
 impl Pipeline {
     #[cold]
@@ -13,12 +13,13 @@ impl Pipeline {
         if records != Some(0) {
             let sign = Sign { records, ..Sign::new(loss, &stream.to_string(), at.origin.time) };
             self.past_signs.note(sign, at.allowance.is_full);
+            self.last_sign_at = self.last_sign_at.max(at.origin.time);
         }
     }
 
-    pub(super) fn integrity(&self) -> Integrity {
+    pub(super) fn integrity(&self, comparisons: &[Comparison]) -> Integrity {
         let past = self.past_signs.all().iter().map(|sign| SignView::of(sign, false));
-        Integrity::of(past.chain(self.assessments.signs().map(|sign| SignView::of(sign, true))).collect())
+        Integrity::of(past.chain(self.assessments.signs().map(|sign| SignView::of(sign, true))).collect(), comparisons)
     }
 
     /// Clears the signs of past losses, and stops expecting the streams that runs have left out. `view` is its own.

@@ -1,6 +1,7 @@
 //! One pipeline's state, and how each event changes it.
 
 mod budget;
+mod compared;
 mod counting;
 mod holdings;
 mod incidents;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use self::compared::Compared;
 use self::nesting::Nesting;
 use self::phases::Phases;
 use self::progress::Reads;
@@ -151,6 +153,8 @@ pub(crate) struct Pipeline {
     pub findings: Findings,
     #[serde(skip_serializing_if = "PastSigns::is_empty")]
     pub past_signs: PastSigns,
+    /// When the newest of them was noticed.
+    last_sign_at: Time,
     /// Streams that were last covered by then are meant to be left out.
     excused_through: Time,
     /// Its events have shown that all which was written before this moment is committed.
@@ -182,6 +186,9 @@ pub(crate) struct Pipeline {
     /// The streams that a poller holds for it, which count against the limit.
     #[serde(skip)]
     polled_streams: usize,
+    /// What the comparison of its rows holds.
+    #[serde(skip)]
+    compared: Compared,
     dataflows: Option<Box<Dataflows>>,
     /// The container that spoke last, if it was one.
     pub workload: Option<Arc<Workload>>,

@@ -29,6 +29,8 @@ pub struct PollMoment {
 /// Tells a pipeline what a poll found, besides what the poller keeps in its own state.
 pub struct Update<'a> {
     pub moment: PollMoment,
+    /// Of the memory budget.
+    pub spare_bytes: usize,
     pub(crate) pipeline: &'a mut Pipeline,
     pub(crate) context: Context<'a>,
     pub(crate) must_save: bool,
@@ -106,9 +108,10 @@ impl Update<'_> {
         self.context.settings.error_text
     }
 
-    /// For a loss that has happened. It is kept until somebody acknowledges it.
+    /// For a loss that has happened. It is kept until somebody acknowledges it, or a later comparison passes.
     pub fn suspect(&mut self, sign: Sign) {
         self.pipeline.past_signs.note(sign, self.context.allowance.is_full);
+        self.pipeline.last_sign_at = self.pipeline.last_sign_at.max(self.moment.now.unwrap_or_default());
         self.must_save = true;
     }
 

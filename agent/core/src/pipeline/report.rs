@@ -29,6 +29,7 @@ impl Pipeline {
             (lag.saturating_sub(self.clock.elapsed(emitted)), self.clock.elapsed(emitted).min(lag))
         });
         let seconds = |time: Option<Duration>| time.map(|time| time.as_secs_f64());
+        let comparisons = self.assessments.comparisons();
         let mut view = PipelineView {
             name: id.name().to_owned(),
             workload_namespace: id.namespace().map(str::to_owned),
@@ -39,7 +40,8 @@ impl Pipeline {
             status_reason: judgement.to_string(),
             status_since: self.transitions.0.back().and_then(|transition| transition.time),
             transitions: self.transitions.0.iter().cloned().collect(),
-            integrity: self.integrity(),
+            integrity: self.integrity(&comparisons),
+            comparisons,
             records,
             bytes,
             streams,
@@ -111,6 +113,7 @@ impl Pipeline {
         for coverage in view.streams.iter_mut().flat_map(|stream| &mut stream.coverage) {
             coverage.acknowledged = coverage.last_run_end.is_some_and(|end| end <= self.excused_through);
         }
+        self.assessments.sampled_tables().for_each(|table| freshness::add_sampled(&mut view.streams, table));
         view.integrity.signs.iter().for_each(|sign| sign.finding().add_to(&mut view.findings));
         objectives.apply(&mut view, self.watched_since);
         freshness::work_out(&mut view);

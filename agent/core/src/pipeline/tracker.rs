@@ -400,7 +400,8 @@ impl Tracker {
             poller: Some(moment.system),
             ..Context::of_agent(id, &self.settings, moment.now, &mut self.outbox)
         };
-        let mut update = Update { moment, pipeline, context, must_save: false, is_heard: true };
+        let spare_bytes = budget.spare_bytes(id, &self.settings.limits);
+        let mut update = Update { moment, spare_bytes, pipeline, context, must_save: false, is_heard: true };
         let result = tell(&mut update);
         self.must_save |= update.must_save;
         if update.is_heard {

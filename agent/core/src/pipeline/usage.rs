@@ -34,6 +34,8 @@ impl Pipeline {
             (self.incidents.len(), 900),
             (self.runs.recent.len(), 400),
             (operators, 500),
+            (self.compared.tables, 4000 + 14 * series),
+            (self.compared.bytes, 1),
         ];
         Usage {
             // The streams that report progress are nearly always those that are counted.

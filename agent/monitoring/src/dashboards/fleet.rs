@@ -24,12 +24,12 @@ pub fn dashboard() -> Dashboard {
             stat("In trouble", "Pipelines that are failed, stalled, silent or falling behind.")
                 .value(format!("sum(({status}) >= bool {})", STATUS.number("falling_behind")))
                 .when_any("red"),
-            stat("Loss suspected", "Pipelines that show a sign of lost or doubled records, whatever their status.")
+            stat("Loss suspected", "Pipelines whose rows differ, or that show a sign of loss, whatever their status.")
                 .id(20)
                 .width(6)
                 .value(format!(
                     "sum({})",
-                    INTEGRITY.metric.of(&format!(r#"{NAMESPACES}, state="suspect""#)).by(PIPELINE)
+                    INTEGRITY.metric.of(&format!(r#"{NAMESPACES}, state=~"differs|suspect""#)).by(PIPELINE)
                 ))
                 .when_any("red"),
             stat("Over objective", "Pipelines whose lag is over their objective, among those where both are known.")

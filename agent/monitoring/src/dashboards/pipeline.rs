@@ -34,6 +34,8 @@ pub fn dashboard() -> Dashboard {
         .row(commits())
         .row(records())
         .row(freshness())
+        .fold(127, "Rows, where both ends are compared")
+        .row(comparisons())
         .fold(13, "The bottleneck, where work is timed")
         .row(bottleneck())
         .row([shares(), phases()])
@@ -105,7 +107,7 @@ fn integrity() -> [Panel; 2] {
     [
         stat(
             "Integrity",
-            "Whether it shows a sign of lost or doubled records. Unchecked does not mean that all are there.",
+            "Whether its rows are all there, by a comparison or by signs of loss. Unchecked does not mean that they are.",
         )
         .id(123)
         .value(INTEGRITY.by(PICKED, PIPELINE))
@@ -117,6 +119,23 @@ fn integrity() -> [Panel; 2] {
             .text("{{code}}", format!("count by (code) ({})", LOSS_SINCE.of(PICKED)))
             .when_any("red")
             .when_absent("none"),
+    ]
+}
+
+fn comparisons() -> [Panel; 3] {
+    let verdicts = ROW_VERDICT.of(PICKED).by("stream, verdict");
+    let began = max("lagline_comparison_timestamp_seconds").of(PICKED).by("stream");
+    [
+        chart("Tables by verdict", "The agent's report says why a table is unknown or overdue.")
+            .id(128)
+            .series("{{verdict}}", format!("sum by (verdict) ({verdicts})")),
+        chart("Rows that differ", "The ten largest counts. An overdue row is not proven to be lost.")
+            .id(129)
+            .series("{{stream}} {{kind}}", format!("topk(10, {})", ROWS_DIFFERING.of(PICKED).by("stream, kind"))),
+        chart("Age of each verdict", "The ten oldest, from the start of the pass that gave them.")
+            .id(130)
+            .series("{{stream}}", format!("topk(10, time() - {began})"))
+            .unit("s"),
     ]
 }
 

@@ -25,7 +25,38 @@ static LOSS_DESCRIPTION: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub fn all() -> Vec<Alert> {
-    vec![loss_suspected(), stream_stale()]
+    vec![rows_differ(), rows_unproven(), loss_suspected(), stream_stale()]
+}
+
+fn rows_differ() -> Alert {
+    let proven = || ROWS_DIFFERING.of(r#"kind!="overdue""#);
+    let each = ROWS_DIFFERING.derived(format!("{}\nor {}", proven(), of_absent_agents(proven())));
+    Alert {
+        comment: "A proof needs no wait. It stands until a later pass matches, and does not end with its agent.",
+        name: "LaglineRowsDiffer",
+        expr: format!("sum by ({PIPELINE}) ({}) > 0", each.by(&format!("{PIPELINE}, stream, kind"))),
+        wait: None,
+        hold: None,
+        severity: "critical",
+        summary: "The rows of a pipeline are not the same at both ends.",
+        description: "<pipeline> has rows that are missing, extra or changed at its destination: {{ $value | humanize }} so far. lagline status names the tables, and lagline verify --show-keys the rows.",
+    }
+}
+
+fn rows_unproven() -> Alert {
+    Alert {
+        comment: "Neither is a proof of loss, so it pages nobody. A first pass that is longer than this shows here too.",
+        name: "LaglineRowsUnproven",
+        expr: format!(
+            "count by ({PIPELINE}) ({} == 1)",
+            ROW_VERDICT.of(r#"verdict=~"overdue|unknown""#).by(&format!("{PIPELINE}, stream"))
+        ),
+        wait: Some("1h"),
+        hold: None,
+        severity: "warning",
+        summary: "Rows are overdue, or cannot be compared.",
+        description: "In {{ $value }} of the tables of <pipeline>, rows are overdue or cannot be compared. lagline status says why.",
+    }
 }
 
 fn loss_suspected() -> Alert {

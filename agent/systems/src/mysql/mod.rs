@@ -19,7 +19,8 @@ use lagline_core::{Assessment, Expectations, Freshness, Opinion, PipelineId, Pro
 pub use self::config::MySqlInput;
 pub use self::head::HeadReader;
 use self::poll::{ServerReader, read_topology};
-pub use self::sample::BinlogPosition;
+pub use self::sample::{BinlogPosition, GtidSet};
+pub use self::session::{connect, explain};
 pub use self::show::MySqlDetail;
 pub use self::state::Replica;
 pub use self::uri::MySqlUri;

@@ -62,10 +62,7 @@ impl Session {
         if let Some(open) = self.open.take() {
             return Ok(open);
         }
-        let mut connection = match (connect(self.uri.options()).await, self.uri.options_without_tls()) {
-            (Err(Error::Driver(DriverError::NoClientSslFlagFromServer)), Some(plain)) => connect(plain).await?,
-            (outcome, _) => outcome?,
-        };
+        let mut connection = connect(&self.uri, MAX_ROW_BYTES).await?;
         let about = rows_of(&mut connection, "SELECT @@version AS version").await?;
         let dialect = match about.iter().any(|row| row.text("version").contains("MariaDB")) {
             true => Dialect::MariaDb,
@@ -75,9 +72,15 @@ impl Session {
     }
 }
 
-async fn connect(options: OptsBuilder) -> mysql_async::Result<Conn> {
+pub async fn connect(uri: &MySqlUri, row_bytes: usize) -> mysql_async::Result<Conn> {
     // The driver would otherwise leave a loopback address for whatever socket the server names.
-    Conn::new(options.prefer_socket(false).max_allowed_packet(Some(MAX_ROW_BYTES)).tcp_keepalive(Some(KEEPALIVE))).await
+    let with = |options: OptsBuilder| {
+        Conn::new(options.prefer_socket(false).max_allowed_packet(Some(row_bytes)).tcp_keepalive(Some(KEEPALIVE)))
+    };
+    match (with(uri.options()).await, uri.options_without_tls()) {
+        (Err(Error::Driver(DriverError::NoClientSslFlagFromServer)), Some(plain)) => with(plain).await,
+        (outcome, _) => outcome,
+    }
 }
 
 async fn rows_of(connection: &mut Conn, statement: &str) -> mysql_async::Result<Vec<Row>> {
@@ -97,7 +100,7 @@ fn is_refusal(error: &Error) -> bool {
     matches!(error, Error::Server(error) if matches!(class_of(error.code.into()), ErrorClass::Denied | ErrorClass::Missing))
 }
 
-fn explain(error: Error) -> anyhow::Error {
+pub fn explain(error: Error) -> anyhow::Error {
     let known = match &error {
         Error::Server(refusal) => {
             let class = class_of(refusal.code.into());

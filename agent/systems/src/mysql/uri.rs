@@ -25,6 +25,7 @@ enum SslMode {
 pub struct MySqlUri {
     /// `HOST:PORT`, which names the server.
     address: String,
+    database: Option<String>,
     plain: OptsBuilder,
     mode: SslMode,
     files: TlsFiles,
@@ -48,11 +49,16 @@ impl MySqlUri {
         let (mode, files) = tls_settings(&url)?;
         // The driver reads them only when it connects.
         files.client_config(false)?;
-        Ok(MySqlUri { address: format!("{host}:{port}"), plain, mode, files })
+        let database = Some(decoded(url.path().trim_matches('/'))).filter(|name| !name.is_empty());
+        Ok(MySqlUri { address: format!("{host}:{port}"), database, plain, mode, files })
     }
 
     pub fn address(&self) -> &str {
         &self.address
+    }
+
+    pub fn database(&self) -> Option<&str> {
+        self.database.as_deref()
     }
 
     pub(super) fn options(&self) -> OptsBuilder {

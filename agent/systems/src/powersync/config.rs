@@ -1,6 +1,7 @@
 //! An entry of `inputs.powersync`.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use lagline_core::PipelineId;
@@ -50,10 +51,16 @@ pub enum Server {
 impl DatabaseUri {
     pub fn server(&self, timeout: Interval) -> anyhow::Result<Server> {
         let uri = Secret::stated(&self.uri, &self.uri_file)?.context("`uri` or `uri_file` is needed")?;
-        Ok(match uri.expose().split_once("://") {
-            Some(("mongodb" | "mongodb+srv", _)) => Server::Mongo(MongoClient::new(&uri, timeout.get())?.into()),
-            Some(("postgres" | "postgresql", _)) => Server::Postgres(Dsn::parse(uri.expose())?.into()),
-            Some(("mysql", _)) => Server::MySql(MySqlUri::parse(uri.expose())?.into()),
+        Server::at(uri.expose(), timeout.get())
+    }
+}
+
+impl Server {
+    pub fn at(uri: &str, timeout: Duration) -> anyhow::Result<Server> {
+        Ok(match uri.split_once("://") {
+            Some(("mongodb" | "mongodb+srv", _)) => Server::Mongo(MongoClient::new(uri, timeout)?.into()),
+            Some(("postgres" | "postgresql", _)) => Server::Postgres(Dsn::parse(uri)?.into()),
+            Some(("mysql", _)) => Server::MySql(MySqlUri::parse(uri)?.into()),
             _ => anyhow::bail!("expected a URI that starts with mongodb://, mongodb+srv://, postgres:// or mysql://"),
         })
     }

@@ -3,6 +3,7 @@
 mod config;
 mod mongo;
 mod patterns;
+mod records;
 mod sample;
 mod show;
 mod source;
@@ -17,6 +18,7 @@ use anyhow::Context;
 use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System, Threshold};
 
 pub use self::config::PowerSyncInput;
+pub use self::records::{Collections, Records, show_id};
 use self::sample::StorageSample;
 pub use self::show::PowerSyncDetail;
 use self::source::SourceReader;

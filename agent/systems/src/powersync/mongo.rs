@@ -9,7 +9,6 @@ use mongodb::error::{Error, ErrorKind};
 use mongodb::options::{ClientOptions, ConnectionString, ReadPreference};
 
 use crate::polling::PollError;
-use crate::util::scalar::Secret;
 
 pub const UNAUTHORIZED: i32 = 13;
 pub const TIME_LIMIT_EXCEEDED: i32 = 50;
@@ -26,8 +25,8 @@ pub struct MongoClient {
 }
 
 impl MongoClient {
-    pub fn new(uri: &Secret, timeout: Duration) -> anyhow::Result<MongoClient> {
-        Ok(MongoClient { uri: parse_uri(uri.expose())?, timeout, client: None })
+    pub fn new(uri: &str, timeout: Duration) -> anyhow::Result<MongoClient> {
+        Ok(MongoClient { uri: parse_uri(uri)?, timeout, client: None })
     }
 
     pub fn database_name(&self) -> Option<&str> {

@@ -73,7 +73,7 @@ pub fn nearest<'c>(word: &str, candidates: impl Iterator<Item = &'c str>) -> Opt
     scored.filter(|(score, _)| *score > 0.75).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
-fn not_one_of(text: &str, words: &[&str]) -> String {
+pub fn not_one_of(text: &str, words: &[&str]) -> String {
     let hint = nearest(text, words.iter().copied()).map_or(String::new(), |word| format!("; did you mean `{word}`?"));
     format!("expected one of {}{hint}", words.join(", "))
 }

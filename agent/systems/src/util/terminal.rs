@@ -15,6 +15,13 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
+/// For a command that a person is to copy.
+pub fn shell_word(text: &str) -> String {
+    let text = plain(text);
+    let is_one_word = text.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-./:".contains(letter));
+    if is_one_word { text.into_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 pub fn plain_path(path: &std::path::Path) -> String {
     plain(&path.to_string_lossy()).into_owned()
 }

@@ -121,7 +121,7 @@ There is no {{ join " and no " . }}, since the Prometheus operator's CRDs were n
     {{- $_ = set $config "cluster" (dict "node" "central" "peers" (list $nodes) "token_file" "/secrets/token") }}
     {{- if include "lagline.tlsSecret" $ }}{{ $_ = set $config.cluster "ca_file" (print "/tls/" (include "lagline.caKey" $)) }}{{ end }}
   {{- end }}
-  {{- range $system := list "powersync" "mysql" "kafka" "connect" "hudi" "bytewax" "materialize" }}
+  {{- range $system := list "powersync" "mysql" "kafka" "connect" "hudi" "bytewax" "materialize" "comparisons" }}
     {{- with get $values $system }}{{ $_ = set $config.inputs $system . }}{{ end }}
   {{- end }}
   {{- with include "lagline.sqlPort" $ }}

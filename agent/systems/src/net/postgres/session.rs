@@ -3,7 +3,7 @@
 
 use tokio::task::JoinSet;
 use tokio_postgres::types::{ToSql, Type};
-use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow};
+use tokio_postgres::{Client, SimpleQueryMessage, SimpleQueryRow, SimpleQueryStream};
 
 use super::dsn::Dsn;
 
@@ -28,6 +28,15 @@ impl Session {
     pub async fn rows(&self, query: &str) -> Result<Vec<SimpleQueryRow>, tokio_postgres::Error> {
         let row = |message| if let SimpleQueryMessage::Row(row) = message { Some(row) } else { None };
         Ok(self.client.simple_query(query).await?.into_iter().filter_map(row).collect())
+    }
+
+    /// Its rows as they arrive.
+    pub async fn stream(&self, query: &str) -> Result<SimpleQueryStream, tokio_postgres::Error> {
+        self.client.simple_query_raw(query).await
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.client.is_closed()
     }
 
     /// The one value of a query whose parameters are arrays of text. It leaves nothing prepared either.

@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::Context;
 use lagline_core::{Cause, ErrorClass, powersync_cause};
 
-use self::mongo::MongoStorage;
-use self::postgres::PostgresStorage;
+pub use self::mongo::MongoStorage;
+pub use self::postgres::PostgresStorage;
 use super::config::Server;
 use super::sample::{Lock, Lsn, RulesState, StorageSample, SyncRules};
 use crate::polling::PollError;
@@ -101,6 +101,6 @@ fn choose(mut all: Vec<StoredRules>) -> anyhow::Result<StorageSample> {
     Ok(StorageSample { rules, deploying, progress: None, patterns: None, tables: None })
 }
 
-fn unknown_schema() -> PollError {
-    PollError::new(ErrorClass::Config, "its sync_rules have a schema that lagline does not know")
+pub fn unknown_schema() -> PollError {
+    PollError::new(ErrorClass::Config, "it has a schema that lagline does not know")
 }

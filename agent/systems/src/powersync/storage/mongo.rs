@@ -120,9 +120,13 @@ impl MongoStorage {
         Ok(MongoStorage { database: database.to_owned(), client })
     }
 
+    /// With the longest that a query of it may take.
+    pub async fn database(&mut self) -> anyhow::Result<(Database, Duration)> {
+        Ok((self.client.client().await?.database(&self.database), self.client.time_limit()))
+    }
+
     pub async fn read(&mut self) -> anyhow::Result<StorageSample> {
-        let database = self.client.client().await?.database(&self.database);
-        let limit = self.client.time_limit();
+        let (database, limit) = self.database().await?;
         let documents = rules(&database, limit).await?;
         let version_3: Vec<i64> =
             documents.iter().filter(|rules| rules.sync_configs.is_some()).map(|rules| rules.id).collect();

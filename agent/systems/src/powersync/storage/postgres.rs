@@ -11,6 +11,7 @@ use super::{MAX_TABLES, StoredRules, choose, unknown_schema};
 use crate::net::postgres::{Dsn, Session};
 use crate::powersync::patterns::TablePatterns;
 use crate::powersync::sample::{Lock, RulesState, StorageSample};
+use crate::tables::PgTables;
 
 /// It names only the columns that the documented role may read. A lock lasts a minute from its last refresh.
 const RULES: &str = "
@@ -68,8 +69,19 @@ impl PostgresStorage {
         PostgresStorage { dsn, session: None }
     }
 
+    /// Its connection, for reading rows.
+    pub fn lend(&mut self, timeout: Duration) -> PgTables {
+        let mut server = PgTables::new(self.dsn.clone(), timeout);
+        server.swap_session(&mut self.session);
+        server
+    }
+
+    pub fn take_back(&mut self, mut server: PgTables) {
+        server.swap_session(&mut self.session);
+    }
+
     pub async fn read(&mut self) -> anyhow::Result<StorageSample> {
-        let session = match self.session.take() {
+        let session = match self.session.take().filter(|session| !session.is_closed()) {
             Some(session) => session,
             None => Session::open(&self.dsn).await?,
         };
