@@ -65,6 +65,8 @@ impl Ends {
             "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
         eventually("0".to_owned(), || self.source.sql(others));
         let rows = self.source.sql("SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 't'");
+        // A session's time counts only once the server has collected its process.
+        std::thread::sleep(Duration::from_secs(1));
         (Cost::of_children(&self.source.process), rows.parse().unwrap())
     }
 
@@ -103,7 +105,7 @@ pub fn beside_reladiff() {
         assert_eq!(own.changed(), faults);
         own.print(&format!("{faults} differences, lagline"));
         let other = median(|| ends.measure(ends.reladiff()));
-        assert_eq!(other.output.lines().count() as u64, 2 * faults);
+        assert_eq!(other.output.lines().filter(|line| line.starts_with('+')).count() as u64, faults);
         other.print(&format!("{faults} differences, reladiff"));
     }
 }

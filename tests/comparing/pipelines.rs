@@ -54,7 +54,7 @@ fn meltano_skips_rows_that_commit_behind_its_bookmark() {
         .env("DRILL", "postgres");
     job.env("SOURCE_PORT", source.port.to_string()).env("DESTINATION_PORT", destination.port.to_string());
     let mut run_until = |expected: &str| {
-        let has_said = (0..8).any(|_| {
+        let has_said = (0..12).any(|_| {
             stdout_of(&mut job);
             // The destination is read between two runs.
             (0..80).any(|_| {

@@ -240,6 +240,7 @@ impl Ends for World {
 
 #[test]
 fn no_sound_row_is_accused_and_every_fault_in_a_row_at_rest_is_found() {
+    // Set it for a longer run.
     let seeds = option_env!("LAGLINE_TEST_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
     for seed in 0..seeds {
         let mut world = World::new(seed, 1500);
