@@ -22,7 +22,7 @@ class Handler(BaseHTTPRequestHandler):
             for name in settings.keys() - {"readonly", "wait_end_of_query"}:
                 session.query(f"SET {name} = '{settings[name]}'")
             body = session.query(statement.removesuffix(" FORMAT TabSeparated"), "TabSeparated").bytes()
-        except Exception as error:
+        except RuntimeError as error:
             body, code = str(error).encode(), re.search(r"Code: (\d+)", str(error))[1]
         self.send_response(500 if code else 200)
         if code:
