@@ -291,6 +291,8 @@ fn every_query_returns_data() {
             let is_of_kafka = ["lagline_group_", "lagline_connector_", "_leg_"].iter().any(|name| query.contains(name));
             let pipeline = if is_of_kafka { "cdc" } else { pipeline };
             let pipeline = if query.contains("lagline_mysql_") { "east" } else { pipeline };
+            let is_compared = ["lagline_comparison_", "lagline_rows_"].iter().any(|name| query.contains(name));
+            let pipeline = if is_compared { "copied" } else { pipeline };
             let found = prometheus.query(&expand(query, "sync", pipeline));
             for labels in found.iter().map(|series| &series["metric"]) {
                 assert!(words_after(legend, "{{").all(|label| labels.get(label).is_some()), "{place}: {labels}");
