@@ -121,6 +121,28 @@ fn values_and_keys_are_compared_by_their_meaning() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL, MariaDB and chdb"]
+fn bits_zero_dates_and_arrays_of_times_are_equal_in_other_types() {
+    let (postgres, mariadb, clickhouse) =
+        (Postgres::start(&[]), MySql::start(Flavor::MariaDb, &[]), ClickHouse::start());
+    mariadb.sql(
+        "CREATE DATABASE shop; CREATE TABLE shop.t (id int PRIMARY KEY, bits bit(8), day date);
+        INSERT INTO shop.t VALUES (1, 5, '0000-00-00'), (2, 5, '0000-00-00')",
+    );
+    postgres.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, bits bit(8), day date, times timestamptz[]);
+        INSERT INTO t VALUES (1, '00000101', NULL, '{2026-01-01 10:00:00.5Z}'), (2, '00000110', '2026-01-01', '{}')",
+    );
+    clickhouse.sql(
+        "CREATE TABLE t (id int, bits UInt8, day Date, times Array(DateTime64(3, 'Asia/Tokyo'))) ENGINE = Memory;
+        INSERT INTO t VALUES (1, 5, 0, ['2026-01-01 19:00:00.5']), (2, 6, '2026-01-01', ['2026-01-01'])",
+    );
+    let shop = format!("{}/shop", mariadb.uri("root"));
+    verify(&shop, &postgres.dsn(), &["--at-rest"]).assert_keys(3, &["shop.t changed 2 bits day"]);
+    verify(&postgres.dsn(), &clickhouse.uri(), &["--at-rest"]).assert_keys(3, &["public.t changed 2 times"]);
+}
+
+#[test]
 #[ignore = "needs PostgreSQL and chdb"]
 fn clickhouse_is_read_as_it_will_be_once_it_has_merged() {
     let (postgres, clickhouse) = (Postgres::start(&[]), ClickHouse::start());

@@ -32,6 +32,8 @@ impl MySql {
         let with_data = |program: &Path| {
             let mut command = Command::new(program);
             command.arg("--no-defaults").arg(format!("--datadir={}/data", folder.path().display()));
+            // A server that starts deletes every temporary table in this folder, even another server's.
+            command.arg(format!("--tmpdir={}", folder.path().display()));
             command.args(rustix::process::geteuid().is_root().then_some("--user=root"));
             let redo_log = if flavor == Flavor::MySql { "redo-log-capacity=32M" } else { "log-file-size=8M" };
             command.args([

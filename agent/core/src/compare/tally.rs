@@ -153,3 +153,11 @@ impl Counts {
         Some(if phrases.is_empty() { last } else { format!("{} and {last}", phrases.join(", ")) })
     }
 }
+
+#[test]
+fn a_table_whose_rows_are_mostly_busy_does_not_match() {
+    let verdict =
+        |(rows, busy)| Tally { rows, busy, ..Tally::default() }.comparison("t", &Ending::Complete(&[])).verdict;
+    let expected = [RowVerdict::Matches, RowVerdict::Matches, RowVerdict::Unknown];
+    assert_eq!([(1, 1), (1000, 50), (50, 50)].map(verdict), expected);
+}
