@@ -163,7 +163,7 @@ impl Agent {
             let engine = self.engine.clone();
             let input = poller.schedule.input.clone();
             self.pollers.spawn(async move {
-                poller.watch(engine.clone(), |up| engine.send(Command::Health(input.clone(), up))).await;
+                poller.watch(engine.clone(), |failure| engine.send(Command::Health(input.clone(), failure))).await;
             });
         }
     }

@@ -1,5 +1,6 @@
 //! What one agent tells another: its report, and beside that what a merge needs.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use lagline_core::history::{Point, outline};
@@ -8,7 +9,7 @@ use lagline_core::view::{LineCounts, PipelineView, Proofs, StatusEvidence, Trail
 use serde::{Deserialize, Serialize};
 
 use crate::export::View;
-use crate::export::report::PipelineReport;
+use crate::export::report::{InputReport, PipelineReport};
 use crate::input::Discovery;
 
 /// Of incidents, changes of status and runs.
@@ -40,6 +41,9 @@ pub(super) struct PeerResponse {
     pub pipelines: Vec<Arc<PipelineReport>>,
     /// One for each pipeline.
     supplements: Vec<Supplement>,
+    /// Each with its namespaces, which the report leaves out.
+    #[serde(default)]
+    inputs: Vec<(InputReport, BTreeSet<String>)>,
     pub discoveries: Vec<Discovery>,
     pub node: Option<String>,
     pub process: u64,
@@ -91,12 +95,17 @@ impl PeerResponse {
             input: report.input,
             supplements: report.pipelines.iter().map(supplement).collect(),
             pipelines: report.pipelines,
+            inputs: report.inputs.into_iter().map(|input| (input.clone(), input.namespaces)).collect(),
             discoveries: agent.discoveries(namespace).filter(is_asked_for).cloned().collect(),
             node,
             process,
             inputs_down: agent.inputs.iter().filter(|input| !input.up && namespace.is_none()).count() as u64,
             overdue_seconds: agent.overdue().map(|late| late.as_secs_f64()),
         }
+    }
+
+    pub fn inputs(&self, node: &str) -> impl Iterator<Item = InputReport> {
+        self.inputs.iter().map(|(input, namespaces)| InputReport { namespaces: namespaces.clone(), ..input.on(node) })
     }
 
     /// Reads one, and puts each supplement in its place.

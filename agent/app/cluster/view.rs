@@ -58,7 +58,11 @@ impl ClusterView {
         }
         let mut input = own.input;
         self.peers.iter().flat_map(|peer| &peer.heard).for_each(|heard| input.add(heard.response.input));
-        Report { input, peers, pipelines }
+        // What a peer that has gone said of its inputs no longer holds.
+        let answers = self.peers.iter().filter(|peer| peer.has_answered()).flat_map(|peer| &peer.heard);
+        let of_peers = answers.flat_map(|heard| heard.response.inputs(&heard.node));
+        let inputs = own.inputs.iter().map(|input| input.on(node)).chain(of_peers).collect();
+        Report { input, inputs, peers, pipelines }
     }
 
     /// Returns how many things they have cleared, or the name of one that had something to clear and failed to.

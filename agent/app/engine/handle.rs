@@ -25,8 +25,8 @@ pub enum Command {
     Deliver(DeliveryRequest),
     Acknowledge(Acknowledgement),
     Poll(StateJob<PolledStates>),
-    /// Whether a polled input answered.
-    Health(String, bool),
+    /// A polled input, and why its poll failed, if it did.
+    Health(String, Option<String>),
     /// This node's pods, or `None` if the API server is away.
     Pods(Option<Vec<Decision>>),
     Configure(Box<Setup>),

@@ -3,6 +3,7 @@
 mod acknowledging;
 mod delivering;
 mod handle;
+mod inputs;
 mod posting;
 #[cfg(test)]
 mod simulation;
@@ -31,10 +32,10 @@ use self::state::State;
 use crate::config::Config;
 use crate::export::View;
 use crate::export::otlp::SpanQueue;
-use crate::export::report::Report;
+use crate::export::report::{InputReport, Report};
+use crate::input::Discovery;
 use crate::input::files::Selection;
 use crate::input::kubernetes::{self, Decision};
-use crate::input::{Discovery, InputHealth};
 use crate::store::Store;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -61,8 +62,8 @@ pub struct Engine {
     setup: Setup,
     state: State,
     snapshotter: Option<Snapshotter>,
-    /// Whether each polled input answered its last poll.
-    polled_up: BTreeMap<String, bool>,
+    /// Why each polled input's last poll failed, if it did.
+    last_polls: BTreeMap<String, Option<String>>,
     /// Scrapes may have seen more than the snapshot holds.
     after_crash: bool,
     caught_up: bool,
@@ -133,7 +134,7 @@ impl Engine {
             setup,
             state,
             snapshotter,
-            polled_up: BTreeMap::new(),
+            last_polls: BTreeMap::new(),
             after_crash,
             caught_up: false,
             has_new_selections: false,
@@ -239,7 +240,7 @@ impl Engine {
     fn forget_removed_inputs(&mut self) {
         let inputs = &self.setup.polled;
         self.state.polled.retain(|system, key, _| inputs.iter().any(|input| input.0 == system && input.1.key == key));
-        self.polled_up.retain(|name, _| inputs.iter().any(|(_, schedule)| schedule.input == *name));
+        self.last_polls.retain(|name, _| inputs.iter().any(|(_, schedule)| schedule.input == *name));
     }
 
     fn has_read_all(&self) -> bool {
@@ -298,7 +299,7 @@ impl Engine {
                 Command::Acknowledge(request) => self.acknowledge(request),
                 Command::Pods(listed) => self.take_pods(listed),
                 Command::Poll(job) => job(&mut self.state.polled, &mut self.state.tracker),
-                Command::Health(input, up) => drop(self.polled_up.insert(input, up)),
+                Command::Health(input, failure) => drop(self.last_polls.insert(input, failure)),
                 Command::Configure(setup) => {
                     setup.equip(&mut self.state.tracker);
                     self.setup = *setup;
@@ -391,7 +392,7 @@ impl Engine {
         }
         let mut views = tracker.views();
         // An input that has yet to be polled may turn out to watch a later leg of any pipeline.
-        if self.setup.polled.iter().any(|(_, schedule)| !self.polled_up.contains_key(&schedule.input)) {
+        if self.setup.polled.iter().any(|(_, schedule)| !self.last_polls.contains_key(&schedule.input)) {
             views.iter_mut().for_each(PipelineView::withhold_polled_proofs);
         }
         let of_pollers =
@@ -399,10 +400,14 @@ impl Engine {
         let of_others = of_pollers.chain(forwarded.logs().map(Discovery::forwarded));
         let discoveries = [pods.discoveries().collect(), tailer.discoveries(), of_others.collect()];
         let inputs = self.input_health();
+        let config = &self.setup.config;
         let mut lines = LineCounts::default();
         inputs.iter().for_each(|input| lines.add(input.lines));
         let view = View {
-            report: Report::new(lines, views, details),
+            report: Report {
+                inputs: inputs.iter().map(InputReport::of).collect(),
+                ..Report::new(lines, views, details)
+            },
             inputs,
             discoveries,
             spans: self.setup.exports_spans.then(|| self.spans.counts()),
@@ -414,20 +419,5 @@ impl Engine {
         };
         let adjustments = self.state.continuity.adjust(&view, now, config.metrics.warmup.get(), config.otlp.metrics);
         View { adjustments, ..view }
-    }
-
-    fn input_health(&self) -> Vec<InputHealth> {
-        let without_lines = |name: &str, up| InputHealth { name: name.to_owned(), up, ..InputHealth::default() };
-        let api = self.setup.config.inputs.kubernetes.as_ref().and(self.state.pods.api_is_up);
-        let mut inputs = self.state.tailer.health();
-        inputs
-            .iter_mut()
-            .filter(|it| it.name == kubernetes::INPUT)
-            .for_each(|it| it.up &= self.state.pods.are_all_read());
-        inputs.extend(api.map(|up| without_lines("kubernetes-api", up)));
-        inputs.extend(self.polled_up.iter().map(|(name, up)| without_lines(name, *up)));
-        let posts = &self.state.posts;
-        inputs.push(InputHealth { lines: posts.lines, gaps: posts.gaps, ..without_lines("http", true) });
-        inputs
     }
 }

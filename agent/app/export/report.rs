@@ -1,7 +1,7 @@
 //! The report: the core's picture of each pipeline, with the parts that only one polled system has, and in a cluster
 //! the agents that it comes from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -10,9 +10,14 @@ use lagline_core::{Incident, PipelineId, Quality, Status, Time};
 use lagline_systems::Details;
 use serde::{Deserialize, Serialize};
 
+use crate::input::InputHealth;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Report {
     pub input: LineCounts,
+    /// Saved input has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<InputReport>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub peers: Vec<PeerReport>,
     pub pipelines: Vec<Arc<PipelineReport>>,
@@ -26,6 +31,20 @@ pub struct PipelineReport {
     pub details: Details,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<NodeReport>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputReport {
+    pub name: String,
+    pub up: bool,
+    /// Why it is down.
+    pub reason: Option<String>,
+    /// In a cluster, the agent that reads it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<String>,
+    /// Those whose pipelines depend on it, and so whose tokens may see it.
+    #[serde(skip)]
+    pub namespaces: BTreeSet<String>,
 }
 
 /// What one agent of a cluster says of a pipeline.
@@ -73,14 +92,16 @@ impl Report {
             let details = details.remove(view.full_name().as_str()).unwrap_or_default();
             Arc::new(PipelineReport { view, details, nodes: Vec::new() })
         };
-        Report { input, pipelines: views.into_iter().map(join).collect(), peers: Vec::new() }
+        Report { input, pipelines: views.into_iter().map(join).collect(), ..Report::default() }
     }
 
     /// The part that a caller may see who is confined to a namespace, or to none.
     pub fn confined(mut self, namespace: Option<&str>) -> Report {
-        if namespace.is_none() {
-            return self;
-        }
+        let Some(own) = namespace else { return self };
+        self.inputs.retain_mut(|input| {
+            input.namespaces.retain(|it| it == own);
+            !input.namespaces.is_empty()
+        });
         self.pipelines.retain(|pipeline| pipeline.workload_namespace.as_deref() == namespace);
         // The agent's own counts would tell of other namespaces.
         let lines = self.pipelines.iter().map(|pipeline| pipeline.lines).fold(0, u64::saturating_add);
@@ -93,6 +114,17 @@ impl Report {
     pub fn named(mut self, name: Option<&str>) -> Report {
         self.pipelines.retain(|pipeline| name.is_none_or(|name| pipeline.is_named(name)));
         self
+    }
+}
+
+impl InputReport {
+    pub fn of(health: &InputHealth) -> InputReport {
+        let InputHealth { name, up, reason, namespaces, .. } = health.clone();
+        InputReport { name, up, reason, node: None, namespaces }
+    }
+
+    pub fn on(&self, node: &str) -> InputReport {
+        InputReport { node: Some(node.to_owned()), ..self.clone() }
     }
 }
 

@@ -6,6 +6,8 @@ pub mod otlp;
 pub mod posts;
 pub mod saved;
 
+use std::collections::BTreeSet;
+
 use lagline_core::PipelineId;
 use lagline_core::view::LineCounts;
 
@@ -14,9 +16,20 @@ use lagline_core::view::LineCounts;
 pub struct InputHealth {
     pub name: String,
     pub up: bool,
+    /// Why it is down. It quotes no server and names no file or pod, so any of `namespaces` may be told.
+    pub reason: Option<String>,
+    /// Those whose pipelines depend on it.
+    pub namespaces: BTreeSet<String>,
     pub lines: LineCounts,
     /// Times that input was lost for good.
     pub gaps: u64,
+}
+
+impl InputHealth {
+    pub fn new(name: &str, failure: Option<&str>) -> InputHealth {
+        let reason = failure.map(str::to_owned);
+        InputHealth { name: name.to_owned(), up: failure.is_none(), reason, ..InputHealth::default() }
+    }
 }
 
 /// A file, a pod or a polled object that the agent found, and what it did about it.

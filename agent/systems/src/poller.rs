@@ -7,7 +7,9 @@ use lagline_core::System;
 use tokio::time::MissedTickBehavior;
 
 use super::PolledStates;
-use crate::polling::{FailureLog, Outlet, PolledSystem, Schedule, StateJob, StateOwner, SystemStates, failure_of};
+use crate::polling::{
+    FailureLog, Outlet, PollError, PolledSystem, Schedule, StateJob, StateOwner, SystemStates, failure_of,
+};
 use crate::util::clock;
 
 type Owner<'a> = dyn StateOwner<PolledStates> + 'a;
@@ -29,11 +31,11 @@ impl Poller {
         self.inner.poll(owner, &self.schedule, false).await
     }
 
-    /// Polls for ever. After each poll, `report` is told whether it worked.
+    /// Polls for ever. After each poll, `report` is told why it failed, if it did.
     pub async fn watch<Done: Future>(
         mut self,
         mut owner: impl StateOwner<PolledStates>,
-        report: impl Fn(bool) -> Done,
+        report: impl Fn(Option<String>) -> Done,
     ) {
         let mut failures = FailureLog::new(self.schedule.input.clone());
         let mut ticks = tokio::time::interval(self.schedule.interval);
@@ -42,7 +44,7 @@ impl Poller {
             ticks.tick().await;
             let outcome = self.inner.poll(&mut owner, &self.schedule, true).await;
             failures.note(&outcome);
-            report(outcome.is_ok()).await;
+            report(outcome.err().map(|error| PollError::of(&error).reason())).await;
         }
     }
 }

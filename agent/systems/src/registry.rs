@@ -32,6 +32,7 @@ pub(super) struct Round<'a> {
 /// A [`Registration`] without its types.
 pub(super) trait AnySystem {
     fn open(&self, configs: &PolledConfigs) -> anyhow::Result<Vec<Poller>>;
+    fn system(&self) -> System;
     fn saved_as(&self) -> Option<&'static str>;
     fn sees_runs(&self) -> bool;
     fn thresholds(&self) -> &'static [Threshold];
@@ -42,6 +43,7 @@ pub(super) trait AnySystem {
         name: Option<&PipelineId>,
     ) -> Option<anyhow::Result<Poller>>;
     fn retain(&self, states: &mut PolledStates, keep: &dyn Fn(System, &str, &PipelineId) -> bool);
+    fn pipelines<'s>(&self, states: &'s mut PolledStates, key: &str) -> Vec<&'s PipelineId>;
     fn assess(&self, states: &mut PolledStates, round: &mut Round<'_>);
     fn fill(&self, details: &mut Details, from: &Details);
     fn metrics(&self) -> Vec<Metric<Details>>;
@@ -68,6 +70,10 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
         Ok(pollers)
     }
 
+    fn system(&self) -> System {
+        S::SYSTEM
+    }
+
     fn saved_as(&self) -> Option<&'static str> {
         S::SAVED_AS
     }
@@ -92,6 +98,10 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
 
     fn retain(&self, states: &mut PolledStates, keep: &dyn Fn(System, &str, &PipelineId) -> bool) {
         (self.states)(states).retain(&|key, id| keep(S::SYSTEM, key, id));
+    }
+
+    fn pipelines<'s>(&self, states: &'s mut PolledStates, key: &str) -> Vec<&'s PipelineId> {
+        (self.states)(states).pipelines(key)
     }
 
     fn assess(&self, states: &mut PolledStates, round: &mut Round<'_>) {
@@ -173,6 +183,11 @@ impl PolledStates {
     /// `keep` is given the system, the key of the entry, and the pipeline.
     pub fn retain(&mut self, keep: impl Fn(System, &str, &PipelineId) -> bool) {
         SYSTEMS.iter().for_each(|system| system.retain(self, &keep));
+    }
+
+    /// Those that one entry speaks for.
+    pub fn pipelines(&mut self, system: System, key: &str) -> Vec<&PipelineId> {
+        SYSTEMS.iter().find(|it| it.system() == system).map(|it| it.pipelines(self, key)).unwrap_or_default()
     }
 
     /// Tells the tracker what the pollers make of each pipeline, and returns their parts of the report. `now` is

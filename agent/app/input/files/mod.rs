@@ -161,7 +161,10 @@ impl Tailer {
                     }
                     Ok(Some(found)) => followed += usize::from(self.follow(found, selection)),
                     Ok(None) => {}
-                    Err(error) => self.passed_over.push(selection.skipped(glob, failure.insert(error.to_string()))),
+                    Err(error) => {
+                        *failure = Some(format!("its files cannot be listed: {}", error.kind()));
+                        self.passed_over.push(selection.skipped(glob, &error.to_string()));
+                    }
                 }
             }
             if !found_any && selection.naming.workload.is_none() {
@@ -378,13 +381,12 @@ impl Tailer {
     }
 
     pub fn health(&self) -> Vec<InputHealth> {
-        let failing: BTreeSet<&String> =
-            self.logs.values().filter(|log| log.failure.is_some()).map(|log| &log.input).collect();
-        let health = |(name, totals): (&String, &InputTotals)| InputHealth {
-            name: name.clone(),
-            up: totals.failure.is_none() && !failing.contains(name),
-            lines: totals.lines,
-            gaps: totals.gaps,
+        let failing: BTreeMap<&String, &String> =
+            self.logs.values().filter_map(|log| Some((&log.input, log.failure.as_ref()?))).collect();
+        let health = |(name, totals): (&String, &InputTotals)| {
+            let unreadable = failing.get(name).map(|failure| format!("a file cannot be read: {failure}"));
+            let failure = unreadable.as_deref().or(totals.failure.as_deref());
+            InputHealth { lines: totals.lines, gaps: totals.gaps, ..InputHealth::new(name, failure) }
         };
         self.totals.iter().map(health).collect()
     }

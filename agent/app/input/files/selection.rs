@@ -67,7 +67,7 @@ impl Selection {
         let found = glob::glob(self.glob.as_str()).into_iter().flatten();
         found
             .filter(|path| !path.as_ref().is_ok_and(is_unfinished))
-            .map(|path| path.map(live).map_err(io::Error::other))
+            .map(|path| path.map(live).map_err(|error| io::Error::new(error.error().kind(), error)))
             .collect()
     }
 }

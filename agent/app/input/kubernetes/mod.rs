@@ -16,12 +16,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::select::Decision;
 pub use self::watcher::watch;
-use super::Discovery;
 use super::files::{Selection, Tailer};
 use super::otlp::ForwardedLogs;
+use super::{Discovery, InputHealth};
 use crate::config::KubernetesInput;
 
 pub const INPUT: &str = "kubernetes";
+pub const API_INPUT: &str = "kubernetes-api";
 /// The last lines of a pod can reach its log after the API server has heard of its end.
 const LAST_LINES: Duration = Duration::from_secs(3);
 /// By then, a scan has had time to find the log of a container that runs.
@@ -194,9 +195,21 @@ impl Pods {
             .retain(|_, pod| !pod.deleted || pod.read().is_some() && (!pod.departed || pod.folder(config).exists()));
     }
 
-    /// Every selected container that runs has a log.
-    pub fn are_all_read(&self) -> bool {
-        self.by_uid.values().all(|pod| pod.fault.is_none())
+    /// Adds what only the pods show to the health of their logs, and gives that of the API server.
+    pub fn health(&self, logs: Option<&mut InputHealth>) -> Option<InputHealth> {
+        let namespaces = |is_concerned: fn(&KnownPod) -> bool| -> BTreeSet<String> {
+            self.by_uid.values().filter(|pod| is_concerned(pod)).map(|pod| pod.decision.namespace.clone()).collect()
+        };
+        let (served, unread) = (namespaces(|pod| pod.read().is_some()), namespaces(|pod| pod.fault.is_some()));
+        if let Some(logs) = logs {
+            logs.namespaces = if logs.up && !unread.is_empty() { unread.clone() } else { served.clone() };
+            if logs.up && !unread.is_empty() {
+                logs.up = false;
+                logs.reason = Some("a selected pod has no log that can be read; `discover` says which".to_owned());
+            }
+        }
+        let failure = (!self.api_is_up?).then_some("its pods cannot be watched; the agent's log says why");
+        Some(InputHealth { namespaces: served, ..InputHealth::new(API_INPUT, failure) })
     }
 
     /// From the annotations of a pipeline's running pods. The strictest holds.

@@ -56,7 +56,8 @@ impl PolledSystem for Airbyte {
         let files = [&input.client_id_file, &input.client_secret_file, &input.ca_file];
         let name = format!("airbyte:{server}");
         let files = files.into_iter().flatten().cloned().collect();
-        let schedule = Schedule::of_server(name, input.interval.get(), input.timeout.get(), files);
+        let mut schedule = Schedule::of_server(name, input.interval.get(), input.timeout.get(), files);
+        schedule.namespace.clone_from(&input.namespace);
         let roster = Roster::default();
         Ok((Airbyte { input: input.clone(), api, roster, polls: 0, listed_in: None }, schedule))
     }

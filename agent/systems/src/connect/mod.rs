@@ -77,7 +77,8 @@ impl PolledSystem for Connect {
         let name = format!("connect:{server}");
         let uri_files = input.sources.iter().flat_map(|source| &source.uri_file);
         let files = input.password_file.iter().chain(&input.ca_file).chain(uri_files).cloned().collect();
-        let schedule = Schedule::of_server(name, input.interval.get(), input.timeout.get(), files);
+        let mut schedule = Schedule::of_server(name, input.interval.get(), input.timeout.get(), files);
+        schedule.namespace.clone_from(&input.namespace);
         let connect = Connect {
             rules: input.connectors.clone(),
             namespace: input.namespace.clone(),

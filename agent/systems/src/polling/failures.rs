@@ -53,6 +53,18 @@ impl PollError {
         PollFailure { cause, message }
     }
 
+    pub fn of(error: &anyhow::Error) -> PollError {
+        error.downcast_ref().cloned().unwrap_or_else(|| PollError::guess(error))
+    }
+
+    /// Its message, with its code.
+    pub fn reason(&self) -> String {
+        match self.code.as_ref().filter(|code| !self.message.contains(*code)) {
+            Some(code) => format!("{} ({code})", self.message),
+            None => self.message.clone(),
+        }
+    }
+
     /// For an error that its poller has not explained.
     fn guess(error: &anyhow::Error) -> PollError {
         let sqlstate = error.chain().find_map(|link| link.downcast_ref::<DbError>()).map(|error| error.code().code());
@@ -61,6 +73,7 @@ impl PollError {
         let class = class.unwrap_or_else(|| ErrorClass::of_text(format!("{error:#}").as_bytes()));
         let message = match (class, sqlstate) {
             (_, Some("42501")) => "lagline's role lacks a grant that the docs list",
+            (_, Some("3D000")) => "it has no such database",
             (ErrorClass::Denied, _) => "it refused lagline's credentials",
             (ErrorClass::Unreachable, _) => "it cannot be reached",
             (ErrorClass::Timeout, _) => "it did not answer in time",
@@ -84,7 +97,7 @@ impl std::error::Error for PollError {}
 
 /// The error's text is left out, since it can quote a credential.
 pub fn failure_of(error: &anyhow::Error, side: Side, input: &str) -> PollFailure {
-    error.downcast_ref().cloned().unwrap_or_else(|| PollError::guess(error)).into_failure(side, input)
+    PollError::of(error).into_failure(side, input)
 }
 
 fn is_sqlstate(code: &str) -> bool {

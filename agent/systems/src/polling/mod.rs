@@ -75,6 +75,8 @@ pub struct Schedule {
     pub key: String,
     /// The pipeline that a failed poll is news for, even if no poll has ever worked.
     pub pipeline: Option<PipelineId>,
+    /// That of the pipelines which it has yet to find.
+    pub namespace: Option<String>,
     pub interval: Duration,
     pub timeout: Duration,
     /// The config is read again when one of these changes.
@@ -84,13 +86,13 @@ pub struct Schedule {
 impl Schedule {
     /// For an entry that is known by the name of its pipeline, and keeps its state when its address changes.
     pub fn of_pipeline(input: String, pipeline: &PipelineId, interval: Duration, timeout: Duration) -> Schedule {
-        let key = pipeline.to_string();
-        Schedule { input, key, pipeline: Some(pipeline.clone()), interval, timeout, files: Vec::new() }
+        let (key, pipeline) = (pipeline.to_string(), Some(pipeline.clone()));
+        Schedule { key, pipeline, ..Schedule::of_server(input, interval, timeout, Vec::new()) }
     }
 
     /// For an entry that is known by its server, and speaks for any number of pipelines.
     pub fn of_server(input: String, interval: Duration, timeout: Duration, files: Vec<PathBuf>) -> Schedule {
-        Schedule { key: input.clone(), input, pipeline: None, interval, timeout, files }
+        Schedule { key: input.clone(), input, pipeline: None, namespace: None, interval, timeout, files }
     }
 
     /// How long a poll is believed: it allows for one that is missed, and one that takes all its time.

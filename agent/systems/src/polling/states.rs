@@ -80,6 +80,11 @@ impl<T> SystemStates<T> {
         })
     }
 
+    /// Those that the entry with this key speaks for.
+    pub fn pipelines(&self, key: &str) -> Vec<&PipelineId> {
+        self.0.get(key).into_iter().flat_map(BTreeMap::keys).collect()
+    }
+
     /// `keep` is given the entry's key and the pipeline.
     pub fn retain(&mut self, keep: &dyn Fn(&str, &PipelineId) -> bool) {
         self.0.retain(|key, states| {
