@@ -13,7 +13,9 @@ use crate::support::scene::{Scene, start_server};
 /// Stands for a figure that depends on the clock, or on how much WAL the server has written.
 const VARIES: &str = "<varies>";
 /// These count the agent's own ticks, or measure its own work.
-const VARYING_METRICS: [&str; 7] = [
+const VARYING_METRICS: [&str; 9] = [
+    "lagline_attainment_seconds",
+    "lagline_objective_seconds_total",
     "lagline_lag_resolution_seconds",
     "lagline_epoch",
     "lagline_resumable_epoch",
@@ -172,6 +174,7 @@ impl Mask {
             Value::Object(members) if key == "incidents" => {
                 members.retain(|key, _| matches!(key.as_str(), "status" | "held_up_by" | "end"));
             }
+            Value::Object(_) if key == "attainment" => *value = VARIES.into(),
             Value::Object(members) => members.iter_mut().for_each(|(key, member)| self.mask_member(key, member)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_member(key, item)),
             Value::Number(_) if matches!(key, "lag_bytes" | "retained_bytes") => *value = VARIES.into(),

@@ -27,6 +27,7 @@ mod limits;
 mod materialize;
 mod meltano;
 mod mysql;
+mod orders;
 mod otlp;
 mod otlp_collector;
 mod otlp_input;

@@ -26,6 +26,8 @@ enum Duty {
     Writes(fn(&str) -> Value),
     /// It clears the signs of a pipeline of its own namespace only.
     Acknowledges,
+    /// It takes the order for a pipeline of its own namespace only. This metric then adds up to so much on each agent.
+    Obeys(&'static str, Option<f64>),
 }
 
 const ROUTES: &[(&str, Duty)] = &[
@@ -69,6 +71,9 @@ const ROUTES: &[(&str, Duty)] = &[
     ("/v1/traces", Duty::Writes(otlp_span)),
     ("/healthz", Duty::Says("ok\n")),
     ("/readyz", Duty::Says("ready\n")),
+    ("/api/v1/mute", Duty::Obeys("muted", Some(1.0))),
+    ("/api/v1/unmute", Duty::Obeys("muted", Some(0.0))),
+    ("/api/v1/forget", Duty::Obeys("runs_total", None)),
 ];
 
 fn resource(pipeline: &str) -> Value {
@@ -170,9 +175,15 @@ sql: {{enabled: true, listen: '127.0.0.1:{sql_port}', timeout: 60s}}",
         }
     }
 
+    fn order(&self, route: &str) {
+        let order = |pipeline: &str| self.send(route, "ours", &json!({"pipeline": pipeline, "for": "1h"})).0;
+        let asked = ["private/payroll", "private/nothing", "payroll", "afar", "orders"];
+        assert_eq!(asked.map(order), [403, 403, 404, 404, 200], "{route}");
+    }
+
     fn assert_duty(&self, route: &str, duty: &Duty) {
         let central = &self.central;
-        let posts = matches!(duty, Duty::HidesRows | Duty::Writes(_) | Duty::Acknowledges);
+        let posts = !matches!(duty, Duty::Says(_) | Duty::Hides(_));
         let other_method = http().delete(central.url(route)).header(OURS[0].0, OURS[0].1).call().unwrap();
         assert_eq!(other_method.headers()["allow"], if posts { "POST" } else { "GET,HEAD" }, "{route}");
         let stranger = if posts { self.send(route, "wrong", &json!({})) } else { central.get(route, &[]) };
@@ -194,13 +205,19 @@ sql: {{enabled: true, listen: '127.0.0.1:{sql_port}', timeout: 60s}}",
                 rows
             }),
             Duty::Acknowledges => {
-                let acknowledge = |pipeline: &str| self.send(route, "ours", &json!({"pipeline": pipeline})).0;
-                let asked = ["private/payroll", "private/nothing", "payroll", "afar", "orders"];
-                assert_eq!(asked.map(acknowledge), [403, 403, 404, 404, 200]);
+                self.order(route);
                 for agent in [central, &self.peer] {
                     agent.await_metric("integrity", "suspect", 2);
                     assert_eq!(agent.metric("loss_since_timestamp_seconds", "shop"), None);
                 }
+            }
+            Duty::Obeys(metric, sum) => {
+                self.order(route);
+                for agent in [central, &self.peer] {
+                    assert_eq!(agent.metric(metric, r#""orders",workload_namespace="shop""#), *sum, "{route}");
+                    assert_eq!(["muted", "runs_total"].map(|it| agent.metric(it, "private")), [Some(0.0), Some(2.0)]);
+                }
+                assert!(!central.get("/metrics", &[("Authorization", "Bearer theirs")]).1.contains("shop"));
             }
             Duty::Writes(body) => {
                 let name = route.replace('/', "_");
@@ -242,8 +259,8 @@ fn no_route_or_port_shows_or_takes_anything_of_another_namespace() {
         (report["input"].clone(), report["pipelines"].as_array().unwrap().len())
     };
     let before = theirs();
-    ROUTES.iter().for_each(|(route, duty)| shared.assert_duty(route, duty));
     shared.assert_hides_rows(|token, sql| shared.query_by_wire(token, sql).unwrap());
+    ROUTES.iter().for_each(|(route, duty)| shared.assert_duty(route, duty));
     assert!(shared.query_by_wire("wrong", "SELECT 1").is_err());
     assert!(shared.query_by_wire("ours", "DELETE FROM streams").is_err());
     assert_eq!(theirs(), before);

@@ -1,11 +1,11 @@
 //! The command line.
 
-mod acknowledge;
 mod analyze;
 mod check;
 mod demo;
 mod discover;
 mod job;
+mod orders;
 mod picking;
 mod query;
 mod run;
@@ -21,6 +21,8 @@ use clap::{CommandFactory, Parser};
 use lagline_core::Job;
 use lagline_systems::net::client::Client;
 use lagline_systems::util::scalar::{Endpoint, Parsed};
+
+use crate::export::orders::Action;
 
 /// Watches data replication: what is really committed, how far behind it is, and what is holding it up.
 #[derive(Parser)]
@@ -44,7 +46,13 @@ pub enum Cli {
     /// Compare the rows at both ends of a pipeline, even while they are being written
     Verify(verify::Verify),
     /// Clear a pipeline's signs of past losses, once those have been dealt with
-    Acknowledge(acknowledge::Acknowledge),
+    Acknowledge(orders::Target),
+    /// Stop a pipeline's alerts for a while. Its figures are still shown
+    Mute(orders::Mute),
+    /// End a pipeline's mute
+    Unmute(orders::Target),
+    /// Drop a pipeline that is gone for good, with its counts, its incidents and its alerts
+    Forget(orders::Target),
     /// List each file and pod that a running agent found, and why it is read or skipped
     Discover(discover::Discover),
     /// Run SQL over a running agent's state, if its config allows that
@@ -113,7 +121,10 @@ impl Cli {
             Cli::Exec(exec) => return exec.execute(Job::Whole).await,
             Cli::Wait(wait) => return wait.execute().await,
             Cli::Verify(verify) => return verify.execute().await,
-            Cli::Acknowledge(acknowledge) => acknowledge.execute().await?,
+            Cli::Acknowledge(target) => target.order(Action::Acknowledge).await?,
+            Cli::Mute(mute) => mute.execute().await?,
+            Cli::Unmute(target) => target.order(Action::Unmute).await?,
+            Cli::Forget(target) => target.order(Action::Forget).await?,
             Cli::Discover(discover) => discover.execute().await?,
             Cli::Query(query) => query.execute().await?,
             Cli::Status(status) => status.execute().await?,

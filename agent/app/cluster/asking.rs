@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use lagline_core::words::{duration, seconds};
-use lagline_core::{PipelineId, Time, shortened};
+use lagline_core::{IgnoreRules, PipelineId, Time, shortened};
 use lagline_systems::net;
 use lagline_systems::net::quota::{Lease, Quota};
 use lagline_systems::net::tls::TlsFiles;
@@ -16,7 +16,8 @@ use tokio::sync::Semaphore;
 
 use super::response::{Depth, PeerResponse};
 use crate::config::ClusterConfig;
-use crate::export::report::{Acknowledged, NodeReport};
+use crate::export::orders::{Order, Receipt};
+use crate::export::report::NodeReport;
 
 /// A refusal that is longer comes from something other than an agent.
 const REFUSAL_BYTES: usize = 1024;
@@ -26,6 +27,7 @@ pub(super) struct Allotment {
     token: Option<Secret>,
     tls: TlsFiles,
     timeout: Duration,
+    ignored: IgnoreRules,
     /// Brief answers have a part of their own, so that full ones cannot crowd them out.
     for_full: Quota,
     for_brief: Quota,
@@ -45,16 +47,19 @@ pub(super) struct Heard {
     pub node: String,
     pub at: Time,
     pub depth: Depth,
+    /// Its pipelines that this agent's config ignores. They are not in the response.
+    pub ignored: Vec<PipelineId>,
     _memory: Lease,
 }
 
 impl Allotment {
-    pub fn new(config: &ClusterConfig) -> anyhow::Result<Allotment> {
+    pub fn new(config: &ClusterConfig, ignored: IgnoreRules) -> anyhow::Result<Allotment> {
         let brief_bytes = config.memory_bytes / 4;
         Ok(Allotment {
             token: Secret::stated(&config.token, &config.token_file)?,
             tls: TlsFiles { ca: config.ca_file.clone(), ..TlsFiles::default() },
             timeout: config.timeout.get(),
+            ignored,
             for_full: Quota::new(config.memory_bytes - brief_bytes),
             for_brief: Quota::new(brief_bytes),
             reading: Semaphore::new(1),
@@ -97,12 +102,12 @@ impl PeerClient {
     }
 
     /// Returns how many things the peer has cleared.
-    pub async fn acknowledge(&self, pipeline: &PipelineId) -> anyhow::Result<usize> {
-        let mut url = self.endpoint.with_path("/api/v1/acknowledge").0;
+    pub async fn pass_on(&self, order: &Order) -> anyhow::Result<usize> {
+        let mut url = self.endpoint.with_path(&order.route()).0;
         url.set_query(Some("local=true"));
-        let request = self.http.post(url).body(serde_json::json!({"pipeline": pipeline}).to_string());
+        let request = self.http.post(url).body(order.body());
         let json = self.fetch(request, &mut self.allotment.for_brief.lease(None)).await?;
-        let answer = json.and_then(|json| serde_json::from_slice::<Acknowledged>(&json).ok());
+        let answer = json.and_then(|json| serde_json::from_slice::<Receipt>(&json).ok());
         Ok(answer.context("its answer cannot be read")?.cleared)
     }
 
@@ -122,10 +127,12 @@ impl PeerClient {
             bail!("it has made no report for {}", seconds(late));
         }
         let node = response.node.as_deref().map_or(self.name(), |node| shortened(node).into_owned());
+        let ignored = response.pipelines.extract_if(.., |it| self.allotment.ignored.covers(&it.full_name()));
+        let ignored = ignored.filter_map(|pipeline| pipeline.full_name().parse().ok()).collect();
         for pipeline in response.pipelines.iter_mut().map(Arc::make_mut) {
             pipeline.nodes = vec![NodeReport::alone(&node, pipeline)];
         }
-        Ok(Some(Heard { response, node, at: clock::now(), depth, _memory: memory }))
+        Ok(Some(Heard { response, node, at: clock::now(), depth, ignored, _memory: memory }))
     }
 
     async fn fetch(&self, request: reqwest::RequestBuilder, memory: &mut Lease) -> anyhow::Result<Option<Vec<u8>>> {

@@ -1,6 +1,7 @@
 //! One view of many agents. Peers are asked in the background, so a request never waits long for any of them.
 
 mod asking;
+mod orders;
 mod response;
 mod roster;
 mod rounds;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use lagline_core::history::{Point, outline};
 use lagline_core::keep_last;
-use lagline_core::view::{LineCounts, PipelineView, Proofs, StatusEvidence, Trail};
+use lagline_core::view::{LineCounts, Period, PipelineView, Proofs, StatusEvidence, Trail};
 use serde::{Deserialize, Serialize};
 
 use crate::export::View;
@@ -62,6 +62,8 @@ struct Supplement {
     trails: Vec<Trail>,
     #[serde(default)]
     proofs: Proofs,
+    #[serde(default)]
+    periods: Vec<Period>,
 }
 
 impl PeerResponse {
@@ -84,6 +86,7 @@ impl PeerResponse {
             lines: view.lines,
             trails: view.trails.clone(),
             proofs: view.proofs,
+            periods: view.periods.clone(),
             history: match question.pipeline {
                 Some(_) => view.history.to_vec(),
                 None if is_brief => Vec::new(),
@@ -112,12 +115,12 @@ impl PeerResponse {
     pub fn read(json: &[u8]) -> serde_json::Result<PeerResponse> {
         let mut response: PeerResponse = serde_json::from_slice(json)?;
         let supplements = std::mem::take(&mut response.supplements);
-        for (pipeline, Supplement { evidence, lines, history, trails, proofs }) in
+        for (pipeline, Supplement { evidence, lines, history, trails, proofs, periods }) in
             response.pipelines.iter_mut().zip(supplements)
         {
             let view = &mut Arc::make_mut(pipeline).view;
             (view.evidence, view.lines, view.history, view.trails) = (evidence, lines, Arc::new(history), trails);
-            view.proofs = proofs;
+            (view.proofs, view.periods) = (proofs, periods);
         }
         Ok(response)
     }

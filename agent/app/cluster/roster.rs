@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use lagline_core::PipelineId;
 use lagline_systems::util::clock;
 
 use super::PATIENCE;
 use super::asking::{Heard, PeerClient};
 use super::response::Depth;
+use crate::export::orders::{Action, Order};
 use crate::export::report::{PeerReport, PipelineReport};
 
 /// A round costs in proportion to the peers, so the more there are, the longer its answers must do.
@@ -45,12 +47,22 @@ pub(super) struct Peer {
     pub error: Option<String>,
     /// An answer about one pipeline, for one request.
     focus: Option<Arc<Heard>>,
+    /// Those of its last answer that have been forgotten since.
+    forgotten: BTreeSet<String>,
 }
 
 impl PeerList {
     pub fn is_fresh(&self, now: Instant) -> bool {
         let fresh_for = FRESH_FOR + FRESH_FOR_EACH_PEER * self.peers.len() as u32;
         self.last_round.is_some_and(|round| now.saturating_duration_since(round) < fresh_for)
+    }
+
+    /// The peers' last answers are from before this order.
+    pub fn outdate(&mut self, order: &Order) {
+        self.last_round = None;
+        for peer in self.peers.values_mut().filter(|peer| peer.pipeline(&order.pipeline).is_some()) {
+            peer.forgotten.extend((order.action == Action::Forget).then(|| order.pipeline.to_string()));
+        }
     }
 
     /// Takes the addresses that the name in `entry` has now.
@@ -93,6 +105,7 @@ impl Peer {
             heard: None,
             error: None,
             focus: None,
+            forgotten: BTreeSet::new(),
         }
     }
 
@@ -117,6 +130,9 @@ impl Peer {
             (Some(_), None) => tracing::info!("the peer {} answers again", self.client.endpoint),
             _ => {}
         }
+        if error.is_none() {
+            self.forgotten.clear();
+        }
         self.error = error;
         self.heard = answer.ok().flatten().map(Arc::new).or(self.heard.take());
     }
@@ -130,11 +146,15 @@ impl Peer {
     pub fn pipelines(&self) -> impl Iterator<Item = &Arc<PipelineReport>> {
         let focused = || self.focus.iter().flat_map(|heard| &heard.response.pipelines);
         let all = self.heard.iter().flat_map(|heard| &heard.response.pipelines);
-        all.map(move |view| {
+        all.filter(|view| self.forgotten.is_empty() || !self.forgotten.contains(&view.full_name())).map(move |view| {
             focused()
                 .find(|it| (&it.name, &it.workload_namespace) == (&view.name, &view.workload_namespace))
                 .unwrap_or(view)
         })
+    }
+
+    pub fn pipeline(&self, id: &PipelineId) -> Option<&PipelineReport> {
+        self.pipelines().map(Arc::as_ref).find(|it| it.full_name() == id.as_str())
     }
 
     pub fn report(&self) -> PeerReport {

@@ -12,6 +12,7 @@ use super::Cluster;
 use super::asking::{Allotment, Heard, PeerClient};
 use super::roster::{Peer, PeerList};
 use crate::config::Config;
+use crate::engine::Command;
 
 /// The config's part, with its files read.
 pub struct Membership {
@@ -30,7 +31,7 @@ type Calls = JoinSet<(String, anyhow::Result<CallResult>)>;
 
 impl Membership {
     pub fn new(config: &Config) -> anyhow::Result<Membership> {
-        let allotment = Arc::new(Allotment::new(&config.cluster).context("cluster.token_file")?);
+        let allotment = Arc::new(Allotment::new(&config.cluster, config.ignore_rules()).context("cluster.token_file")?);
         let mut listed = Vec::new();
         for address in &config.cluster.peers {
             let client = PeerClient::new(address, allotment.clone())?;
@@ -63,6 +64,12 @@ impl Cluster {
                 () = self.wanted.notified() => None,
                 Some(Ok(done)) = calls.join_next() => Some(done),
             };
+            if let Some((_, Ok(CallResult::Response(heard)))) = &done
+                && !heard.ignored.is_empty()
+            {
+                // If the engine is busy, the next round tells it again.
+                let _ = self.engine.commands.try_send(Command::Ignored(heard.ignored.clone()));
+            }
             self.roster.send_modify(|roster| match done {
                 Some((key, reply)) => take_reply(roster, &key, reply, &mut calls),
                 None => {

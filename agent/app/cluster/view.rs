@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use futures_util::future::join_all;
 use lagline_core::PipelineId;
 use lagline_core::merge::{Merged, Witness, merge, unheard_peer};
 use lagline_systems::util::clock;
 
 use super::roster::Peer;
 use crate::export::View;
-use crate::export::report::{NodeReport, PeerReport, PipelineReport, Report};
+use crate::export::report::{MarkReport, NodeReport, PeerReport, PipelineReport, Report};
 use crate::export::text::story::absence;
 use crate::input::Discovery;
 
@@ -18,7 +17,7 @@ pub struct ClusterView {
     pub agent: Arc<View>,
     /// This agent's name. `None` unless it has peers.
     node: Option<String>,
-    peers: Vec<Peer>,
+    pub(super) peers: Vec<Peer>,
 }
 
 /// One agent's word on one pipeline.
@@ -56,30 +55,24 @@ impl ClusterView {
             let from_logs = pipelines.iter_mut().filter(|pipeline| pipeline.lines > 0);
             from_logs.for_each(|pipeline| Arc::make_mut(pipeline).view.doubt_counts(unheard_peer()));
         }
+        for MarkReport { pipeline: id, mark, .. } in own.marks.iter().filter(|it| it.muted_until.is_some()) {
+            let muted = pipelines.iter_mut().filter(|pipeline| pipeline.full_name() == id.as_str());
+            muted.for_each(|pipeline| Arc::make_mut(pipeline).view.note_mark(mark, clock::now()));
+        }
         let mut input = own.input;
         self.peers.iter().flat_map(|peer| &peer.heard).for_each(|heard| input.add(heard.response.input));
         // What a peer that has gone said of its inputs no longer holds.
         let answers = self.peers.iter().filter(|peer| peer.has_answered()).flat_map(|peer| &peer.heard);
         let of_peers = answers.flat_map(|heard| heard.response.inputs(&heard.node));
         let inputs = own.inputs.iter().map(|input| input.on(node)).chain(of_peers).collect();
-        Report { input, inputs, peers, pipelines }
+        Report { input, inputs, peers, pipelines, marks: own.marks.clone() }
     }
 
-    /// Returns how many things they have cleared, or the name of one that had something to clear and failed to.
-    pub async fn acknowledge_on_peers(&self, id: &PipelineId) -> Result<usize, String> {
-        let concerned = self
-            .peers
-            .iter()
-            .filter_map(|peer| Some((peer, peer.pipelines().find(|it| it.full_name() == id.as_str())?)));
-        let tell = async |(peer, pipeline): (&Peer, &Arc<PipelineReport>)| match peer.client.acknowledge(id).await {
-            Err(error) if !pipeline.integrity.signs.is_empty() => {
-                tracing::warn!("the peer {} has not taken an acknowledgement: {error:#}", peer.client.endpoint);
-                Err(peer.node())
-            }
-            outcome => Ok(outcome.unwrap_or(0)),
-        };
-        let each: Vec<_> = concerned.map(tell).collect();
-        join_all(each).await.into_iter().try_fold(0_usize, |sum, cleared| Ok(sum.saturating_add(cleared?)))
+    /// Whether an agent that answers expects the pipeline.
+    pub fn expects(&self, id: &PipelineId) -> bool {
+        let own = self.agent.report.pipelines.iter().map(Arc::as_ref).filter(|it| it.full_name() == id.as_str());
+        let of_peers = self.peers.iter().filter(|peer| peer.has_answered()).filter_map(|peer| peer.pipeline(id));
+        own.chain(of_peers).any(|pipeline| pipeline.expected_since.is_some())
     }
 
     /// Those that a caller may see, after the peers that did not answer.

@@ -4,6 +4,7 @@ mod cluster;
 mod formats;
 mod inputs;
 mod locate;
+mod pipelines;
 #[cfg(test)]
 mod reference;
 mod scalars;
@@ -13,9 +14,7 @@ mod watch;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::time::Duration;
 
-use lagline_core::{Expectations, PipelineId, StreamObjective};
 use lagline_systems::net::access::Auth;
 use lagline_systems::net::tls::ListenerTls;
 use lagline_systems::util::scalar::{Address, Endpoint, Glob, Interval, Parsed, Protocol, Secret};
@@ -25,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use self::cluster::ClusterConfig;
 use self::formats::{FormatConfig, Formats};
 pub use self::inputs::{FileInput, Inputs, KubernetesInput, PodRule};
+pub use self::pipelines::PipelineConfig;
 pub use self::validate::load;
 pub use self::watch::Watch;
 
@@ -84,32 +84,6 @@ impl Default for Config {
             limits: LimitsConfig::default(),
         }
     }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct PipelineConfig {
-    /// Lists the pipeline even if it is never seen, so that its absence can page. Only a key without wildcards can do that.
-    pub expect: Option<bool>,
-    /// The lag above which it should page. Without one, the status of a system that streams is held to 1m, and no alert on lag fires.
-    pub lag_objective: Option<Parsed<Interval>>,
-    /// For a pipeline that runs in batches: how often a run should complete. It implies `expect`.
-    pub success_every: Option<Parsed<Interval>>,
-    /// How long it may go without progress, while it has a backlog, errors or an open run, before the status is `stalled`. [The defaults](status.md#status) depend on which of those it is.
-    pub stall_after: Option<Parsed<Interval>>,
-    /// How long it may show no life before the status is `silent`. For a log, by default three of its usual heartbeat intervals, or 2m 30s. Pollers have [their own defaults](status.md#thresholds).
-    pub silent_after: Option<Parsed<Interval>>,
-    /// How long a reported lag or a position is believed. By default 30s.
-    pub lag_fresh_for: Option<Parsed<Interval>>,
-    /// Settings for its streams, by a name or a glob, with or without the stream's namespace.
-    pub streams: BTreeMap<Parsed<Glob>, StreamConfig>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct StreamConfig {
-    /// How long it may go with neither a commit nor a completed run that covers it, before it [pages](../operating/freshness.md#paging-for-a-stale-stream).
-    pub stale_after: Option<Parsed<Interval>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -316,44 +290,5 @@ impl Config {
             .flatten();
         let tls = tls.chain(self.tls.iter().flat_map(|tls| [&tls.cert_file, &tls.key_file]));
         tokens.chain(&self.cluster.token_file).chain(tls).chain(self.otlp.header_files.values()).cloned().collect()
-    }
-
-    /// The pipelines that are named outright, and expected.
-    pub fn expected(&self) -> impl Iterator<Item = PipelineId> {
-        let named = self.pipelines.keys().filter(|key| key.is_literal()).filter_map(|key| key.as_str().parse().ok());
-        named.filter(|pipeline| self.expectations(pipeline).expected)
-    }
-
-    /// The most specific first.
-    pub fn stream_objectives(&self) -> Vec<StreamObjective> {
-        let mut all = Vec::new();
-        for (pipelines, config) in &self.pipelines {
-            all.extend(config.streams.iter().filter_map(|(streams, it)| Some((pipelines, streams, it.stale_after?))));
-        }
-        all.sort_by_key(|(pipelines, streams, _)| std::cmp::Reverse((streams.specificity(), pipelines.specificity())));
-        let each = all.into_iter().map(|(pipelines, streams, stale_after)| StreamObjective {
-            pipelines: pipelines.pattern(),
-            streams: streams.pattern(),
-            stale_after: stale_after.get(),
-        });
-        each.collect()
-    }
-
-    pub fn expectations(&self, pipeline: &PipelineId) -> Expectations {
-        let mut matching: Vec<_> = self.pipelines.iter().filter(|(key, _)| key.matches(pipeline.as_str())).collect();
-        matching.sort_by_key(|(key, _)| std::cmp::Reverse(key.specificity()));
-        let first = |setting: fn(&PipelineConfig) -> Option<Parsed<Interval>>| -> Option<Duration> {
-            matching.iter().find_map(|(_, config)| setting(config)).map(|interval| interval.get())
-        };
-        let success_every = first(|config| config.success_every);
-        Expectations {
-            expected: matching.iter().find_map(|(_, config)| config.expect).unwrap_or(success_every.is_some()),
-            lag_objective: first(|config| config.lag_objective),
-            success_every,
-            stall_after: first(|config| config.stall_after),
-            silent_after: first(|config| config.silent_after),
-            lag_fresh_for: first(|config| config.lag_fresh_for),
-            has_runs: false,
-        }
     }
 }

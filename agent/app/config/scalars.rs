@@ -29,6 +29,7 @@ pub(super) fn check(format: &str, text: &str) -> Result<(), String> {
         "header" => {
             reqwest::header::HeaderName::from_str(text).map(drop).map_err(|_| "not a valid header name".to_owned())
         }
+        "label" => super::pipelines::check_label(text),
         "namespace" if text.is_empty() || text.contains('/') => {
             Err("a namespace cannot be empty or hold a `/`".to_owned())
         }

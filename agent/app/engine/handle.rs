@@ -5,11 +5,12 @@ use std::sync::mpsc::{SyncSender, TrySendError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use lagline_core::PipelineId;
 use lagline_systems::PolledStates;
 use lagline_systems::polling::{StateJob, StateOwner};
 use tokio::sync::watch;
 
-use super::{Acknowledgement, DeliveryRequest, Request, Setup};
+use super::{DeliveryRequest, OrderRequest, Request, Setup};
 use crate::export::View;
 use crate::input::kubernetes::Decision;
 
@@ -23,7 +24,9 @@ const HOPELESS: Duration = Duration::from_secs(180);
 pub enum Command {
     Post(Request),
     Deliver(DeliveryRequest),
-    Acknowledge(Acknowledgement),
+    Order(OrderRequest),
+    /// A peer has these pipelines, and this agent's config ignores them.
+    Ignored(Vec<PipelineId>),
     Poll(StateJob<PolledStates>),
     /// A polled input, and why its poll failed, if it did.
     Health(String, Option<String>),

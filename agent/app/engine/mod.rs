@@ -1,9 +1,9 @@
 //! The one thread that owns all state. Others send it commands, and read the views that it publishes.
 
-mod acknowledging;
 mod delivering;
 mod handle;
 mod inputs;
+mod orders;
 mod posting;
 #[cfg(test)]
 mod simulation;
@@ -23,16 +23,16 @@ use lagline_systems::show::Show;
 use lagline_systems::util::clock;
 use tokio::sync::watch;
 
-pub use self::acknowledging::Acknowledgement;
 pub use self::delivering::{Delivered, DeliveryRequest};
 pub use self::handle::{Command, Handle};
+pub use self::orders::{Obeyed, OrderRequest};
 pub use self::posting::{Answer, Request};
 use self::snapshotter::Snapshotter;
 use self::state::State;
 use crate::config::Config;
 use crate::export::View;
 use crate::export::otlp::SpanQueue;
-use crate::export::report::{InputReport, Report};
+use crate::export::report::{InputReport, MarkReport, Report};
 use crate::input::Discovery;
 use crate::input::files::Selection;
 use crate::input::kubernetes::{self, Decision};
@@ -92,11 +92,18 @@ impl Timer {
 }
 
 impl Setup {
+    /// For how long at most an agent can have run after its last snapshot.
+    fn unsaved_since(&self, saved_at: Time) -> Duration {
+        let (now, longest) = (clock::now(), self.config.snapshot_interval.get() + self.config.epoch_interval.get());
+        if now < saved_at { longest } else { now.elapsed(saved_at).min(longest) }
+    }
+
     fn equip(&self, tracker: &mut Tracker) {
         let config = &self.config;
         let capped = Tracing::Capped { per_second: config.otlp.spans_per_second, slow: config.otlp.slow.get() };
         tracker.rules = config.formats.rules.clone();
         tracker.stream_objectives = config.stream_objectives();
+        tracker.ignored = config.ignore_rules();
         tracker.settings = Settings {
             limits: config.limits.into(),
             verdict_window: Some(config.verdict_window.get()),
@@ -126,6 +133,7 @@ impl Engine {
         setup.equip(&mut state.tracker);
         state.tracker.swap_histories(std::mem::take(&mut state.histories));
         let after_crash = store.as_ref().is_some_and(|store| !store.stopped_cleanly);
+        state.tracker.resume(state.clock, if after_crash { setup.unsaved_since(state.clock) } else { Duration::ZERO });
         let snapshotter = store.map(|store| Snapshotter::new(store, state.epoch));
         spans.resume_counts(snapshotter.as_ref().map(Snapshotter::span_counts).unwrap_or_default());
         let (command_sender, commands) = mpsc::sync_channel(QUEUED_COMMANDS);
@@ -296,7 +304,8 @@ impl Engine {
             match command {
                 Command::Post(request) => requests.push(request),
                 Command::Deliver(request) => self.deliver(request),
-                Command::Acknowledge(request) => self.acknowledge(request),
+                Command::Order(request) => self.take_order(request),
+                Command::Ignored(all) => all.iter().for_each(|id| self.state.tracker.ignore_of_peer(id, clock::now())),
                 Command::Pods(listed) => self.take_pods(listed),
                 Command::Poll(job) => job(&mut self.state.polled, &mut self.state.tracker),
                 Command::Health(input, failure) => drop(self.last_polls.insert(input, failure)),
@@ -367,8 +376,11 @@ impl Engine {
             let (length, is_restart) = (std::mem::take(&mut self.downtime), !self.has_judged());
             self.state.tracker.note_downtime(Downtime { length, end: now, is_restart });
         }
+        if self.state.tracker.forget_ignored(now) {
+            self.state.forget_retired();
+        }
         self.state.fit_logs(now);
-        let State { tracker, tailer, polled, posts, forwarded, forgotten_logs, pods, .. } = &mut self.state;
+        let State { tracker, tailer, polled, forwarded, forgotten_logs, pods, .. } = &mut self.state;
         let config = &self.setup.config;
         config.expected().for_each(|pipeline| tracker.expect(&pipeline));
         let retention = config.metrics.retention.get();
@@ -384,13 +396,19 @@ impl Engine {
         tracker.tick(now, expectations);
         self.spans.offer(std::mem::take(&mut tracker.outbox));
         if tracker.retire(now, retention) {
-            forwarded.forget_retired(tracker);
-            forgotten_logs.forget_retired(tracker);
-            posts.forget_retired(tracker);
-            tailer.forget_retired(tracker);
-            polled.retain(|_, _, pipeline| tracker.contains(pipeline));
+            self.state.forget_retired();
         }
+        let State { tracker, tailer, forwarded, pods, .. } = &mut self.state;
         let mut views = tracker.views();
+        views.iter_mut().zip(tracker.pipelines()).for_each(|(view, id)| view.labels = config.labels(id));
+        let marks = tracker.marks().iter().filter(|(id, _)| !tracker.contains(id));
+        let marks = marks
+            .map(|(id, mark)| MarkReport {
+                pipeline: id.clone(),
+                mark: mark.clone(),
+                muted_until: mark.muted_until(now),
+            })
+            .collect();
         // An input that has yet to be polled may turn out to watch a later leg of any pipeline.
         if self.setup.polled.iter().any(|(_, schedule)| !self.last_polls.contains_key(&schedule.input)) {
             views.iter_mut().for_each(PipelineView::withhold_polled_proofs);
@@ -406,6 +424,7 @@ impl Engine {
         let view = View {
             report: Report {
                 inputs: inputs.iter().map(InputReport::of).collect(),
+                marks,
                 ..Report::new(lines, views, details)
             },
             inputs,

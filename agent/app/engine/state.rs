@@ -49,6 +49,16 @@ impl State {
         self.tracker.fit_logs(self.tailer.sources().chain(self.forwarded.sources()), now);
     }
 
+    /// Drops what the inputs keep for pipelines that the tracker no longer has.
+    pub fn forget_retired(&mut self) {
+        let tracker = &self.tracker;
+        self.forwarded.forget_retired(tracker);
+        self.forgotten_logs.forget_retired(tracker);
+        self.posts.forget_retired(tracker);
+        self.tailer.forget_retired(tracker);
+        self.polled.retain(|_, _, pipeline| tracker.contains(pipeline));
+    }
+
     pub fn save(&mut self, out: &mut SectionWriter<'_>) -> anyhow::Result<()> {
         let State {
             epoch,
@@ -69,6 +79,7 @@ impl State {
         for (id, pipeline, has_changed) in tracker.take_changes() {
             out.put_if(has_changed, &["tracker", "pipelines", id.as_str()], pipeline)?;
         }
+        out.put(&["tracker", "marks"], tracker.marks())?;
         for (id, history, is_due) in tracker.take_due_histories(*clock, *is_stopping) {
             out.put_if(is_due, &["histories", id.as_str()], history)?;
         }

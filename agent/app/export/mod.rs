@@ -4,6 +4,7 @@ mod adjustments;
 mod advice;
 pub mod comparisons;
 pub mod metrics;
+pub mod orders;
 pub mod otlp;
 pub mod page;
 pub mod perfetto;

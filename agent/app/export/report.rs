@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 use std::sync::Arc;
 
-use lagline_core::view::{LineCounts, PipelineView, SignView};
-use lagline_core::{Incident, PipelineId, Quality, Status, Time};
+use lagline_core::view::{LineCounts, PipelineView};
+use lagline_core::{Incident, Mark, PipelineId, Quality, Status, Time};
 use lagline_systems::Details;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,16 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub peers: Vec<PeerReport>,
     pub pipelines: Vec<Arc<PipelineReport>>,
+    /// Those of the pipelines that this agent does not have: its peers', and the forgotten ones.
+    #[serde(skip)]
+    pub marks: Vec<MarkReport>,
+}
+
+#[derive(Clone, Debug)]
+pub struct MarkReport {
+    pub pipeline: PipelineId,
+    pub mark: Mark,
+    pub muted_until: Option<Time>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,14 +88,6 @@ pub struct PeerReport {
     pub inputs_down: u64,
 }
 
-/// The answer to an acknowledgement.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Acknowledged {
-    /// The signs of past losses, and the streams that are no longer expected.
-    pub cleared: usize,
-    pub standing: Vec<SignView>,
-}
-
 impl Report {
     pub fn new(input: LineCounts, views: Vec<PipelineView>, mut details: BTreeMap<PipelineId, Details>) -> Report {
         let join = |view: PipelineView| {
@@ -103,6 +105,7 @@ impl Report {
             !input.namespaces.is_empty()
         });
         self.pipelines.retain(|pipeline| pipeline.workload_namespace.as_deref() == namespace);
+        self.marks.retain(|mark| mark.pipeline.namespace() == namespace);
         // The agent's own counts would tell of other namespaces.
         let lines = self.pipelines.iter().map(|pipeline| pipeline.lines).fold(0, u64::saturating_add);
         self.input = LineCounts { lines, recognized: lines, ..LineCounts::default() };

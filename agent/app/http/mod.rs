@@ -1,10 +1,10 @@
 //! The agent's routes.
 
-mod acknowledge;
 mod body;
 mod events;
 mod guard;
 mod intake;
+mod orders;
 mod otlp;
 mod query;
 mod reading;
@@ -29,6 +29,7 @@ pub use self::server::serve;
 use self::turns::Turns;
 use crate::cluster::Cluster;
 use crate::engine::Handle;
+use crate::export::orders::Action;
 use crate::sql;
 
 struct App {
@@ -50,7 +51,10 @@ fn routes() -> Vec<Route> {
         ("/api/v1/report", Audience::TokenHolders, get(reading::report)),
         ("/api/v1/discovery", Audience::TokenHolders, get(reading::discovery)),
         ("/api/v1/events", Audience::TokenHolders, post(events::post)),
-        ("/api/v1/acknowledge", Audience::TokenHolders, post(acknowledge::post)),
+        ("/api/v1/acknowledge", Audience::TokenHolders, orders::route(|_| Ok(Action::Acknowledge))),
+        ("/api/v1/mute", Audience::TokenHolders, orders::route(orders::read_mute)),
+        ("/api/v1/unmute", Audience::TokenHolders, orders::route(|_| Ok(Action::Unmute))),
+        ("/api/v1/forget", Audience::TokenHolders, orders::route(|_| Ok(Action::Forget))),
         ("/api/v1/query", Audience::TokenHolders, post(query::post)),
         ("/v1/logs", Audience::TokenHolders, post(otlp::logs)),
         ("/v1/traces", Audience::TokenHolders, post(otlp::traces)),

@@ -56,12 +56,20 @@ fn peers() -> Relation<Report> {
 #[rustfmt::skip]
 fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
     relation("pipelines", "a pipeline",
-        "system TEXT, status TEXT, status_reason TEXT, status_since TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, lag_seconds REAL, lag_quality TEXT, lag_objective_seconds REAL, bottleneck TEXT, evidence TEXT, last_event TEXT, last_commit TEXT, committed_through TEXT, integrity TEXT, integrity_reason TEXT, integrity_since TEXT",
+        "system TEXT, status TEXT, status_reason TEXT, status_since TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, lag_seconds REAL, lag_quality TEXT, lag_objective_seconds REAL, bottleneck TEXT, evidence TEXT, last_event TEXT, last_commit TEXT, committed_through TEXT, integrity TEXT, integrity_reason TEXT, integrity_since TEXT, muted_until TEXT, mute_reason TEXT",
         |p, row| {
             let (r, lag) = (p.records, &p.lag);
             row(json!([p.system, p.status, p.status_reason, p.status_since, r.emitted, r.committed, r.pending, r.dropped, r.abandoned, r.exact, r.committed_at_most,
                 lag.seconds, lag.quality, lag.objective_seconds, p.bottleneck.verdict, p.bottleneck.evidence, p.last_event, p.last_commit,
-                p.committed_through, p.integrity.state, p.integrity.reason, p.integrity.since]));
+                p.committed_through, p.integrity.state, p.integrity.reason, p.integrity.since, p.muted_until, p.mute_reason]));
+        }),
+    relation("labels", "a label from the config",
+        "label TEXT, value TEXT",
+        |p, row| p.labels.iter().for_each(|label| row(json!(label)))),
+    relation("attainment", "the last 1d, 7d or 30d",
+        "period TEXT, within_seconds INT, over_seconds INT, unknown_seconds INT, muted_seconds INT, ratio REAL",
+        |p, row| for (period, t) in p.attainment.each() {
+            row(json!([period, t.within_seconds, t.over_seconds, t.unknown_seconds, t.muted_seconds, t.ratio()]));
         }),
     relation("legs", "a leg of a pipeline that runs through a broker",
         "leg TEXT, wait_seconds REAL, holds_lag INT",
@@ -80,12 +88,12 @@ fn of_every_system() -> Vec<Relation<PipelineView>> { vec![
             row(json!([c.table, c.verdict, c.reason, c.rows, c.missing, c.extra, c.changed, c.overdue, c.complete, c.as_of, c.since]));
         }),
     relation("incidents", "an incident",
-        "start TEXT, end TEXT, recovered TEXT, status TEXT, down_seconds REAL, peak_lag_seconds REAL, peak_lag_quality TEXT, held_up_by TEXT, side TEXT, class TEXT, code TEXT, subject TEXT, place TEXT, restarts INT, records_caught_up INT, catch_up_seconds REAL, summary TEXT",
+        "start TEXT, end TEXT, recovered TEXT, status TEXT, down_seconds REAL, peak_lag_seconds REAL, peak_lag_quality TEXT, held_up_by TEXT, side TEXT, class TEXT, code TEXT, subject TEXT, place TEXT, restarts INT, records_caught_up INT, catch_up_seconds REAL, summary TEXT, over_objective_seconds REAL, dropped INT, losses TEXT",
         |p, row| for i in &p.incidents {
             let c = i.cause.as_ref();
             row(json!([i.start, i.end, i.recovered, i.status, i.down_seconds, i.peak_lag_seconds, i.peak_lag_quality, i.held_up_by,
                 c.map(|c| c.side), c.map(|c| c.class), c.map(|c| &c.code), c.map(|c| &c.subject), c.map(|c| &c.place),
-                i.restarts, i.records_caught_up, i.catch_up_seconds, i.summary]));
+                i.restarts, i.records_caught_up, i.catch_up_seconds, i.summary, i.over_objective_seconds, i.dropped, Vec::from_iter(i.losses.iter().cloned()).join(", ")]));
         }),
     relation("streams", "a stream",
         "stream TEXT, stream_namespace TEXT, emitted INT, committed INT, pending INT, dropped INT, abandoned INT, exact INT, committed_at_most INT, bytes_emitted INT, bytes_committed INT, last_commit TEXT, lag_seconds REAL, lag_quality TEXT, committed_through TEXT, missed_runs INT",

@@ -4,6 +4,7 @@
 
 #![doc(hidden)]
 
+mod attainment;
 pub mod compare;
 pub mod dataflow;
 mod diagnose;
@@ -16,6 +17,7 @@ mod job;
 mod json;
 mod lag;
 mod ledger;
+mod marks;
 pub mod merge;
 mod pipeline;
 mod read;
@@ -49,6 +51,7 @@ pub use lag::positions::{Behind, LagWords, Positions};
 pub use lag::trend::Trend;
 pub use lag::{ABSURD_LAG, NORMAL_LAG, Quality, Reading};
 pub use ledger::coverage::{CompletedRun, Coverage};
+pub use marks::{Mark, MarkKind, TooManyMutes};
 pub use pipeline::polled::{Operation, PollMoment, Update, rise};
 pub use pipeline::tracker::{Clock, Tracker};
 pub use read::counted::CountedLine;
@@ -70,7 +73,7 @@ pub use types::lists::keep_last;
 pub use types::loss::{Loss, Sign};
 pub use types::name::{MAX_NAME, PipelineId, shortened};
 pub use types::problem::Problem;
-pub use types::settings::{Expectations, Limits, Settings, StreamObjective, Tracing};
+pub use types::settings::{Expectations, IgnoreRules, Limits, Settings, StreamObjective, Tracing};
 pub use types::status::{Outcome, Status};
 pub use types::system::System;
 pub use types::time::Time;

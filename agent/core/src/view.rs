@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::attainment::view::{Attainment, Compliance, Period, TimeSpent};
 pub use crate::compare::view::{Comparison, RowVerdict};
 pub use crate::dataflow::view::{
     ArrangementView, ChannelView, DataflowTotal, DataflowView, OperatorTotal, OperatorView,
@@ -20,6 +21,7 @@ pub use crate::integrity::view::{Integrity, IntegrityState, SignView};
 use crate::lag::Quality;
 pub use crate::ledger::trails::Trail;
 pub use crate::ledger::view::{Bytes, Checkpoints, CoverageView, Records, RunView, Runs, StreamLag, StreamView};
+use crate::marks::Mark;
 pub use crate::read::counts::LineCounts;
 use crate::types::error::Cause;
 use crate::types::event::ReadState;
@@ -36,11 +38,18 @@ pub struct PipelineView {
     /// `None` for an expected pipeline that has not been seen.
     pub system: Option<String>,
     pub workload_pod: Option<String>,
+    /// From the config.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
     /// Its pods have left this node. Its counts remain, but its lag and status are not exported.
     pub departed: bool,
     pub status: Status,
     pub status_reason: String,
     pub status_since: Option<Time>,
+    /// `None` unless it is muted now.
+    pub muted_until: Option<Time>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mute_reason: Option<String>,
     #[serde(default)]
     pub integrity: Integrity,
     /// Worst first.
@@ -52,6 +61,8 @@ pub struct PipelineView {
     pub incidents: Vec<Arc<Incident>>,
     /// With those that are no longer kept.
     pub incidents_total: u64,
+    #[serde(default)]
+    pub attainment: Attainment,
     /// The moment that the status and the lag are of.
     pub judged_at: Option<Time>,
     pub transitions: Vec<Transition>,
@@ -84,6 +95,12 @@ pub struct PipelineView {
     /// Oldest first.
     #[serde(skip)]
     pub history: Arc<Vec<Point>>,
+    /// What the attainment is summed from. Oldest first.
+    #[serde(skip)]
+    pub periods: Vec<Period>,
+    /// Since it was first seen. None of these ever falls.
+    #[serde(skip)]
+    pub time_spent: TimeSpent,
     #[serde(skip)]
     pub evidence: StatusEvidence,
     #[serde(skip)]
@@ -117,6 +134,14 @@ impl PipelineView {
             self.findings.push(why);
         }
         self.streams.iter_mut().map(|stream| &mut stream.records).chain([&mut self.records]).for_each(Records::doubt);
+    }
+
+    /// Of two mutes, the one that ends later stands.
+    pub fn note_mark(&mut self, mark: &Mark, now: Time) {
+        if mark.muted_until(now) > self.muted_until {
+            self.muted_until = mark.muted_until(now);
+            self.mute_reason = mark.reason().map(str::to_owned);
+        }
     }
 
     /// By its whole name, or by its name without the namespace.

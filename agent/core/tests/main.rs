@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
 mod airbyte;
+mod attainment;
 mod comparing;
 mod connect;
 mod connect_cause;

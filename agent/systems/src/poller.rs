@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use lagline_core::System;
+use lagline_core::{Problem, System};
 use tokio::time::MissedTickBehavior;
 
 use super::PolledStates;
@@ -65,7 +65,10 @@ impl<S: PolledSystem> AnyPoller for TypedPoller<S> {
         let owner = &mut OwnerOfSystem { owner, locate: self.locate };
         let began = clock::now();
         let mut outlet = Outlet { owner, system: S::SYSTEM, schedule, is_live, began, left_out: BTreeSet::new() };
-        let outcome = self.poller.poll(&mut outlet).await.and_then(|()| outlet.check_room());
+        let outcome = match self.poller.poll(&mut outlet).await {
+            Err(error) if error.downcast_ref() != Some(&Problem::Ignored) => Err(error),
+            _ => outlet.check_room(),
+        };
         if let Err(error) = &outcome {
             let failure = failure_of(error, S::SIDE, &schedule.input);
             let pipeline = schedule.pipeline.clone();

@@ -68,6 +68,7 @@ impl Replay {
         let mut tracker = Tracker::new(Settings { tracing, ..settings }).expecting(move |id| expected.expectations(id));
         tracker.rules = config.formats.rules.clone();
         tracker.stream_objectives = config.stream_objectives();
+        tracker.ignored = config.ignore_rules();
         Ok(Replay {
             tracker,
             config,

@@ -1,6 +1,6 @@
 //! Drives the whole engine one step at a time, on a fake clock and a disk in memory, through random inputs and faults.
 //!
-//! No answered post or acknowledgement may be lost, no count may fall, and the totals must be those that the simulation kept itself.
+//! No answered post or order may be lost, no count may fall, and the totals must be those that the simulation kept itself.
 //! `SIMULATION_SEEDS=FIRST..END` runs other seeds.
 
 mod logs;
@@ -9,13 +9,14 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use lagline_core::Post;
-use lagline_core::view::StreamView;
+use lagline_core::view::{StreamView, TimeSpent};
 use lagline_systems::Platform;
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
 use self::logs::{JobLogs, SimulatedLog};
 use super::*;
+use crate::export::orders::{Action, Order};
 use crate::input::files::testing::after_next_listing;
 
 const STEPS: usize = 120;
@@ -51,6 +52,9 @@ struct World {
     is_renamed: bool,
     /// Whether the job has a sign of loss, by what was last answered. A refused acknowledgement leaves that open.
     is_suspect: Option<bool>,
+    is_muted: Option<bool>,
+    /// The job's counters of attainment in the last view.
+    time_spent: TimeSpent,
     /// The true time since the start, and how far the system's clock is ahead of it.
     elapsed: Duration,
     ahead: Duration,
@@ -72,6 +76,8 @@ impl World {
             posts: BTreeMap::new(),
             is_renamed: false,
             is_suspect: Some(false),
+            is_muted: Some(false),
+            time_spent: TimeSpent::default(),
             elapsed: Duration::ZERO,
             ahead: Duration::ZERO,
             shown: BTreeMap::new(),
@@ -166,14 +172,28 @@ impl World {
         }
     }
 
-    fn acknowledge(&mut self) {
+    /// Returns whether it was answered as durable.
+    fn order(&mut self, pipeline: &str, action: Action) -> bool {
         let (answer, mut answered) = oneshot::channel();
-        self.send(Command::Acknowledge(Acknowledgement { pipeline: "job".parse().unwrap(), answer }));
-        self.is_suspect = None;
+        self.send(Command::Order(OrderRequest {
+            order: Order { pipeline: pipeline.parse().unwrap(), action },
+            answer,
+        }));
         self.publish();
-        if let Some((_, mut is_durable)) = answered.try_recv().unwrap() {
-            self.is_suspect = (is_durable.try_recv() == Ok(true)).then_some(false);
-        }
+        answered.try_recv().unwrap().is_some_and(|obeyed| obeyed.unwrap().is_durable.try_recv() == Ok(true))
+    }
+
+    fn acknowledge(&mut self) {
+        self.is_suspect = None;
+        self.is_suspect = self.order("job", Action::Acknowledge).then_some(false);
+    }
+
+    fn mute_or_unmute(&mut self) {
+        let mutes = self.random.bool();
+        let action =
+            if mutes { Action::Mute { length: Duration::from_hours(2400), reason: None } } else { Action::Unmute };
+        self.is_muted = None;
+        self.is_muted = self.order("job", action).then_some(mutes);
     }
 
     fn shown(&self, pipeline: &str) -> u64 {
@@ -192,7 +212,16 @@ impl World {
             let streams = pipeline.streams.iter().map(|stream| (stream.name.clone(), stream.records.committed));
             shown.extend(streams.map(|(stream, count)| ((pipeline.name.clone(), stream), count.unwrap())));
             let is_suspect = pipeline.integrity.is_trouble();
-            assert!(pipeline.name != "job" || self.is_suspect.is_none_or(|it| it == is_suspect), "a sign came or went");
+            if pipeline.name == "job" {
+                assert!(self.is_suspect.is_none_or(|it| it == is_suspect), "a sign came or went");
+                assert!(self.is_muted.is_none_or(|it| it == pipeline.muted_until.is_some()), "a mute came or went");
+                let before = std::mem::replace(&mut self.time_spent, pipeline.time_spent);
+                assert!(
+                    before.each().zip(self.time_spent.each()).all(|(then, now)| then <= now),
+                    "{before:?} fell to {:?}",
+                    self.time_spent
+                );
+            }
             let latest = clock::now().plus(clock::STEP);
             assert!(pipeline.last_commit <= Some(latest), "{} last committed in the future", pipeline.name);
         }
@@ -239,7 +268,7 @@ impl World {
         let log = self.random.usize(..3);
         // The last log is rotated by its renames alone.
         let rotated = self.random.usize(..2);
-        match self.random.u8(..36) {
+        match self.random.u8(..37) {
             0..5 => self.logs[log].write(&mut self.random),
             5 | 6 => self.logs[rotated].writer.rotate(self.random.bool()),
             7 => self.logs[rotated].writer.compress(self.random.usize(1..4)),
@@ -273,6 +302,7 @@ impl World {
             31 => self.crash_within_an_epoch(),
             32 => self.report_loss(),
             33 => self.acknowledge(),
+            34 => self.mute_or_unmute(),
             _ => self.crash(),
         }
     }

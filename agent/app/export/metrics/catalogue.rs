@@ -22,6 +22,9 @@ pub static OF_PIPELINES: LazyLock<Vec<Metric<PipelineReport>>> = LazyLock::new(|
 
 pub static OF_AGENT: LazyLock<Vec<Metric<View>>> = LazyLock::new(of_agent);
 
+/// Its series have the labels that the config gives their pipelines.
+pub const WITH_USERS_LABELS: &str = "pipeline_labels";
+
 const STREAM: &[&str] = &["stream", "stream_namespace"];
 const DATAFLOW: &[&str] = &["dataflow", "dataflow_name"];
 const OPERATOR: &[&str] = &["dataflow", "operator", "operator_name"];
@@ -177,6 +180,14 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         |p, out| if let Some(incident) = p.ongoing_incident().filter(|_| !p.departed || p.status.is_down()) {
             out.value(&[incident.status.as_str(), incident.held_up_by.as_str()], Some(incident.start.seconds()));
         }),
+    counter("objective_seconds_total", &["state"],
+        "Time that the pipeline was within or over its objective, unknown or muted.",
+        |p, out| p.time_spent.each().for_each(|(state, seconds)| out.count(&[state.into()], Some(seconds)))),
+    gauge("attainment_seconds", &["window", "state"],
+        "The same time within the last 1d, 7d and 30d.",
+        |p, out| for (window, spent) in p.attainment.each() {
+            spent.each().for_each(|(state, seconds)| out.count(&[window, state.into()], Some(seconds)));
+        }),
     counter("errors_total", &["code"],
         "Errors that the pipeline reported.",
         |p, out| p.errors.iter().for_each(|(code, count)| out.count(&[code], Some(*count)))),
@@ -242,6 +253,9 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
     counter("operator_busy_seconds_total", OPERATOR,
         "Time that workers spent in the operator itself, without the operators inside it.",
         |p, out| per_operator(p, out, |o| o.self_seconds)),
+    gauge(WITH_USERS_LABELS, &[],
+        "Always 1, with the pipeline's `labels` from the config. Absent if it has none.",
+        |p, out| out.count(&[], (!p.labels.is_empty()).then_some(1))),
     gauge("pipeline_info", &["system", "workload_pod", "run"],
         "Always 1. Its labels give the pipeline's system, pod and run. The system is absent until the pipeline has been seen.",
         |p, out| {
@@ -367,6 +381,11 @@ fn the_docs_list_every_metric() {
     }
     lagline_monitoring::generated::assert_section(
         "docs/reference/metrics.md",
-        &format!("## Pipelines\n\n{}\n## The agent\n\n{}", table(&OF_PIPELINES), table(&OF_AGENT)),
+        &format!(
+            "## Pipelines\n\n{}\n## Mutes\n\n{}\n## The agent\n\n{}",
+            table(&OF_PIPELINES),
+            table(&super::marks::OF_MARKS),
+            table(&OF_AGENT)
+        ),
     );
 }

@@ -6,6 +6,7 @@ mod catalogue;
 mod continuity;
 mod dataflows;
 pub mod exposition;
+mod marks;
 pub mod open_metrics;
 mod otlp_messages;
 mod point;

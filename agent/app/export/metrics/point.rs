@@ -6,10 +6,11 @@ use lagline_systems::show::{Metric, PointValue, Series};
 use prometheus::proto::MetricType;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::catalogue::{OF_AGENT, OF_PIPELINES};
+use super::catalogue::{OF_AGENT, OF_PIPELINES, WITH_USERS_LABELS};
+use super::marks::OF_MARKS;
 use crate::export::View;
 use crate::export::adjustments::Adjustments;
-use crate::export::report::PipelineReport;
+use crate::export::report::{PipelineReport, Report};
 
 pub(super) struct MetricPoint<'a> {
     pub name: &'a str,
@@ -42,6 +43,7 @@ pub(super) struct Family {
 
 enum FamilyOf {
     Pipelines(&'static Metric<PipelineReport>),
+    Marks(&'static Metric<Report>),
     Agent(&'static Metric<View>),
 }
 
@@ -58,7 +60,8 @@ pub(super) fn families() -> impl Iterator<Item = Family> {
         Family { name: of.name, kind: of.kind, help: of.help, metric }
     }
     let of_pipelines = OF_PIPELINES.iter().map(|metric| family(metric, FamilyOf::Pipelines(metric)));
-    of_pipelines.chain(OF_AGENT.iter().map(|metric| family(metric, FamilyOf::Agent(metric))))
+    let of_marks = OF_MARKS.iter().map(|metric| family(metric, FamilyOf::Marks(metric)));
+    of_pipelines.chain(of_marks).chain(OF_AGENT.iter().map(|metric| family(metric, FamilyOf::Agent(metric))))
 }
 
 /// Visits the points whose values only rise: those of counters and histograms.
@@ -71,7 +74,7 @@ impl Family {
     pub fn is_urgent(&self) -> bool {
         const PAGED_ON: [&str; 8] =
             ["pipeline_", "status_", "lag_", "cause", "last_", "slot_status", "connector_failed", "oplog_lost"];
-        matches!(self.metric, FamilyOf::Agent(_)) || PAGED_ON.iter().any(|start| self.name.starts_with(start))
+        !matches!(self.metric, FamilyOf::Pipelines(_)) || PAGED_ON.iter().any(|start| self.name.starts_with(start))
     }
 
     pub fn each_point(&self, view: &View, visit: &mut Visit<'_>) {
@@ -80,6 +83,7 @@ impl Family {
         match self.metric {
             FamilyOf::Agent(_) if view.is_confined && !FOR_EVERYONE.contains(&self.name) => {}
             FamilyOf::Agent(metric) => each_point(metric, view, None, visit),
+            FamilyOf::Marks(metric) => each_point(metric, &view.report, None, visit),
             FamilyOf::Pipelines(metric) => {
                 for pipeline in &view.report.pipelines {
                     each_point(metric, pipeline, Some(&pipeline.view), visit);
@@ -106,7 +110,9 @@ impl<'a> MetricPoint<'a> {
                 ("workload_namespace", pipeline.workload_namespace.as_deref().unwrap_or_default()),
             ]
         });
-        of_pipeline.chain(self.label_names.iter().copied().zip(self.label_values.iter().copied()))
+        let of_user = self.pipeline.filter(|_| self.name == WITH_USERS_LABELS).into_iter().flat_map(|it| &it.labels);
+        let of_metric = self.label_names.iter().copied().zip(self.label_values.iter().copied());
+        of_pipeline.chain(of_metric).chain(of_user.map(|(name, value)| (name.as_str(), value.as_str())))
     }
 
     pub fn present_labels(&self) -> impl Iterator<Item = (&'a str, &'a str)> {

@@ -15,7 +15,7 @@ use crate::types::status::Status;
 use crate::types::time::Time;
 
 /// For the status of a system that streams. No alert on lag uses it.
-const DEFAULT_OBJECTIVE: Duration = Duration::from_secs(60);
+pub(crate) const DEFAULT_OBJECTIVE: Duration = Duration::from_secs(60);
 /// A lag that was over its objective must stay within it for this long, or fall to half of it.
 const SETTLING: Duration = Duration::from_secs(60);
 /// The batches of a pipeline that is behind are large, so it may be quiet for this long.

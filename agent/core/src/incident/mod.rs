@@ -3,6 +3,7 @@
 mod onset;
 mod open;
 mod summary;
+mod toll;
 pub(crate) mod view;
 
 use std::sync::Arc;
@@ -12,7 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use self::onset::UsualLag;
 use self::open::OpenIncident;
+use self::toll::Toll;
 use self::view::Incident;
+use crate::attainment::Standing;
 use crate::diagnose::bottleneck::Sample;
 use crate::lag::Reading;
 use crate::types::error::Cause;
@@ -36,8 +39,13 @@ pub(crate) struct Observation<'a> {
     pub cause: Option<&'a Cause>,
     /// Nothing shows that anything else is or was wrong.
     pub cause_holds: bool,
-    /// `None` where records are not counted.
+    /// Against its objective, muted or not.
+    pub standing: Standing,
+    /// `None` where records are not counted, as is the next.
     pub committed: Option<u64>,
+    pub dropped: Option<u64>,
+    /// The code of each loss that it shows, and until when that went on.
+    pub losses: &'a [(&'static str, Time)],
     /// All that the pipeline has had, and those of its present streak.
     pub restarts: [u64; 2],
     /// Its first progress since it was last judged to be down.
@@ -60,6 +68,8 @@ pub(crate) struct Incidents {
     open: Option<Box<OpenIncident>>,
     total: u64,
     usual: UsualLag,
+    /// The records that had been committed, and dropped, when it was last seen to be well.
+    counts_when_well: (Option<u64>, Option<u64>),
     /// How many of those that have ended have yet to become spans.
     #[serde(skip)]
     untraced: usize,
@@ -72,6 +82,10 @@ impl Incidents {
         }
         if self.open.is_none() {
             self.usual.observe(seen);
+            let is_well = seen.committed != self.counts_when_well.0 || seen.status >= Status::Idle;
+            if is_well && seen.trouble.is_none() && !self.usual.is_raised() {
+                self.counts_when_well = (seen.committed, seen.dropped);
+            }
             if let Some(trouble) = seen.trouble {
                 self.open = Some(self.begin(trouble, seen));
                 let room = if is_full { self.ended.len().clamp(FEW_INCIDENTS, MAX_INCIDENTS) } else { MAX_INCIDENTS };
@@ -85,6 +99,7 @@ impl Incidents {
     fn end_if_over(&mut self, now: Time) {
         if let Some(open) = self.open.take_if(|open| open.is_over(now)) {
             self.ended.push(Arc::new(open.incident(now)));
+            self.counts_when_well.1 = open.toll.dropped_in_all();
             self.untraced += 1;
             self.usual.start_over(now);
         }
@@ -100,7 +115,9 @@ impl Incidents {
         };
         let last_end = self.ended.last().and_then(|incident| incident.end).unwrap_or_default();
         self.total += 1;
-        Box::new(OpenIncident::new(start.max(last_end), onset.map(|onset| onset.work).unwrap_or_default(), seen))
+        let mut open = OpenIncident::new(start.max(last_end), onset.map(|onset| onset.work).unwrap_or_default(), seen);
+        open.toll = Toll::after_dropping(self.counts_when_well.1.unwrap_or(0));
+        Box::new(open)
     }
 
     /// Work that was timed, which may explain a lag.
@@ -114,7 +131,11 @@ impl Incidents {
 
     /// What time alone can decide, and a restart must not decide again.
     pub fn verdicts(&self) -> impl PartialEq + use<> {
-        (self.total, self.open.as_ref().map(|open| open.recovered()))
+        (self.total, self.open.as_ref().map(|open| (open.recovered(), open.toll.losses.len())))
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
     }
 
     pub fn total(&self) -> u64 {

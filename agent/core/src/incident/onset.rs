@@ -69,6 +69,10 @@ impl UsualLag {
         seen.now.minus(seen.lag.lag.filter(|lag| is_hindsight && *lag <= MEMORY).unwrap_or_default())
     }
 
+    pub fn is_raised(&self) -> bool {
+        self.onset.is_some()
+    }
+
     pub fn start_over(&mut self, now: Time) {
         self.calm_at = now;
         self.onset = None;

@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::toll::Toll;
 use super::view::{Blame, Incident};
 use super::{HOLD, Observation, Trouble};
+use crate::attainment::Standing;
 use crate::diagnose::bottleneck::{Evidence, Sample};
 use crate::lag::{Quality, Reading};
 use crate::types::error::{Cause, ErrorClass};
@@ -45,6 +47,7 @@ pub(super) struct OpenIncident {
     /// Where the catching up began: when it was last down, or else when its lag was last near its peak.
     turn: Milestone,
     recovery: Option<Recovery>,
+    pub toll: Toll,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -119,6 +122,7 @@ impl OpenIncident {
         } else {
             self.recover(seen, resumed, usual);
         }
+        self.toll.observe(seen, self.start);
         self.last = here;
     }
 
@@ -133,6 +137,7 @@ impl OpenIncident {
                 trouble: None,
                 lag,
                 passing_lag: None,
+                standing: Standing::default(),
                 restarts: [self.restarts_before + self.restarts, 0],
                 ..*seen
             };
@@ -240,6 +245,7 @@ impl OpenIncident {
             departed: self.recovery.is_some_and(|recovery| recovery.has_departed),
             status: self.status,
             down_seconds: down.as_secs_f64(),
+            over_objective_seconds: Some(self.toll.over.as_secs_f64()),
             peak_lag_seconds: self.peak().map(|(lag, _)| lag.as_secs_f64()),
             peak_lag_quality: self.peak().map_or(Quality::Unknown, |(_, quality)| quality),
             held_up_by: if self.status.is_down() { side.or(timed) } else { timed.or(side) }.unwrap_or_default(),
@@ -249,6 +255,8 @@ impl OpenIncident {
             restarts: self.restarts,
             records_caught_up: caught_up.map(|(records, _)| records),
             catch_up_seconds: caught_up.map(|(_, time)| time.as_secs_f64()),
+            dropped: self.toll.dropped(),
+            losses: self.toll.losses.clone(),
             summary: String::new(),
         };
         incident.summarised(now, self.down_since.is_some())
@@ -266,7 +274,10 @@ fn records_that_a_log_counts_before_a_poller_sees_the_recovery_are_caught_up() {
         passing_lag: None,
         cause: None,
         cause_holds: true,
+        standing: Standing::default(),
         committed: Some(committed),
+        dropped: None,
+        losses: &[],
         restarts: [0, 0],
         resumed: None,
         has_departed: false,

@@ -1,8 +1,10 @@
-//! An incident in one or two plain sentences: what went wrong, and what came of it.
+//! An incident in a few plain sentences: what went wrong, and what came of it.
 
-use super::view::{Blame, Incident};
+use super::HOLD;
+use super::view::{Blame, Incident, ROWS_DIFFER};
 use crate::lag::Quality;
 use crate::types::error::{Cause, ErrorClass, Side};
+use crate::types::loss::Loss;
 use crate::types::status::Status;
 use crate::types::time::Time;
 use crate::types::words::{counted, duration, seconds};
@@ -21,7 +23,31 @@ impl Incident {
             (Some(only), None) | (None, Some(only)) => format!(" {only}."),
             (None, None) => String::new(),
         };
-        Incident { summary: format!("{what}{restarts}{until}.{outcome}"), ..self }
+        let over = self.over_objective().filter(|_| self.status.is_down()).map(|over| format!(" It {over}."));
+        let summary = format!("{what}{restarts}{until}.{}{outcome} {}", over.unwrap_or_default(), self.harm());
+        Incident { summary, ..self }
+    }
+
+    fn over_objective(&self) -> Option<String> {
+        let over = self.over_objective_seconds?;
+        Some(match (self.recovered, over > 0.0) {
+            (None, true) => format!("has been over its objective for {}", seconds(over.max(1.0))),
+            (Some(_), true) => format!("was over its objective for {}", seconds(over.max(1.0))),
+            (None, false) => "is still within its objective".to_owned(),
+            (Some(_), false) => "stayed within its objective".to_owned(),
+        })
+    }
+
+    fn harm(&self) -> String {
+        let dropped =
+            self.dropped.filter(|count| *count > 0).map(|count| format!("It dropped {}.", counted(count, "record")));
+        let lost = self.losses.iter().map(|code| match code.parse::<Loss>() {
+            Ok(loss) => format!("{}.", loss.harm()),
+            Err(_) if code == ROWS_DIFFER => "A comparison found rows that differ.".to_owned(),
+            Err(_) => "It showed a sign of loss.".to_owned(),
+        });
+        let all: Vec<String> = dropped.into_iter().chain(lost).collect();
+        if all.is_empty() { "Nothing is known to be dropped or lost.".to_owned() } else { all.join(" ") }
     }
 
     fn outage(&self, is_down: bool) -> String {
@@ -59,7 +85,15 @@ impl Incident {
             (None, Some(cause)) => format!(" {}", explanation(cause)),
             (None, None) => ", and no timings say why".to_owned(),
         };
-        format!("It {was} behind for {}{why}", duration(self.length(now)))
+        let length = self.length(now);
+        match self.over_objective() {
+            // A lag can drift upward for long before it matters.
+            Some(over) if self.over_objective_seconds < Some((length.saturating_sub(2 * HOLD)).as_secs_f64()) => {
+                format!("It {over}, and its lag {was} higher than usual for {}{why}", duration(length))
+            }
+            Some(over) => format!("It {over}{why}"),
+            None => format!("It {was} behind for {}{why}", duration(length)),
+        }
     }
 
     fn slowest(&self) -> Option<&'static str> {

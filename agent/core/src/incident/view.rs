@@ -1,5 +1,6 @@
 //! An incident as the report shows it, and as it is kept once it has ended.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,9 @@ use crate::lag::Quality;
 use crate::types::error::{Cause, Side};
 use crate::types::status::Status;
 use crate::types::time::Time;
+
+/// Among the codes of losses, it stands for what a comparison has proved.
+pub(crate) const ROWS_DIFFER: &str = "rows_differ";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Incident {
@@ -23,6 +27,9 @@ pub struct Incident {
     pub status: Status,
     /// For how much of it the pipeline was stalled, silent or failed.
     pub down_seconds: f64,
+    /// For how much of it the pipeline was over its objective, as attainment counts that, muted or not.
+    #[serde(default)]
+    pub over_objective_seconds: Option<f64>,
     pub peak_lag_seconds: Option<f64>,
     pub peak_lag_quality: Quality,
     pub held_up_by: Blame,
@@ -36,6 +43,12 @@ pub struct Incident {
     /// What was committed from the worst of it to the recovery, and how long that took.
     pub records_caught_up: Option<u64>,
     pub catch_up_seconds: Option<f64>,
+    /// The records that the pipeline dropped in it. `None` where those are not counted.
+    #[serde(default)]
+    pub dropped: Option<u64>,
+    /// The codes of the losses that showed in it.
+    #[serde(default)]
+    pub losses: BTreeSet<String>,
     pub summary: String,
 }
 

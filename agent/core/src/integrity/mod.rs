@@ -9,6 +9,7 @@ use crate::types::loss::Sign;
 const MAX_SIGNS: usize = 32;
 
 /// The signs of past losses. They stay until somebody acknowledges them, or a later comparison passes.
+/// The one that was noticed last comes last.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct PastSigns(Vec<Sign>);
@@ -19,13 +20,15 @@ impl PastSigns {
         if (is_full || self.0.len() >= MAX_SIGNS) && self.find(&sign).is_none() {
             sign.subject.clear();
         }
-        let Some(known) = self.find(&sign) else { return self.0.push(sign) };
-        known.since = known.since.min(sign.since);
-        known.records = known.records.zip(sign.records).map(|(sum, more)| sum.saturating_add(more));
+        if let Some(known) = self.find(&sign).map(|index| self.0.remove(index)) {
+            sign.since = known.since.min(sign.since);
+            sign.records = known.records.zip(sign.records).map(|(sum, more)| sum.saturating_add(more));
+        }
+        self.0.push(sign);
     }
 
-    fn find(&mut self, sign: &Sign) -> Option<&mut Sign> {
-        self.0.iter_mut().find(|known| (known.loss, &known.subject) == (sign.loss, &sign.subject))
+    fn find(&self, sign: &Sign) -> Option<usize> {
+        self.0.iter().position(|known| (known.loss, &known.subject) == (sign.loss, &sign.subject))
     }
 
     /// Returns whether any has gone.

@@ -434,6 +434,10 @@ impl Ledger {
         shown.map(|account| account.committed.records).reduce(u64::saturating_add)
     }
 
+    pub fn dropped(&self) -> Option<u64> {
+        self.streams.accounts().map(|account| account.dropped.total()).reduce(u64::saturating_add)
+    }
+
     pub fn has_pending(&self) -> bool {
         self.runs.iter().any(|run| run.lanes.is_known_to_wait())
     }

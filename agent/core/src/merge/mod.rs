@@ -1,5 +1,6 @@
 //! One picture of a pipeline from those of several agents.
 
+mod attained;
 mod counts;
 mod fresh;
 mod past;
@@ -49,6 +50,12 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
     view.lag.peak_seconds = standing().filter_map(|view| view.lag.peak_seconds).reduce(f64::max);
     view.lag.objective_seconds = views().filter_map(|view| view.lag.objective_seconds).reduce(f64::min);
     view.success_objective_seconds = views().filter_map(|view| view.success_objective_seconds).reduce(f64::min);
+    if let Some(muted) = views().filter(|view| view.muted_until > Some(now)).max_by_key(|view| view.muted_until) {
+        (view.muted_until, view.mute_reason) = (muted.muted_until, muted.mute_reason.clone());
+    } else {
+        (view.muted_until, view.mute_reason) = (None, None);
+    }
+    view.labels = views().chain([lead.view]).flat_map(|view| view.labels.clone()).collect();
     view.expected_since = views().filter_map(|view| view.expected_since).min();
     view.last_event = views().filter_map(|view| view.last_event).max();
     view.last_commit = views().filter_map(|view| view.last_commit).max();
@@ -75,6 +82,9 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
         let all = views().map(|view| view.incidents_total).fold(0, u64::saturating_add);
         view.incidents_total = all.saturating_sub(kept as u64).saturating_add(view.incidents.len() as u64);
         view.history = Arc::new(past::splice(views().map(|view| &view.history[..]), weighing.status_from));
+    }
+    if witnesses.len() > 1 || lead.is_stale {
+        attained::work_out(&mut view, witnesses, now);
     }
     Some(Merged { view, status_from: weighing.status_from, lag_from: weighing.lag_from })
 }

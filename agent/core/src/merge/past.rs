@@ -122,6 +122,7 @@ fn up_to_takeover(
         end: Some(recovered).filter(|_| now.elapsed(recovered) >= HOLD),
         departed: false,
         down_seconds: (incident.down_seconds - overshoot).max(0.0),
+        over_objective_seconds: incident.over_objective_seconds.map(|over| (over - overshoot).max(0.0)),
         peak_lag_seconds: incident.peak_lag_seconds.map(|peak| peak - overshoot).filter(|peak| *peak >= 0.0),
         records_caught_up: None,
         catch_up_seconds: None,
@@ -152,6 +153,7 @@ fn joined(earlier: &Incident, later: &Incident) -> Incident {
             && recovered.is_some(),
         status: earlier.status.min(later.status),
         down_seconds: down_in_either(earlier, later),
+        over_objective_seconds: over_in_either(earlier, later),
         peak_lag_seconds: peaked.peak_lag_seconds,
         peak_lag_quality: peaked.peak_lag_quality,
         held_up_by: [explained]
@@ -166,6 +168,8 @@ fn joined(earlier: &Incident, later: &Incident) -> Incident {
         restarts: earlier.restarts.saturating_add(later.restarts),
         records_caught_up: recovered.and(counted.records_caught_up),
         catch_up_seconds: recovered.and(counted.catch_up_seconds),
+        dropped: earlier.dropped.max(later.dropped),
+        losses: &earlier.losses | &later.losses,
         summary: String::new(),
     }
 }
@@ -176,6 +180,13 @@ fn down_in_either(earlier: &Incident, later: &Incident) -> f64 {
     let before =
         if earlier.recovered.is_none() && earlier.status.is_down() { lead } else { earlier.down_seconds.min(lead) };
     earlier.down_seconds.max(before + later.down_seconds)
+}
+
+/// Of what lies outside their overlap, as much counts as the earlier one can have been over then.
+fn over_in_either(earlier: &Incident, later: &Incident) -> Option<f64> {
+    let (first, second) = (earlier.over_objective_seconds?, later.over_objective_seconds?);
+    let overlap = earlier.recovered.map_or(f64::INFINITY, |recovered| recovered.elapsed(later.start).as_secs_f64());
+    Some(first.max(second + (first - overlap).max(0.0)))
 }
 
 /// The history of the witness at `lead`, with those of the others wherever it saw nothing.

@@ -1,10 +1,13 @@
 //! The signs of loss that a pipeline shows, and a person's word that they have been dealt with.
 
 use super::Pipeline;
+use crate::compare::view::RowVerdict;
+use crate::incident::view::ROWS_DIFFER;
 use crate::integrity::view::{Integrity, SignView};
 use crate::ledger::Posting;
 use crate::types::loss::{Loss, Sign};
 use crate::types::name::StreamName;
+use crate::types::time::Time;
 use crate::view::{Comparison, PipelineView};
 
 impl Pipeline {
@@ -20,6 +23,17 @@ impl Pipeline {
     pub(super) fn integrity(&self, comparisons: &[Comparison]) -> Integrity {
         let past = self.past_signs.all().iter().map(|sign| SignView::of(sign, false));
         Integrity::of(past.chain(self.assessments.signs().map(|sign| SignView::of(sign, true))).collect(), comparisons)
+    }
+
+    /// The code of each loss that it shows, with the latest moment at which that is known to have gone on.
+    pub(super) fn losses(&self) -> Vec<(&'static str, Time)> {
+        let past = self.past_signs.all();
+        let last_noticed = past.last().map(|sign| (sign.loss, self.last_sign_at));
+        let standing = self.assessments.signs().map(|sign| (sign.loss, self.clock));
+        let signs = past.iter().map(|sign| (sign.loss, sign.since)).chain(last_noticed).chain(standing);
+        let differing = self.assessments.comparisons().into_iter().filter(|it| it.verdict == RowVerdict::Differs);
+        let of_rows = differing.filter_map(|it| it.since).max().map(|since| (ROWS_DIFFER, since));
+        signs.map(|(loss, time)| (loss.as_str(), time)).chain(of_rows).collect()
     }
 
     /// Clears the signs of past losses, and stops expecting the streams that runs have left out. `view` is its own.

@@ -8,6 +8,7 @@ mod incidents;
 mod left_out;
 mod losses;
 mod nesting;
+mod objective;
 mod phases;
 pub(crate) mod polled;
 mod progress;
@@ -30,6 +31,7 @@ use self::nesting::Nesting;
 use self::phases::Phases;
 use self::progress::Reads;
 use self::runs::RunHistory;
+use crate::attainment::Timeline;
 use crate::dataflow::Dataflows;
 use crate::diagnose::assessment::Assessments;
 use crate::diagnose::bottleneck::Window;
@@ -153,7 +155,7 @@ pub(crate) struct Pipeline {
     pub findings: Findings,
     #[serde(skip_serializing_if = "PastSigns::is_empty")]
     pub past_signs: PastSigns,
-    /// When the newest of them was noticed.
+    /// When the last of them was noticed.
     last_sign_at: Time,
     /// Streams that were last covered by then are meant to be left out.
     excused_through: Time,
@@ -197,6 +199,10 @@ pub(crate) struct Pipeline {
     /// When this agent first knew that it is expected.
     expected_since: Time,
     incidents: Incidents,
+    pub timeline: Timeline,
+    /// As of the last tick.
+    #[serde(skip)]
+    pub is_muted: bool,
     /// It is saved apart, and less often.
     #[serde(skip)]
     pub history: History,

@@ -1,5 +1,6 @@
 //! A pipeline as the report shows it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Pipeline;
@@ -35,6 +36,9 @@ impl Pipeline {
             workload_namespace: id.namespace().map(str::to_owned),
             system: self.system().map(|system| system.to_string()),
             workload_pod: self.workload.as_ref().map(|workload| workload.pod.clone()),
+            labels: BTreeMap::new(),
+            muted_until: None,
+            mute_reason: None,
             departed: self.is_withdrawn(),
             status: judgement.status(),
             status_reason: judgement.to_string(),
@@ -69,6 +73,9 @@ impl Pipeline {
             cause,
             incidents: self.incidents.view(self.clock),
             incidents_total: self.incidents.total(),
+            attainment: self.timeline.attainment(),
+            periods: self.timeline.periods(),
+            time_spent: self.timeline.counters(),
             judged_at: self.clock.wall(),
             errors: self.errors.0.clone(),
             progress: self.reads.view(|stream| self.ledger.emitted_in_run(stream)),

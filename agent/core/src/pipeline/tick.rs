@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use super::Pipeline;
+use crate::attainment::Standing;
+use crate::attainment::view::Compliance;
 use crate::diagnose::cause;
 use crate::diagnose::downtime::Downtime;
 use crate::diagnose::events::{Facts, silent_after};
@@ -85,15 +87,21 @@ impl Pipeline {
     }
 
     pub fn note_downtime(&mut self, downtime: Downtime) {
+        self.timeline.note_downtime(downtime);
+        self.has_changed = true;
         if !(downtime.is_restart && self.is_from_file) {
             self.downtime = Some(downtime);
         }
     }
 
-    /// Adds a judgement to the incidents and to the history.
+    /// Adds a judgement to the incidents, the attainment and the history.
     fn remember(&mut self, status: Status, trouble: Option<Trouble>, lag: Reading, replaying: bool) {
         let (now, passing_lag, committed) = (self.clock, self.lag.since_tick.take(), self.committed_records());
         if now.wall().is_some() {
+            let standing = self.standing(status, trouble, lag, passing_lag);
+            let shown = if self.is_muted { Compliance::Muted } else { standing.now };
+            self.timeline.record(now, Standing { now: shown, ..standing });
+            let losses = if trouble.is_some() || self.incidents.is_open() { self.losses() } else { Vec::new() };
             // The agent saves its incidents, so only a replay's may hold an error's text.
             let cause = trouble.and_then(|_| self.cause(status, replaying && !self.is_polled()));
             let restarts = [self.life.restarts, self.life.streak.as_ref().map_or(0, |streak| streak.counts()[1])];
@@ -107,7 +115,10 @@ impl Pipeline {
                 passing_lag,
                 cause: cause.as_ref(),
                 cause_holds: self.cause_holds(trouble),
+                standing,
                 committed,
+                dropped: self.dropped_records(),
+                losses: &losses,
                 restarts,
                 resumed,
                 has_departed: self.is_withdrawn(),
@@ -128,6 +139,11 @@ impl Pipeline {
         own.or_else(|| self.assessments.counts()?.0.committed)
     }
 
+    fn dropped_records(&self) -> Option<u64> {
+        let own = self.ledger.dropped().filter(|_| self.assessments.runs().is_none());
+        own.or_else(|| self.assessments.counts()?.0.dropped)
+    }
+
     /// What time alone can decide, and a restart must not decide again.
     pub fn verdicts(&self) -> impl PartialEq + use<> {
         let status = self.transitions.0.back().map(|last| (last.status, last.time));
@@ -137,6 +153,7 @@ impl Pipeline {
             (self.expected_since, self.watched_since),
             (self.ledger.given_up(), self.runs.end_missed_at),
             self.incidents.verdicts(),
+            self.timeline.verdicts(),
         )
     }
 

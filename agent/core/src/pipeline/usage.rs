@@ -13,7 +13,7 @@ impl Pipeline {
         let operators = self.dataflows.as_ref().map_or(0, |dataflows| dataflows.entries());
         let series = 200 + 2 * id.as_str().len();
         let charges = [
-            (1, 10_000 + 70 * series),
+            (1, 10_000 + 88 * series),
             (streams, 1000 + if self.has_stream_objectives { 11 } else { 9 } * series),
             (ledger.label_bytes, if self.has_stream_objectives { 28 } else { 22 }),
             (ledger.streams, 550),
@@ -32,6 +32,7 @@ impl Pipeline {
             (self.findings.all().len(), 1500),
             (self.past_signs.all().len(), 3000),
             (self.incidents.len(), 900),
+            (self.timeline.len(), 150),
             (self.runs.recent.len(), 400),
             (operators, 500),
             (self.compared.tables, 4000 + 14 * series),

@@ -26,6 +26,8 @@ pub enum Problem {
     },
     ForeignNamespace,
     TooManyPipelines,
+    /// By the config. That is no fault of the line or the poll.
+    Ignored,
     Other(&'static str),
 }
 
@@ -45,6 +47,7 @@ impl fmt::Display for Problem {
             Problem::TooManyPipelines => {
                 f.write_str("too many pipelines (limits.pipelines or limits.pipelines_per_namespace)")
             }
+            Problem::Ignored => f.write_str("the config ignores this pipeline"),
             Problem::Other(cause) => f.write_str(cause),
         }
     }

@@ -78,6 +78,16 @@ pub struct StreamObjective {
     pub stale_after: Duration,
 }
 
+/// Whether the pipelines that match each pattern are ignored. The first that matches decides.
+#[derive(Clone, Debug, Default)]
+pub struct IgnoreRules(pub Vec<(Pattern, bool)>);
+
+impl IgnoreRules {
+    pub fn covers(&self, pipeline: &str) -> bool {
+        self.0.iter().find(|(pattern, _)| pattern.matches(pipeline)).is_some_and(|(_, is_ignored)| *is_ignored)
+    }
+}
+
 /// Which spans to build.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Tracing {

@@ -62,9 +62,8 @@ impl Client {
         self.call(self.http.get(url)).await
     }
 
-    pub async fn acknowledge(&self, pipeline: &str) -> Result<String, CallError> {
-        let body = serde_json::json!({"pipeline": pipeline}).to_string();
-        self.call(self.http.post(self.agent.with_path("/api/v1/acknowledge").0).body(body)).await
+    pub async fn send(&self, route: &str, body: String) -> Result<String, CallError> {
+        self.call(self.http.post(self.agent.with_path(route).0).body(body)).await
     }
 
     /// Without those of its peers.

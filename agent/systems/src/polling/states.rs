@@ -95,8 +95,8 @@ impl<T> SystemStates<T> {
 }
 
 impl<T: Default> InputStates<'_, T> {
-    /// Folds a poll into one pipeline's state. It fails only if there is no room for the pipeline, and then so does
-    /// the poll.
+    /// Folds a poll into one pipeline's state. It fails if the pipeline is ignored. It also fails if there is no room
+    /// for the pipeline, and then so does the poll.
     pub fn update<R>(
         &mut self,
         id: &PipelineId,
@@ -111,7 +111,7 @@ impl<T: Default> InputStates<'_, T> {
             remembered.failure = None;
             fold(&mut remembered.state, update)
         });
-        self.left_out.extend(outcome.is_err().then(|| id.clone()));
+        self.left_out.extend(matches!(outcome, Err(Problem::TooManyPipelines)).then(|| id.clone()));
         outcome
     }
 

@@ -1,5 +1,7 @@
 //! All pipelines, under shared limits.
 
+mod orders;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
@@ -19,6 +21,7 @@ use crate::freshness::objectives::Objectives;
 use crate::history::History;
 use crate::ledger::trails::{Reader, Route};
 use crate::ledger::{Allowance, Origin};
+use crate::marks::Marks;
 use crate::read::decode::chromium;
 use crate::read::decode::custom::LineRule;
 use crate::read::export::ExportNote;
@@ -29,7 +32,7 @@ use crate::types::event::Event;
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::name::PipelineId;
 use crate::types::problem::Problem;
-use crate::types::settings::{Expectations, Limits, Settings, StreamObjective};
+use crate::types::settings::{Expectations, IgnoreRules, Limits, Settings, StreamObjective};
 use crate::types::system::System;
 use crate::types::time::Time;
 use crate::view::PipelineView;
@@ -54,6 +57,7 @@ pub enum Clock {
 #[serde(default, deny_unknown_fields)]
 pub struct Tracker {
     pipelines: BTreeMap<PipelineId, Box<Pipeline>>,
+    marks: Marks,
     /// Worked out when first needed, and again at each tick.
     #[serde(skip)]
     budget: Option<Budget>,
@@ -67,6 +71,8 @@ pub struct Tracker {
     /// The most specific first.
     #[serde(skip)]
     pub stream_objectives: Vec<StreamObjective>,
+    #[serde(skip)]
+    pub ignored: IgnoreRules,
     #[serde(skip)]
     expectations: Option<ExpectationsOf>,
     #[serde(skip)]
@@ -173,7 +179,9 @@ impl Tracker {
 
     /// Whether there is room for a request's pipelines, besides those `promised` to others. If so, they join them.
     pub fn admits(&mut self, post: &Post, promised: &mut BTreeSet<PipelineId>) -> bool {
-        let is_new = |id: &&PipelineId| !self.pipelines.contains_key(*id) && !promised.contains(*id);
+        let is_new = |id: &&PipelineId| {
+            !self.pipelines.contains_key(*id) && !promised.contains(*id) && !self.ignored.covers(id.as_str())
+        };
         let new: Vec<&PipelineId> = post.pipelines.iter().filter(is_new).collect();
         let admitted = new.is_empty() || self.has_room(&new.iter().copied().chain(&*promised).collect::<Vec<_>>());
         new.iter().filter(|_| !admitted).for_each(|id| self.left_out.note(id));
@@ -202,7 +210,10 @@ impl Tracker {
         let witness = feed.witness ^ place.process;
         let unnamed = event.pipeline.is_none().then_some(event.system);
         if unnamed.is_none() || feed.current.as_ref().is_none_or(|current| current.unnamed != unnamed) {
-            self.turn_to(event, naming, feed)?;
+            match self.turn_to(event, naming, feed) {
+                Err(Problem::Ignored) => return Ok(()),
+                outcome => outcome?,
+            }
         }
         let current = feed.current.as_mut().ok_or(Problem::TooManyPipelines)?;
         current.unnamed = unnamed;
@@ -282,6 +293,9 @@ impl Tracker {
     fn open(&mut self, name: &str) -> Result<PipelineId, Problem> {
         let id: PipelineId = name.parse().map_err(Problem::Other)?;
         if !self.pipelines.contains_key(&id) {
+            if self.ignored.covers(name) {
+                return Err(Problem::Ignored);
+            }
             if !self.has_room(&[&id]) {
                 self.left_out.note(&id);
                 return Err(Problem::TooManyPipelines);
@@ -383,7 +397,7 @@ impl Tracker {
         let _ = self.open(id.as_str());
     }
 
-    /// Lets a poller tell a pipeline what it found. It fails only if there is no room for the pipeline.
+    /// Lets a poller tell a pipeline what it found. It fails only if the pipeline is ignored, or there is no room for it.
     pub fn update<R>(
         &mut self,
         id: &PipelineId,
@@ -426,6 +440,7 @@ impl Tracker {
         for (id, pipeline) in &mut self.pipelines {
             pipeline.expectations = expectations(id);
             pipeline.has_stream_objectives = !Objectives::of(id, &self.stream_objectives).is_empty();
+            pipeline.is_muted = self.marks.get(id.as_str()).is_some_and(|mark| mark.muted_until(now).is_some());
             let before = pipeline.verdicts();
             pipeline.tick(now, false);
             pipeline.trace_closed_runs(&mut Context::of_agent(id, &self.settings, Some(now), &mut self.outbox));
@@ -435,13 +450,23 @@ impl Tracker {
                 pipeline.trace_incidents(&mut Context::of_agent(id, &self.settings, Some(now), &mut self.outbox));
             }
         }
-        self.left_out.tick(now, |id| self.pipelines.contains_key(id));
+        self.left_out.tick(now, |id| self.pipelines.contains_key(id) || self.ignored.covers(id.as_str()));
+        self.marks.tick(now, |id| self.pipelines.contains_key(id), |id| self.ignored.covers(id.as_str()));
         self.recharge_all();
+    }
+
+    /// Call it on a state that was loaded. After a crash, scrapes may have seen `unsaved` more time than it holds.
+    pub fn resume(&mut self, saved_at: Time, unsaved: Duration) {
+        for pipeline in self.pipelines.values_mut() {
+            pipeline.timeline.resume(saved_at, unsaved);
+            pipeline.has_changed = true;
+        }
     }
 
     /// Call it before a tick, once the input that waited has been read.
     pub fn note_downtime(&mut self, downtime: Downtime) {
         self.pipelines.values_mut().for_each(|pipeline| pipeline.note_downtime(downtime));
+        self.must_save = true;
     }
 
     /// How many pipelines there has lately been no room for.
@@ -539,14 +564,9 @@ impl Tracker {
     }
 
     fn view(&self, id: &PipelineId, pipeline: &Pipeline) -> PipelineView {
-        pipeline.view(id, &self.settings, &Objectives::of(id, &self.stream_objectives))
-    }
-
-    /// Returns how many signs and streams that has cleared.
-    pub fn acknowledge(&mut self, id: &PipelineId) -> usize {
-        let (Some(view), mut cleared) = (self.pipelines.get(id).map(|it| self.view(id, it)), 0) else { return 0 };
-        self.each_among([id], |pipeline| cleared = pipeline.acknowledge(&view));
-        cleared
+        let mut view = pipeline.view(id, &self.settings, &Objectives::of(id, &self.stream_objectives));
+        self.marks.get(id.as_str()).into_iter().for_each(|mark| view.note_mark(mark, pipeline.clock));
+        view
     }
 }
 
