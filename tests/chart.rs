@@ -87,6 +87,16 @@ fn one_install_gives_valid_configs_the_rules_and_the_dashboards() {
 
 #[test]
 #[ignore = "needs helm"]
+fn those_who_alert_from_grafana_get_the_recording_rules_alone() {
+    let values = "monitoring.force=true,monitoring.alerts=false";
+    let all = documents(&stdout_of(&mut helm(&["template", "lagline", "--set", values])));
+    let groups = &all.iter().find(|object| object["kind"] == "PrometheusRule").unwrap()["spec"]["groups"];
+    let shipped = documents(&std::fs::read_to_string(project_file("dashboards/alerts/recording.yaml")).unwrap());
+    assert_eq!(*groups, shipped[0]["groups"]);
+}
+
+#[test]
+#[ignore = "needs helm"]
 fn no_monitor_or_rule_is_left_out_in_silence() {
     for (arguments, has_them, warns) in [
         (&[][..], false, true),

@@ -1,6 +1,7 @@
 # promtool test rules prometheus.test.yaml
 # There is a sample at each interval from minute 0, and 1x9 is ten of them. Each check lists every alert that is firing,
-# so a pipeline or an alert that it leaves out is shown to be quiet.
+# so a pipeline or an alert that it leaves out is shown to be quiet. What notifies, and what mutes and labels do, is in
+# agent/monitoring/tests/outages/outages.yaml.
 rule_files: [prometheus.yaml]
 evaluation_interval: 15s
 tests:
@@ -14,7 +15,7 @@ tests:
       - { series: 'lagline_pipeline_status{instance="a", pipeline="stuck", status="idle", workload_namespace="other"}', values: 1x14 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="quiet", status="silent", workload_namespace="shop"}', values: 1x14 }
     promql_expr_test:
-      - expr: &firing 'count without (alertstate, severity) (ALERTS{alertstate="firing"})'
+      - expr: &firing 'count without (alertstate, severity, follow_up) (ALERTS{alertstate="firing"})'
         eval_time: 5m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="quiet", workload_namespace="shop"}', value: 1 }
@@ -24,7 +25,7 @@ tests:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="quiet", workload_namespace="shop"}', value: 1 }
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
       - expr: *firing
-        eval_time: 10m
+        eval_time: 11m30s
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="quiet", workload_namespace="shop"}', value: 1 }
 
@@ -110,7 +111,7 @@ tests:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="pod"}', value: 1 }
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="bounced"}', value: 1 }
       - expr: *firing
-        eval_time: 6m
+        eval_time: 7m30s
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="hung"}', value: 1 }
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="pod"}', value: 1 }
@@ -126,10 +127,8 @@ tests:
           - { labels: '{alertname="LaglineSyncCancelled", pipeline="pod"}', value: 1 }
           - { labels: '{alertname="LaglineSyncCancelled", pipeline="signalled"}', value: 1 }
       - expr: *firing
-        eval_time: 20m
+        eval_time: 21m30s
         exp_samples:
-          - { labels: '{alertname="LaglineSyncCancelled", pipeline="hung"}', value: 1 }
-          - { labels: '{alertname="LaglineSyncCancelled", pipeline="pod"}', value: 1 }
           - { labels: '{alertname="LaglineSyncCancelled", pipeline="signalled"}', value: 1 }
       - expr: *firing
         eval_time: 22m
@@ -168,45 +167,11 @@ tests:
       - expr: *firing
         eval_time: 14m
         exp_samples:
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
           - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
       - expr: *firing
         eval_time: 16m
         exp_samples: []
-
-  - name: the description gives the cause, and a new cause is not a new alert
-    interval: 1m
-    input_series:
-      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
-      - { series: 'lagline_pipeline_status{instance="a", pipeline="cut", status="stalled"}', values: 1x9 }
-      - { series: 'lagline_cause{instance="a", pipeline="cut", class="crashed", side="process"}', values: 1x4 stale }
-      - { series: 'lagline_cause{instance="a", pipeline="cut", class="unreachable", side="source"}', values: _x5 1x4 }
-      - { series: 'lagline_cause{instance="b", pipeline="cut", class="unknown"}', values: 1x9 }
-      - { series: 'lagline_incident_start_timestamp_seconds{instance="a", pipeline="cut"}', values: 1798212081.5x9 }
-      - { series: 'lagline_pipeline_status{instance="a", pipeline="cut", status="stalled", workload_namespace="shop"}', values: 1x9 }
-      - { series: 'lagline_cause{instance="a", pipeline="cut", class="denied", workload_namespace="shop"}', values: 1x9 }
-      - { series: 'lagline_pipeline_status{instance="a", pipeline="mute", status="silent"}', values: 1x9 }
-    alert_rule_test:
-      - alertname: LaglinePipelineStalled
-        eval_time: 5m
-        exp_alerts:
-          - exp_labels: { pipeline: cut, severity: critical }
-            exp_annotations:
-              summary: A pipeline is stalled or silent.
-              description: "cut has stopped making progress, or has stopped showing life. Cause: source, unreachable. In trouble since 2026-12-25 15:21:21 UTC."
-              runbook_url: docs/alerts.md#laglinepipelinestalled
-              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=cut
-          - exp_labels: { pipeline: cut, workload_namespace: shop, severity: critical }
-            exp_annotations:
-              summary: A pipeline is stalled or silent.
-              description: "shop/cut has stopped making progress, or has stopped showing life. Cause: denied."
-              runbook_url: docs/alerts.md#laglinepipelinestalled
-              dashboard_url: /d/lagline-pipeline?var-namespace=shop&var-pipeline=cut
-          - exp_labels: { pipeline: mute, severity: critical }
-            exp_annotations:
-              summary: A pipeline is stalled or silent.
-              description: "mute has stopped making progress, or has stopped showing life."
-              runbook_url: docs/alerts.md#laglinepipelinestalled
-              dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=mute
 
   - name: the views of agents that export no evidence merge
     interval: 1m
@@ -343,6 +308,8 @@ tests:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="stuck"}', value: 1 }
           - { labels: '{alertname="LaglineLagOverObjective", pipeline="stuck"}', value: 1 }
           - { labels: '{alertname="LaglineLagOverObjective", pipeline="cured"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="cured"}', value: 1 }
+          - { labels: '{alertname="LaglinePipelineStalled", pipeline="drained"}', value: 1 }
       - expr: *firing
         eval_time: 12m
         exp_samples:
@@ -446,7 +413,7 @@ tests:
           - exp_labels: { pipeline: blind, severity: critical }
             exp_annotations:
               summary: A pipeline's lag is over its objective.
-              description: "blind was last 1m 30s behind, which is over its objective."
+              description: "blind was last 1m 30s behind, which is over its objective. Status: falling_behind."
               runbook_url: docs/alerts.md#laglinelagoverobjective
               dashboard_url: /d/lagline-pipeline?var-namespace=%28none%29&var-pipeline=blind
 
@@ -568,7 +535,7 @@ tests:
           - { labels: '{alertname="LaglineSyncMissed", pipeline="never"}', value: 1 }
           - { labels: '{alertname="LaglineSyncMissed", pipeline="late"}', value: 1 }
       - expr: *firing
-        eval_time: 35m
+        eval_time: 36m30s
         exp_samples:
           - { labels: '{alertname="LaglineSyncMissed", pipeline="never"}', value: 1 }
 
@@ -673,11 +640,29 @@ tests:
           - { labels: '{alertname="LaglineSlotLost", pipeline="new", slot="s_*"}', value: 1 }
           - { labels: '{alertname="LaglineSlotHeadroomLow", pipeline="over", slot="s"}', value: 1 }
       - expr: *firing
-        eval_time: 8m
+        eval_time: 9m30s
         exp_samples:
           - { labels: '{alertname="LaglineSlotLost", pipeline="lost", slot="s"}', value: 1 }
           - { labels: '{alertname="LaglineSlotHeadroomLow", pipeline="over", slot="s"}', value: 1 }
           - { labels: '{alertname="LaglineSlotHeadroomLow", pipeline="tight", slot="s"}', value: 1 }
+
+  - name: a slot that holds ever more WAL warns, and so does an old transaction
+    interval: 1m
+    input_series:
+      - { series: 'lagline_build_info{instance="central"}', values: 1x90 }
+      - { series: 'lagline_findings{instance="central", pipeline="growing", code="wal_unbounded"}', values: 1x5 stale }
+      - { series: 'lagline_findings{instance="central", pipeline="held", code="old_transaction"}', values: 1x5 stale }
+      - { series: 'lagline_findings{instance="central", pipeline="brief", code="old_transaction"}', values: 1 1 stale }
+      - { series: 'lagline_slot_retained_bytes{instance="central", pipeline="nightly", slot="s"}', values: 0+1e9x9 }
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - { labels: '{alertname="LaglineWalUnbounded", pipeline="growing"}', value: 1 }
+          - { labels: '{alertname="LaglineOldTransaction", pipeline="held"}', value: 1 }
+      - expr: *firing
+        eval_time: 7m30s
+        exp_samples: []
 
   - name: an oplog is lost or short of headroom
     interval: 1m
@@ -886,7 +871,7 @@ tests:
           - { labels: '{alertname="LaglineSubscriptionFailed", pipeline="copy"}', value: 1 }
           - { labels: '{alertname="LaglineReplicaFailed", pipeline="east", replica="r"}', value: 1 }
       - expr: *firing
-        eval_time: 6m
+        eval_time: 7m
         exp_samples: []
 
   - name: a sign of loss pages at once, outlasts its agent, and ends when it is acknowledged
@@ -1021,12 +1006,12 @@ tests:
         eval_time: 7m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="billing"}', value: 1 }
-          - { labels: '{alertname="LaglinePollingStopped", job="lost"}', value: 1 }
+          - { labels: '{alertname="LaglinePollingStopped", instance="central", job="lost"}', value: 1 }
       - expr: *firing
         eval_time: 40m
         exp_samples:
           - { labels: '{alertname="LaglinePipelineStalled", pipeline="billing"}', value: 1 }
-          - { labels: '{alertname="LaglinePollingStopped", job="lost"}', value: 1 }
+          - { labels: '{alertname="LaglinePollingStopped", instance="central", job="lost"}', value: 1 }
 
   - name: what a vanished agent had found goes on firing, and so does the alert on its lag
     interval: 30s
@@ -1052,7 +1037,7 @@ tests:
           - { labels: '{alertname="LaglineSlotLost", pipeline="lost", slot="s"}', value: 1 }
           - { labels: '{alertname="LaglineConnectorFailed", pipeline="failed", connector="c"}', value: 1 }
           - { labels: '{alertname="LaglinePipelineUnobserved", pipeline="refused"}', value: 1 }
-          - { labels: '{alertname="LaglinePollingStopped", job="j"}', value: 1 }
+          - { labels: '{alertname="LaglinePollingStopped", instance="central", job="j"}', value: 1 }
 
   - name: an agent that hangs pages, and so does one that leaves pipelines out
     interval: 30s

@@ -1,6 +1,6 @@
 //! What the dashboards and the rules have in common: how the agents that export one pipeline are merged.
 //!
-//! Panels read the agents' own series, so that they work where the recording rules are not loaded.
+//! Panels fall back on the agents' own series, so that they show trouble where the recording rules are not loaded.
 
 use super::builder::panel::GREY;
 use super::builder::promql::{Metric, Ranking, max, min, sum};
@@ -9,6 +9,20 @@ use super::builder::promql::{Metric, Ranking, max, min, sum};
 pub const PIPELINE: &str = "pipeline, workload_namespace";
 /// The labels that name what one agent says of a pipeline.
 pub const WITNESS: &str = "instance, pipeline, workload_namespace";
+
+/// The recording rules that more than the other rules read.
+pub const OVERRULED: &str = "instance_pipeline:lagline_status:overruled";
+pub const OVERRULED_LAG: &str = "instance_pipeline:lagline_lag_seconds:overruled";
+pub const CURRENT_STATUS: &str = "pipeline:lagline_status:current";
+pub const OVER_OBJECTIVE: &str = "pipeline:lagline_objective_seconds:over";
+pub const HELD_MUTE: &str = "instance_pipeline:lagline_muted_until_timestamp_seconds:held";
+pub const DUE: &str = "pipeline:lagline_alert:due";
+pub const FIRING: &str = "pipeline:lagline_alert:firing";
+/// It exists while the recording rules work.
+pub const HEARTBEAT: &str = r#"pipeline:lagline_alert:firing{alert="heartbeat"}"#;
+pub const CONTEXT: &str = "pipeline:lagline_alert:context";
+/// What `CONTEXT` says of a pipeline, besides its status.
+pub const CONTEXT_LABELS: &str = "system, server, workload_pod, node, agent, cause, error_code";
 
 pub const LAG: Metric = max("lagline_lag_seconds");
 pub const LAG_PEAK: Metric = max("lagline_lag_peak_seconds");
@@ -20,6 +34,15 @@ pub const LAST_EVENT: Metric = max("lagline_last_event_timestamp_seconds");
 pub const SHARES: Metric = max("lagline_bottleneck_share");
 pub const INFO: Metric = max("lagline_pipeline_info");
 pub const CAUSE: Metric = max("lagline_cause");
+pub const CONTEXT_INFO: Metric = max("lagline_pipeline_context_info");
+pub const PIPELINE_INPUT_UP: Metric = min("lagline_pipeline_input_up");
+pub const PIPELINE_LABELS: Metric = max("lagline_pipeline_labels");
+pub const PART_LABELS: Metric = max("lagline_pipeline_part_labels");
+pub const MUTED: Metric = max("lagline_muted");
+pub const MUTED_UNTIL: Metric = max("lagline_muted_until_timestamp_seconds");
+pub const OBJECTIVE_SECONDS: Metric = max("lagline_objective_seconds_total");
+pub const ATTAINMENT: Metric = max("lagline_attainment_seconds");
+pub const FORGOTTEN: Metric = max("lagline_forgotten_timestamp_seconds");
 pub const LAG_OBJECTIVE: Metric = min("lagline_lag_objective_seconds");
 pub const EXPECTED_SINCE: Metric = min("lagline_expected_since_timestamp_seconds");
 pub const LAST_RUN_END: Metric = max("lagline_last_run_end_timestamp_seconds");
@@ -85,6 +108,11 @@ pub const INTEGRITY: Ranking = Ranking {
     words: &[("differs", 4, "dark-red"), ("suspect", 3, "red"), ("unchecked", 1, GREY), ("verified", 2, "green")],
 };
 
+/// The seconds between two evaluations of the recording rules.
+pub const EVALUATION: u32 = 15;
+
+/// The statuses of a pipeline whose incident can still be going on.
+pub const NOT_RECOVERED: &str = r#"status=~"failed|stalled|silent|falling_behind|catching_up""#;
 pub const IN_TROUBLE: &str = r#"status=~"failed|stalled|silent|falling_behind""#;
 /// The statuses of an agent that sees the pipeline itself.
 pub const OBSERVED: &str = r#"status!~"unknown|standby""#;

@@ -1,7 +1,5 @@
 use std::collections::BTreeSet;
 
-use indoc::indoc;
-
 use crate::generated::{self, project_file};
 use crate::{builder, dashboards, rules};
 
@@ -19,17 +17,22 @@ fn the_dashboards_are_up_to_date() {
 
 #[test]
 fn the_rules_are_up_to_date() {
-    let header = indoc! {"
-        # Recording rules and alerts for lagline. docs/alerts.md says how to install them, and has the runbooks.
-        # Generated from agent/monitoring by UPDATE=1 cargo test.
-    "};
-    let rules = builder::rule::to_yaml(&rules::all());
-    generated::assert_file("dashboards/alerts/prometheus.yaml", &format!("{header}{rules}"));
-}
-
-#[test]
-fn grafana_has_the_same_alerts() {
-    let header = "# Generated from agent/monitoring by UPDATE=1 cargo test. docs/alerts.md says how to install it.\n";
-    let alerts = builder::grafana_alerts::to_yaml(&rules::all());
-    generated::assert_file("dashboards/alerts/grafana.yaml", &format!("{header}{alerts}"));
+    for (name, what, text) in [
+        ("prometheus", "Recording rules and alerts for lagline.", builder::rule::to_yaml(&rules::all())),
+        (
+            "recording",
+            "The recording rules alone, which grafana.yaml needs.",
+            builder::rule::to_yaml(&rules::records()),
+        ),
+        (
+            "grafana",
+            "lagline's alerts for Grafana. They need recording.yaml.",
+            builder::grafana_alerts::to_yaml(&rules::for_grafana()),
+        ),
+        ("alertmanager", "Routing and inhibition, so that one outage notifies once.", rules::alertmanager_config()),
+    ] {
+        let header =
+            "docs/alerts.md says how to install it.\n# Generated from agent/monitoring by UPDATE=1 cargo test.";
+        generated::assert_file(&format!("dashboards/alerts/{name}.yaml"), &format!("# {what} {header}\n{text}"));
+    }
 }

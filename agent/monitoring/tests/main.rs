@@ -2,4 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
 mod alerts;
+mod attainment;
+mod forms;
+mod outages;
 mod witnesses;

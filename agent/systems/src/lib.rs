@@ -33,6 +33,7 @@ use serde::{Deserialize, Serialize};
 #[cfg(any(test, feature = "testing"))]
 pub use self::airbyte::platform::Platform;
 pub use self::poller::Poller;
+pub use self::polling::PolledBy;
 use self::registry::{AnySystem, Registration};
 pub use self::registry::{saved_kinds, thresholds};
 use crate::polling::SystemStates;
@@ -111,6 +112,8 @@ pub struct Details {
     mysql: mysql::MySqlDetail,
     #[serde(skip)]
     comparisons: (),
+    #[serde(skip)]
+    pub polled_by: Vec<PolledBy>,
 }
 
 impl Details {

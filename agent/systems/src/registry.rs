@@ -122,6 +122,9 @@ impl<S: PolledSystem> AnySystem for Registration<S> {
             let all = [assessment].into_iter().chain(S::assess_sink(state, freshness, &expected));
             so_far.extend(all.map(|assessment| (S::SYSTEM, assessment)));
         }
+        for (id, input) in (self.states)(states).inputs() {
+            round.details.entry(id.clone()).or_default().polled_by.push(input);
+        }
     }
 
     fn fill(&self, details: &mut Details, from: &Details) {

@@ -145,6 +145,8 @@ monitoring:
   force: false
   # Added to the PodMonitor's own.
   relabelings: []
+  # With false, the PrometheusRule has only the recording rules, for those who alert from Grafana.
+  alerts: true
   # Added to every alert, for routing.
   alertLabels: {}
   # Names of alerts to leave out.

@@ -17,7 +17,7 @@ use crate::export::report::PipelineReport;
 pub static OF_PIPELINES: LazyLock<Vec<Metric<PipelineReport>>> = LazyLock::new(|| {
     let core = of_every_system().into_iter().map(|metric| metric.within(|report: &PipelineReport| &report.view));
     let polled = Details::metrics().into_iter().map(|metric| metric.within(|report: &PipelineReport| &report.details));
-    core.chain(polled).collect()
+    core.chain(super::alerting::metrics()).chain(polled).collect()
 });
 
 pub static OF_AGENT: LazyLock<Vec<Metric<View>>> = LazyLock::new(of_agent);

@@ -2,6 +2,7 @@
 //!
 //! The catalogue's metrics give points, which belong to no format. The other modules here read them.
 
+mod alerting;
 mod catalogue;
 mod continuity;
 mod dataflows;

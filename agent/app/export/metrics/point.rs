@@ -6,6 +6,7 @@ use lagline_systems::show::{Metric, PointValue, Series};
 use prometheus::proto::MetricType;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::alerting::PARTS_WITH_USERS_LABELS;
 use super::catalogue::{OF_AGENT, OF_PIPELINES, WITH_USERS_LABELS};
 use super::marks::OF_MARKS;
 use crate::export::View;
@@ -110,7 +111,11 @@ impl<'a> MetricPoint<'a> {
                 ("workload_namespace", pipeline.workload_namespace.as_deref().unwrap_or_default()),
             ]
         });
-        let of_user = self.pipeline.filter(|_| self.name == WITH_USERS_LABELS).into_iter().flat_map(|it| &it.labels);
+        let of_user = self
+            .pipeline
+            .filter(|_| [WITH_USERS_LABELS, PARTS_WITH_USERS_LABELS].contains(&self.name))
+            .into_iter()
+            .flat_map(|it| &it.labels);
         let of_metric = self.label_names.iter().copied().zip(self.label_values.iter().copied());
         of_pipeline.chain(of_metric).chain(of_user.map(|(name, value)| (name.as_str(), value.as_str())))
     }

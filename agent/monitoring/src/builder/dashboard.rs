@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::panel::Panel;
+use super::promql::one_line;
 use super::{pretty, variable};
 
 const GRID_WIDTH: u32 = 24;
@@ -130,7 +131,7 @@ pub fn annotation(name: &str, title: &str, expr: &str) -> Value {
         "enable": true,
         "hide": false,
         "iconColor": "red",
-        "expr": expr.split_whitespace().collect::<Vec<_>>().join(" "),
+        "expr": one_line(expr),
         "titleFormat": title,
         "tagKeys": "workload_namespace,pipeline",
     })

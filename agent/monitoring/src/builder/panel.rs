@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::promql::Word;
+use super::promql::{Word, one_line};
 use super::variable::prometheus;
 
 pub const GREY: &str = "#808080";
@@ -139,6 +139,12 @@ impl Panel {
         self.label_column(heading, &field, style)
     }
 
+    /// Turns the order of a table round.
+    pub fn smallest_first(mut self) -> Self {
+        self.options["sortBy"].as_array_mut().unwrap().iter_mut().for_each(|column| column["desc"] = json!(false));
+        self
+    }
+
     pub fn unit(self, unit: &str) -> Self {
         self.with_default("unit", json!(unit))
     }
@@ -194,7 +200,7 @@ impl Panel {
         let instant = matches!(self.kind, "stat" | "table");
         let id = ('A'..='Z').nth(self.targets.len()).unwrap();
         // The chart puts every dashboard in one ConfigMap, which `kubectl apply` limits to 256 KiB.
-        let expr = expr.split_whitespace().collect::<Vec<_>>().join(" ");
+        let expr = one_line(&expr);
         let target =
             json!({"refId": id, "datasource": prometheus(), "expr": expr, "instant": instant, "range": !instant});
         self.targets.push(target);

@@ -93,6 +93,11 @@ impl Display for Series {
     }
 }
 
+/// Without the layout, which only a reader of the rules needs.
+pub fn one_line(expr: &str) -> String {
+    expr.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 fn grouped(operator: &str, labels: &str) -> String {
     if labels.is_empty() { operator.to_owned() } else { format!("{operator} by ({labels}) ") }
 }
@@ -127,6 +132,15 @@ impl Ranking {
     /// The number that stands for `word`.
     pub fn number(&self, word: &str) -> u32 {
         self.words.iter().find(|(name, ..)| *name == word).unwrap().1
+    }
+
+    /// The number of the word that each of these `series` has. They are selected once, however many words there are.
+    pub fn numbered(&self, series: &str) -> String {
+        let label = self.label;
+        let entry =
+            |(word, number, _): &Word| format!(r#"label_replace(vector({number}), "{label}", "{word}", "", "")"#);
+        let table: Vec<_> = self.words.iter().map(entry).collect();
+        format!("({series})\n* on ({label}) group_left () ({})", table.join("\nor "))
     }
 
     /// Each agent's own number, unless its word is one of `except`.

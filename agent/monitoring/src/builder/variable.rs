@@ -13,6 +13,12 @@ pub fn datasource(name: &str, label: &str, plugin: &str) -> Value {
     json!({"type": "datasource", "name": name, "label": label, "query": plugin, "current": current})
 }
 
+/// Text that the reader can type.
+pub fn text_box(name: &str, label: &str, default: &str) -> Value {
+    let current = json!({"text": default, "value": default});
+    json!({"type": "textbox", "name": name, "label": label, "query": default, "current": current})
+}
+
 /// One of the values that `query` returns. They are read again when the time range changes, and sorted.
 pub fn one_of(name: &str, label: &str, query: &str) -> Value {
     json!({

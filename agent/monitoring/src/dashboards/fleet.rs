@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use super::merged::Merged;
+use super::merged::{Merged, recording_rules};
 use super::navigation::{agents_link, name_empty_namespace};
 use crate::builder::dashboard::{Dashboard, url};
 use crate::builder::panel::{Panel, chart, mappings, stat, table, thresholds};
@@ -20,13 +20,13 @@ pub fn dashboard() -> Dashboard {
         .variables([any_of("namespace", "Namespace", &format!("label_values({INFO}, workload_namespace)"))])
         .row([
             stat("Pipelines", "Pipelines that an agent sees or expects.")
-                .value(format!("count({})", STATUS.metric.derived(seen).by(PIPELINE))),
+                .value(format!("count({})", STATUS.metric.derived(seen).by(PIPELINE)))
+                .width(2),
             stat("In trouble", "Pipelines that are failed, stalled, silent or falling behind.")
                 .value(format!("sum(({status}) >= bool {})", STATUS.number("falling_behind")))
                 .when_any("red"),
             stat("Loss suspected", "Pipelines whose rows differ, or that show a sign of loss, whatever their status.")
                 .id(20)
-                .width(6)
                 .value(format!(
                     "sum({})",
                     INTEGRITY.metric.of(&format!(r#"{NAMESPACES}, state=~"differs|suspect""#)).by(PIPELINE)
@@ -49,7 +49,14 @@ pub fn dashboard() -> Dashboard {
                 "Inputs that an agent cannot read, in any namespace. Their pipelines may be missing here.",
             )
             .value(format!("sum(1 - {INPUT_UP})"))
+            .width(2)
             .when_any("red"),
+            stat("Muted", "Pipelines whose alerts are stopped. They are counted in every other figure.")
+                .id(21)
+                .width(2)
+                .value(format!("count({}) or 0 * group({})", FLEET.muted_for(), INFO.of(NAMESPACES)))
+                .when_any("purple"),
+            recording_rules().id(22),
         ])
         .row([pipelines()])
         .row([
@@ -63,12 +70,10 @@ pub fn dashboard() -> Dashboard {
                 .series(LEGEND, format!("60 * {}", ERRORS.of(NAMESPACES).rate().by(PIPELINE)))
                 .unit("short"),
         ])
+        .row([attainment()])
 }
 
 fn pipelines() -> Panel {
-    let pipeline_url = url("pipeline")
-        + "&var-namespace=${__data.fields.workload_namespace:percentencode}\
-           &var-pipeline=${__data.fields.pipeline:percentencode}&${__url_time_range}";
     let status = json!({
         "mappings": mappings(STATUS.words),
         "custom.cellOptions": {"type": "color-background", "mode": "basic"},
@@ -94,6 +99,7 @@ fn pipelines() -> Panel {
             json!({"mappings": mappings(INTEGRITY.words), "custom.cellOptions": {"type": "color-text"}}),
         ),
         ("For", FLEET.status_age(), json!({"unit": "s"})),
+        ("Muted for", FLEET.muted_for(), json!({"unit": "s"})),
         (
             "Bound",
             FLEET.lag_quality(),
@@ -109,13 +115,11 @@ fn pipelines() -> Panel {
         ("Bottleneck", VERDICT.by(NAMESPACES, PIPELINE), json!({"mappings": mappings(VERDICT.words)})),
         ("Since success", format!("time() - {}", LAST_SUCCESS.of(NAMESPACES).by(PIPELINE)), json!({"unit": "s"})),
     ];
-    let mut panel = table(
+    let mut panel = with_names(table(
         "Pipelines, worst first",
         "Sorted by status, then by lag as a share of its objective. Click a name to open the pipeline.",
         &["Status", "Of objective"],
-    )
-    .label_column("Namespace", "workload_namespace", json!({}))
-    .label_column("Pipeline", "pipeline", json!({"links": [{"title": "Open the pipeline", "url": pipeline_url}]}));
+    ));
     for (heading, expr, style) in columns {
         panel = panel.column(heading, name_empty_namespace(expr), style);
     }
@@ -124,6 +128,29 @@ fn pipelines() -> Panel {
         name_empty_namespace(FLEET.cause()),
         json!({"custom.hidden": true}),
     )
+}
+
+fn attainment() -> Panel {
+    let panel = table(
+        "Attainment, worst first",
+        "The time within the objective, as a share of the time within it or over it. \
+         An outage counts as over. Time that is unknown or muted is left out.",
+        &["Day"],
+    );
+    let windows = [("Day", "1d"), ("Week", "7d"), ("30 days", "30d")];
+    let style = json!({"unit": "percentunit", "decimals": 3, "noValue": "unknown"});
+    windows.into_iter().fold(with_names(panel.id(23).smallest_first()), |panel, (heading, window)| {
+        panel.column(heading, name_empty_namespace(FLEET.attainment(window)), style.clone())
+    })
+}
+
+/// The first two columns, which name a pipeline and lead to it.
+fn with_names(table: Panel) -> Panel {
+    let pipeline_url = url("pipeline")
+        + "&var-namespace=${__data.fields.workload_namespace:percentencode}\
+           &var-pipeline=${__data.fields.pipeline:percentencode}&${__url_time_range}";
+    let link = json!({"links": [{"title": "Open the pipeline", "url": pipeline_url}]});
+    table.label_column("Namespace", "workload_namespace", json!({})).label_column("Pipeline", "pipeline", link)
 }
 
 fn lag() -> String {

@@ -7,8 +7,8 @@ use crate::builder::promql::{Metric, Series};
 use crate::builder::variable::one_of;
 use crate::queries::INFO;
 
-/// Matches the pipeline that the reader has picked.
-pub const PICKED: &str = r#"workload_namespace="$namespace_label", pipeline="$pipeline""#;
+/// Matches the pipeline that the reader has picked. Grafana's own escaping would break a name with a quote in it.
+pub const PICKED: &str = r#"workload_namespace="$namespace_label", pipeline=${pipeline:doublequote}"#;
 const PICKED_NAMESPACE: &str = r#"workload_namespace="$namespace_label""#;
 
 /// The variables behind `PICKED`, which offer the pipelines that have `metric`.

@@ -1,25 +1,27 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::merged::Merged;
+use super::merged::{Merged, recording_rules};
 use super::navigation::{PICKED, agents_link, fleet_link, pick_any};
 use crate::builder::dashboard::{Dashboard, external_link};
 use crate::builder::panel::{GREY, Panel, chart, dashed, fixed_colour, stat, timeline};
 use crate::builder::promql::{max, min, sum};
-use crate::builder::variable::datasource;
+use crate::builder::variable::text_box;
 use crate::queries::*;
 
 const MERGED: Merged = Merged(PICKED);
 const STREAM: &str = "stream_namespace, stream";
 
 pub fn dashboard() -> Dashboard {
-    let mut traces = datasource("traces", "Tempo", "tempo");
-    traces["description"] = json!("Only the Traces link uses it.");
+    // A list of data sources would show an error where there is no Tempo.
+    let mut traces = text_box("traces", "Tempo", "tempo");
+    traces["description"] = json!("The uid of the data source that the Traces link opens.");
     Dashboard::new("pipeline", "Pipeline", "One replication pipeline: how far behind it is, and why.")
         .links([fleet_link(), agents_link(), traces_link()])
         .variables(pick_any())
         .variables([traces])
         .annotations(MERGED.incidents())
+        .annotations([MERGED.mutes()])
         .row(answer())
         .row(integrity())
         .row([timeline(
@@ -81,10 +83,9 @@ fn answer() -> [Panel; 6] {
             "The side and the class of the error behind the trouble. The agent's report says where to read more.",
         )
         .id(102)
-        .text("{{cause}}", MERGED.cause())
+        .text("{{cause}}", or_else(MERGED.cause(), "cause", "none known"))
         .width(6)
-        .when_any("red")
-        .when_absent("none known"),
+        .when_any("red"),
         stat("Lag", "The lag now. With ≤ it is the last known lag, plus the time since.")
             .id(2)
             .values("{{name}}", MERGED.named_lag())
@@ -103,7 +104,12 @@ fn answer() -> [Panel; 6] {
     ]
 }
 
-fn integrity() -> [Panel; 2] {
+/// A stat that shows a label is blank without a series, so this gives it one that reads `text` and is 0.
+fn or_else(series: String, label: &str, text: &str) -> String {
+    format!(r#"{series} or on () label_replace(0 * {}, "{label}", "{text}", "", "")"#, INFO.of(PICKED).by(PIPELINE))
+}
+
+fn integrity() -> [Panel; 4] {
     [
         stat(
             "Integrity",
@@ -116,9 +122,16 @@ fn integrity() -> [Panel; 2] {
         .when_absent("no data"),
         stat("Signs of loss", "The agent's report says what may be lost, and how to repair it.")
             .id(124)
-            .text("{{code}}", format!("count by (code) ({})", LOSS_SINCE.of(PICKED)))
-            .when_any("red")
-            .when_absent("none"),
+            .text("{{code}}", or_else(format!("count by (code) ({})", LOSS_SINCE.of(PICKED)), "code", "none"))
+            .when_any("red"),
+        stat("Muted for", "How much longer its alerts are stopped. A mute hides no figure.")
+            .id(131)
+            .value(MERGED.muted_for())
+            .width(4)
+            .unit("s")
+            .when_any("purple")
+            .when_absent("not muted"),
+        recording_rules().id(132).width(4),
     ]
 }
 
@@ -269,8 +282,9 @@ fn commit_latency() -> Panel {
     )
     .id(15)
     .series("p50", format!("histogram_quantile(0.5, {buckets})"))
-    .series("p99", format!("histogram_quantile(0.99, {buckets})"))
+    // Grafana asks for the exemplars of a histogram only in the first query that uses it.
     .exemplars()
+    .series("p99", format!("histogram_quantile(0.99, {buckets})"))
     .series("mean", format!("{seconds} / {commits}"))
     .unit("s")
 }

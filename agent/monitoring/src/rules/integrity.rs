@@ -6,7 +6,9 @@ use indoc::formatdoc;
 use lagline_core::Loss;
 use strum::VariantArray;
 
+use super::firing::of_alert;
 use super::pipelines::of_absent_agents;
+use crate::builder::promql::Series;
 use crate::builder::rule::Alert;
 use crate::queries::*;
 
@@ -35,11 +37,10 @@ fn rows_differ() -> Alert {
         comment: "A proof needs no wait. It stands until a later pass matches, and does not end with its agent.",
         name: "LaglineRowsDiffer",
         expr: format!("sum by ({PIPELINE}) ({}) > 0", each.by(&format!("{PIPELINE}, stream, kind"))),
-        wait: None,
-        hold: None,
         severity: "critical",
         summary: "The rows of a pipeline are not the same at both ends.",
         description: "<pipeline> has rows that are missing, extra or changed at its destination: {{ $value | humanize }} so far. lagline status names the tables, and lagline verify --show-keys the rows.",
+        ..Alert::default()
     }
 }
 
@@ -52,32 +53,33 @@ fn rows_unproven() -> Alert {
             ROW_VERDICT.of(r#"verdict=~"overdue|unknown""#).by(&format!("{PIPELINE}, stream"))
         ),
         wait: Some("1h"),
-        hold: None,
         severity: "warning",
         summary: "Rows are overdue, or cannot be compared.",
         description: "In {{ $value }} of the tables of <pipeline>, rows are overdue or cannot be compared. lagline status says why.",
+        ..Alert::default()
     }
 }
 
 fn loss_suspected() -> Alert {
-    let signs = format!("{LOSS_SINCE}\nor {}", of_absent_agents(LOSS_SINCE.all()));
+    let since = |signs: Series| format!("floor({})", signs.by(&format!("{PIPELINE}, code")));
     Alert {
         comment: "A sign stays until it is acknowledged, so this needs no wait. It does not end with its agent.",
         name: "LaglineLossSuspected",
-        expr: format!("floor({})", LOSS_SINCE.derived(signs).by(&format!("{PIPELINE}, code"))),
-        wait: None,
-        hold: None,
+        expr: since(LOSS_SINCE.all()),
+        part: Some("code"),
+        hold: Some(since(LOSS_SINCE.derived(of_absent_agents(LOSS_SINCE.all())))),
         severity: "critical",
         summary: "A pipeline may have lost records.",
         description: &LOSS_DESCRIPTION,
+        ..Alert::default()
     }
 }
 
 fn stream_stale() -> Alert {
     let stream = format!("{PIPELINE}, stream");
-    let stale_after = format!("{STREAM_STALE_AFTER}\nor {}", of_absent_agents(STREAM_STALE_AFTER.all()));
     Alert {
-        comment: "The agent of its last run may have left since. One that has never been refreshed is timed from when it was first awaited.",
+        comment: "The agent of its last run may have left since. One that has never been refreshed is timed from when
+                  it was first awaited. An agent that is away keeps it firing, and raises none.",
         name: "LaglineStreamStale",
         expr: formatdoc! {"
             time() - (
@@ -87,12 +89,17 @@ fn stream_stale() -> Alert {
             > {stale_after}",
             refreshed = STREAM_REFRESHED.all().last("1d").by(&stream),
             awaited = STREAM_AWAITED_SINCE.all().last("15m").by(&stream),
-            stale_after = STREAM_STALE_AFTER.derived(stale_after).by(&stream),
+            stale_after = STREAM_STALE_AFTER.all().by(&stream),
         },
         wait: Some("1m"),
-        hold: None,
+        part: Some("stream"),
+        hold: Some(format!(
+            "max by ({stream}) ({})\nand on ({stream}) {}",
+            of_alert("LaglineStreamStale"),
+            of_absent_agents(STREAM_STALE_AFTER.all())
+        )),
         severity: "critical",
         summary: "A stream has not been refreshed in time.",
-        description: "The stream {{ $labels.stream }} of <pipeline> has not been refreshed for {{ $value | humanizeDuration }}.<cause>",
+        description: "The stream {{ $labels.stream }} of <pipeline> has not been refreshed for {{ $value | humanizeDuration }}.",
     }
 }

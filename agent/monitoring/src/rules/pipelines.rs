@@ -2,10 +2,11 @@
 
 use indoc::formatdoc;
 
+use super::firing::of_alert;
 use super::recording::*;
 use crate::builder::promql::Series;
-use crate::builder::rule::{Alert, Hold};
-use crate::merge::Witnesses;
+use crate::builder::rule::Alert;
+use crate::merge::{HELD_STATUS, NEWEST_RUN, left_behind};
 use crate::queries::*;
 
 /// The pipelines for which a status that matches stands.
@@ -56,27 +57,25 @@ pub fn all() -> Vec<Alert> {
 
 fn lag_over_objective() -> Alert {
     let unrecovered = formatdoc! {r#"
-        max_over_time({MERGED_LAG}[2m]) > {MERGED_LAG_OBJECTIVE}
-        or {last}
+        {last}
           and {in_trouble}
           unless {MERGED_LAG}
         or {of_absent} > {objective}"#,
-        last = LAG.all().last("6h").by(PIPELINE),
+        last = LAG.derived(of_alert("LaglineLagOverObjective")).by(PIPELINE),
         in_trouble = with_status(IN_TROUBLE),
         of_absent = LAG.derived(of_absent_agents(LAG.all())).by(PIPELINE),
         objective = LAG_OBJECTIVE.all().last("1h").by(PIPELINE),
     };
-    let unmerged = format!("{} > {}", LAG.all().by(PIPELINE), LAG_OBJECTIVE.all().by(PIPELINE));
     Alert {
-        comment: "It goes on firing between the teeth of a sawtooth, while a pipeline in trouble has no known lag,
-                  and while its agent is away.",
+        comment: "It goes on firing while a pipeline in trouble has no known lag, and while its agent is away.",
         name: "LaglineLagOverObjective",
         expr: format!("{MERGED_LAG} > {MERGED_LAG_OBJECTIVE}"),
         wait: Some("1m"),
-        hold: Some(Hold { unrecovered, unmerged }),
+        hold: Some(unrecovered),
         severity: "critical",
         summary: "A pipeline's lag is over its objective.",
-        description: "<pipeline> was last {{ $value | humanizeDuration }} behind, which is over its objective.<cause>",
+        description: "<pipeline> was last {{ $value | humanizeDuration }} behind, which is over its objective.",
+        ..Alert::default()
     }
 }
 
@@ -103,12 +102,8 @@ fn stalled() -> Alert {
         or {unfinished}",
         stopped = with_status(r#"status=~"stalled|silent""#),
         of_absent = last_said(r#"status=~"failed|stalled|silent""#),
-        unfinished = LAST_RUN.metric.derived(Held.left_behind(r#"outcome!="completed""#)).by(PIPELINE),
+        unfinished = LAST_RUN.metric.derived(left_behind(r#"outcome!="completed""#)).by(PIPELINE),
     };
-    let silent = STATUS.metric.of(r#"status="silent""#);
-    let stalled = STATUS.metric.of(r#"status="stalled""#);
-    let unmerged =
-        STATUS.metric.derived(format!("{stalled} == 1 or {silent} == 1 and {silent} offset 1m == 1")).by(PIPELINE);
     Alert {
         comment: "Without the status label, so that going from silent to stalled is one alert.
                   A service that has only just shut down is given time to come back.
@@ -116,10 +111,11 @@ fn stalled() -> Alert {
         name: "LaglinePipelineStalled",
         expr,
         wait: Some("30s"),
-        hold: Some(Hold { unrecovered, unmerged }),
+        hold: Some(unrecovered),
         severity: "critical",
         summary: "A pipeline is stalled or silent.",
-        description: "<pipeline> has stopped making progress, or has stopped showing life.<cause>",
+        description: "<pipeline> has stopped.",
+        ..Alert::default()
     }
 }
 
@@ -134,16 +130,11 @@ fn falling_behind() -> Alert {
             behind = with_status(r#"status=~"falling_behind|catching_up""#),
         },
         wait: Some("15m"),
-        hold: Some(Hold {
-            unrecovered: format!("{}\nor {}", with_status(NOT_CAUGHT_UP), last_said(NOT_CAUGHT_UP)),
-            unmerged: format!(
-                "{} == 1",
-                STATUS.metric.of(r#"status="falling_behind""#).over("max_over_time", "5m").by(PIPELINE)
-            ),
-        }),
+        hold: Some(format!("{}\nor {}", with_status(NOT_CAUGHT_UP), last_said(NOT_CAUGHT_UP))),
         severity: "warning",
         summary: "A pipeline is not keeping up.",
-        description: "<pipeline> has been over its objective, or losing ground, for at least 15 minutes.<cause>",
+        description: "<pipeline> has been over its objective, or losing ground, for at least 15 minutes.",
+        ..Alert::default()
     }
 }
 
@@ -152,13 +143,14 @@ fn unobserved() -> Alert {
         comment: "Either a poller cannot see it, or it is expected and has had no status for 10 minutes in all.
                   It pages sooner if its status has vanished with its pod or its node, and not just turned unknown.
                   That goes by status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
-                  A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.",
+                  A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.
+                  One that has vanished with its agent has that agent as its instance.",
         name: "LaglinePipelineUnobserved",
         expr: formatdoc! {r#"
             {unobserved}
             unless on ({PIPELINE}) {STATUS}{{status!~"unknown|standby|failed"}} == 1
-            or (
-              {MERGED_EXPECTED_SINCE}
+            or on ({PIPELINE}) (
+              ({LOST_WITH_AGENT} and on ({PIPELINE}) {MERGED_EXPECTED_SINCE} or on ({PIPELINE}) {MERGED_EXPECTED_SINCE})
               and on ({PIPELINE}) (
                 last_over_time({EXPECTED_SINCE}[2m] offset 510s)
                 unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[10m]) == 1
@@ -174,13 +166,14 @@ fn unobserved() -> Alert {
             STATUS = STATUS.metric,
         },
         wait: Some("90s"),
-        hold: Some(Hold {
-            unrecovered: UNOBSERVED.derived(of_absent_agents(UNOBSERVED.all())).by(PIPELINE),
-            unmerged: UNOBSERVED.all().by(PIPELINE),
-        }),
+        hold: Some(format!(
+            "{}\nor {LOST_WITH_AGENT} and on (instance) (up == 0 or {POLLING_STOPPED})",
+            UNOBSERVED.derived(of_absent_agents(UNOBSERVED.all())).by(PIPELINE)
+        )),
         severity: "critical",
         summary: "No agent can tell how a pipeline is doing.",
-        description: "<pipeline> should be seen, but no agent can tell how it is doing.<cause>",
+        description: "<pipeline> should be seen, but no agent can tell how it is doing.",
+        ..Alert::default()
     }
 }
 
@@ -196,23 +189,22 @@ fn sync_missed() -> Alert {
             > {MERGED_SUCCESS_OBJECTIVE}"
         },
         wait: Some("5m"),
-        hold: None,
         severity: "critical",
         summary: "A sync has not completed in time.",
-        description: "<pipeline> has had no completed run on record for {{ $value | humanizeDuration }}.<cause>",
+        description: "<pipeline> has had no completed run on record for {{ $value | humanizeDuration }}.",
+        ..Alert::default()
     }
 }
 
 fn sync_failed() -> Alert {
     Alert {
-        comment: "",
         name: "LaglineSyncFailed",
         expr: with_last_run(r#"outcome="failed""#),
         wait: Some("1m"),
-        hold: None,
         severity: "warning",
         summary: "A sync's last run failed.",
-        description: "The last run of <pipeline> failed.<cause>",
+        description: "The last run of <pipeline> failed.",
+        ..Alert::default()
     }
 }
 
@@ -222,10 +214,10 @@ fn sync_cancelled() -> Alert {
         name: "LaglineSyncCancelled",
         expr: with_last_run(r#"outcome="cancelled""#),
         wait: Some("1m"),
-        hold: None,
         severity: "warning",
         summary: "A sync's last run was cancelled.",
-        description: "The last run of <pipeline> was stopped before it completed.<cause>",
+        description: "The last run of <pipeline> was stopped before it completed.",
+        ..Alert::default()
     }
 }
 
@@ -246,10 +238,10 @@ fn sync_empty() -> Alert {
             completed = LAST_RUN.metric.of(r#"outcome="completed""#).last("2m"),
         },
         wait: Some("5m"),
-        hold: None,
         severity: "warning",
         summary: "A sync's last run committed nothing.",
         description: "The last run of <pipeline> completed without committing a record.",
+        ..Alert::default()
     }
 }
 
@@ -260,9 +252,9 @@ fn error_loop() -> Alert {
         name: "LaglineErrorLoop",
         expr: format!("{} >= 5\nand {} > 0", errors("15m"), errors("5m")),
         wait: Some("10m"),
-        hold: None,
         severity: "warning",
         summary: "A pipeline keeps reporting errors.",
-        description: "<pipeline> has been reporting errors for 10 minutes.<cause>",
+        description: "<pipeline> has been reporting errors for 10 minutes.",
+        ..Alert::default()
     }
 }

@@ -2,15 +2,13 @@
 
 use indoc::formatdoc;
 
-use crate::builder::promql::{Metric, Word};
+use crate::builder::indent;
+use crate::builder::promql::Word;
 use crate::builder::rule::Record;
-use crate::merge::Witnesses;
+use crate::merge::{self, HELD_LAG, HELD_STATUS, NEWEST_RUN};
 use crate::queries::*;
 
 const NEW_OBSERVERS: &str = "pipeline:lagline_new_observers:count";
-pub const HELD_STATUS: &str = "instance_pipeline:lagline_status:held";
-const HELD_LAG: &str = "instance_pipeline:lagline_lag_seconds:held";
-const OVERRULED: &str = "instance_pipeline:lagline_status:overruled";
 pub const POLLING_STOPPED: &str = "instance:lagline_polling:stopped";
 const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
 pub const CLAIMED_STATUS: &str = "pipeline:lagline_status:claimed";
@@ -19,9 +17,9 @@ pub const MERGED_LAG_OBJECTIVE: &str = "pipeline:lagline_lag_objective_seconds:m
 pub const MERGED_SUCCESS_OBJECTIVE: &str = "pipeline:lagline_success_objective_seconds:min";
 pub const MERGED_EXPECTED_SINCE: &str = "pipeline:lagline_expected_since_timestamp_seconds:min";
 pub const MERGED_LAST_SUCCESS: &str = "pipeline:lagline_last_success_timestamp_seconds:max";
-pub const NEWEST_RUN: &str = "instance_pipeline:lagline_last_run_end_timestamp_seconds:newest";
 pub const FAILING: &str = "pipeline:lagline_failed:current";
-const CURRENT_STATUS: &str = "pipeline:lagline_status:current";
+const AGENT_AWAY: &str = "instance:lagline_agent:away";
+pub const LOST_WITH_AGENT: &str = "instance_pipeline:lagline_agent:away";
 
 pub fn all() -> Vec<Record> {
     vec![
@@ -31,6 +29,7 @@ pub fn all() -> Vec<Record> {
         overruled(),
         claimed_status(),
         held_lag(),
+        overruled_lag(),
         lag(),
         lag_objective(),
         success_objective(),
@@ -39,29 +38,11 @@ pub fn all() -> Vec<Record> {
         newest_run(),
         failing(),
         current_status(),
+        over_objective(),
         polling_stopped(),
+        agent_away(),
+        lost_with_agent(),
     ]
-}
-
-/// What each agent has said within the last 2 minutes.
-pub struct Held;
-
-impl Witnesses for Held {
-    fn read(&self, metric: Metric, matcher: &str) -> String {
-        metric.of(matcher).last("2m").to_string()
-    }
-
-    fn status(&self, matcher: &str) -> String {
-        if matcher.is_empty() { HELD_STATUS.to_owned() } else { format!("{HELD_STATUS}{{{matcher}}}") }
-    }
-
-    fn newest_run(&self) -> String {
-        NEWEST_RUN.to_owned()
-    }
-
-    fn lag(&self) -> String {
-        HELD_LAG.to_owned()
-    }
 }
 
 fn new_observers() -> Record {
@@ -77,6 +58,7 @@ fn new_observers() -> Record {
             )",
             observed = STATUS.metric.of(OBSERVED),
         },
+        ..Record::default()
     }
 }
 
@@ -94,6 +76,7 @@ fn held_status() -> Record {
                   One that has gone quiet keeps its last word for 2m, or until another takes over.",
         name: HELD_STATUS,
         expr: STATUS.metric.derived(held).by(&format!("{WITNESS}, status")),
+        ..Record::default()
     }
 }
 
@@ -109,6 +92,63 @@ fn polling_stopped() -> Record {
             earlier = polled().last("1d"),
             now = polled(),
         },
+        ..Record::default()
+    }
+}
+
+fn over_objective() -> Record {
+    let rising = |state| format!("{} > 0", OBJECTIVE_SECONDS.of(state).over("irate", "3m").by(PIPELINE));
+    Record {
+        comment: "The seconds over the objective in each second, while there are any, weighed as in a cluster's report.
+                  Against an agent that finds it within, that takes trouble that stands, in a pipeline that is no job.",
+        name: OVER_OBJECTIVE,
+        expr: formatdoc! {"
+            {over}
+            unless (
+              {within}
+              unless on ({PIPELINE}) (
+                {CURRENT_STATUS}{{{NOT_RECOVERED}}} unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}
+              )
+            )
+            unless on ({PIPELINE}) {MUTED} == 1",
+            over = rising(r#"state="over""#),
+            within = rising(r#"state="within""#),
+        },
+        ..Record::default()
+    }
+}
+
+fn agent_away() -> Record {
+    Record {
+        comment: "Agents that are gone, down or hung.",
+        name: AGENT_AWAY,
+        expr: formatdoc! {r#"
+            group by (instance) (
+              ({lately} or {FIRING}{{instance!=""}}) unless on (instance) {BUILD_INFO}
+              or {POLLING_STOPPED}
+              or {hung} == 1
+            )"#,
+            lately = BUILD_INFO.all().last("15m"),
+            hung = HUNG.all().last("2m"),
+        },
+        ..Record::default()
+    }
+}
+
+fn lost_with_agent() -> Record {
+    Record {
+        comment: "The pipelines that no agent has seen since the one that last did went away.",
+        name: LOST_WITH_AGENT,
+        expr: formatdoc! {"
+            group by ({WITNESS}) (topk by ({PIPELINE}) (
+              1,
+              {LOST_WITH_AGENT} and on (instance) {AGENT_AWAY}
+              or on ({PIPELINE}) {observed} and on (instance) {AGENT_AWAY}
+            ))
+            unless on ({PIPELINE}) ({observed} unless on (instance) {AGENT_AWAY})",
+            observed = merge::status(OBSERVED),
+        },
+        ..Record::default()
     }
 }
 
@@ -117,6 +157,7 @@ fn slots_active() -> Record {
         comment: "It exists for an agent that polls the pipeline's slots, and is 1 if each has a consumer.",
         name: SLOTS_ACTIVE,
         expr: SLOT_ACTIVE.all().last("2m").by(WITNESS),
+        ..Record::default()
     }
 }
 
@@ -124,7 +165,8 @@ fn overruled() -> Record {
     Record {
         comment: "The statuses that give way to another agent's. docs/reference/status.md#witnesses gives the reasons.",
         name: OVERRULED,
-        expr: Held.overruled(),
+        expr: merge::overruled(),
+        ..Record::default()
     }
 }
 
@@ -133,6 +175,7 @@ fn claimed_status() -> Record {
         comment: "Every status that stands.",
         name: CLAIMED_STATUS,
         expr: STATUS.metric.derived(format!("{HELD_STATUS}\nunless {OVERRULED}")).by(&format!("{PIPELINE}, status")),
+        ..Record::default()
     }
 }
 
@@ -150,35 +193,59 @@ fn held_lag() -> Record {
         comment: "Held like the status, but never once the agent itself has said that the lag is unknown.",
         name: HELD_LAG,
         expr: LAG.derived(held).by(WITNESS),
+        ..Record::default()
+    }
+}
+
+fn overruled_lag() -> Record {
+    Record {
+        comment: "The lags that give way to another agent's, as a poller's does to a log's that is within its resolution.",
+        name: OVERRULED_LAG,
+        expr: format!("{HELD_LAG}\nunless (\n{}\n)", indent(&merge::standing_lags(), 2)),
+        ..Record::default()
     }
 }
 
 fn lag() -> Record {
     Record {
-        comment: "The greatest lag that stands. A poller's gives way to a log's that is within its resolution.",
+        comment: "The greatest lag that stands.",
         name: MERGED_LAG,
-        expr: LAG.derived(Held.standing_lags(OVERRULED)).by(PIPELINE),
+        expr: LAG.derived(format!("{HELD_LAG} unless {OVERRULED_LAG}")).by(PIPELINE),
+        ..Record::default()
     }
 }
 
 fn lag_objective() -> Record {
-    Record { comment: "", name: MERGED_LAG_OBJECTIVE, expr: LAG_OBJECTIVE.all().last("5m").by(PIPELINE) }
+    Record { name: MERGED_LAG_OBJECTIVE, expr: LAG_OBJECTIVE.all().last("5m").by(PIPELINE), ..Record::default() }
 }
 
 fn success_objective() -> Record {
-    Record { comment: "", name: MERGED_SUCCESS_OBJECTIVE, expr: SUCCESS_OBJECTIVE.all().last("5m").by(PIPELINE) }
+    Record {
+        name: MERGED_SUCCESS_OBJECTIVE,
+        expr: SUCCESS_OBJECTIVE.all().last("5m").by(PIPELINE),
+        ..Record::default()
+    }
 }
 
 fn expected_since() -> Record {
-    Record { comment: "", name: MERGED_EXPECTED_SINCE, expr: EXPECTED_SINCE.all().last("5m").by(PIPELINE) }
+    Record { name: MERGED_EXPECTED_SINCE, expr: EXPECTED_SINCE.all().last("5m").by(PIPELINE), ..Record::default() }
 }
 
 fn last_success() -> Record {
     Record {
         comment: "The node that ran a sync may be long gone when the next is due.
-                  The range must exceed every success_every.",
+                  So this remembers its own value, which costs far less than a range of days.",
         name: MERGED_LAST_SUCCESS,
-        expr: LAST_SUCCESS.all().over("max_over_time", "8d").by(PIPELINE),
+        expr: formatdoc! {"
+            max by ({PIPELINE}) (
+              {exported}
+              or {remembered} > time() - 8 * 86400
+              or {remembered} and {MERGED_SUCCESS_OBJECTIVE}
+            )",
+            exported = LAST_SUCCESS.all().over("max_over_time", "1h"),
+            remembered = format!("last_over_time({MERGED_LAST_SUCCESS}[3h])"),
+        },
+        ..Record::default()
     }
 }
 
@@ -197,6 +264,7 @@ fn newest_run() -> Record {
             )",
             ended = LAST_RUN_END.all().last("1h").by(WITNESS),
         },
+        ..Record::default()
     }
 }
 
@@ -205,7 +273,8 @@ fn failing() -> Record {
         comment: "A failed run stops counting once another agent has seen a later one.
                   It still counts when its pod has gone, and has taken the status with it.",
         name: FAILING,
-        expr: STATUS.metric.derived(Held.failed()).by(PIPELINE),
+        expr: STATUS.metric.derived(merge::failed()).by(PIPELINE),
+        ..Record::default()
     }
 }
 
@@ -226,8 +295,9 @@ fn current_status() -> Record {
             or on ({PIPELINE}) label_replace(
               max by ({PIPELINE}) ({CLAIMED_STATUS}), "status", "unknown", "", ""
             )"#,
-            completed = LAST_RUN.metric.derived(Held.left_behind(r#"outcome="completed""#)).by(PIPELINE),
+            completed = LAST_RUN.metric.derived(merge::left_behind(r#"outcome="completed""#)).by(PIPELINE),
             others = others.join("\n"),
         },
+        ..Record::default()
     }
 }

@@ -2,15 +2,18 @@
 
 use indoc::formatdoc;
 
+use super::firing::of_alert;
 use super::pipelines::{last_said, of_absent_agents, with_status};
 use crate::builder::promql::{Metric, Series};
-use crate::builder::rule::{Alert, Hold};
+use crate::builder::rule::Alert;
 use crate::queries::*;
 
 pub fn all() -> Vec<Alert> {
     vec![
         slot_lost(),
         slot_headroom_low(),
+        wal_unbounded(),
+        old_transaction(),
         subscription_failed(),
         replica_failed(),
         oplog_lost(),
@@ -30,11 +33,8 @@ fn with_finding(code: &str) -> String {
 }
 
 /// A fault that an agent has reported does not end with that agent.
-fn while_agent_is_away(metric: Metric, fault: Series, labels: &str) -> Option<Hold> {
-    Some(Hold {
-        unrecovered: metric.derived(format!("1 == {}", of_absent_agents(fault.clone()))).by(labels),
-        unmerged: format!("{} == 1", fault.by(labels)),
-    })
+fn while_agent_is_away(metric: Metric, fault: Series, labels: &str) -> Option<String> {
+    Some(metric.derived(format!("1 == {}", of_absent_agents(fault))).by(labels))
 }
 
 fn slot_lost() -> Alert {
@@ -46,14 +46,15 @@ fn slot_lost() -> Alert {
         state = SLOT_STATE.metric.of(SLOT_GONE),
     };
     Alert {
-        comment: "",
         name: "LaglineSlotLost",
+        part: Some("slot"),
         expr: SLOT_STATE.metric.derived(gone).by(&format!("{PIPELINE}, slot")),
         wait: Some("1m"),
         hold: while_agent_is_away(SLOT_STATE.metric, SLOT_STATE.metric.of(SLOT_GONE), &format!("{PIPELINE}, slot")),
         severity: "critical",
         summary: "A replication slot is lost or missing.",
-        description: "The slot {{ $labels.slot }} of <pipeline> is lost or does not exist.<cause>",
+        description: "The slot {{ $labels.slot }} of <pipeline> is lost or does not exist.",
+        ..Alert::default()
     }
 }
 
@@ -63,26 +64,52 @@ fn slot_headroom_low() -> Alert {
     Alert {
         comment: "The safe size goes negative before the slot is lost.",
         name: "LaglineSlotHeadroomLow",
+        part: Some("slot"),
         expr: format!("{} < 0.25", SLOT_HEADROOM.derived(share).by(&format!("{PIPELINE}, slot"))),
         wait: Some("3m"),
-        hold: None,
         severity: "critical",
         summary: "A replication slot is close to being lost.",
         description: "The slot {{ $labels.slot }} of <pipeline> has {{ $value | humanizePercentage }} \
-                      of its WAL allowance left.<cause>",
+                      of its WAL allowance left.",
+        ..Alert::default()
+    }
+}
+
+fn wal_unbounded() -> Alert {
+    Alert {
+        comment: "The agent judges this, since it knows a job's slot between its runs from one that is left behind.",
+        name: "LaglineWalUnbounded",
+        expr: with_finding("wal_unbounded"),
+        wait: Some("5m"),
+        severity: "warning",
+        summary: "A slot holds ever more WAL, and no limit is set.",
+        description: "A slot of <pipeline> holds ever more WAL. Without max_slot_wal_keep_size, it will fill the disk.",
+        ..Alert::default()
+    }
+}
+
+fn old_transaction() -> Alert {
+    Alert {
+        name: "LaglineOldTransaction",
+        expr: with_finding("old_transaction"),
+        wait: Some("5m"),
+        severity: "warning",
+        summary: "An old transaction holds back a slot.",
+        description: "A slot of <pipeline> cannot free its WAL, because a transaction has been open for too long.",
+        ..Alert::default()
     }
 }
 
 fn oplog_lost() -> Alert {
     Alert {
-        comment: "",
         name: "LaglineOplogLost",
         expr: format!("{} == 1", OPLOG_LOST.all().last("2m").by(PIPELINE)),
         wait: Some("30s"),
         hold: while_agent_is_away(OPLOG_LOST, OPLOG_LOST.all(), PIPELINE),
         severity: "critical",
         summary: "A source's oplog has rolled past the checkpoint.",
-        description: "The oplog no longer holds the changes that <pipeline> needs to go on.<cause>",
+        description: "The oplog no longer holds the changes that <pipeline> needs to go on.",
+        ..Alert::default()
     }
 }
 
@@ -96,10 +123,10 @@ fn oplog_headroom_low() -> Alert {
         name: "LaglineOplogHeadroomLow",
         expr: format!("{} < 0.25", OPLOG_HEADROOM.derived(share).by(PIPELINE)),
         wait: Some("2m"),
-        hold: None,
         severity: "critical",
         summary: "A source's oplog is close to rolling past the checkpoint.",
-        description: "Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of <pipeline>.<cause>",
+        description: "Only {{ $value | humanizePercentage }} of the oplog is older than the checkpoint of <pipeline>.",
+        ..Alert::default()
     }
 }
 
@@ -118,10 +145,10 @@ fn position_lost() -> Alert {
             slot = SLOT_STATE.metric.of(SLOT_GONE).last("2m"),
         },
         wait: Some("1m"),
-        hold: None,
         severity: "critical",
         summary: "PowerSync has lost its place in its source.",
-        description: "The clients of <pipeline> see old data until a new snapshot has ended.<cause>",
+        description: "The clients of <pipeline> see old data until a new snapshot has ended.",
+        ..Alert::default()
     }
 }
 
@@ -134,36 +161,31 @@ fn deploy_stuck() -> Alert {
             DEPLOY_FAILING.all().last("1m").by(PIPELINE),
             DEPLOY_STILL.all().last("1m").by(PIPELINE)
         ),
-        wait: None,
-        hold: None,
         severity: "critical",
         summary: "New sync rules keep failing, or their snapshot does not move.",
         description: "The new sync rules of <pipeline> have got no further for {{ $value | humanizeDuration }}.",
+        ..Alert::default()
     }
 }
 
 fn subscription_failed() -> Alert {
-    let with_cause = |failed: String| {
-        formatdoc! {"
-            {failed}
-            and on ({PIPELINE}) {cause}
-            and on ({PIPELINE}) {system}",
-            cause = CAUSE.of(r#"side="storage""#).last("2m"),
-            system = INFO.of(r#"system="postgres""#).last("2m"),
-        }
-    };
     Alert {
         comment: "The other way in which Postgres fails is a lost slot, which is on the source's side.",
         name: "LaglineSubscriptionFailed",
-        expr: with_cause(with_status(r#"status="failed""#)),
+        expr: formatdoc! {"
+            {failed}
+            and on ({PIPELINE}) {cause}
+            and on ({PIPELINE}) {system}",
+            failed = with_status(r#"status="failed""#),
+            cause = CAUSE.of(r#"side="storage""#).last("2m"),
+            system = INFO.of(r#"system="postgres""#).last("2m"),
+        },
         wait: Some("1m"),
-        hold: Some(Hold {
-            unrecovered: last_said(r#"status="failed""#),
-            unmerged: with_cause(format!("{} == 1", STATUS.metric.of(r#"status="failed""#).by(PIPELINE))),
-        }),
+        hold: Some(last_said(r#"status="failed""#)),
         severity: "critical",
         summary: "A subscription was disabled by an error, or is missing.",
-        description: "The subscription of <pipeline> will apply nothing until somebody acts.<cause>",
+        description: "The subscription of <pipeline> will apply nothing until somebody acts.",
+        ..Alert::default()
     }
 }
 
@@ -172,12 +194,13 @@ fn replica_failed() -> Alert {
     Alert {
         comment: "The wait lets a tool that manages the servers give the replica another source.",
         name: "LaglineReplicaFailed",
+        part: Some("replica"),
         expr: format!("{} == 1", failed.clone().last("2m").by(&labels)),
         wait: Some("1m"),
         hold: while_agent_is_away(REPLICA_THREAD, failed, &labels),
         severity: "critical",
         summary: "A MySQL or MariaDB replica has stopped with an error.",
-        description: "The replica {{ $labels.replica }} of <pipeline> will not catch up until somebody acts.<cause>",
+        description: "The replica {{ $labels.replica }} of <pipeline> will not catch up until somebody acts.",
     }
 }
 
@@ -185,52 +208,66 @@ fn connector_failed() -> Alert {
     Alert {
         comment: "The wait lets an operator restart it, or a deployment make it anew.",
         name: "LaglineConnectorFailed",
+        part: Some("connector"),
         expr: format!("{} == 1", CONNECTOR_FAILED.all().last("2m").by(&format!("{PIPELINE}, connector"))),
         wait: Some("1m"),
         hold: while_agent_is_away(CONNECTOR_FAILED, CONNECTOR_FAILED.all(), &format!("{PIPELINE}, connector")),
         severity: "critical",
         summary: "A connector or one of its tasks has failed.",
-        description: "The connector {{ $labels.connector }} of <pipeline> has failed, or does not exist.<cause>",
+        description: "The connector {{ $labels.connector }} of <pipeline> has failed, or does not exist.",
     }
 }
 
 fn records_lost() -> Alert {
+    let sign = || LOSS_SINCE.of(r#"code="records_lost""#);
     Alert {
-        comment: "A consumer that comes back skips what was deleted, and looks healthy, so this fires for an hour.",
+        comment: "A consumer that comes back skips what was deleted, and looks healthy, so this fires for an hour,
+                  or until the loss is acknowledged.",
         name: "LaglineRecordsLost",
-        expr: format!("time() - {} < 3600", GROUP_LAST_LOSS.all().last("15m").by(&format!("{PIPELINE}, group"))),
-        wait: None,
-        hold: None,
+        part: Some("group"),
+        expr: formatdoc! {"
+            time() - {lost} < 3600
+            unless on ({PIPELINE}) (
+              {signed}
+              unless {sign}
+              unless ({of_absent} and on ({PIPELINE}) {firing})
+            )",
+            lost = GROUP_LAST_LOSS.all().last("15m").by(&format!("{PIPELINE}, group")),
+            signed = sign().last("1h").by(PIPELINE),
+            firing = of_alert("LaglineRecordsLost"),
+            sign = sign().by(PIPELINE),
+            of_absent = LOSS_SINCE.derived(of_absent_agents(sign())).by(PIPELINE),
+        },
         severity: "critical",
         summary: "Kafka has deleted records that a group had not read.",
         description: "The group {{ $labels.group }} of <pipeline> has lost records to retention.",
+        ..Alert::default()
     }
 }
 
 fn retention_headroom_low() -> Alert {
     Alert {
-        comment: "",
         name: "LaglineRetentionHeadroomLow",
+        part: Some("group"),
         expr: format!("{} < 0.25", GROUP_HEADROOM.all().last("2m").by(&format!("{PIPELINE}, group"))),
         wait: Some("2m"),
-        hold: None,
         severity: "critical",
         summary: "Kafka is close to deleting records that a group has not read.",
         description: "The oldest record that the group {{ $labels.group }} of <pipeline> owes has \
-                      {{ $value | humanizePercentage }} of its retention left.<cause>",
+                      {{ $value | humanizePercentage }} of its retention left.",
+        ..Alert::default()
     }
 }
 
 fn arrangement_unmerged() -> Alert {
     Alert {
-        comment: "",
         name: "LaglineArrangementUnmerged",
         expr: with_finding("unmerged"),
         wait: Some("10m"),
-        hold: None,
         severity: "warning",
         summary: "An arrangement's batches are not being merged.",
         description: "<pipeline> has an arrangement with far more batches than its records call for.",
+        ..Alert::default()
     }
 }
 
@@ -240,9 +277,9 @@ fn arrangement_uncompacted() -> Alert {
         name: "LaglineArrangementUncompacted",
         expr: with_finding("uncompacted"),
         wait: Some("1h"),
-        hold: None,
         severity: "warning",
         summary: "An arrangement may be keeping its whole history.",
         description: "<pipeline> has an arrangement that keeps growing, and that no merge shrinks.",
+        ..Alert::default()
     }
 }

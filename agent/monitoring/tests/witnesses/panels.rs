@@ -40,6 +40,11 @@ fn the_panels_show_a_bound_a_cause_and_the_age_of_the_status_that_stands() {
     trial.export("lagline_lag_seconds", node, "183");
     trial.export("lagline_cause", &format!(r#"{node}, side="source", class="unreachable""#), "1");
     trial.export("lagline_cause", r#"instance="central", pipeline="cut", class="unknown""#, "1");
+    let healthy = r#"instance="node", pipeline="Bob's \"sync\"""#;
+    trial.export("lagline_pipeline_info", healthy, "1");
+    let none = json!([{"labels": r#"{pipeline="Bob's \"sync\"", cause="none known"}"#, "value": 0}]);
+    let expr = &panel_queries(r#"Bob's "sync""#, &["Status", "Cause"])[1];
+    trial.checks.push(json!({"expr": expr, "eval_time": "6m", "exp_samples": none}));
     for (title, label, value) in
         [("Lag", r#", name="lag ≤""#, 183), ("Cause", r#", cause="source, unreachable""#, 1), ("Status for", "", 60)]
     {

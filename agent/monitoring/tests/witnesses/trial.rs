@@ -8,7 +8,7 @@ use lagline_monitoring::queries::{LAG_QUALITY, STATUS};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use crate::alerts::promtool;
+use crate::alerts::{RECORDS, read_yaml, run_cases};
 
 /// What the agents export, and what queries must make of it. Each pipeline is named after its case.
 #[derive(Default)]
@@ -75,13 +75,14 @@ impl Trial {
     }
 
     pub fn run(self) {
-        let tests = json!({
-            "rule_files": [generated::project_file("dashboards/alerts/prometheus.yaml")],
-            "tests": [{"interval": "1m", "input_series": self.series, "promql_expr_test": self.checks}],
-        });
-        let directory = tempfile::tempdir().unwrap();
-        std::fs::write(directory.path().join("cases.yaml"), serde_yaml::to_string(&tests).unwrap()).unwrap();
-        promtool(directory.path(), ["test", "rules", "cases.yaml"]);
+        let case = json!({"interval": "1m", "input_series": self.series, "promql_expr_test": self.checks});
+        // The alerts are no part of the weighing, and would take most of the time.
+        let mut rules = read_yaml(RECORDS);
+        rules["groups"][0]["rules"]
+            .as_array_mut()
+            .unwrap()
+            .retain(|rule| !rule["record"].as_str().unwrap().starts_with("pipeline:lagline_alert:"));
+        run_cases(&rules, json!([case]), "1m");
     }
 }
 
@@ -97,7 +98,11 @@ pub fn panel_queries(pipeline: &str, titles: &[&str]) -> Vec<String> {
     let id = column["matcher"]["options"].as_str().unwrap().strip_prefix("Value #").unwrap();
     let of_fleet = table["targets"].as_array().unwrap().iter().find(|target| target["refId"] == id).unwrap();
     let targets = titles.iter().map(|title| panel("pipeline", title)["targets"][0].clone()).chain([of_fleet.clone()]);
-    let expand =
-        |query: &str| query.replace("$namespace_label", "").replace("$namespace", ".*").replace("$pipeline", pipeline);
+    let expand = |query: &str| {
+        query
+            .replace("$namespace_label", "")
+            .replace("$namespace", ".*")
+            .replace("${pipeline:doublequote}", &format!("{pipeline:?}"))
+    };
     targets.map(|target| expand(target["expr"].as_str().unwrap())).collect()
 }

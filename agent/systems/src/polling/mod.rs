@@ -21,7 +21,7 @@ pub use self::blocking::BlockingRead;
 pub use self::failures::{FailureLog, PollError, failure_of};
 pub use self::outlet::{Outlet, StateJob, StateOwner};
 pub use self::rules::{NameRule, unmatched};
-pub use self::states::{InputStates, OtherState, PollStamp, SystemStates};
+pub use self::states::{InputStates, OtherState, PollStamp, PolledBy, SystemStates};
 use crate::show::Show;
 use crate::util::scalar::Parsed;
 

@@ -50,11 +50,13 @@ impl<T: Default + 'static> Outlet<'_, T> {
     ) -> anyhow::Result<R> {
         let now = self.is_live.then(clock::now);
         let stamp = PollStamp { system: self.system, now, began: self.began, valid_for: self.schedule.valid_for() };
-        let key = self.schedule.key.clone();
+        let (key, input) = (self.schedule.key.clone(), self.schedule.input.as_str().into());
         let (answer, answered) = oneshot::channel();
         let job = move |states: &mut SystemStates<T>, tracker: &mut Tracker| {
             let mut states = states.of_input(&key, tracker, stamp);
-            let _ = answer.send((change(&mut states), states.left_out));
+            let result = change(&mut states);
+            states.name_input(input);
+            let _ = answer.send((result, states.left_out));
         };
         self.owner.run(Box::new(job)).await?;
         let (result, left_out) = answered.await.context("the agent is shutting down")?;

@@ -1,6 +1,7 @@
 //! What the pollers of one system remember, and for how long it says something of the present.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use lagline_core::{Freshness, PipelineId, PollFailure, PollMoment, Problem, System, Time, Tracker, Update};
@@ -20,6 +21,16 @@ struct Remembered<T> {
     /// Why its polls fail, by the first of them.
     #[serde(skip)]
     failure: Option<PollFailure>,
+    /// The name of its entry, from the first poll after a start.
+    #[serde(skip)]
+    input: Option<Arc<str>>,
+}
+
+/// An input that polls a pipeline.
+#[derive(Clone, Debug)]
+pub struct PolledBy {
+    pub input: Arc<str>,
+    pub is_failing: bool,
 }
 
 /// The states of one entry, as one of its polls may change them.
@@ -83,6 +94,12 @@ impl<T> SystemStates<T> {
     /// Those that the entry with this key speaks for.
     pub fn pipelines(&self, key: &str) -> Vec<&PipelineId> {
         self.0.get(key).into_iter().flat_map(BTreeMap::keys).collect()
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = (&PipelineId, PolledBy)> {
+        self.0.values().flatten().filter_map(|(id, remembered)| {
+            Some((id, PolledBy { input: remembered.input.clone()?, is_failing: remembered.failure.is_some() }))
+        })
     }
 
     /// `keep` is given the entry's key and the pipeline.
@@ -149,6 +166,10 @@ impl<T: Default> InputStates<'_, T> {
         for remembered in self.states.values_mut().filter(|remembered| Some(remembered.valid_until) < now) {
             failure.clone().join(&mut remembered.failure, now);
         }
+    }
+
+    pub(super) fn name_input(&mut self, input: Arc<str>) {
+        self.states.values_mut().for_each(|remembered| remembered.input = Some(input.clone()));
     }
 
     pub fn get(&self, id: &PipelineId) -> Option<&T> {

@@ -41,10 +41,17 @@ spec:
   {{- $rules := .Files.Get "dashboards/alerts/prometheus.yaml" | required "the chart's link to dashboards/ is broken" | fromYaml }}
   {{- $disabled := default list $monitoring.disabledAlerts }}
   {{- $unknown := $disabled }}
+  {{- $groups := list }}
   {{- range $rules.groups }}
     {{- $kept := list }}
     {{- range .rules }}
-      {{- if has (get . "alert") $disabled }}{{ $unknown = without $unknown .alert }}{{ else }}{{ $kept = append $kept . }}{{ end }}
+      {{- /* An alert's condition goes with it, or it could still be the first of an outage. */}}
+      {{- $name := default (dig "labels" "alert" "" .) .alert }}
+      {{- if has $name $disabled }}
+        {{- $unknown = without $unknown $name }}
+      {{- else if or .record $monitoring.alerts }}
+        {{- $kept = append $kept . }}
+      {{- end }}
       {{- with .annotations }}
         {{- $_ := set . "runbook_url" (print (default "" $monitoring.runbookBase) .runbook_url) }}
       {{- end }}
@@ -58,10 +65,10 @@ spec:
         {{- range $key, $value := include "lagline.asText" $monitoring.alertLabels | fromYaml }}{{ $_ = set $labels $key $value }}{{ end }}
       {{- end }}
     {{- end }}
-    {{- $_ := set . "rules" $kept }}
+    {{- if $kept }}{{ $groups = append $groups (set . "rules" $kept) }}{{ end }}
   {{- end }}
   {{- with $unknown }}{{ fail (printf "monitoring.disabledAlerts names no such alert: %s" (join ", " .)) }}{{ end }}
-  {{- toYaml $rules | nindent 2 }}
+  {{- toYaml (dict "groups" $groups) | nindent 2 }}
 {{- end }}
 {{- if $monitoring.dashboards }}
 {{- /* Together they would pass the 256 KiB that `kubectl apply` allows, so the largest stands apart. */}}

@@ -1,0 +1,192 @@
+//! When the alerts of pipelines fire and resolve. Recording rules decide that, and the alerts only read the result.
+//!
+//! With `for`, an alert could not learn that it is the second of an outage without starting its wait again, and Grafana
+//! could not tell what is firing. So each alert has a condition, a time at which it is due, and then a series that fires.
+
+use std::collections::BTreeMap;
+
+use indoc::formatdoc;
+
+use super::notifications::{LOST_POSITIONS, OUTAGES, SYMPTOMS};
+use super::settings::{LABELS, LABELS_OF_PARTS};
+use crate::builder::indent;
+use crate::builder::rule::{Alert, Record};
+use crate::queries::*;
+
+const CONDITION: &str = "pipeline:lagline_alert:condition";
+/// The labels that an alert gets as it fires.
+const ROLES: &str = "follow_up, input";
+/// The alerts that can be the first of an outage. One that is put down to an absent agent belongs to that agent's.
+const OF_OUTAGE: &str = r#"problem=~"outage|lost_position", instance="""#;
+/// An incident ends once its recovery has held for a minute. This allows for one evaluation more.
+const FLAP: &str = "75s";
+
+pub fn records(alerts: &[Alert]) -> Vec<Record> {
+    let heartbeat = Record {
+        comment: "It takes the way of every alert, so that LaglineRulesMissing notices if that is broken.",
+        name: CONDITION,
+        expr: "vector(1)".to_owned(),
+        labels: vec![("alert", "heartbeat")],
+    };
+    alerts.iter().map(condition).chain([heartbeat, due(alerts), context(), firing()]).collect()
+}
+
+/// The series of an alert that fired at the last evaluation.
+pub fn of_alert(name: &str) -> String {
+    format!(r#"{FIRING}{{alert="{name}"}}"#)
+}
+
+/// The labels that tell the series of an alert apart.
+pub fn key(alert: &Alert) -> String {
+    alert.part.map_or(PIPELINE.to_owned(), |part| format!("{PIPELINE}, {part}"))
+}
+
+/// The alert as it is sent: what is firing, with the pipeline's own labels.
+pub fn alert(alert: &Alert) -> Alert {
+    let (firing, key) = (of_alert(alert.name), key(alert));
+    let labelled = match alert.part {
+        None => format!("{LABELS}\n* on ({key}) group_left ({ROLES}, instance) topk by ({key}) (1, {firing})"),
+        // The agent that has the labels may not be the one that sees the parts.
+        Some(part) => formatdoc! {"
+            {LABELS_OF_PARTS}
+            * on ({key}) group_left ({ROLES}) topk by ({key}) (1, {firing})
+            or on ({key}) {LABELS}
+            * on ({PIPELINE}) group_left ({part}, {ROLES}) (
+              {firing} and on ({PIPELINE}) count by ({PIPELINE}) ({firing}) == 1
+            )"
+        },
+    };
+    let expr = format!("{labelled}\nor on ({key}, instance) max without (alert, problem) ({firing})");
+    Alert { comment: "", expr, wait: None, hold: None, ..alert.clone() }
+}
+
+fn condition(alert: &Alert) -> Record {
+    let held = |hold: &String| {
+        format!("\nor (\n{}\n) and on ({}, instance) {}", indent(hold, 2), key(alert), of_alert(alert.name))
+    };
+    let problems = [("outage", OUTAGES), ("lost_position", LOST_POSITIONS), ("symptom", SYMPTOMS)];
+    let problem = problems.into_iter().find(|(_, names)| names.contains(&alert.name));
+    Record {
+        comment: alert.comment,
+        name: CONDITION,
+        expr: alert.expr.clone() + &alert.hold.as_ref().map(held).unwrap_or_default(),
+        labels: [("alert", alert.name)].into_iter().chain(problem.map(|(word, _)| ("problem", word))).collect(),
+    }
+}
+
+fn due(alerts: &[Alert]) -> Record {
+    let ranked = [LOST_POSITIONS, OUTAGES].concat();
+    let mut by_wait = BTreeMap::from([(3000, vec!["heartbeat"])]);
+    for alert in alerts {
+        let wait: jiff::SignedDuration = alert.wait.unwrap_or("0s").parse().unwrap();
+        let head_start = ranked.iter().position(|name| *name == alert.name).map_or(0, |rank| ranked.len() - rank);
+        by_wait.entry(100 * wait.as_secs() - head_start as i64).or_default().push(alert.name);
+    }
+    let wait = |(hundredths, names): (&i64, &Vec<&str>)| {
+        format!(r#"or time() + {} + 0 * sgn({CONDITION}{{alert=~"{}"}})"#, *hundredths as f64 / 100.0, names.join("|"))
+    };
+    Record {
+        comment: "When each alert fires, or did. The numbers of seconds take the place of `for`, and their fractions break ties.
+                  The range of 45s passes over conditions that a restart of Prometheus has left standing.
+                  An alert of an outage lasts through its flaps, and the first of them to the outage's end.",
+        name: DUE,
+        expr: formatdoc! {r#"
+            (
+              {DUE} and {CONDITION} and last_over_time({CONDITION}[45s])
+              or {DUE} and ignoring ({ROLES}) (
+                {FIRING}{{{OF_OUTAGE}}} and ignoring ({ROLES}) (
+                  last_over_time({CONDITION}{{{OF_OUTAGE}}}[{FLAP}]) or {sawtooth}
+                )
+                or {FIRING}{{{OF_OUTAGE}, follow_up=""}} and on ({PIPELINE}) (
+                  last_over_time({CONDITION}{{{OF_OUTAGE}}}[{FLAP}]) or {sawtooth}
+                  or {incident}
+                  and on ({PIPELINE}) {CURRENT_STATUS}{{{NOT_RECOVERED}}}
+                )
+              )
+              or time() - 1 + 0 * sgn({CONDITION}{{alert="LaglineSlotLost"}} and on ({PIPELINE}) {certain})
+            {waits}
+            )
+            unless on ({PIPELINE}) ({forgotten} unless on ({PIPELINE}) {INFO})"#,
+            sawtooth = format!(r#"last_over_time({CONDITION}{{alert="LaglineLagOverObjective"}}[2m])"#),
+            incident = INCIDENT_START.all().last(FLAP),
+            certain = LOSS_SINCE.of(r#"code="slot_lost""#),
+            waits = indent(&by_wait.iter().map(wait).collect::<Vec<_>>().join("\n"), 2),
+            forgotten = FORGOTTEN.all().last("1h"),
+        },
+        ..Record::default()
+    }
+}
+
+fn firing() -> Record {
+    Record {
+        comment:
+            "What is due and not muted. Each alert of an outage but the first is a follow_up. The first has the input
+                  whose polls were failing when it fired. A symptom gets 5 minutes to clear after its outage.",
+        name: FIRING,
+        expr: formatdoc! {r#"
+            (
+              ({CONDITION} or max without ({ROLES}) ({FIRING}))
+              and {DUE} <= time()
+              unless on ({PIPELINE}) {HELD_MUTE}
+              unless {DUE}{{problem="symptom"}} > on ({PIPELINE}) group_left () min by ({PIPELINE}) (
+                last_over_time({DUE}{{{OF_OUTAGE}}}[5m])
+                and ignoring ({ROLES}) last_over_time({FIRING}{{{OF_OUTAGE}}}[5m])
+                unless on ({PIPELINE}) {DUE}{{{OF_OUTAGE}}} <= time()
+              )
+            )
+            * ignoring ({ROLES}) group_left ({ROLES}) topk without ({ROLES}) (1, group without () (
+              label_replace(
+                {DUE}{{problem="outage", instance=""}}
+                > on ({PIPELINE}) group_left () min by ({PIPELINE}) ({DUE}{{{OF_OUTAGE}}}),
+                "follow_up", "true", "", ""
+              )
+              or ignoring ({ROLES}) {FIRING}{{follow_up=""}}
+              or ignoring ({ROLES}) {DUE}{{problem="outage", instance=""}}
+              * on ({PIPELINE}) group_left (input) topk by ({PIPELINE}) (1, {PIPELINE_INPUT_UP} == 0)
+              or ignoring ({ROLES}) {DUE}
+            ))"#
+        },
+        ..Record::default()
+    }
+}
+
+fn context() -> Record {
+    let alerting = format!(r#"group by ({PIPELINE}) ({DUE}{{pipeline!=""}})"#);
+    let standing = |series: String| format!("{series} unless on ({WITNESS}) {OVERRULED}");
+    Record {
+        comment: "What descriptions say of a pipeline that has an alert, from the agent that knows most.
+                  Its value is the start of the incident, or 0.",
+        name: CONTEXT,
+        expr: formatdoc! {r#"
+            (
+              floor(min by ({PIPELINE}) ({start}))
+              or 0 * {alerting}
+            )
+            * on ({PIPELINE}) group_left ({CONTEXT_LABELS}) topk by ({PIPELINE}) (
+              1,
+              (
+                label_replace(
+                  {sided}
+                  or on ({PIPELINE}) {with_cause}
+                  or on ({PIPELINE}) {with_code}
+                  or on ({PIPELINE}) {seen}
+                  or on ({PIPELINE}) {CONTEXT_INFO},
+                  "agent", "$1", "instance", "(.+)"
+                )
+                or on ({PIPELINE}) group without (status) ({CONTEXT})
+                or on ({PIPELINE}) {alerting}
+              )
+              and on ({PIPELINE}) {alerting}
+            )
+            * on ({PIPELINE}) group_left (status) topk by ({PIPELINE}) (
+              1, {CURRENT_STATUS}{{status!="unknown"}} or on ({PIPELINE}) {alerting}
+            )"#,
+            start = standing(INCIDENT_START.to_string()),
+            sided = standing(CONTEXT_INFO.of(r#"cause=~"(source|storage|process).*""#).to_string()),
+            with_cause = standing(CONTEXT_INFO.of(r#"cause!="""#).to_string()),
+            with_code = standing(CONTEXT_INFO.of(r#"error_code!="""#).to_string()),
+            seen = standing(CONTEXT_INFO.of(r#"system!="""#).to_string()),
+        },
+        ..Record::default()
+    }
+}
