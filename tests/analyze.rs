@@ -152,3 +152,31 @@ fn shared_a_connect_workers_log_sums_to_the_truth_and_shows_each_outage() {
         assert_eq!(found, serde_json::json!(["orders", committed, true, status, code]), "before {end}");
     }
 }
+
+#[test]
+#[ignore = "needs the full captures"]
+fn shared_short_spells_are_those_of_the_truth() {
+    let folder = required("LAGLINE_TEST_CAPTURES").join("powersync");
+    let seconds =
+        |time: &serde_json::Value| lagline_core::Time::parse(time.as_str().unwrap().as_bytes()).unwrap().seconds();
+    // A Postgres source gives no timings, so nothing shows which side was frozen.
+    for (name, frozen) in [("mongo-json", Some("storage")), ("mongo-text", Some("storage")), ("pg-json", None)] {
+        let truth = json(&std::fs::read_to_string(folder.join(format!("{name}.truth.json"))).unwrap());
+        let report =
+            json(&stdout_of(lagline().args(["analyze", "--json"]).arg(folder.join(format!("{name}.cri.log")))));
+        let spells = report["pipelines"][0]["spells"].as_array().unwrap();
+        let faults = [
+            ("storage_stall", "storage_frozen", "freeze", frozen),
+            ("restart", "start", "restart", Some("process")),
+            ("outage", "source_stopped", "errors", Some("source")),
+        ];
+        assert!(spells.len() >= faults.len(), "{name}: {spells:?}");
+        for (spell, (phase, start, kind, side)) in spells[spells.len() - faults.len()..].iter().zip(faults) {
+            let phase = truth["phases"].as_array().unwrap().iter().find(|it| it["phase"] == phase).unwrap();
+            assert_eq!((spell["kind"].as_str(), spell["side"].as_str()), (Some(kind), side), "{name}");
+            let early = seconds(&phase[start]) - seconds(&spell["start"]);
+            let before_caught_up = seconds(&phase["last_row_seen_in_storage"]) - seconds(&spell["end"]);
+            assert!((-2.0..7.0).contains(&early) && (0.0..11.0).contains(&before_caught_up), "{name}: {spell}");
+        }
+    }
+}

@@ -175,6 +175,9 @@ impl Mask {
                 members.retain(|key, _| matches!(key.as_str(), "status" | "held_up_by" | "end"));
             }
             Value::Object(_) if key == "attainment" => *value = VARIES.into(),
+            Value::Object(members) if key == "spells" => {
+                members.retain(|key, _| matches!(key.as_str(), "kind" | "side"))
+            }
             Value::Object(members) => members.iter_mut().for_each(|(key, member)| self.mask_member(key, member)),
             Value::Array(items) => items.iter_mut().for_each(|item| self.mask_member(key, item)),
             Value::Number(_) if matches!(key, "lag_bytes" | "retained_bytes") => *value = VARIES.into(),

@@ -1,4 +1,4 @@
-//! Incidents in every output, and through a restart. The core's tests say when one begins and ends.
+//! Incidents and short spells in every output, and through a restart. The core's tests say when one begins and ends.
 
 use serde_json::{Value, json};
 
@@ -84,4 +84,30 @@ fn a_saved_log_leads_with_its_incidents_and_sends_them_as_spans() {
         [0, 400]
     );
     assert!(attribute(&span.attributes, "lagline.summary").unwrap().starts_with(SUMMARY));
+}
+
+#[test]
+fn a_short_spell_is_saved_and_merged_and_is_no_incident() {
+    let (mut first, second) = (Agent::start("state_dir: state\nerrors: {show_text: true}"), Agent::start(""));
+    let error = json!({"lagline": "error", "pipeline": "p", "side": "storage", "message": "SECRET"}).to_string();
+    let boot = json!({"lagline": "service", "pipeline": "p", "status": "booted"}).to_string();
+    for (agent, setback) in [(&first, error), (&second, boot)] {
+        for events in [written("p", 1), setback, written("p", 1)] {
+            assert_eq!(agent.post(events, &[]).0, 200);
+        }
+        eventually(json!("recovered"), || agent.pipeline("p")["spells"][0]["outcome"].clone());
+    }
+    let before = first.pipeline("p")["spells"].clone();
+    first.process = None;
+    for file in std::fs::read_dir(first.path("state")).unwrap() {
+        assert!(!text(&std::fs::read(file.unwrap().path()).unwrap()).contains("SECRET"));
+    }
+    first.launch();
+    assert_eq!(first.pipeline("p")["spells"], before);
+
+    let central = Agent::start(&format!("cluster: {{peers: {}}}", json!([first.url(""), second.url("")])));
+    eventually(json!("restart"), || central.pipeline("p")["spells"][1]["kind"].clone());
+    assert_eq!(central.pipeline("p")["incidents_total"], 0);
+    let page = central.get("/", &[]).1;
+    assert!(page.contains("errors, storage") && page.contains("restart, process") && !page.contains("SECRET"));
 }

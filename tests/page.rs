@@ -159,5 +159,6 @@ fn it_works_in_a_browser() {
     let mut node = Command::new("node");
     node.arg(project_file("tests/browser/page.cjs")).env("NODE_PATH", required("LAGLINE_TEST_NODE_MODULES"));
     node.env("LAGLINE", lagline().get_program()).env("LAGLINE_PORT", free_port().to_string());
+    node.env("LAGLINE_PEER_PORT", free_port().to_string());
     println!("{}", stdout_of(&mut node));
 }

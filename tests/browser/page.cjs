@@ -1,85 +1,14 @@
-// The status page in Chromium, against a real agent behind a proxy that adds a path. tests/page.rs runs this.
+// The status page in Chromium. tests/page.rs runs this, and it brings in the tests of the other files.
 
 const assert = require("node:assert/strict");
-const { execFileSync, spawn } = require("node:child_process");
-const { once } = require("node:events");
-const fs = require("node:fs");
-const http = require("node:http");
-const { tmpdir } = require("node:os");
-const { join } = require("node:path");
-const { after, afterEach, before, beforeEach, test } = require("node:test");
-const { setTimeout: pause } = require("node:timers/promises");
-const { chromium } = require("playwright-core");
+const { test } = require("node:test");
+const { agent, open, root, shows, written } = require("./harness.cjs");
 
-const address = `127.0.0.1:${process.env.LAGLINE_PORT}`;
-let browser, proxy, root, folder, agent, complaints;
-
-async function start() {
-  const config = join(folder, "config.yaml");
-  fs.writeFileSync(config, `listen: ${address}\nstate_dir: ${folder}/state\nepoch_interval: 50ms`);
-  agent = spawn(process.env.LAGLINE, ["run", "--config", config], { stdio: "ignore" });
-  while (!(await fetch(`http://${address}/readyz`).catch(() => null))?.ok) {
-    assert.equal(agent.exitCode, null);
-    await pause(25);
-  }
-}
-
-async function kill() {
-  agent.kill("SIGKILL");
-  await once(agent, "exit");
-}
-
-async function post(...events) {
-  const answer = await fetch(`http://${address}/api/v1/events`, { method: "POST", body: JSON.stringify(events) });
-  assert.equal(answer.status, 200, await answer.text());
-}
-
-const written = (pipeline, count, stream = "s") => ({ lagline: "written", pipeline, stream, count });
-
-async function open(url, options = {}) {
-  const page = await (await browser.newContext(options)).newPage();
-  page.setDefaultTimeout(90_000);
-  page.on("pageerror", (error) => complaints.push(error.message));
-  // The console is where a script that the policy refused, or a bad drawing, is reported.
-  page.on("console", (message) => message.text().startsWith("Failed to load") || complaints.push(message.text()));
-  await page.goto(new URL(url, root).href);
-  return page;
-}
-
-const shows = (page, text) => page.getByText(text).first().waitFor();
-
-before(async () => {
-  browser = await chromium.launch({ executablePath: "/usr/bin/chromium" });
-  proxy = http.createServer((request, response) => {
-    const onward = http.get(`http://${address}${request.url.replace("/prefix", "")}`, { agent: false }, (answer) => {
-      answer.pipe(response.writeHead(answer.statusCode, answer.headers));
-    });
-    onward.on("error", () => (response.headersSent ? response : response.writeHead(502)).end("<h1>Bad Gateway</h1>"));
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  root = `http://127.0.0.1:${proxy.address().port}/prefix/`;
-});
-
-after(async () => {
-  await browser.close();
-  proxy.close().closeAllConnections();
-});
-
-beforeEach(async () => {
-  folder = fs.mkdtempSync(join(tmpdir(), "lagline-page-"));
-  complaints = [];
-  await start();
-});
-
-afterEach(async () => {
-  await Promise.all(browser.contexts().map((context) => context.close()));
-  await kill();
-  fs.rmSync(folder, { recursive: true });
-  assert.deepEqual(complaints, []);
-});
+require("./central.cjs");
+require("./charts.cjs");
 
 test("selection, focus, scrolling and the order of rows survive updates", async () => {
-  await post(...Array.from({ length: 60 }, (_, n) => written(`p${n + 10}`, 1)));
+  await agent.post(...Array.from({ length: 60 }, (_, n) => written(`p${n + 10}`, 1)));
   const page = await open("");
   await page.getByRole("link", { name: "p50" }).focus();
   const state = () =>
@@ -95,7 +24,7 @@ test("selection, focus, scrolling and the order of rows survive updates", async 
   const before = await state();
   assert.deepEqual([before[0], before[1], before[2] > 0], ["1", "p50", true]);
 
-  await post(written("p50", 776), written("p51", 887), { lagline: "end", pipeline: "p60", status: "failed" });
+  await agent.post(written("p50", 776), written("p51", 887), { lagline: "end", pipeline: "p20", status: "completed" });
   await shows(page, "888");
   await shows(page, "Selected text is not being updated");
   assert.deepEqual(await state(), before);
@@ -103,36 +32,36 @@ test("selection, focus, scrolling and the order of rows survive updates", async 
   await page.evaluate(() => getSelection().empty());
   await shows(page, "777");
   await page.getByRole("button", { name: "Sort again" }).click();
-  await page.locator("tbody tr:first-child", { hasText: "p60" }).waitFor();
+  await page.locator("tbody tr:last-child", { hasText: "p20" }).waitFor();
 });
 
 test("the figures stay, marked stale, while the agent is away or hung, and it recovers", async () => {
-  await post(written("a", 4321), written("b", 1));
+  await agent.post(written("a", 4321), written("b", 1));
   const page = await open("");
   await shows(page, "4,321");
-  await kill();
+  await agent.kill();
   await shows(page, /Stale: these figures are \d+s old. The answer was HTTP 502/);
   assert.match(await page.title(), /^Stale/);
   await shows(page, "4,321");
 
-  await start();
-  await post(written("a", 1));
+  await agent.start();
+  await agent.post(written("a", 1));
   await shows(page, "4,322");
   assert.equal(await page.locator("#stale").isVisible(), false);
 
-  agent.kill("SIGSTOP");
+  agent.process.kill("SIGSTOP");
   await shows(page, "The agent does not answer");
-  agent.kill("SIGCONT");
+  agent.process.kill("SIGCONT");
   await page.locator("#stale").waitFor({ state: "hidden" });
 });
 
 test("a search finds one of 500 streams, and stays in the address", async () => {
-  await post(written("other", 1), ...Array.from({ length: 500 }, (_, n) => written("shop/wide", n + 1, `table_${n}`)));
+  await agent.post(written("other", 1), ...Array.from({ length: 500 }, (_, n) => written("shop/wide", n + 1, `table_${n}`)));
   const page = await open("?pipeline=wide");
   await shows(page, "1 to 100 of 500");
   await page.getByRole("searchbox").pressSequentially("TABLE_123");
   await page.locator("tr:only-child", { hasText: "table_123" }).waitFor();
-  assert.equal(page.url(), `${root}?pipeline=shop%2Fwide&q=TABLE_123`);
+  assert.equal(page.url(), `${root()}?pipeline=shop%2Fwide&q=TABLE_123`);
   assert.equal(await page.evaluate(() => document.activeElement.value), "TABLE_123");
 
   await page.getByRole("link", { name: "All pipelines" }).click();
@@ -143,7 +72,7 @@ test("a search finds one of 500 streams, and stays in the address", async () => 
 });
 
 test("without the script the page can be read and searched", async () => {
-  await post(written("orders", 4321), written("users", 1));
+  await agent.post(written("orders", 4321), written("users", 1));
   const page = await open("", { javaScriptEnabled: false });
   await page.getByRole("searchbox").fill("ord");
   await page.getByRole("button", { name: "Apply" }).click();
@@ -151,30 +80,90 @@ test("without the script the page can be read and searched", async () => {
   await shows(page, "4,321");
 });
 
-test("a chart gives a value and a time to a pointer, a finger and the keys", async () => {
-  const at = (second, event) => JSON.stringify({ ...event, time: 1_800_000_000 + second });
-  const lines = Array.from({ length: 21 }, (_, n) => at(10 * n, { lagline: "lag", seconds: n < 10 ? 7 : 42 }));
-  const saved = join(folder, "saved.html");
-  execFileSync(process.env.LAGLINE, ["analyze", "-", "--html", saved], { input: lines.join("\n") });
-  const page = await open(`file://${saved}`, { hasTouch: true, viewport: { width: 390, height: 800 } });
-  const chart = page.locator("figure[data-key=Lag] .canvas");
-  const { width } = await chart.boundingBox();
-  const reading = () => page.locator("#readout").innerText();
-  await chart.hover({ position: { x: 0.25 * width, y: 20 } });
-  assert.match(await reading(), /^7s\n08:00:/);
-  await chart.tap({ position: { x: 0.9 * width, y: 20 } });
-  assert.match(await reading(), /^42s\n08:0[12]:/);
-  for (let presses = 0; presses < 3; presses++) await chart.press("ArrowLeft");
-  assert.match(await reading(), /^7s\n/);
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 390);
-});
-
 test("a tag in a name stays text through an update", async () => {
   const tag = `<img src=x onerror="document.title='run'">`;
-  await post(written("a", 1), written("b", 1));
+  await agent.post(written("a", 1), written("b", 1));
   const page = await open("");
-  await post(written(tag, 1, tag), { lagline: "end", pipeline: tag, run: tag, status: "failed" });
+  await agent.post(written(tag, 1, tag), { lagline: "end", pipeline: tag, run: tag, status: "failed" });
   await page.getByRole("link", { name: tag }).first().click();
   await shows(page, "Recent runs");
   assert.equal(await page.locator("img").count(), 0);
+});
+
+test("a new stall comes to the top of a page that was left open, and the other rows stay", async () => {
+  await agent.post(...Array.from({ length: 60 }, (_, n) => written(`p${n + 10}`, 1)));
+  const page = await open("");
+  const names = () => page.locator(".fleet td.name a").allInnerTexts();
+  const before = await names();
+  await page.getByRole("link", { name: "p64" }).focus();
+  await agent.post({ lagline: "end", pipeline: "p64", status: "failed" });
+  await page.locator("tr[data-key=p64] .badge.failed").waitFor();
+  assert.deepEqual(await names(), ["p64", ...before.filter((name) => name !== "p64")]);
+  assert.equal(await page.evaluate(() => document.activeElement.textContent), "p64");
+});
+
+test("paging reaches each of 500 growing streams, no row jumps, and one that stalls comes first", async () => {
+  let round = 0;
+  // Each round gives the lead to other streams.
+  const growth = (n) => written("wide", 1 + ((n * 37 * round) % 101) * 100 ** round, `t${n}`);
+  const grow = () => agent.post(...Array.from({ length: 500 }, (_, n) => growth(n)));
+  await grow();
+  const page = await open("?pipeline=wide");
+  const rows = page.locator("[data-key=Stream] tbody tr");
+  const names = () => rows.locator("td:first-child").allInnerTexts();
+  const seen = [];
+  for (round = 1; round <= 5; round++) {
+    await shows(page, `to ${100 * round} of 500`);
+    const [before, count] = [await names(), await page.locator(".answer").first().innerText()];
+    seen.push(...before);
+    await grow();
+    if (round === 1) {
+      await page.waitForFunction((old) => document.querySelector(".answer").innerText !== old, count);
+      assert.deepEqual(await names(), before);
+    }
+    if (round < 5) await page.getByRole("link", { name: "Next" }).click();
+  }
+  assert.equal(new Set(seen).size, 500);
+
+  await page.goto(`${root()}?pipeline=wide`);
+  const stalled = [seen[54], seen[400]];
+  const source_time = Date.now() / 1000 - 600;
+  await agent.post(...stalled.map((stream) => ({ lagline: "records", pipeline: "wide", stream, source_time })));
+  await rows.first().filter({ hasText: stalled[0] }).waitFor();
+  assert.deepEqual((await names()).slice(0, 3), [...stalled, seen[0]]);
+});
+
+test("each word of a search may be in another name", async () => {
+  await agent.post(written("shop/orders", 1, "line_items"), written("shop/users", 1), written("lab/orders", 1));
+  const page = await open("");
+  for (const search of ["orders  SHOP", "items shop line"]) {
+    await page.getByRole("searchbox").fill("nothing");
+    await shows(page, "No pipeline matches");
+    await page.getByRole("searchbox").fill(search);
+    await shows(page, "1 of 3 pipelines");
+  }
+  await page.getByRole("link", { name: "shop/orders" }).click();
+  await shows(page, "line_items");
+  assert.equal(new URL(page.url()).searchParams.get("q"), "items line");
+});
+
+test("the top of the page dates an outage from its own start", async () => {
+  const start = Math.floor(Date.now() / 1000) - 300;
+  await agent.post({ ...written("a", 1), time: start }, { lagline: "error", pipeline: "a", time: start + 20 });
+  const page = await open("");
+  await page.locator(".status .stalled").waitFor();
+  assert.equal(Date.parse(await page.locator(".status time").getAttribute("datetime")), 1000 * start);
+});
+
+test("no two statuses have one colour, by day or by night", async () => {
+  for (const colorScheme of ["light", "dark"]) {
+    const page = await open("", { colorScheme });
+    const statuses = "stalled silent falling_behind unknown catching_up standby ok idle finished spell".split(" ");
+    const tone = (className) => {
+      const sample = document.body.appendChild(Object.assign(document.createElement("b"), { className }));
+      return getComputedStyle(sample).getPropertyValue("--tone");
+    };
+    const tones = await Promise.all(statuses.map((status) => page.evaluate(tone, status)));
+    assert.equal(new Set(tones.filter(Boolean)).size, statuses.length, String(tones));
+  }
 });

@@ -10,7 +10,6 @@ mod view;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::join_all;
 use tokio::sync::{Notify, watch};
 
 use self::response::PeerResponse;
@@ -44,19 +43,16 @@ impl Cluster {
         ClusterView::alone(self.engine.current().await)
     }
 
-    /// This agent and its peers. The pipelines that `focus` names come with their whole history.
-    pub async fn current(&self, focus: Option<&str>) -> ClusterView {
+    /// This agent and its peers.
+    pub async fn current(&self) -> ClusterView {
         if !self.roster.borrow().has_members {
             return self.local().await;
         }
         let (agent, ()) = tokio::join!(self.engine.current(), self.await_answers());
-        let (node, mut peers) = {
+        let (node, peers) = {
             let roster = self.roster.borrow();
             (roster.node.clone(), roster.distinct(self.process))
         };
-        if let Some(name) = focus {
-            join_all(peers.iter_mut().map(|peer| tokio::time::timeout(PATIENCE, peer.focus_on(name)))).await;
-        }
         ClusterView::with_peers(agent, node, peers)
     }
 

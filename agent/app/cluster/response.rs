@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use lagline_core::history::{Point, outline};
+use lagline_core::history::{Point, sketch};
 use lagline_core::keep_last;
 use lagline_core::view::{LineCounts, Period, PipelineView, Proofs, StatusEvidence, Trail};
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::export::View;
 use crate::export::report::{InputReport, PipelineReport};
 use crate::input::Discovery;
 
-/// Of incidents, changes of status and runs.
+/// Of incidents, spells, changes of status and runs.
 const KEPT_IN_BRIEF: usize = 3;
 
 /// The query of a request for the report.
@@ -64,6 +64,7 @@ struct Supplement {
     proofs: Proofs,
     #[serde(default)]
     periods: Vec<Period>,
+    judged_objective_seconds: Option<f64>,
 }
 
 impl PeerResponse {
@@ -87,10 +88,11 @@ impl PeerResponse {
             trails: view.trails.clone(),
             proofs: view.proofs,
             periods: view.periods.clone(),
+            judged_objective_seconds: view.judged_objective_seconds,
             history: match question.pipeline {
                 Some(_) => view.history.to_vec(),
                 None if is_brief => Vec::new(),
-                None => outline(&view.history),
+                None => sketch(&view.history),
             },
         };
         let is_asked_for = |found: &&Discovery| question.pipeline.is_none() && (found.read || !is_brief);
@@ -115,12 +117,13 @@ impl PeerResponse {
     pub fn read(json: &[u8]) -> serde_json::Result<PeerResponse> {
         let mut response: PeerResponse = serde_json::from_slice(json)?;
         let supplements = std::mem::take(&mut response.supplements);
-        for (pipeline, Supplement { evidence, lines, history, trails, proofs, periods }) in
+        for (pipeline, Supplement { evidence, lines, history, trails, proofs, periods, judged_objective_seconds }) in
             response.pipelines.iter_mut().zip(supplements)
         {
             let view = &mut Arc::make_mut(pipeline).view;
             (view.evidence, view.lines, view.history, view.trails) = (evidence, lines, Arc::new(history), trails);
             (view.proofs, view.periods) = (proofs, periods);
+            view.judged_objective_seconds = judged_objective_seconds;
         }
         Ok(response)
     }
@@ -131,6 +134,7 @@ fn abridge(view: &mut PipelineView) {
     view.progress.clear();
     view.dataflow = None;
     keep_last(&mut view.incidents, KEPT_IN_BRIEF);
+    keep_last(&mut view.spells, KEPT_IN_BRIEF);
     keep_last(&mut view.transitions, KEPT_IN_BRIEF);
     view.runs.iter_mut().for_each(|runs| keep_last(&mut runs.recent, KEPT_IN_BRIEF));
 }

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use lagline_core::PipelineId;
 use lagline_core::merge::{Merged, Witness, merge, unheard_peer};
 use lagline_systems::util::clock;
 
+use super::PATIENCE;
 use super::roster::Peer;
 use crate::export::View;
 use crate::export::report::{MarkReport, NodeReport, PeerReport, PipelineReport, Report};
@@ -34,6 +36,18 @@ impl ClusterView {
 
     pub(super) fn with_peers(agent: Arc<View>, node: Option<String>, peers: Vec<Peer>) -> ClusterView {
         ClusterView { agent, node: node.or(Some("this agent".to_owned())), peers }
+    }
+
+    /// Asks the peers for the whole history of the pipelines with this name, or else of the only one that a caller sees.
+    pub async fn focus_on(&mut self, name: Option<&str>, namespace: Option<&str>) {
+        let only = || {
+            let all = self.peers.iter().flat_map(Peer::pipelines).chain(&self.agent.report.pipelines);
+            let seen = all.filter(|it| namespace.is_none() || it.workload_namespace.as_deref() == namespace);
+            let mut names = seen.map(|it| it.full_name());
+            names.next().filter(|first| names.all(|other| other == *first))
+        };
+        let Some(name) = name.map(str::to_owned).or_else(only) else { return };
+        join_all(self.peers.iter_mut().map(|peer| tokio::time::timeout(PATIENCE, peer.focus_on(&name)))).await;
     }
 
     pub fn report(&self) -> Report {

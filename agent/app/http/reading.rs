@@ -17,7 +17,7 @@ use crate::export::page::{self, Fit, Wanted};
 
 impl App {
     pub(super) async fn view(&self, is_local: bool) -> Result<ClusterView, Refusal> {
-        if_ready(if is_local { self.cluster.local().await } else { self.cluster.current(None).await })
+        if_ready(if is_local { self.cluster.local().await } else { self.cluster.current().await })
     }
 }
 
@@ -76,7 +76,8 @@ pub(super) async fn page(
 ) -> Result<Response, Refusal> {
     let wanted = Wanted::parse(pairs);
     let turn = app.reading.take(namespace.as_deref()).await;
-    let view = app.cluster.current(wanted.pipeline.as_deref()).await;
+    let mut view = app.cluster.current().await;
+    view.focus_on(wanted.pipeline.as_deref(), namespace.as_deref()).await;
     turn.spend(move || {
         let report = view.report().confined(namespace.as_deref());
         let (fit, document) = page::live(&report, &view.agent, namespace.as_deref(), &wanted, clock::now());

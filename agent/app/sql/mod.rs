@@ -193,7 +193,7 @@ impl Service {
         let namespace = client.namespace.clone();
         let turn = self.turns.take(namespace.clone(), limits.timeout.get() * 2).await;
         let turn = turn.ok_or_else(|| Failure::busy("other queries are running; ask again"))?;
-        let view = self.cluster.current(None).await;
+        let view = self.cluster.current().await;
         if let Some(why) = view.agent.unready() {
             return Err(Failure::busy(why));
         }

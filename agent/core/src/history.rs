@@ -15,6 +15,13 @@ const FIRST_STEP: Duration = Duration::from_secs(1);
 const FINE_STEP: Duration = Duration::from_secs(16);
 /// Older ones are joined into steps of this length.
 const COARSE_STEP: Duration = Duration::from_secs(600);
+/// Trouble is what people look at closely, so it is kept more finely while there is room.
+const TROUBLE_STEP: Duration = Duration::from_secs(60);
+const MOST_POINTS: usize = FINE_POINTS + 2 * (DAY.as_secs() / COARSE_STEP.as_secs()) as usize;
+/// When there is no room, to blur where trouble began or ended counts as this many times the loss of other detail.
+const EDGE_WORTH: u32 = 32;
+/// The shortest step of a sketch.
+const SKETCH_STEP: Duration = Duration::from_secs(30);
 pub const DAY: Duration = Duration::from_hours(24);
 /// Saved input is kept whole, ever more coarsely.
 const REPLAYED_POINTS: usize = 240;
@@ -139,6 +146,9 @@ impl History {
             committed: seen.committed.zip(counted).map(|(now, before)| now.saturating_sub(before) as f32),
             busy_seconds: [on(Work::Waiting) + on(Work::Source), on(Work::Cpu), on(Work::Other), on(Work::Storage)],
         };
+        if self.open.is_some_and(|open| is_edge(&open, &point)) {
+            self.close(is_replay);
+        }
         let open = self.open.map_or(point, |open| open.followed_by(point));
         self.open = Some(open);
         self.step = self.step.max(FIRST_STEP);
@@ -163,8 +173,17 @@ impl History {
         if is_replay && points.len() > REPLAYED_POINTS
             || !is_replay && self.step < FINE_STEP && points.len() > FINE_POINTS
         {
-            self.step *= 2;
-            join_shorter_than(points, self.step.mul_f64(0.9));
+            // Edges can fill it long before the steps do.
+            let span = points.first().map_or(Duration::ZERO, |first| point.end.elapsed(first.start));
+            if self.step <= span / FINE_POINTS as u32 * 2 {
+                self.step *= 2;
+                join_shorter_than(points, self.step.mul_f64(0.9));
+            }
+            if is_replay {
+                shed(points, usize::MAX, REPLAYED_POINTS * 3 / 4);
+            } else if points.len() > FINE_POINTS {
+                self.coarsen(point.end);
+            }
         } else if !is_replay {
             self.coarsen(point.end);
         }
@@ -173,19 +192,20 @@ impl History {
     fn coarsen(&mut self, now: Time) {
         let points = Arc::make_mut(&mut self.points);
         while points.len() > self.coarse + FINE_POINTS {
-            match self.coarse.checked_sub(1).filter(|last| points[*last].length() < COARSE_STEP) {
-                Some(last) if can_join(&points[last], &points[self.coarse], COARSE_STEP) => {
+            let step = if points[self.coarse].status.is_trouble() { TROUBLE_STEP } else { COARSE_STEP };
+            match self.coarse.checked_sub(1) {
+                Some(last) if can_join(&points[last], &points[self.coarse], step) => {
                     points[last] = points[last].followed_by(points.remove(self.coarse));
                 }
                 _ => self.coarse += 1,
             }
         }
-        // An agent that keeps restarting leaves many short points, which must not pile up.
-        let most = FINE_POINTS + 2 * DAY.div_duration_f64(COARSE_STEP) as usize;
-        let expired =
-            points.partition_point(|point| now.elapsed(point.end) > DAY).max(points.len().saturating_sub(most));
-        points.drain(..expired);
+        let expired = points.drain(..points.partition_point(|point| now.elapsed(point.end) > DAY)).count();
         self.coarse = self.coarse.saturating_sub(expired);
+        self.coarse -= shed(points, self.coarse, MOST_POINTS);
+        // An agent that keeps restarting leaves many short points that cannot be joined, which must not pile up.
+        let surplus = points.drain(..points.len().saturating_sub(MOST_POINTS)).count();
+        self.coarse = self.coarse.saturating_sub(surplus);
     }
 
     /// The clock may have gone back.
@@ -215,12 +235,34 @@ impl History {
     }
 }
 
-/// A long point is a quiet time, over which a neighbour's figures must not be spread.
-fn can_join(earlier: &Point, later: &Point, step: Duration) -> bool {
-    earlier.end == later.start && earlier.length() < step && later.length() < 2 * step
+/// Trouble begins or ends between them.
+fn is_edge(earlier: &Point, later: &Point) -> bool {
+    let gravity = |point: &Point| (point.status.is_trouble(), point.status.is_down());
+    gravity(earlier) != gravity(later)
 }
 
-/// Joins neighbours until each is about `step` long.
+/// Joins those of the `oldest` points that lose the least by it, until `most` are left. Returns how many that took.
+fn shed(points: &mut Vec<Point>, oldest: usize, most: usize) -> usize {
+    let loss = |earlier: &Point, later: &Point| {
+        later.end.elapsed(earlier.start).saturating_mul(if is_edge(earlier, later) { EDGE_WORTH } else { 1 })
+    };
+    let mut joined = 0;
+    while points.len() > most {
+        let pairs = points.windows(2).take(oldest.saturating_sub(joined + 1)).enumerate();
+        let adjacent = pairs.filter(|(_, pair)| pair[0].end == pair[1].start);
+        let Some((first, _)) = adjacent.min_by_key(|(_, pair)| loss(&pair[0], &pair[1])) else { break };
+        points[first] = points[first].followed_by(points.remove(first + 1));
+        joined += 1;
+    }
+    joined
+}
+
+/// A long point is a quiet time, over which a neighbour's figures must not be spread.
+fn can_join(earlier: &Point, later: &Point, step: Duration) -> bool {
+    earlier.end == later.start && earlier.length() < step && later.length() < 2 * step && !is_edge(earlier, later)
+}
+
+/// Joins neighbours until each is about `step` long, but not across the edges of trouble.
 pub fn join_shorter_than(points: &mut Vec<Point>, step: Duration) {
     points.dedup_by(|later, earlier| {
         let joins = can_join(earlier, later, step);
@@ -231,12 +273,19 @@ pub fn join_shorter_than(points: &mut Vec<Point>, step: Duration) {
     });
 }
 
-/// Only the statuses, in as few points as they need.
-pub fn outline(points: &[Point]) -> Vec<Point> {
-    let spells = points.chunk_by(|a, b| a.status == b.status && a.end == b.start);
-    let ends = spells.filter_map(|spell| spell.first().zip(spell.last()));
-    ends.map(|(first, last)| Point { start: first.start, end: last.end, status: first.status, ..Point::default() })
-        .collect()
+/// Every change of status, and the figures in steps that grow with their age. A day takes about 20 of those.
+pub fn sketch(points: &[Point]) -> Vec<Point> {
+    let now = points.last().map_or(Time::UNKNOWN, |last| last.end);
+    let mut sketch = points.to_vec();
+    sketch.dedup_by(|later, earlier| {
+        let step = SKETCH_STEP.max(now.elapsed(earlier.start) / 3);
+        let joins = earlier.status == later.status && can_join(earlier, later, step);
+        if joins {
+            *earlier = earlier.followed_by(*later);
+        }
+        joins
+    });
+    sketch
 }
 
 #[cfg(test)]
@@ -270,6 +319,44 @@ mod tests {
             record(&mut history, 0..200_000, true, is_replay);
             assert!(kept.contains(&covered(&history)) && history.points.len() <= 270, "{}", history.points.len());
             assert!(history.points.iter().all(|point| point.committed == Some(point.length().as_secs_f32())));
+        }
+    }
+
+    /// A busy pipeline for so many seconds, and the stretches that are then kept as trouble.
+    fn troubles(seconds: u64, is_down: impl Fn(u64) -> bool, is_replay: bool) -> (History, Vec<(u64, u64)>) {
+        let (mut history, start) = (History::default(), Time::from_nanos(1 << 60));
+        for second in 0..=seconds {
+            let status = if is_down(second) { Status::Stalled } else { Status::Ok };
+            let (now, committed) = (start.plus(Duration::from_secs(second)), Some(second));
+            let seen = Glimpse { now, status, lag: None, is_upper_bound: false, committed, busy: Effort::default() };
+            history.record(seen, is_replay);
+            assert!(history.points.len() <= if is_replay { REPLAYED_POINTS } else { MOST_POINTS });
+        }
+        let stretches = history.points.chunk_by(|a, b| a.status == b.status).filter(|it| it[0].status.is_down());
+        let second = |time: Time| time.elapsed(start).as_secs();
+        let found = stretches.map(|it| (second(it[0].start), second(it[it.len() - 1].end))).collect();
+        (history, found)
+    }
+
+    #[test]
+    fn yesterdays_outage_keeps_its_edges_and_its_detail() {
+        for is_replay in [false, true] {
+            let (history, found) = troubles(80_000, |second| (3001..=3900).contains(&second), is_replay);
+            assert_eq!(found, [(3000, 3900)]);
+            assert!(is_replay || history.points.iter().filter(|point| point.status.is_down()).count() >= 14);
+            let sketch = sketch(&history.points);
+            let down: Duration = sketch.iter().filter(|point| point.status.is_down()).map(Point::length).sum();
+            assert!(down.as_secs() == 900 && sketch.len() < 25, "{down:?} {}", sketch.len());
+        }
+    }
+
+    #[test]
+    fn trouble_that_flaps_or_lasts_all_day_stays_within_the_bound_and_loses_no_time() {
+        let flaps_after_an_outage = |second: u64| (1001..=1900).contains(&second) || second > 9000 && second % 40 < 20;
+        for is_replay in [false, true] {
+            let (history, found) = troubles(40_000, flaps_after_an_outage, is_replay);
+            assert!(found[0] == (1000, 1900) && covered(&history) > 39_000, "{found:?}");
+            assert!(covered(&troubles(80_000, |_| true, is_replay).0) > 79_000);
         }
     }
 

@@ -21,6 +21,7 @@ mod marks;
 pub mod merge;
 mod pipeline;
 mod read;
+mod spell;
 #[cfg(test)]
 mod testing;
 pub mod trace;
@@ -63,6 +64,7 @@ pub use read::export::{ChunkWatch, ExportNote, Exports, RepeatCheck};
 pub use read::post::Post;
 pub use read::source::{Input, Naming, Source, Workload};
 pub use read::wrapping::is_log_record;
+pub use spell::view::{Spell, SpellKind, SpellOutcome};
 pub use types::absence::Absence;
 pub use types::error::{Cause, ErrorClass, Side};
 pub use types::event::ReadState;

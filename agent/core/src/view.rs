@@ -23,6 +23,7 @@ pub use crate::ledger::trails::Trail;
 pub use crate::ledger::view::{Bytes, Checkpoints, CoverageView, Records, RunView, Runs, StreamLag, StreamView};
 use crate::marks::Mark;
 pub use crate::read::counts::LineCounts;
+use crate::spell::view::Spell;
 use crate::types::error::Cause;
 use crate::types::event::ReadState;
 use crate::types::finding::Finding;
@@ -63,6 +64,12 @@ pub struct PipelineView {
     pub incidents_total: u64,
     #[serde(default)]
     pub attainment: Attainment,
+    /// The trouble that was too short to be an incident, oldest first.
+    #[serde(default)]
+    pub spells: Vec<Arc<Spell>>,
+    /// How many came before those, and are no longer kept.
+    #[serde(default)]
+    pub spells_forgotten: u64,
     /// The moment that the status and the lag are of.
     pub judged_at: Option<Time>,
     pub transitions: Vec<Transition>,
@@ -92,6 +99,9 @@ pub struct PipelineView {
     /// The lines that gave it events.
     #[serde(skip)]
     pub lines: u64,
+    /// The lag that its status is held to, which is a default unless the config gives an objective.
+    #[serde(skip)]
+    pub judged_objective_seconds: Option<f64>,
     /// Oldest first.
     #[serde(skip)]
     pub history: Arc<Vec<Point>>,

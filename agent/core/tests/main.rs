@@ -20,6 +20,7 @@ mod orchestrator;
 mod phases;
 mod powersync;
 mod retiring;
+mod spells;
 mod support;
 mod traces;
 mod trouble;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use lagline_core::Status;
 use lagline_core::history::DAY;
+use lagline_core::{Status, Time};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use strum::VariantNames;
 
@@ -18,7 +18,7 @@ pub(super) const SUSPECT: &str = "suspect";
 pub(super) const DIFFERS: &str = "differs";
 /// Stands for no namespace. No namespace can be called that.
 pub(super) const NO_NAMESPACE: &str = "/";
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/');
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'/').remove(b':');
 
 #[derive(Clone, Default)]
 pub struct Wanted {
@@ -28,6 +28,11 @@ pub struct Wanted {
     pub(super) status: Option<String>,
     pub(super) namespace: Option<String>,
     pub(super) range: Option<(&'static str, Duration)>,
+    /// A zoom, which comes before the range. Either end may be left open.
+    pub(super) from: Option<Time>,
+    pub(super) to: Option<Time>,
+    /// Long tables have their stalest rows first, and not the order of their names.
+    pub(super) ranks_rows: bool,
     /// How many rows of a long table to pass over.
     pub(super) skip: usize,
     pub(super) mistakes: Vec<String>,
@@ -46,7 +51,12 @@ impl Wanted {
     }
 
     fn take(&mut self, key: &str, value: String) -> Result<(), String> {
+        let time = || Time::parse(value.as_bytes()).ok_or("a time such as 2026-12-25T15:22:00Z");
         match key {
+            "from" => self.from = Some(time()?),
+            "to" => self.to = Some(time()?),
+            "order" if value == "stalest" => self.ranks_rows = true,
+            "order" => return Err("stalest".to_owned()),
             "pipeline" => self.pipeline = Some(value),
             "q" => self.search = Some(value.trim().to_owned()),
             "namespace" => self.namespace = Some(value),
@@ -70,7 +80,13 @@ impl Wanted {
 
     /// Relative, so that it works under any path that a proxy gives the agent.
     pub(super) fn link(&self) -> String {
+        let pair = |(key, value): (&str, String)| format!("{key}={}", utf8_percent_encode(&value, ESCAPED));
+        format!("?{}", self.pairs().into_iter().map(pair).collect::<Vec<_>>().join("&"))
+    }
+
+    pub(super) fn pairs(&self) -> Vec<(&'static str, String)> {
         let skip = (self.skip > 0).then(|| self.skip.to_string());
+        let [from, to] = [self.from, self.to].map(|time| time.map(|time| time.format("%FT%TZ")));
         let pairs = [
             ("pipeline", self.pipeline.as_deref()),
             ("view", self.lists_incidents.then_some("incidents")),
@@ -78,22 +94,28 @@ impl Wanted {
             ("status", self.status.as_deref()),
             ("namespace", self.namespace.as_deref()),
             ("range", self.range.map(|(name, _)| name)),
+            ("from", from.as_deref()),
+            ("to", to.as_deref()),
+            ("order", self.ranks_rows.then_some("stalest")),
             ("skip", skip.as_deref()),
         ];
-        let pair = |(key, value): (&str, Option<&str>)| Some(format!("{key}={}", utf8_percent_encode(value?, ESCAPED)));
-        format!("?{}", pairs.into_iter().filter_map(pair).collect::<Vec<_>>().join("&"))
+        pairs.into_iter().filter_map(|(key, value)| Some((key, value?.to_owned()))).collect()
     }
 
-    /// Whether the search finds `text`, in any case.
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.search.iter().flat_map(|search| search.split_whitespace())
+    }
+
+    /// Whether `text` has every word of the search, in any case and any order.
     pub(super) fn finds(&self, text: &str) -> bool {
-        self.search.as_ref().is_none_or(|search| text.to_lowercase().contains(&search.to_lowercase()))
+        self.words().all(|word| has(text, word))
     }
 
-    /// Whether the search finds the pipeline itself, and not only one of its streams.
-    pub(super) fn finds_pipeline(&self, view: &PipelineReport) -> bool {
-        let nodes = view.nodes.iter().map(|node| &node.node);
-        self.finds(&view.full_name())
-            || view.system.iter().chain(&view.workload_pod).chain(nodes).any(|it| self.finds(it))
+    /// The words of the search that the pipeline itself lacks. One of its streams must have them all.
+    pub(super) fn words_for_streams(&self, view: &PipelineReport) -> Vec<&str> {
+        let name = view.full_name();
+        let own = || view.system.iter().chain(&view.workload_pod).chain(view.nodes.iter().map(|it| &it.node));
+        self.words().filter(|word| !own().chain([&name]).any(|text| has(text, word))).collect()
     }
 
     pub(super) fn admits_status(&self, status: Status) -> bool {
@@ -111,7 +133,13 @@ impl Wanted {
     /// Whether the search and the namespace leave the pipeline in.
     pub(super) fn admits(&self, view: &PipelineReport) -> bool {
         let namespace = view.workload_namespace.as_deref().unwrap_or(NO_NAMESPACE);
+        let words = self.words_for_streams(view);
+        let has_all = |name: String| words.iter().all(|word| has(&name, word));
         self.namespace.as_deref().is_none_or(|wanted| wanted == namespace)
-            && (self.finds_pipeline(view) || view.streams.iter().any(|stream| self.finds(&stream.full_name())))
+            && (words.is_empty() || view.streams.iter().map(|stream| stream.full_name()).any(has_all))
     }
+}
+
+fn has(text: &str, word: &str) -> bool {
+    text.to_lowercase().contains(&word.to_lowercase())
 }

@@ -10,10 +10,11 @@ use maud::{Markup, html};
 
 use super::address::Wanted;
 use super::chart::Axis;
-use super::parts::{badge, filters, integrity, is_over_objective, known, link, page_of, slug, verdict};
+use super::parts::{ago, badge, filters, integrity, is_over_objective, known, last_word, link, slug, verdict};
+use super::table::page_of;
 use super::{Moment, runs};
 use crate::export::report::{NodeReport, PipelineReport};
-use crate::export::text::{committed_note, lag_figure, spaced};
+use crate::export::text::{blame, committed_note, lag_figure, spaced};
 
 /// Each status with its number of pipelines, worst first. Those whose rows are in doubt are counted once more, after those
 /// that are down.
@@ -50,7 +51,7 @@ pub(super) fn section(all: &[&PipelineReport], moment: Moment<'_>) -> Markup {
     let (rows, pager) = page_of(found.len(), moment);
     let shown = &found[rows];
     // One axis for all, so that trouble with a common cause lines up.
-    let axis = Axis::spanning(shown.iter().flat_map(|view| view.history.iter()));
+    let axis = Axis::of(shown, moment);
     let only = |status: &str| wanted.map(|_| Wanted { status: Some(status.to_owned()), ..Wanted::default() }.link());
     html! {
         section.card.fleet id="fleet" {
@@ -75,12 +76,20 @@ pub(super) fn section(all: &[&PipelineReport], moment: Moment<'_>) -> Markup {
     }
 }
 
-fn news(view: &PipelineReport) -> &str {
-    match view.ongoing_incident().filter(|_| view.status.is_down() && view.cause.is_some()) {
+fn news(view: &PipelineReport, moment: Moment<'_>) -> String {
+    // How long its trouble had lasted would stand still, so this says when that began.
+    if let (Some((node, then)), Moment::Live(now, _), true) = (last_word(view), moment, view.status.is_trouble()) {
+        let start = view.ongoing_incident().map(|incident| incident.start).or(view.status_since);
+        let since = start.map(|start| start.format(" since %F %T")).unwrap_or_default();
+        let why = view.cause.as_ref().map(|cause| format!(" ({})", blame(cause))).unwrap_or_default();
+        return format!("It was in trouble{since}{why} when {node} last answered, {}.", ago(then, now));
+    }
+    let news = match view.ongoing_incident().filter(|_| view.status.is_down() && view.cause.is_some()) {
         Some(incident) => &incident.summary,
         None if worst_word(view) != view.status.as_str() => &view.integrity.reason,
         None => &view.status_reason,
-    }
+    };
+    plain(news).into_owned()
 }
 
 fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup {
@@ -92,12 +101,15 @@ fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup 
     let from =
         |note: &str, nodes: String| if nodes.is_empty() { note.to_owned() } else { format!("{note}; from {nodes}") };
     html! {
-        tr data-key=(slug(view)) {
-            td.states { (badge(view.status)) " " (integrity(view)) }
+        tr.old[last_word(view).is_some()] data-key=(slug(view)) data-urgent[view.status.is_trouble() || view.integrity.is_trouble()] {
+            td.states {
+                (badge(view.status)) " " (integrity(view))
+                @if let (Some((_, then)), Moment::Live(now, _)) = (last_word(view), moment) { span.badge.age { "as of " (ago(then, now)) } }
+            }
             td.name {
                 a href=(link_to_find(view, moment)) { (plain(&view.full_name())) }
                 @if !view.nodes.is_empty() { " " span.system { (node(|node| node.gives_status)) } }
-                small { (plain(news(view))) }
+                small { (news(view, moment)) }
             }
             td.figure.over[is_over_objective(view)] data-label="Lag" title=(from(&plain(&view.lag.reason), node(|node| node.gives_lag))) {
                 @match (lag_figure(&view.lag), rest) {
@@ -120,7 +132,7 @@ fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup 
                 @if !runs::recent(view).is_empty() {
                     (runs::strip(runs::recent(view)))
                 } @else if let Some(axis) = axis {
-                    (axis.strip(&view.history))
+                    (axis.strip(view))
                 }
             }
         }
@@ -130,9 +142,10 @@ fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup 
 /// A pipeline that was found by one of its streams opens on that stream.
 fn link_to_find(view: &PipelineReport, moment: Moment<'_>) -> String {
     match moment {
-        Moment::Live(_, wanted) if !wanted.finds_pipeline(view) => {
-            Wanted { pipeline: Some(view.full_name()), search: wanted.search.clone(), ..Wanted::default() }.link()
+        Moment::Live(_, wanted) => {
+            let search = Some(wanted.words_for_streams(view).join(" ")).filter(|words| !words.is_empty());
+            Wanted { pipeline: Some(view.full_name()), search, ..Wanted::default() }.link()
         }
-        _ => link(view, moment),
+        Moment::Saved => link(view, moment),
     }
 }

@@ -7,7 +7,8 @@ use maud::{Markup, html};
 
 use super::Moment;
 use super::address::Wanted;
-use super::parts::{badge, filters, link, page_of, slug};
+use super::parts::{ago, badge, filters, last_word, link, slug, zoom};
+use super::table::page_of;
 use crate::export::report::{self, PipelineReport};
 use crate::export::text::{self, story};
 
@@ -29,7 +30,7 @@ pub(super) fn account(pipelines: &[&PipelineReport], title: &str) -> Markup {
                 p { "No pipeline was seen to be stalled, silent, failed or over its objective. Input without times of day shows none." }
             }
             @if forgotten > 0 { p.aside { (counted(forgotten, "earlier incident")) " came before these. Each pipeline keeps its newest 100." } }
-            (list(&all, Some(Moment::Saved)))
+            (list(&all, true, Moment::Saved))
         }
     }
 }
@@ -47,7 +48,7 @@ pub(super) fn newest(pipelines: &[&PipelineReport], wanted: &Wanted, moment: Mom
         @if !all.is_empty() {
             section.card id="incidents" {
                 h2 { "Latest incidents" }
-                (list(&all[..all.len().min(NEWEST_OF_FLEET)], Some(moment)))
+                (list(&all[..all.len().min(NEWEST_OF_FLEET)], true, moment))
                 @if all.len() > NEWEST_OF_FLEET { nav { a href=(everything.link()) { "All " (grouped(all.len() as u64)) " incidents" } } }
             }
         }
@@ -62,37 +63,42 @@ pub(super) fn log(pipelines: &[&PipelineReport], wanted: &Wanted, moment: Moment
         section.card id="incidents" {
             h1 { (counted(all.len() as u64, "incident")) }
             (filters(pipelines, wanted))
-            (list(&all[rows], Some(moment)))
+            (list(&all[rows], true, moment))
             (pager)
         }
     }
 }
 
-pub(super) fn of_pipeline(view: &PipelineReport) -> Markup {
+pub(super) fn of_pipeline(view: &PipelineReport, moment: Moment<'_>) -> Markup {
     let all: Vec<_> = report::incidents(&[view]).into_iter().rev().collect();
     let (newest, earlier) = all.split_at(all.len().min(NEWEST_OF_PIPELINE));
     html! {
         @if !all.is_empty() {
             section id="incidents" {
                 h3 { "Incidents" }
-                (list(newest, None))
-                @if !earlier.is_empty() { details { summary { (counted(earlier.len() as u64, "earlier incident")) } (list(earlier, None)) } }
+                (list(newest, false, moment))
+                @if !earlier.is_empty() { details { summary { (counted(earlier.len() as u64, "earlier incident")) } (list(earlier, false, moment)) } }
             }
         }
     }
 }
 
-/// With a `moment`, each names its pipeline.
-fn list(incidents: &[Listed<'_>], moment: Option<Moment<'_>>) -> Markup {
+fn list(incidents: &[Listed<'_>], names_pipelines: bool, moment: Moment<'_>) -> Markup {
     html! {
         ol.incidents { @for (view, incident) in incidents {
             li.incident.(incident.status).ongoing[incident.recovered.is_none()] data-key={ (slug(view)) "@" (incident.start) } {
                 p.name {
                     (badge(incident.status))
-                    @if let Some(moment) = moment { a href=(link(view, moment)) { (plain(&view.full_name())) } }
+                    @if names_pipelines { a href=(link(view, moment)) { (plain(&view.full_name())) } }
                     small { (story::period(incident)) }
+                    (zoom(view, incident.start, incident.recovered, moment))
                 }
-                p.summary { (plain(&incident.summary)) }
+                p.summary {
+                    @if let (Some((node, then)), Moment::Live(now, _), None) = (last_word(view), moment, incident.recovered) {
+                        strong { "When " (node) " last answered, " (ago(then, now)) ": " }
+                    }
+                    (plain(&incident.summary))
+                }
                 @if let Some(cause) = &incident.cause {
                     p.aside { (story::cause_label(incident)) ": " (text::cause(cause)) }
                     @if let Some(said) = &cause.text { code { (plain(said)) } }

@@ -67,6 +67,14 @@ function morph(old, fresh) {
   }
 }
 
+/** Moves a row up, and gives it back the focus if it had that.
+ * @param {Element} parent @param {ChildNode} row @param {ChildNode | null} after */
+function rise(parent, row, after) {
+  const focused = document.activeElement;
+  parent.insertBefore(row, after ? after.nextSibling : parent.firstChild);
+  if (focused instanceof HTMLElement && row.contains(focused)) focused.focus({ preventScroll: true });
+}
+
 /** @param {Element} old @param {Element} fresh */
 function morphChildren(old, fresh) {
   const [known, wanted] = [childrenByKey(old), childrenByKey(fresh)];
@@ -81,6 +89,9 @@ function morphChildren(old, fresh) {
   for (const [key, next] of wanted) {
     const node = known.get(key);
     if (node) morph(node, next);
+    // Trouble does not wait for the reader to sort again.
+    const isUrgent = next instanceof Element && next.hasAttribute("data-urgent");
+    if (node && isUrgent && node.previousSibling !== previous) rise(old, node, previous);
     // Only a node that stands too early is moved, since moving one takes its focus and its selection.
     const isEarly = node && previous && node.compareDocumentPosition(previous) & Node.DOCUMENT_POSITION_FOLLOWING;
     if (isEarly && keepsOrder) sort.hidden = false;

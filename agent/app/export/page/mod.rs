@@ -9,6 +9,8 @@ mod parts;
 mod pipeline;
 mod runs;
 mod signposts;
+mod spells;
+mod table;
 mod trouble;
 
 use lagline_core::Time;
@@ -60,8 +62,8 @@ pub fn live(report: &Report, agent: &View, namespace: Option<&str>, wanted: &Wan
         agents: report.peers.iter().filter(|peer| peer.answered).count(),
     };
     let body = html! {
-        (trouble::notices(agent, namespace.is_some()))
-        (trouble::peers(&report.peers))
+        (trouble::notices(agent, report, namespace.is_some()))
+        (trouble::peers(report))
         @for mistake in &wanted.mistakes { p.notice { strong { "Part of the address was ignored." } " " (plain(mistake)) } }
         (body)
     };
@@ -77,8 +79,13 @@ pub fn saved(report: &Report) -> String {
     };
     let body = html! {
         (incidents::account(&pipelines, &title))
+        (spells::account(&pipelines))
         @if pipelines.len() > 1 { (fleet::section(&pipelines, Moment::Saved)) }
         @for view in &pipelines { (pipeline::card(view, Moment::Saved)) }
+    };
+    let title = match pipelines.iter().map(|view| view.spells.len() as u64).sum() {
+        0 => title,
+        count => format!("{title}, {}", counted(count, "short spell")),
     };
     document(&title, Frame::Saved, Some(report.input), body)
 }

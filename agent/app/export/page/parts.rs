@@ -1,24 +1,26 @@
 //! The small pieces that the fleet and a pipeline share.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::time::Duration;
 
 use lagline_core::view::PipelineView;
-use lagline_core::words::{duration, grouped};
-use lagline_core::{Status, Time, Verdict};
-use lagline_systems::show::{Table, UNKNOWN};
+use lagline_core::words::duration;
+use lagline_core::{Quality, Status, Time, Verdict};
 use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use strum::VariantNames;
 
+use super::Moment;
 use super::address::{DIFFERS, NO_NAMESPACE, SUSPECT, TROUBLE, Wanted};
-use super::{Moment, ROWS};
 use crate::export::report::PipelineReport;
 use crate::export::text;
 
 /// It can be taken in at a glance.
 pub(super) const SHORT_TABLE: usize = 8;
+/// What a zoom shows before and after the trouble.
+const LEAST_MARGIN: Duration = Duration::from_secs(60);
 
 pub(super) fn badge(status: Status) -> Markup {
     html! { span.badge.(status) { (text::spaced(status.as_str())) } }
@@ -43,8 +45,15 @@ pub(super) fn known(figure: Option<String>) -> Markup {
     html! { @if let Some(figure) = figure { (figure) } @else { span.absent { "unknown" } } }
 }
 
+/// That of the config, or else the default that its status is held to.
+pub(super) fn objective(view: &PipelineView) -> Option<f64> {
+    view.lag.objective_seconds.or(view.judged_objective_seconds)
+}
+
 pub(super) fn is_over_objective(view: &PipelineView) -> bool {
-    view.lag.seconds.zip(view.lag.objective_seconds).is_some_and(|(lag, objective)| lag > objective)
+    // As for the status, a mere bound is not held to the default.
+    let objective = if view.lag.quality == Quality::UpperBound { view.lag.objective_seconds } else { objective(view) };
+    view.lag.seconds.zip(objective).is_some_and(|(lag, objective)| lag > objective)
 }
 
 /// A pipeline's name as it may stand in an `id`.
@@ -70,85 +79,26 @@ pub(super) fn ago(time: Time, now: Time) -> String {
     match now.elapsed(time).as_secs() {
         0 if time > now => "ahead of this clock".to_owned(),
         0 => "just now".to_owned(),
-        whole => format!("{} ago", duration(std::time::Duration::from_secs(whole))),
+        whole => format!("{} ago", duration(Duration::from_secs(whole))),
     }
 }
 
-pub(super) enum Cell {
-    Text(String),
-    /// A share, and the class that colours it.
-    Bar(f64, &'static str),
+/// The agent that gives its status and when that last judged it, if it has stopped answering.
+pub(super) fn last_word(view: &PipelineReport) -> Option<(Cow<'_, str>, Time)> {
+    let node = view.nodes.iter().find(|node| node.gives_status && !node.answered)?;
+    Some((plain(&node.node), view.judged_at?))
 }
 
-impl From<String> for Cell {
-    fn from(text: String) -> Cell {
-        Cell::Text(text)
-    }
-}
-
-/// A search applies to the first column, unless the table is short.
-pub(super) fn table(Table { headings, rows }: Table<impl Into<Cell>>, moment: Moment<'_>) -> Markup {
-    let mut rows: Vec<Vec<Cell>> = rows.into_iter().map(|row| row.into_iter().map(Into::into).collect()).collect();
-    let total = rows.len();
-    if let Moment::Live(_, wanted) = moment {
-        rows.retain(|row| total <= SHORT_TABLE || name(row).is_some_and(|name| wanted.finds(name)));
-    }
-    let (is_empty, (shown, pager)) = (rows.is_empty(), page_of(rows.len(), moment));
+/// A link to the charts around a stretch of time, if they still have it.
+pub(super) fn zoom(view: &PipelineView, start: Time, end: Option<Time>, moment: Moment<'_>) -> Markup {
+    let Moment::Live(now, _) = moment else { return html! {} };
+    let margin = (end.unwrap_or(now).elapsed(start) / 2).max(LEAST_MARGIN);
+    let (from, to) = (Some(start.minus(margin)), end.map(|end| end.plus(margin)));
     html! {
-        @if total > 0 {
-            div data-key=[headings.first()] {
-                .scroll { table {
-                    thead { tr { @for heading in headings { th.figure[heading.ends_with('>')] { (heading.trim_end_matches('>')) } } } }
-                    tbody data-sorted { @for row in rows.drain(shown) {
-                        tr data-key=[name(&row)] { @for (content, heading) in row.iter().zip(headings) { (cell(content, heading.ends_with('>'))) } }
-                    } }
-                } }
-                @if is_empty { p.aside { "None of these " (grouped(total as u64)) " matches the search." } }
-                (pager)
-            }
+        @if view.history.first().is_some_and(|first| first.start < end.unwrap_or(now)) {
+            a.zoom href=(Wanted { pipeline: Some(view.full_name()), from, to, ..Wanted::default() }.link()) { "Zoom in" }
         }
     }
-}
-
-fn name(row: &[Cell]) -> Option<&str> {
-    match row.first()? {
-        Cell::Text(name) => Some(name),
-        Cell::Bar(..) => None,
-    }
-}
-
-fn cell(content: &Cell, is_figure: bool) -> Markup {
-    html! {
-        @match content {
-            Cell::Text(figure) if is_figure => td.figure { (known(Some(figure.clone()).filter(|figure| figure != UNKNOWN))) },
-            Cell::Text(text) => td { (text) },
-            Cell::Bar(share, class) => (bar(*share, class)),
-        }
-    }
-}
-
-pub(super) fn bar(share: f64, class: &str) -> Markup {
-    let width = format!("{:.1}%", 100.0 * share.clamp(0.0, 1.0));
-    html! { td.bar { svg aria-hidden="true" { rect.(class) width=(width) height="100%" {} } } }
-}
-
-/// Which of so many rows to show, and the links to the others.
-pub(super) fn page_of(total: usize, moment: Moment<'_>) -> (Range<usize>, Markup) {
-    let Moment::Live(_, wanted) = moment else { return (0..total, html! {}) };
-    // A link may outlive the rows that it led to.
-    let skip = if wanted.skip < total { wanted.skip } else { 0 };
-    let end = total.min(skip + ROWS);
-    let from = |skip| Wanted { skip, ..wanted.clone() }.link();
-    let pager = html! {
-        @if end - skip < total {
-            nav.pager {
-                span { (grouped(skip as u64 + 1)) " to " (grouped(end as u64)) " of " (grouped(total as u64)) }
-                @if skip > 0 { a.previous href=(from(skip.saturating_sub(ROWS))) { "← Previous" } }
-                @if end < total { a.next href=(from(end)) { "Next →" } }
-            }
-        }
-    };
-    (skip..end, pager)
 }
 
 pub(super) fn search_box(wanted: &Wanted, hint: &str) -> Markup {

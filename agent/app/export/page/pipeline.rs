@@ -1,16 +1,20 @@
 //! One pipeline: its status, the three answers, their recent past, and the detail after.
 
-use lagline_core::view::{PipelineView, Transition};
+use std::collections::BTreeSet;
+
+use lagline_core::view::{PipelineView, StreamView, Transition};
 use lagline_core::words::{counted, grouped, seconds};
-use lagline_core::{Finding, Time, Verdict};
+use lagline_core::{Finding, FindingCode, Quality, Time, Verdict};
 use lagline_systems::show::Show;
 use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use super::parts::{
-    Cell, SHORT_TABLE, badge, integrity, is_over_objective, known, link, search_box, slug, table, verdict, when,
+    SHORT_TABLE, badge, integrity, is_over_objective, known, last_word, link, objective, search_box, slug, verdict,
+    when,
 };
-use super::{Moment, chart, incidents, runs};
+use super::table::{Cell, table, urgent_first};
+use super::{Moment, Wanted, chart, incidents, runs, spells};
 use crate::export::report::PipelineReport;
 use crate::export::{advice, comparisons, sections, text};
 
@@ -26,18 +30,33 @@ pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
             p.status {
                 @if !is_live { "At the end of the log: " }
                 (badge(view.status)) " " (integrity(view)) " " span { (plain(&view.status_reason)) }
-                @if let Some(since) = view.status_since.and_then(Time::wall) { " " small { "· since " (when(since, moment)) } }
+                @if let Some((words, time)) = since(view) { " " small { "· " (words) " " (when(time, moment)) } }
+            }
+            @if let Some((node, then)) = last_word(view) {
+                p.notice data-key="old" {
+                    strong { "These figures are those of " (when(then, moment)) "." } " "
+                    (node) " has not answered since, and this agent has only a coarse copy of its charts."
+                }
             }
             (diagnosis(view))
             (signs(view))
             (answers(view, moment))
             (chart::history(view, moment))
-            @if is_live { (incidents::of_pipeline(view)) }
+            @if is_live { (incidents::of_pipeline(view, moment)) (spells::of_pipeline(view, moment)) }
             (findings(view))
             (runs::table(view))
             (tables(view, moment))
             .columns { (activity(view, moment)) (transitions(view)) }
         }
+    }
+}
+
+/// Trouble is dated from its own start, and not from when lagline became sure of it.
+fn since(view: &PipelineView) -> Option<(&'static str, Time)> {
+    match view.ongoing_incident() {
+        Some(incident) if incident.status == view.status && !incident.stopped => Some(("since", incident.start)),
+        Some(incident) => Some(("in trouble since", incident.start)),
+        None => Some(("since", view.status_since?.wall()?)),
     }
 }
 
@@ -97,17 +116,36 @@ fn tables(view: &PipelineReport, moment: Moment<'_>) -> Markup {
         (table(text::nodes(view), moment))
         @if let (true, Moment::Live(_, wanted)) = (is_long, moment) {
             form role="search" {
-                input type="hidden" name="pipeline" value=(view.full_name());
-                @if let Some((range, _)) = wanted.range { input type="hidden" name="range" value=(range); }
+                @let kept = Wanted { pipeline: Some(view.full_name()), search: None, skip: 0, ..wanted.clone() };
+                @for (key, value) in kept.pairs() { input type="hidden" name=(key) value=(value); }
                 (search_box(wanted, "Search streams and other long tables"))
                 button { "Search" }
             }
         }
-        @for section in named { (table(section, moment)) }
+        @let urgent = in_trouble(view);
+        @for section in named { (urgent_first(section, &urgent, moment)) }
         (table(reads, moment))
         (table(text::shares(view, Cell::Bar), moment))
         (table(text::phases(view), moment))
     }
+}
+
+/// The streams and the compared tables that need a look, by the names of their rows.
+fn in_trouble(view: &PipelineView) -> BTreeSet<String> {
+    let is_late = |stream: &StreamView| {
+        let lag = stream.lag.seconds.filter(|_| stream.lag.quality != Quality::UpperBound);
+        lag.zip(objective(view)).is_some_and(|(lag, objective)| lag > objective)
+    };
+    let stale = view.findings.iter().filter(|finding| finding.code == FindingCode::StreamStale.as_str());
+    let stale: Vec<&str> = stale.map(|finding| finding.subject.as_str()).collect();
+    let streams = view.live_streams().filter(|stream| {
+        is_late(stream)
+            || view.status.is_down() && stream.records.pending > Some(0)
+            || stream.coverage.is_some_and(|coverage| coverage.has_lapsed())
+            || stale.iter().any(|name| stream.is_named(name))
+    });
+    let compared = view.comparisons.iter().filter(|it| it.verdict.is_trouble()).map(|it| it.table.clone());
+    streams.map(StreamView::full_name).chain(compared).map(|name| plain(&name).into_owned()).collect()
 }
 
 fn committed(view: &PipelineView) -> Markup {

@@ -1,14 +1,21 @@
 // Gives a chart's value and time under the pointer or a finger, or at a place that the arrow keys move.
+// On a live page, a drag with the mouse zooms in.
 
 /** @typedef {[left: number, right: number, time: string, status: string]} Step */
 
 const cursor = document.body.appendChild(document.createElement("div"));
 const readout = document.body.appendChild(document.createElement("output"));
+const picked = document.body.appendChild(document.createElement("div"));
 cursor.id = "cursor";
+picked.id = "picked";
 readout.id = "readout";
 
 /** @type {{canvas: HTMLElement, share: number} | null} */
 let place = null;
+/** Where a drag began. @type {typeof place} */
+let anchor = null;
+/** A shorter drag, in pixels, is a click. */
+const LEAST_DRAG = 8;
 
 /** @param {Element} canvas @returns {Step[]} */
 function stepsOf(canvas) {
@@ -22,6 +29,7 @@ function line(tag, text) {
 
 function show() {
   cursor.hidden = readout.hidden = !place?.canvas.isConnected;
+  picked.hidden = !place || anchor?.canvas !== place.canvas;
   if (!place) return;
   const { canvas, share } = place;
   const steps = stepsOf(canvas);
@@ -39,6 +47,10 @@ function show() {
   const furthest = document.documentElement.clientWidth - readout.offsetWidth - 4;
   cursor.style.translate = `${scrollX + x}px ${scrollY + box.top}px`;
   cursor.style.height = `${box.height}px`;
+  const from = anchor?.share ?? share;
+  picked.style.translate = `${scrollX + box.left + Math.min(from, share) * box.width}px ${scrollY + box.top}px`;
+  picked.style.width = `${Math.abs(share - from) * box.width}px`;
+  picked.style.height = `${box.height}px`;
   const left = Math.max(4, Math.min(x - readout.offsetWidth / 2, furthest));
   readout.style.translate = `${scrollX + left}px ${scrollY + box.top - readout.offsetHeight - 4}px`;
 }
@@ -50,10 +62,29 @@ function canvasOf(event) {
 
 /** @param {PointerEvent} event */
 function point(event) {
-  const canvas = canvasOf(event);
+  const canvas = anchor?.canvas ?? canvasOf(event);
   const box = canvas?.getBoundingClientRect();
   place = canvas && box ? { canvas, share: Math.min(Math.max((event.clientX - box.left) / box.width, 0), 1) } : null;
+  const isPress = event.type === "pointerdown" && event.pointerType === "mouse" && event.button === 0;
+  if (isPress && canvas?.closest("[data-zoom]")) anchor = place;
   show();
+}
+
+/** @param {PointerEvent} event */
+function release(event) {
+  const [from, to] = [anchor, place];
+  anchor = null;
+  show();
+  if (event.type !== "pointerup" || !from || !to) return;
+  if (Math.abs(to.share - from.share) * from.canvas.clientWidth < LEAST_DRAG) return;
+  /** @type {[link: string, start: number, end: number]} */
+  const [link, start, end] = JSON.parse(from.canvas.closest("[data-zoom]")?.getAttribute("data-zoom") ?? "[]");
+  /** @param {number} share @param {(seconds: number) => number} round */
+  const time = (share, round) => new Date(1000 * round(start + share * (end - start))).toISOString();
+  const query = new URLSearchParams(link);
+  query.set("from", time(Math.min(from.share, to.share), Math.floor));
+  query.set("to", time(Math.max(from.share, to.share), Math.ceil));
+  location.search = String(query);
 }
 
 /** @param {KeyboardEvent} event */
@@ -73,6 +104,8 @@ function step(event) {
 
 addEventListener("pointermove", point);
 addEventListener("pointerdown", point);
+addEventListener("pointerup", release);
+addEventListener("pointercancel", release);
 addEventListener("keydown", step);
 addEventListener("lagline:update", show);
 show();

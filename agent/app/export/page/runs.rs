@@ -9,7 +9,8 @@ use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use super::Moment;
-use super::parts::{ago, bar, known, when};
+use super::parts::{ago, known, when};
+use super::table::bar;
 
 /// The newest that a strip has room for.
 const SLOTS: usize = lagline_core::view::Runs::RECENT;

@@ -25,7 +25,11 @@ pub fn render(report: &Report, most_incidents: usize) -> String {
     let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().map(AsRef::as_ref).collect();
     pipelines.sort_by_key(|pipeline| pipeline.urgency());
     let has_lines = report.input.lines > 0 || pipelines.is_empty();
-    let lead = [story::peers(&report.peers), story::incidents(&pipelines, most_incidents)];
+    let lead = [
+        story::peers(&report.peers),
+        story::incidents(&pipelines, most_incidents),
+        story::spells(&pipelines, most_incidents),
+    ];
     let blocks = lead.into_iter().filter(|block| !block.is_empty()).chain(pipelines.into_iter().map(pipeline));
     blocks.chain(has_lines.then(|| format!("{}\n", style(lines(report.input)).dim()))).collect::<Vec<_>>().join("\n")
 }
@@ -180,18 +184,23 @@ pub fn lag_figure(lag: &LagView) -> Option<String> {
 
 /// `source, unreachable: PSYNC_S1346 at 2026-12-25 15:22:02 UTC (5 in all); see sync.log, byte 48211`.
 pub fn cause(cause: &Cause) -> String {
-    let mut text = match (cause.side, cause.class) {
-        (Some(side), ErrorClass::Unknown) => side.to_string(),
-        (Some(side), class) => format!("{side}, {class}"),
-        (None, ErrorClass::Unknown) => "side unknown".to_owned(),
-        (None, class) => format!("{class}, side unknown"),
-    };
+    let mut text = blame(cause);
     text.extend(cause.code.as_deref().map(|code| format!(": {}", plain(code))));
     text.extend(cause.subject.as_deref().map(|subject| format!(" on {}", plain(subject))));
     text.extend(cause.since.map(|since| format!(" at {}", since.format("%F %T UTC"))));
     text.extend((cause.count > 1).then(|| format!(" ({} in all)", grouped(cause.count))));
     text.extend(cause.place.as_deref().map(|place| format!("; see {}", plain(place))));
     text
+}
+
+/// `source, unreachable`.
+pub fn blame(cause: &Cause) -> String {
+    match (cause.side, cause.class) {
+        (Some(side), ErrorClass::Unknown) => side.to_string(),
+        (Some(side), class) => format!("{side}, {class}"),
+        (None, ErrorClass::Unknown) => "side unknown".to_owned(),
+        (None, class) => format!("{class}, side unknown"),
+    }
 }
 
 pub fn lag_notes(lag: &LagView) -> Option<String> {

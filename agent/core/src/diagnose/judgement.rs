@@ -106,6 +106,14 @@ impl Judgement<'_> {
         }
     }
 
+    /// Somebody has stopped it, which says nothing of whether it had recovered.
+    pub fn is_stop(self) -> bool {
+        match self {
+            Judgement::Ended { run, .. } => run.outcome == Outcome::Cancelled,
+            _ => matches!(self, Judgement::ShutDown),
+        }
+    }
+
     /// Whether a lag means anything for it at all.
     pub fn has_lag(self) -> bool {
         match self {

@@ -60,6 +60,7 @@ pub(crate) struct Ruling<'a> {
     pub judgement: Judgement<'a>,
     pub lag: Reading,
     pub evidence: StatusEvidence,
+    pub objective: Option<Duration>,
     pub for_the_next: LastRuling,
 }
 
@@ -92,7 +93,7 @@ impl Case<'_> {
         let lag = self.bounded(&testimony, judgement);
         let (judgement, last_over) = self.hold_to_objective(&testimony, judgement, lag);
         let for_the_next = self.for_the_next(judgement, last_over, testimony.polled_lag);
-        Ruling { judgement, lag, evidence: testimony.evidence, for_the_next }
+        Ruling { judgement, lag, evidence: testimony.evidence, objective: testimony.objective, for_the_next }
     }
 
     fn hear_witnesses(&self) -> Testimony<'_> {

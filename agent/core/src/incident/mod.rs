@@ -2,7 +2,7 @@
 
 mod onset;
 mod open;
-mod summary;
+pub(crate) mod summary;
 mod toll;
 pub(crate) mod view;
 
@@ -52,6 +52,8 @@ pub(crate) struct Observation<'a> {
     pub resumed: Option<Time>,
     /// Its pod has left the node.
     pub has_departed: bool,
+    /// Its process has shut down, or its run was cancelled.
+    pub has_stopped: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -136,6 +138,11 @@ impl Incidents {
 
     pub fn is_open(&self) -> bool {
         self.open.is_some()
+    }
+
+    /// Whether the last judgement found an outage.
+    pub fn is_down(&self) -> bool {
+        self.open.as_ref().is_some_and(|open| open.is_down())
     }
 
     pub fn total(&self) -> u64 {

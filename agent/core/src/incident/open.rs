@@ -48,6 +48,8 @@ pub(super) struct OpenIncident {
     turn: Milestone,
     recovery: Option<Recovery>,
     pub toll: Toll,
+    /// It was stopped while in trouble, and has not run since.
+    is_stopped: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -114,12 +116,14 @@ impl OpenIncident {
         if seen.trouble.is_some() || self.recovery.is_none() {
             self.restarts = seen.restarts[0].saturating_sub(self.restarts_before);
             self.note_lag(seen);
+            self.is_stopped = seen.has_stopped;
         }
         if seen.trouble.is_some() {
             self.recovery = None;
             self.cause_lapsed |= !seen.cause_holds;
             seen.cause.into_iter().for_each(|cause| self.note_cause(cause, has_just_failed));
-        } else {
+        } else if self.recovery.is_some() || !seen.status.is_down() {
+            // What is down and yet no trouble has just shut down, and that is no recovery.
             self.recover(seen, resumed, usual);
         }
         self.toll.observe(seen, self.start);
@@ -138,6 +142,8 @@ impl OpenIncident {
                 lag,
                 passing_lag: None,
                 standing: Standing::default(),
+                status: Status::Unknown,
+                has_stopped: false,
                 restarts: [self.restarts_before + self.restarts, 0],
                 ..*seen
             };
@@ -213,6 +219,10 @@ impl OpenIncident {
         }
     }
 
+    pub fn is_down(&self) -> bool {
+        self.down_since.is_some()
+    }
+
     pub fn recovered(&self) -> Option<Time> {
         self.recovery.map(|recovery| recovery.reached.time)
     }
@@ -235,7 +245,7 @@ impl OpenIncident {
         let side = self.cause.as_ref().and_then(|cause| cause.side).map(Blame::of_side);
         let timed = Some(self.slowest).filter(|blame| *blame != Blame::Unknown);
         let down = self.down + self.down_since.map_or(Duration::ZERO, |since| now.elapsed(since));
-        let caught_up = self.recovery.and_then(|Recovery { reached, .. }| {
+        let caught_up = self.recovery.filter(|_| !self.is_stopped).and_then(|Recovery { reached, .. }| {
             Some((reached.committed?.checked_sub(self.turn.committed?)?, reached.time.elapsed(self.turn.time)))
         });
         let incident = Incident {
@@ -243,6 +253,7 @@ impl OpenIncident {
             end: self.recovered().filter(|_| self.is_over(now)),
             recovered: self.recovered(),
             departed: self.recovery.is_some_and(|recovery| recovery.has_departed),
+            stopped: self.is_stopped,
             status: self.status,
             down_seconds: down.as_secs_f64(),
             over_objective_seconds: Some(self.toll.over.as_secs_f64()),
@@ -281,6 +292,7 @@ fn records_that_a_log_counts_before_a_poller_sees_the_recovery_are_caught_up() {
         restarts: [0, 0],
         resumed: None,
         has_departed: false,
+        has_stopped: false,
     };
     let mut open = OpenIncident::new(at(0), Evidence::default(), &seen(100, 10, true));
     for (second, committed, is_down) in [(100, 10, true), (220, 10, true), (222, 72, true), (225, 73, false)] {

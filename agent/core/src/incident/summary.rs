@@ -23,8 +23,11 @@ impl Incident {
             (Some(only), None) | (None, Some(only)) => format!(" {only}."),
             (None, None) => String::new(),
         };
+        let is_news =
+            self.stopped && self.status != Status::Failed && !self.cause.as_ref().is_some_and(Cause::is_shutdown);
+        let stop = if is_news { " It had not recovered when it was stopped." } else { "" };
         let over = self.over_objective().filter(|_| self.status.is_down()).map(|over| format!(" It {over}."));
-        let summary = format!("{what}{restarts}{until}.{}{outcome} {}", over.unwrap_or_default(), self.harm());
+        let summary = format!("{what}{restarts}{until}.{}{outcome}{stop} {}", over.unwrap_or_default(), self.harm());
         Incident { summary, ..self }
     }
 
@@ -125,7 +128,7 @@ impl Incident {
 }
 
 /// `because the storage rejected data`, or `with a timeout` where the side is unknown.
-fn explanation(cause: &Cause) -> String {
+pub(crate) fn explanation(cause: &Cause) -> String {
     let (deed, event) = words(cause.class);
     match (cause.side, &cause.code) {
         (_, Some(code)) if let Some(fact) = in_operators_words(code) => format!("because {fact}"),

@@ -23,6 +23,9 @@ pub struct Incident {
     pub recovered: Option<Time>,
     /// It stopped here only because the pipeline's pod left the node.
     pub departed: bool,
+    /// Its process shut down, or its run was cancelled, before it had recovered.
+    #[serde(default)]
+    pub stopped: bool,
     /// The worst.
     pub status: Status,
     /// For how much of it the pipeline was stalled, silent or failed.

@@ -81,6 +81,7 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
         let kept: usize = views().map(|view| view.incidents.len()).sum();
         let all = views().map(|view| view.incidents_total).fold(0, u64::saturating_add);
         view.incidents_total = all.saturating_sub(kept as u64).saturating_add(view.incidents.len() as u64);
+        (view.spells, view.spells_forgotten) = past::spells(witnesses, &view.incidents);
         view.history = Arc::new(past::splice(views().map(|view| &view.history[..]), weighing.status_from));
     }
     if witnesses.len() > 1 || lead.is_stale {

@@ -11,6 +11,8 @@ use crate::history::Point;
 use crate::incident::view::Incident;
 use crate::incident::{HOLD, MAX_INCIDENTS};
 use crate::lag::Quality;
+use crate::spell::MAX_SPELLS;
+use crate::spell::view::{Spell, apart_from};
 use crate::types::lists::keep_last;
 use crate::types::status::{Outcome, Status};
 use crate::types::time::Time;
@@ -43,6 +45,16 @@ pub(super) fn incidents(witnesses: &[Witness<'_>], weighing: &Weighing, now: Tim
     });
     keep_last(&mut all, MAX_INCIDENTS);
     all
+}
+
+/// Oldest first. Agents that read the same log see the same ones. Also returns how many are no longer kept.
+pub(super) fn spells(witnesses: &[Witness<'_>], incidents: &[Arc<Incident>]) -> (Vec<Arc<Spell>>, u64) {
+    let views = || witnesses.iter().map(|witness| witness.view);
+    let mut all = apart_from(incidents, views().flat_map(|view| view.spells.iter().cloned()));
+    all.sort_by_key(|spell| (spell.start, spell.kind));
+    all.dedup_by_key(|spell| (spell.start, spell.kind));
+    let surplus = all.drain(..all.len().saturating_sub(MAX_SPELLS)).count() as u64;
+    (all, views().map(|view| view.spells_forgotten).fold(surplus, u64::saturating_add))
 }
 
 /// Whether a better witness overruled it for as long as it lasted.
@@ -121,6 +133,7 @@ fn up_to_takeover(
         recovered: Some(recovered),
         end: Some(recovered).filter(|_| now.elapsed(recovered) >= HOLD),
         departed: false,
+        stopped: false,
         down_seconds: (incident.down_seconds - overshoot).max(0.0),
         over_objective_seconds: incident.over_objective_seconds.map(|over| (over - overshoot).max(0.0)),
         peak_lag_seconds: incident.peak_lag_seconds.map(|peak| peak - overshoot).filter(|peak| *peak >= 0.0),
@@ -151,6 +164,7 @@ fn joined(earlier: &Incident, later: &Incident) -> Incident {
         recovered,
         departed: if later.recovered >= earlier.recovered { later.departed } else { earlier.departed }
             && recovered.is_some(),
+        stopped: both.iter().any(|it| it.stopped && it.recovered == recovered),
         status: earlier.status.min(later.status),
         down_seconds: down_in_either(earlier, later),
         over_objective_seconds: over_in_either(earlier, later),

@@ -166,6 +166,7 @@ impl Pipeline {
         }
         if let Some(lag) = commit.lag {
             self.lag.note(lag, commit.at);
+            self.waited(lag, commit.at);
             self.lag.trend.sample(commit.at, lag);
         }
         self.trace_commit(commit, run, cx);

@@ -19,7 +19,11 @@ impl Pipeline {
         match judgement {
             Judgement::OverObjective { lag, objective, .. } => (lag > objective).then_some(Trouble::OverObjective),
             // So far it looks like a deployment.
-            Judgement::ShutDown if self.life.streak.is_none() && self.clock.elapsed(self.life.last_event) < HOLD => {
+            Judgement::ShutDown
+                if self.life.streak.is_none()
+                    && self.clock.elapsed(self.life.last_event) < HOLD
+                    && !self.incidents.is_down() =>
+            {
                 None
             }
             _ if judgement.status().is_down() => Some(Trouble::Down { since: self.down_since(judgement, lag) }),

@@ -50,6 +50,7 @@ use crate::lag::fences::Fences;
 use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Ledger, Origin, Posting};
 use crate::read::source::{CurrentFile, Workload};
+use crate::spell::{SHORTEST_FREEZE, Spells};
 use crate::trace::{Outbox, Resource, Sampler};
 use crate::types::event::{Event, Kind, ReadState, ServiceState};
 use crate::types::finding::{Finding, FindingCode, Findings};
@@ -203,6 +204,7 @@ pub(crate) struct Pipeline {
     /// As of the last tick.
     #[serde(skip)]
     pub is_muted: bool,
+    spells: Spells,
     /// It is saved apart, and less often.
     #[serde(skip)]
     pub history: History,
@@ -321,6 +323,23 @@ impl Pipeline {
             }
             Kind::Dataflow(report) => self.worker_report(report, at, cx),
         }
+        self.spells.follow(&self.life, cx.witness);
+    }
+
+    /// Whether a long wait is news. It is not where commits come by a schedule, or in a snapshot.
+    #[inline]
+    fn can_freeze(&self, wait: Duration) -> bool {
+        let is_scheduled = self.system.commits_rarely() || self.system.commits_on_timer();
+        // To look for a snapshot costs more than a short wait is worth.
+        !is_scheduled && !self.expectations.runs_in_batches() && (wait < SHORTEST_FREEZE || !self.reads.under_way())
+    }
+
+    /// A change that has just been committed had waited for this long.
+    #[inline]
+    fn waited(&mut self, lag: Duration, now: Time) {
+        if self.can_freeze(lag) {
+            self.spells.lag(lag, now);
+        }
     }
 
     #[inline]
@@ -336,6 +355,7 @@ impl Pipeline {
             self.life.works();
             if self.system.commits_rarely() {
                 self.life.resume(now);
+                self.spells.resume(now);
             }
         }
     }

@@ -20,7 +20,7 @@ impl Pipeline {
     /// The picture at the last tick.
     pub fn view(&self, id: &PipelineId, settings: &Settings, objectives: &Objectives<'_>) -> PipelineView {
         let case = self.case();
-        let Ruling { judgement, lag, evidence, .. } = case.rule();
+        let Ruling { judgement, lag, evidence, objective, .. } = case.rule();
         let cause = self.cause(judgement.status(), settings.error_text);
         let (records, bytes, streams) = self.ledger.balances(self.clock);
         let phase_histograms = self.phases.histograms();
@@ -31,6 +31,7 @@ impl Pipeline {
         });
         let seconds = |time: Option<Duration>| time.map(|time| time.as_secs_f64());
         let comparisons = self.assessments.comparisons();
+        let incidents = self.incidents.view(self.clock);
         let mut view = PipelineView {
             name: id.name().to_owned(),
             workload_namespace: id.namespace().map(str::to_owned),
@@ -71,7 +72,9 @@ impl Pipeline {
             },
             bottleneck: self.bottleneck(judgement.status(), lag, cause.as_ref(), settings),
             cause,
-            incidents: self.incidents.view(self.clock),
+            spells: self.spells.view(&incidents, self.clock),
+            spells_forgotten: self.spells.forgotten(),
+            incidents,
             incidents_total: self.incidents.total(),
             attainment: self.timeline.attainment(),
             periods: self.timeline.periods(),
@@ -88,6 +91,7 @@ impl Pipeline {
             success_objective_seconds: seconds(self.expectations.success_every),
             dataflow: self.dataflows.as_ref().and_then(|dataflows| dataflows.view()),
             lines: self.lines,
+            judged_objective_seconds: seconds(objective),
             history: self.history.points(),
             evidence,
             proofs: self.proofs(),

@@ -55,6 +55,7 @@ impl Pipeline {
             self.life.set_back(Setback::Restart, at.origin.time, || cx.describe_place());
         }
         self.ledger.start(at, cx.earliest(), serial, part);
+        self.spells.start_run(at.origin.time);
         self.runs.declared = true;
         self.runs.resting = false;
         self.reads.clear();
@@ -120,6 +121,9 @@ impl Pipeline {
             }
             Outcome::Failed => self.runs.failed += 1,
             Outcome::Cancelled => self.runs.cancelled += 1,
+        }
+        if ended.outcome != Outcome::Completed {
+            self.spells.abort_run(ended.ended);
         }
         self.runs.declared = true;
         self.runs.resting = true;

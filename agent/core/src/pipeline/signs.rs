@@ -34,6 +34,7 @@ impl Pipeline {
             return;
         }
         let lag = Duration::from_secs_f64(seconds.max(0.0));
+        self.waited(lag, now);
         if !self.ledger.sees_emissions && self.lag.positions.backlog().is_none() {
             self.lag.trend.sample(now, lag);
         }
@@ -46,6 +47,9 @@ impl Pipeline {
 
     pub(super) fn position(&mut self, head: Option<u64>, committed: Option<u64>, now: Time, earliest: Time) {
         let advanced = self.lag.positions.observe(head, committed, now);
+        if advanced && self.life.backlog_since != Time::UNKNOWN {
+            self.waited(now.elapsed(self.life.backlog_since.max(self.life.commits.last)), now);
+        }
         head.into_iter().for_each(|head| self.fences.note(head, earliest.minus(SAID_WITHIN)));
         if let Some(committed) = self.lag.positions.committed() {
             self.caught_up_to = self.caught_up_to.max(self.fences.advance(committed));
@@ -81,7 +85,9 @@ impl Pipeline {
         self.errors.add_within(cx.allowance.is_full, code, 1);
         if !error.harmless {
             let setback = Setback::Error { error, keeps_text: cx.settings.error_text };
-            self.life.set_back(setback, now, || cx.describe_place());
+            if self.life.set_back(setback, now, || cx.describe_place()) {
+                self.spells.error(error, &self.life, now, || cx.describe_place());
+            }
             self.window.at(now, cx.settings.verdict_window).errors += 1;
         }
         self.trace_error(error, run, cx);
@@ -106,8 +112,11 @@ impl Pipeline {
                 self.note_if_drained();
                 if !first_event && self.life.set_back(Setback::Restart, now, || cx.describe_place()) {
                     self.window.at(now, cx.settings.verdict_window).restarts += 1;
+                    self.spells.restart(&self.life, now, cx.witness, || cx.describe_place());
                 }
             }
+            ServiceState::Reading => self.spells.resume(now),
+            ServiceState::Stopped if self.life.service == Some(ServiceState::Stopped) => self.spells.shut_down(now),
             _ => {}
         }
     }

@@ -56,7 +56,7 @@ impl Pipeline {
         let Ruling { judgement, lag, for_the_next, .. } = case.rule();
         transitions.record(judgement, now);
         let status = for_the_next.status;
-        let trouble = self.trouble(judgement, lag);
+        let (trouble, has_stopped) = (self.trouble(judgement, lag), judgement.is_stop());
         self.transitions = transitions;
         self.last_ruling = for_the_next;
         if status == Status::Standby {
@@ -68,7 +68,8 @@ impl Pipeline {
             self.lag.max = self.lag.max.max(Some(figure));
             self.lag.peak.note(figure, now);
         }
-        self.remember(status, trouble, lag, replaying);
+        self.spells.tick(&self.life, now, self.is_full);
+        self.remember(status, trouble, has_stopped, lag, replaying);
     }
 
     /// Returns whether any has retired. It goes by when the pipeline was last heard, so none retires during an outage.
@@ -95,7 +96,7 @@ impl Pipeline {
     }
 
     /// Adds a judgement to the incidents, the attainment and the history.
-    fn remember(&mut self, status: Status, trouble: Option<Trouble>, lag: Reading, replaying: bool) {
+    fn remember(&mut self, status: Status, trouble: Option<Trouble>, has_stopped: bool, lag: Reading, replaying: bool) {
         let (now, passing_lag, committed) = (self.clock, self.lag.since_tick.take(), self.committed_records());
         if now.wall().is_some() {
             let standing = self.standing(status, trouble, lag, passing_lag);
@@ -122,6 +123,7 @@ impl Pipeline {
                 restarts,
                 resumed,
                 has_departed: self.is_withdrawn(),
+                has_stopped,
             };
             self.incidents.observe(&seen, self.is_full);
         }

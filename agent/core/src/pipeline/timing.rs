@@ -71,6 +71,9 @@ impl Pipeline {
         self.incidents.weigh(sample);
         if !sample.empty {
             self.busy.add(&sample.effort);
+            if self.can_freeze(sample.effort.busy()) {
+                self.spells.work(&sample.effort, sample.storage_untimed, cx.origin.time);
+            }
         }
     }
 

@@ -33,6 +33,7 @@ impl Pipeline {
             (self.past_signs.all().len(), 3000),
             (self.incidents.len(), 900),
             (self.timeline.len(), 150),
+            (self.spells.len(), 800),
             (self.runs.recent.len(), 400),
             (operators, 500),
             (self.compared.tables, 4000 + 14 * series),

@@ -3,11 +3,16 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use lagline_core::history::{Point, outline};
+use lagline_core::history::Point;
+use lagline_core::view::PipelineView;
 use lagline_core::words::duration;
 use lagline_core::{Status, Time};
 use maud::{Markup, html};
 
+use super::hindsight::{corrected, tone};
+use crate::export::page::Moment;
+use crate::export::page::parts::last_word;
+use crate::export::report::PipelineReport;
 use crate::export::text::spaced;
 
 pub(super) const WIDTH: f64 = 1000.0;
@@ -28,11 +33,17 @@ pub struct Axis {
 }
 
 impl Axis {
-    /// `None` if the points span no time.
-    pub fn spanning<'a>(points: impl Iterator<Item = &'a Point>) -> Option<Axis> {
+    /// `None` if their histories span no time. It goes on where an agent has stopped answering, so that the gap shows.
+    pub fn of(pipelines: &[&PipelineReport], moment: Moment<'_>) -> Option<Axis> {
+        let points = pipelines.iter().flat_map(|view| view.history.iter());
         let steps = points.map(|point| Axis { start: point.start, end: point.end });
-        let axis = steps.reduce(|a, b| Axis { start: a.start.min(b.start), end: a.end.max(b.end) });
-        axis.filter(|axis| axis.start < axis.end)
+        let mut axis = steps.reduce(|a, b| Axis { start: a.start.min(b.start), end: a.end.max(b.end) })?;
+        if let Moment::Live(now, _) = moment
+            && pipelines.iter().any(|view| last_word(view).is_some())
+        {
+            axis.end = axis.end.max(now);
+        }
+        Some(axis).filter(|axis| axis.start < axis.end)
     }
 
     pub(super) fn span(self) -> Duration {
@@ -53,22 +64,35 @@ impl Axis {
         (left, self.x(end).round().max(left + 1.0))
     }
 
-    /// The status through time, as a band of colours. The worst is drawn last, so that nothing covers it.
-    pub fn strip(self, points: &[Point]) -> Markup {
-        let spells = outline(points);
+    /// A pipeline's status through time, as a band of colours.
+    pub fn strip(self, view: &PipelineView) -> Markup {
+        self.strip_of(&corrected(view.history.to_vec(), view), view)
+    }
+
+    /// The worst is drawn last, so that nothing covers it.
+    pub(super) fn strip_of(self, points: &[Point], view: &PipelineView) -> Markup {
+        let mut stretches: Vec<_> = points.iter().map(|point| (tone(point, view).1, point.start, point.end)).collect();
+        stretches.dedup_by(|later, earlier| {
+            let goes_on = (later.0, later.1) == (earlier.0, earlier.2);
+            earlier.2 = if goes_on { later.2 } else { earlier.2 };
+            goes_on
+        });
+        let tones = tones(points, view);
         let shapes = html! {
-            @for status in statuses(points).into_iter().rev() {
-                @let own = spells.iter().filter(|spell| spell.status == status);
-                path.(status) d=(own.map(|spell| block(self.edges(spell.start, spell.end), 0.0, 1.0)).collect::<String>()) {}
+            @for tone in tones.iter().rev() {
+                @let own = stretches.iter().filter(|(own, ..)| own == tone);
+                path.(tone) d=(own.map(|(_, start, end)| block(self.edges(*start, *end), 0.0, 1.0)).collect::<String>()) {}
             }
         };
-        let words: Vec<String> = statuses(points).into_iter().map(|status| spaced(status.as_str())).collect();
+        let words: Vec<String> = tones.into_iter().map(spaced).collect();
         drawing("strip", &format!("Status over time: {}", words.join(", ")), shapes)
     }
 
     /// Labels at round times.
     pub(super) fn ticks(self) -> Markup {
-        let least = self.span().as_secs().div_ceil(MOST_TICKS);
+        // Labels with seconds are wider, and a phone has room for fewer of them.
+        let most = if self.span() <= Duration::from_secs(30 * MOST_TICKS) { MOST_TICKS - 2 } else { MOST_TICKS };
+        let least = self.span().as_secs().div_ceil(most);
         let step = TICK_SECONDS.into_iter().find(|step| *step >= least).unwrap_or(least.next_multiple_of(86_400));
         let pattern = match step {
             ..60 => "%T",
@@ -113,8 +137,10 @@ pub(super) fn block((left, right): (f64, f64), bottom: f64, top: f64) -> String 
     format!("M{left} {0}V{1}H{right}V{0}z", level(bottom), level(top))
 }
 
-pub(super) fn statuses(points: &[Point]) -> BTreeSet<Status> {
-    points.iter().map(|point| point.status).collect()
+/// Worst first.
+pub(super) fn tones(points: &[Point], view: &PipelineView) -> Vec<&'static str> {
+    let ranked: BTreeSet<(Status, &str)> = points.iter().map(|point| tone(point, view)).collect();
+    ranked.into_iter().map(|(_, tone)| tone).collect()
 }
 
 pub(super) fn drawing(class: &str, label: &str, shapes: Markup) -> Markup {

@@ -7,10 +7,15 @@ use lagline_systems::show::bounded;
 use maud::{Markup, html};
 
 use super::axis::{Axis, HEIGHT, WIDTH, block, level, top_number, top_seconds};
+use super::hindsight::SPELL;
 use crate::export::text::spaced;
 
-/// An objective more than this many times the highest lag would flatten the chart.
-const OBJECTIVE_IN_SIGHT: f64 = 20.0;
+/// An objective more than this many times the highest lag would flatten the chart, so it is drawn above it.
+const OBJECTIVE_IN_SCALE: f64 = 20.0;
+/// Where that is, as a share of the height.
+const OFF_SCALE: f64 = 1.05;
+/// Seconds that steps may lack of the work which they were cut to hold.
+const ROUNDING: f64 = 0.01;
 /// In the order of `Point::busy_seconds`.
 const WORKS: [&str; 4] = ["source", "cpu", "other", "storage"];
 
@@ -31,8 +36,7 @@ pub(super) fn lag(points: &[Point], axis: Axis, objective: Option<f64>) -> Optio
     };
     let highest = points.iter().max_by(|a, b| value(a).unwrap_or(-1.0).total_cmp(&value(b).unwrap_or(-1.0)))?;
     let peak = value(highest)?;
-    let objective = objective.filter(|objective| *objective <= peak * OBJECTIVE_IN_SIGHT);
-    let top = top_seconds(peak.max(objective.unwrap_or_default()));
+    let top = top_seconds(peak.max(objective.filter(|it| *it <= peak * OBJECTIVE_IN_SCALE).unwrap_or_default()));
     let share_if =
         |is_bound| move |point: &Point| Some(value(point).filter(|_| point.is_upper_bound == is_bound)? / top);
     Some(Plot {
@@ -40,7 +44,7 @@ pub(super) fn lag(points: &[Point], axis: Axis, objective: Option<f64>) -> Optio
         key: html! {
             span.legend {
                 @if points.iter().any(|point| point.is_upper_bound) { b { "┄ upper bound" } }
-                @if let Some(objective) = objective { b.over { "┄ objective " (seconds(objective)) } }
+                @if let Some(objective) = objective { b.over { "┄ objective " (seconds(objective)) @if objective > top { ", above the scale" } } }
                 b { "peak " (words(highest)?) }
             }
         },
@@ -48,7 +52,7 @@ pub(super) fn lag(points: &[Point], axis: Axis, objective: Option<f64>) -> Optio
         shapes: html! {
             (curve(points, axis, share_if(false)))
             g.bound { (curve(points, axis, share_if(true))) }
-            @if let Some(objective) = objective { path.objective d={ "M0 " (level(objective / top)) "H" (WIDTH) } {} }
+            @if let Some(objective) = objective { path.objective d={ "M0 " (level((objective / top).min(OFF_SCALE))) "H" (WIDTH) } {} }
         },
         readings: points.iter().map(|point| words(point).unwrap_or("unknown".to_owned())).collect(),
     })
@@ -117,7 +121,7 @@ fn busy_shares(points: &[Point]) -> Vec<[f64; 4]> {
     let mut shares = vec![[0.0; 4]; points.len()];
     for (last, point) in points.iter().enumerate().filter(|(_, point)| total(point) > 0.0) {
         let (mut first, mut length) = (last, point.length().as_secs_f64());
-        while length < total(point) && first > 0 && total(&points[first - 1]) == 0.0 {
+        while length + ROUNDING < total(point) && first > 0 && total(&points[first - 1]) == 0.0 {
             first -= 1;
             length += points[first].length().as_secs_f64();
         }
@@ -141,5 +145,5 @@ fn curve(points: &[Point], axis: Axis, share: impl Fn(&Point) -> Option<f64>) ->
 }
 
 pub(super) fn legend<'a>(words: impl Iterator<Item = &'a str>) -> Markup {
-    html! { span.legend { @for word in words { span.(word) { (spaced(word)) } } } }
+    html! { span.legend { @for word in words { span.(word) { @if word == SPELL { "short " } (spaced(word)) } } } }
 }
