@@ -47,7 +47,8 @@ fn status_shows_a_running_agent() {
     agent.await_metric("records_committed_total", "", 1235);
     let status =
         |args: &[&str]| lagline().env("LAGLINE_AGENT", agent.url("")).arg("status").args(args).output().unwrap();
-    assert!(text(&status(&[]).stdout).contains("1,234 records, exact"));
+    let has_detail = |args: &[&str]| text(&status(args).stdout).contains("1,234 records, exact");
+    assert_eq!([&[][..], &["a"], &["--pipeline", "a"], &["--detail"]].map(has_detail), [false, true, true, true]);
     assert_eq!(
         json(&text(&status(&["--json", "--pipeline", "data/a"]).stdout))["pipelines"].as_array().unwrap().len(),
         1

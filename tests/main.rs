@@ -5,6 +5,7 @@ mod airbyte_api;
 mod analyze;
 mod bytewax;
 mod chart;
+mod check;
 mod cluster;
 mod commands;
 mod comparing;

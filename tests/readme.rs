@@ -44,7 +44,7 @@ fn its_commands_do_what_it_says() {
             }
             _ => eventually(true, || {
                 let output = shell(arguments).env("LAGLINE_AGENT", format!("http://{address}")).output().unwrap();
-                output.status.success() && text(&output.stdout).contains("records")
+                output.status.success() && text(&output.stdout).contains("Committed")
             }),
         }
         tried += 1;

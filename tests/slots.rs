@@ -192,6 +192,54 @@ fn a_snapshot_is_not_silence_and_unconfirmed_wal_is_not_a_stall() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn a_slot_that_holds_ever_more_and_an_old_transaction_are_named_until_they_are_mended() {
+    let server = Postgres::start(&[
+        "wal_level=logical",
+        "max_wal_size=32MB",
+        "min_wal_size=32MB",
+        "max_prepared_transactions=1",
+    ]);
+    server.sql("CREATE TABLE orders (id int)");
+    for name in ["sub", "other"] {
+        server.sql(&format!("SELECT pg_create_logical_replication_slot('{name}', 'test_decoding')"));
+    }
+    // They must then last for ten seconds.
+    let agent = polling(&server.dsn(), "pipelines: {sync/orders: {stall_after: 1s}}");
+    let message = |code: &str| {
+        let findings = pipeline(&agent)["findings"].as_array().cloned().unwrap_or_default();
+        findings.iter().find(|it| it["code"] == code).map_or("", |it| it["message"].as_str().unwrap()).to_owned()
+    };
+    agent.await_metric("oldest_transaction_seconds", r#"pipeline="orders""#, 0);
+    let found = stdout_of(lagline().args(["discover", "--agent", &agent.url("")]));
+    assert!(found.contains("read    slot sub as sync/orders") && found.contains("skipped slot other"), "{found}");
+
+    let mut session = program("psql");
+    session.args([&server.dsn(), "-c", "BEGIN; INSERT INTO orders VALUES (1); SELECT 'SECRET', pg_sleep(600)"]);
+    let _session = Process::start(session.env("PGAPPNAME", "etl").stdout(Stdio::null()).stderr(Stdio::null()));
+    let pid =
+        || server.sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'etl' AND backend_xid IS NOT NULL");
+    eventually(false, || pid().is_empty());
+    server.sql("BEGIN; INSERT INTO orders VALUES (2); PREPARE TRANSACTION 'it''s due'");
+    (0..3).for_each(|_| drop(server.sql("INSERT INTO orders VALUES (3); SELECT pg_switch_wal()")));
+    eventually(true, || {
+        server.sql("INSERT INTO orders VALUES (4)");
+        !message("wal_unbounded").is_empty()
+    });
+    assert!(message("old_transaction").contains(&format!("pid {} (etl)", pid())), "{}", message("old_transaction"));
+    assert!(agent.metric("oldest_transaction_seconds", "") >= Some(10.0));
+    assert_eq!(agent.metric("findings", "wal_unbounded"), Some(1.0));
+    assert!(!(agent.report().to_string() + &agent.log()).contains("SECRET"));
+
+    let advice = |code| message(code).rsplit_once(": ").unwrap().1.to_owned();
+    advice("wal_unbounded").split_inclusive(';').for_each(|statement| drop(server.sql(statement)));
+    server.sql(&advice("old_transaction"));
+    eventually(true, || message("old_transaction").contains("'it''s due' has been prepared"));
+    server.sql("ROLLBACK PREPARED 'it''s due'");
+    eventually(Vec::<Value>::new(), || findings(&agent));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn tls_is_verified_as_far_as_sslmode_asks() {
     let server = Postgres::start(&[]);
     let (ours, other) = (

@@ -84,7 +84,7 @@ fn every_command_reaches_it_with_its_ca_and_none_without() {
         json(&stdout_of(command().args(["query", "--json", sql])))["rows"].clone()
     });
     assert!(stdout_of(command().arg("status")).contains("sync"));
-    assert!(stdout_of(command().arg("discover")).contains("no files or pods"));
+    assert!(stdout_of(command().arg("discover")).contains("no files, pods or servers"));
     assert!(agent.log().contains("is listening on https://"));
 
     assert_says(command().arg("status").env_remove("LAGLINE_CA_FILE"), 1, "name its CA's file in LAGLINE_CA_FILE");

@@ -24,6 +24,7 @@ use crate::config::{Config, KubernetesInput, Sql};
 use crate::engine::{Command, Engine, Handle};
 use crate::export::otlp::{MetricPusher, Sender, SpanQueue};
 use crate::input::kubernetes;
+use crate::input::polled::LastPoll;
 use crate::{http, sql};
 
 const FLUSH_TIME: Duration = Duration::from_secs(5);
@@ -163,7 +164,9 @@ impl Agent {
             let engine = self.engine.clone();
             let input = poller.schedule.input.clone();
             self.pollers.spawn(async move {
-                poller.watch(engine.clone(), |failure| engine.send(Command::Health(input.clone(), failure))).await;
+                poller
+                    .watch(engine.clone(), |poll| engine.send(Command::Polled(input.clone(), LastPoll::of(poll))))
+                    .await;
             });
         }
     }

@@ -18,8 +18,8 @@ pub struct Plan {
     pub(super) guard: Guard,
     pub(super) sender: Option<Sender>,
     pub(super) pusher: Option<MetricPusher>,
-    pub(super) pollers: Vec<Poller>,
-    pub(super) membership: Membership,
+    pub pollers: Vec<Poller>,
+    pub membership: Membership,
 }
 
 impl Plan {

@@ -23,7 +23,11 @@ impl Discover {
             return Ok(print(&answer)?);
         }
         let entry = |found: &Discovery| {
-            let verb = if found.read { console::style("read   ").green() } else { console::style("skipped").yellow() };
+            let verb = match (found.read, found.failing) {
+                (true, _) => console::style("read   ").green(),
+                (_, true) => console::style("failing").red(),
+                _ => console::style("skipped").yellow(),
+            };
             let pipelines =
                 if found.pipelines.is_empty() { String::new() } else { format!(" as {}", found.pipelines.join(", ")) };
             let node = found.node.as_deref().map_or(String::new(), |node| format!(" on {}", plain(node)));
@@ -36,6 +40,6 @@ impl Discover {
             )
         };
         let list: String = found.iter().map(entry).collect();
-        Ok(print(if list.is_empty() { "The agent has no files or pods to look at.\n" } else { &list })?)
+        Ok(print(if list.is_empty() { "The agent has no files, pods or servers to look at.\n" } else { &list })?)
     }
 }

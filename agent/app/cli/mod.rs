@@ -39,7 +39,7 @@ pub enum Cli {
     Wrap(job::Exec),
     /// Run any job, and report its start, its end and what its output shows
     Exec(job::Exec),
-    /// Show a running agent's report
+    /// Show how each of a running agent's pipelines is doing, and which inputs are down
     Status(status::StatusArgs),
     /// Wait until a pipeline, or one of its streams, has all that was written before a time
     Wait(wait::Wait),
@@ -53,11 +53,11 @@ pub enum Cli {
     Unmute(orders::Target),
     /// Drop a pipeline that is gone for good, with its counts, its incidents and its alerts
     Forget(orders::Target),
-    /// List each file and pod that a running agent found, and why it is read or skipped
+    /// List each file, pod, server, slot and so on that a running agent found, and why it is read or skipped
     Discover(discover::Discover),
     /// Run SQL over a running agent's state, if its config allows that
     Query(query::Query),
-    /// Report every error in a config file, and try its formats
+    /// Report every error in a config file, and try its formats and its inputs
     Check(check::CheckArgs),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -127,8 +127,8 @@ impl Cli {
             Cli::Forget(target) => target.order(Action::Forget).await?,
             Cli::Discover(discover) => discover.execute().await?,
             Cli::Query(query) => query.execute().await?,
-            Cli::Status(status) => status.execute().await?,
-            Cli::Check(check) => check.execute()?,
+            Cli::Status(status) => return status.execute().await,
+            Cli::Check(check) => return check.execute().await,
             Cli::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "lagline", &mut script);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
+use futures_util::future::join_all;
 use hickory_resolver::Resolver;
 use lagline_systems::util::scalar::Endpoint;
 use tokio::task::JoinSet;
@@ -39,6 +40,23 @@ impl Membership {
         }
         let node = config.cluster.node.clone().or_else(|| Some(config.inputs.kubernetes.as_ref()?.node.clone()));
         Ok(Membership { node, interval: config.cluster.interval.get(), listed })
+    }
+
+    /// For `check --connect`: each peer's address, with its name and those of its pipelines.
+    pub async fn ask_once(&self) -> Vec<(String, anyhow::Result<(String, Vec<String>)>)> {
+        let ask = async |client: PeerClient| {
+            let names = |heard: Heard| (heard.node, heard.response.pipelines.iter().map(|it| it.full_name()).collect());
+            (client.name(), client.ask().await.map(names))
+        };
+        let of_entry = async |peer: &Peer| match if peer.is_name {
+            look_up(&peer.client).await
+        } else {
+            Ok(vec![peer.client.clone()])
+        } {
+            Ok(clients) => join_all(clients.into_iter().map(ask)).await,
+            Err(error) => vec![(peer.client.name(), Err(error))],
+        };
+        join_all(self.listed.iter().map(of_entry)).await.into_iter().flatten().collect()
     }
 }
 

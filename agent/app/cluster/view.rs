@@ -98,6 +98,7 @@ impl ClusterView {
                     kind: "peer".to_owned(),
                     reason: format!("no answer from {}", absence(&peer)),
                     name: peer.node,
+                    failing: true,
                     ..Discovery::default()
                 }
             });

@@ -13,6 +13,7 @@ use tokio::sync::watch;
 use super::{DeliveryRequest, OrderRequest, Request, Setup};
 use crate::export::View;
 use crate::input::kubernetes::Decision;
+use crate::input::polled::LastPoll;
 
 /// An engine that takes longer is not idle but busy, and its last view must do.
 const WAKING_TIME: Duration = Duration::from_millis(250);
@@ -28,8 +29,8 @@ pub enum Command {
     /// A peer has these pipelines, and this agent's config ignores them.
     Ignored(Vec<PipelineId>),
     Poll(StateJob<PolledStates>),
-    /// A polled input, and why its poll failed, if it did.
-    Health(String, Option<String>),
+    /// An input's poll has ended.
+    Polled(String, LastPoll),
     /// This node's pods, or `None` if the API server is away.
     Pods(Option<Vec<Decision>>),
     Configure(Box<Setup>),

@@ -19,7 +19,6 @@ use lagline_core::view::{LineCounts, PipelineView};
 use lagline_core::words::{counted, duration};
 use lagline_core::{Downtime, Expectations, PipelineId, Settings, System, Time, Tracing, Tracker};
 use lagline_systems::polling::Schedule;
-use lagline_systems::show::Show;
 use lagline_systems::util::clock;
 use tokio::sync::watch;
 
@@ -33,9 +32,9 @@ use crate::config::Config;
 use crate::export::View;
 use crate::export::otlp::SpanQueue;
 use crate::export::report::{InputReport, MarkReport, Report};
-use crate::input::Discovery;
 use crate::input::files::Selection;
 use crate::input::kubernetes::{self, Decision};
+use crate::input::polled::LastPoll;
 use crate::store::Store;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
@@ -62,8 +61,8 @@ pub struct Engine {
     setup: Setup,
     state: State,
     snapshotter: Option<Snapshotter>,
-    /// Why each polled input's last poll failed, if it did.
-    last_polls: BTreeMap<String, Option<String>>,
+    /// By input.
+    last_polls: BTreeMap<String, LastPoll>,
     /// Scrapes may have seen more than the snapshot holds.
     after_crash: bool,
     caught_up: bool,
@@ -308,7 +307,7 @@ impl Engine {
                 Command::Ignored(all) => all.iter().for_each(|id| self.state.tracker.ignore_of_peer(id, clock::now())),
                 Command::Pods(listed) => self.take_pods(listed),
                 Command::Poll(job) => job(&mut self.state.polled, &mut self.state.tracker),
-                Command::Health(input, failure) => drop(self.last_polls.insert(input, failure)),
+                Command::Polled(input, poll) => drop(self.last_polls.insert(input, poll)),
                 Command::Configure(setup) => {
                     setup.equip(&mut self.state.tracker);
                     self.setup = *setup;
@@ -398,7 +397,7 @@ impl Engine {
         if tracker.retire(now, retention) {
             self.state.forget_retired();
         }
-        let State { tracker, tailer, forwarded, pods, .. } = &mut self.state;
+        let tracker = &mut self.state.tracker;
         let mut views = tracker.views();
         views.iter_mut().zip(tracker.pipelines()).for_each(|(view, id)| view.labels = config.labels(id));
         let marks = tracker.marks().iter().filter(|(id, _)| !tracker.contains(id));
@@ -413,10 +412,7 @@ impl Engine {
         if self.setup.polled.iter().any(|(_, schedule)| !self.last_polls.contains_key(&schedule.input)) {
             views.iter_mut().for_each(PipelineView::withhold_polled_proofs);
         }
-        let of_pollers =
-            details.iter().filter_map(|(pipeline, found)| Some(Discovery::polled(found.source_id()?, pipeline)));
-        let of_others = of_pollers.chain(forwarded.logs().map(Discovery::forwarded));
-        let discoveries = [pods.discoveries().collect(), tailer.discoveries(), of_others.collect()];
+        let discoveries = self.discoveries(&details);
         let inputs = self.input_health();
         let config = &self.setup.config;
         let mut lines = LineCounts::default();

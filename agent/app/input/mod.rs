@@ -3,6 +3,7 @@
 pub mod files;
 pub mod kubernetes;
 pub mod otlp;
+pub mod polled;
 pub mod posts;
 pub mod saved;
 
@@ -39,6 +40,9 @@ pub struct Discovery {
     pub name: String,
     pub namespace: Option<String>,
     pub read: bool,
+    /// It should be read, and cannot be.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failing: bool,
     pub pipelines: Vec<String>,
     pub reason: String,
     /// In a cluster, the agent that found it.
@@ -65,7 +69,7 @@ impl Discovery {
             read: true,
             pipelines,
             reason: reason.to_owned(),
-            node: None,
+            ..Discovery::default()
         }
     }
 
@@ -77,7 +81,7 @@ impl Discovery {
             read: true,
             pipelines: vec![pipeline.to_string()],
             reason: "its server lists it".to_owned(),
-            node: None,
+            ..Discovery::default()
         }
     }
 }

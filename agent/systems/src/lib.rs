@@ -32,7 +32,7 @@ use serde::{Deserialize, Serialize};
 
 #[cfg(any(test, feature = "testing"))]
 pub use self::airbyte::platform::Platform;
-pub use self::poller::Poller;
+pub use self::poller::{PollResult, Poller};
 pub use self::polling::PolledBy;
 use self::registry::{AnySystem, Registration};
 pub use self::registry::{saved_kinds, thresholds};

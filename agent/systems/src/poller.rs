@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
-use lagline_core::{Problem, System};
+use lagline_core::{ErrorClass, Problem, System};
 use tokio::time::MissedTickBehavior;
 
 use super::PolledStates;
 use crate::polling::{
-    FailureLog, Outlet, PollError, PolledSystem, Schedule, StateJob, StateOwner, SystemStates, failure_of,
+    FailureLog, Outlet, PollError, PolledSystem, Schedule, StateJob, StateOwner, Survey, SystemStates, failure_of,
 };
 use crate::util::clock;
 
@@ -21,6 +21,19 @@ pub struct Poller {
     inner: Box<dyn AnyPoller>,
 }
 
+/// What came of one poll.
+pub struct PollResult {
+    pub outcome: anyhow::Result<()>,
+    pub survey: Survey,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    Saved,
+    Watch,
+    Check,
+}
+
 impl Poller {
     pub(super) fn open<S: PolledSystem>(config: &S::Config, locate: Locate<S::State>) -> anyhow::Result<Poller> {
         let (poller, schedule) = S::open(config)?;
@@ -28,30 +41,35 @@ impl Poller {
     }
 
     pub async fn read_saved(&mut self, owner: &mut Owner<'_>) -> anyhow::Result<()> {
-        self.inner.poll(owner, &self.schedule, false).await
+        self.inner.poll(owner, &self.schedule, Purpose::Saved).await.outcome
     }
 
-    /// Polls for ever. After each poll, `report` is told why it failed, if it did.
+    /// Polls once, and asks which grants are missing.
+    pub async fn check(&mut self, owner: &mut Owner<'_>) -> PollResult {
+        self.inner.poll(owner, &self.schedule, Purpose::Check).await
+    }
+
+    /// Polls for ever, and tells `report` of each poll.
     pub async fn watch<Done: Future>(
         mut self,
         mut owner: impl StateOwner<PolledStates>,
-        report: impl Fn(Option<String>) -> Done,
+        report: impl Fn(PollResult) -> Done,
     ) {
         let mut failures = FailureLog::new(self.schedule.input.clone());
         let mut ticks = tokio::time::interval(self.schedule.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
-            let outcome = self.inner.poll(&mut owner, &self.schedule, true).await;
-            failures.note(&outcome);
-            report(outcome.err().map(|error| PollError::of(&error).reason())).await;
+            let result = self.inner.poll(&mut owner, &self.schedule, Purpose::Watch).await;
+            failures.note(&result.outcome);
+            report(result).await;
         }
     }
 }
 
 #[async_trait]
 trait AnyPoller: Send {
-    async fn poll(&mut self, owner: &mut Owner<'_>, schedule: &Schedule, is_live: bool) -> anyhow::Result<()>;
+    async fn poll(&mut self, owner: &mut Owner<'_>, schedule: &Schedule, purpose: Purpose) -> PollResult;
 }
 
 struct TypedPoller<S: PolledSystem> {
@@ -61,11 +79,23 @@ struct TypedPoller<S: PolledSystem> {
 
 #[async_trait]
 impl<S: PolledSystem> AnyPoller for TypedPoller<S> {
-    async fn poll(&mut self, owner: &mut Owner<'_>, schedule: &Schedule, is_live: bool) -> anyhow::Result<()> {
+    async fn poll(&mut self, owner: &mut Owner<'_>, schedule: &Schedule, purpose: Purpose) -> PollResult {
         let owner = &mut OwnerOfSystem { owner, locate: self.locate };
-        let began = clock::now();
-        let mut outlet = Outlet { owner, system: S::SYSTEM, schedule, is_live, began, left_out: BTreeSet::new() };
-        let outcome = match self.poller.poll(&mut outlet).await {
+        let mut outlet = Outlet {
+            owner,
+            system: S::SYSTEM,
+            schedule,
+            is_live: purpose != Purpose::Saved,
+            began: clock::now(),
+            left_out: BTreeSet::new(),
+            ignored: BTreeSet::new(),
+            survey: Survey::default(),
+        };
+        let outcome = match purpose {
+            Purpose::Check => self.poller.try_out(&mut outlet).await,
+            Purpose::Saved | Purpose::Watch => self.poller.poll(&mut outlet).await,
+        };
+        let mut outcome = match outcome {
             Err(error) if error.downcast_ref() != Some(&Problem::Ignored) => Err(error),
             _ => outlet.check_room(),
         };
@@ -76,9 +106,19 @@ impl<S: PolledSystem> AnyPoller for TypedPoller<S> {
                 pipeline.iter().for_each(|pipeline| states.fail(pipeline));
                 states.blame(&failure);
             });
-            noted.await?;
+            outcome = noted.await.and(outcome);
         }
-        outcome
+        let (mut survey, failure) = (outlet.survey, outcome.as_ref().err().map(PollError::of));
+        survey.mark_ignored(outlet.ignored);
+        let is_away =
+            failure.as_ref().is_some_and(|it| matches!(it.class, ErrorClass::Unreachable | ErrorClass::Timeout));
+        if purpose == Purpose::Check && !is_away {
+            let asked = tokio::time::timeout(schedule.timeout, self.poller.ask_rights(failure.as_ref(), &mut survey));
+            if asked.await.is_err() {
+                survey.complains("it did not say in time which grants lagline has");
+            }
+        }
+        PollResult { outcome, survey }
     }
 }
 

@@ -116,11 +116,7 @@ impl Analyze {
             let written = file.write_all(page::saved(&report).as_bytes()).and_then(|()| file.flush());
             written.context("cannot write the page")?;
         }
-        print(&if self.json {
-            serde_json::to_string_pretty(&report)? + "\n"
-        } else {
-            text::render(&report, usize::MAX)
-        })?;
+        print(&if self.json { serde_json::to_string_pretty(&report)? + "\n" } else { text::render(&report) })?;
         replay.finish().await
     }
 

@@ -2,10 +2,12 @@
 //!
 //! The status page says the same things, so the public phrases and tables here carry no styling.
 
+pub mod overview;
 pub mod story;
 mod streams;
+mod tables;
 
-use console::{Alignment, Style, measure_text_width, pad_str, style};
+use console::{Style, style};
 use lagline_core::view::{Integrity, IntegrityState, LagView, LineCounts, PipelineView, ProgressView, Runs};
 use lagline_core::words::{bytes, counted, grouped, seconds};
 use lagline_core::{Cause, ErrorClass, ReadState, Status, Verdict, Work};
@@ -13,25 +15,61 @@ use lagline_systems::show::{Show, Table, UNKNOWN, bounded, lag_or_unknown};
 use lagline_systems::util::terminal::{plain, shell_word};
 
 pub use self::streams::streams;
+pub use self::tables::{aligned, lines_of};
+use self::tables::{excerpt, known_columns};
 use crate::export::report::{NodeReport, PipelineReport, Report};
 use crate::export::{advice, comparisons, sections};
 
 const BAR_WIDTH: usize = 24;
-/// The JSON report has the rest.
-const MAX_ROWS: usize = 20;
 
-/// It leads with the newest incidents, up to `most_incidents`.
-pub fn render(report: &Report, most_incidents: usize) -> String {
+#[derive(Clone, Copy, PartialEq)]
+enum Telling {
+    /// It says what is not known, and why.
+    Full,
+    /// It leaves out what the pipeline's inputs never show.
+    Terse,
+}
+
+/// For saved input. It leads with the incidents.
+pub fn render(report: &Report) -> String {
     let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().map(AsRef::as_ref).collect();
     pipelines.sort_by_key(|pipeline| pipeline.urgency());
     let has_lines = report.input.lines > 0 || pipelines.is_empty();
-    let lead = [
-        story::peers(&report.peers),
-        story::incidents(&pipelines, most_incidents),
-        story::spells(&pipelines, most_incidents),
-    ];
-    let blocks = lead.into_iter().filter(|block| !block.is_empty()).chain(pipelines.into_iter().map(pipeline));
-    blocks.chain(has_lines.then(|| format!("{}\n", style(lines(report.input)).dim()))).collect::<Vec<_>>().join("\n")
+    let each = pipelines.iter().map(|view| pipeline(view, Telling::Full));
+    let read = has_lines.then(|| format!("{}\n", style(lines(report.input)).dim()));
+    paragraphs(
+        [story::incidents(&pipelines, usize::MAX), story::spells(&pipelines, usize::MAX)]
+            .into_iter()
+            .chain(each)
+            .chain(read),
+    )
+}
+
+/// For a running agent. A lone pipeline is always shown in detail, which has up to `most_incidents`.
+pub fn status(report: &Report, wants_detail: bool, most_incidents: usize) -> String {
+    let pipelines = overview::sorted(report);
+    let mut blocks = vec![story::peers(&report.peers), overview::inputs(report)];
+    if pipelines.is_empty() {
+        blocks.push("No pipelines have been seen yet.\n".to_owned());
+    } else if wants_detail || pipelines.len() == 1 {
+        blocks.extend([
+            overview::pipelines(&pipelines),
+            story::incidents(&pipelines, most_incidents),
+            story::spells(&pipelines, most_incidents),
+        ]);
+        blocks.extend(pipelines.iter().map(|view| pipeline(view, Telling::Terse)));
+    } else {
+        blocks.extend([overview::pipelines(&pipelines), overview::summary(&pipelines)]);
+    }
+    let counts = report.input;
+    if counts.lines > 0 && (wants_detail || pipelines.len() <= 1 || counts.malformed + counts.refused > 0) {
+        blocks.push(format!("{}\n", style(lines(counts)).dim()));
+    }
+    paragraphs(blocks)
+}
+
+fn paragraphs(blocks: impl IntoIterator<Item = String>) -> String {
+    blocks.into_iter().filter(|block| !block.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
 pub fn lines(counts: LineCounts) -> String {
@@ -41,7 +79,7 @@ pub fn lines(counts: LineCounts) -> String {
     format!("{} read, {} recognised{troubled}", counted(counts.lines, "line"), grouped(counts.recognized))
 }
 
-fn pipeline(view: &PipelineReport) -> String {
+fn pipeline(view: &PipelineReport, telling: Telling) -> String {
     let (status, verdict) = (status_style(view.status).apply_to(view.status), verdict_style(view.bottleneck.verdict));
     let mut facts = vec![("Status", format!("{status}: {}", plain(&view.status_reason)))];
     facts.extend(view.cause.as_ref().map(|found| ("Cause", cause(found))));
@@ -59,6 +97,7 @@ fn pipeline(view: &PipelineReport) -> String {
     facts.extend(view.runs.as_ref().map(|history| ("Runs", runs(history))));
     facts.extend(view.details.facts());
     facts.extend(errors(view).map(|text| ("Errors", text)));
+    facts.retain(|(label, _)| telling == Telling::Full || applies(label, view));
     let node = view
         .nodes
         .iter()
@@ -82,6 +121,13 @@ fn pipeline(view: &PipelineReport) -> String {
     });
     let busy = shares(view, |share, work| verdict_style(blamed(work)).apply_to(bar(share)).to_string());
     let reads = progress(view, bar);
+    let table = |table: Table| match telling {
+        Telling::Full => excerpt(table.headings, table.rows),
+        Telling::Terse => {
+            let (headings, rows) = known_columns(table);
+            excerpt(&headings, rows)
+        }
+    };
     let details = sections::tables(view).into_iter().map(table);
     let sections = [title + &facts, table(nodes(view)), table(streams(view))].into_iter().chain(details).chain([
         table(busy),
@@ -89,7 +135,17 @@ fn pipeline(view: &PipelineReport) -> String {
         table(reads),
         findings.collect(),
     ]);
-    sections.filter(|section| !section.is_empty()).collect::<Vec<_>>().join("\n")
+    paragraphs(sections)
+}
+
+fn applies(label: &str, view: &PipelineView) -> bool {
+    match label {
+        // The pipeline's own line has said as much.
+        "Integrity" => view.integrity.state != IntegrityState::Unchecked || !view.comparisons.is_empty(),
+        "Committed" => view.records.committed.or(view.records.emitted).is_some(),
+        "Bottleneck" => view.bottleneck.verdict != Verdict::Unknown || !view.phase_seconds.is_empty(),
+        _ => true,
+    }
 }
 
 fn integrity(view: &PipelineView) -> Vec<(&'static str, String)> {
@@ -332,35 +388,4 @@ pub fn progress<Cell: From<String>>(view: &PipelineView, bar: impl Fn(f64) -> Ce
 fn bar(share: f64) -> String {
     let eighths = (share.clamp(0.0, 1.0) * (8 * BAR_WIDTH) as f64).round() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
-}
-
-fn table(Table { headings, mut rows }: Table) -> String {
-    if rows.is_empty() {
-        return String::new();
-    }
-    let more = rows.len().saturating_sub(MAX_ROWS);
-    rows.truncate(MAX_ROWS);
-    let rest = (more > 0).then(|| format!("and {} more; --json lists them all", grouped(more as u64)));
-    lines_of(Table { headings, rows }).into_iter().chain(rest).map(|line| format!("  {line}\n")).collect()
-}
-
-/// All of its rows.
-pub fn lines_of(Table { headings, rows }: Table) -> Vec<String> {
-    let headings: Vec<_> = headings.iter().map(|it| (it.trim_end_matches('>').to_owned(), it.ends_with('>'))).collect();
-    aligned(&headings, rows)
-}
-
-/// A table's lines. Each heading says whether its column holds figures, which go to the right.
-pub fn aligned(headings: &[(String, bool)], mut rows: Vec<Vec<String>>) -> Vec<String> {
-    rows.insert(0, headings.iter().map(|(heading, _)| style(heading).dim().to_string()).collect());
-    let width =
-        |column| rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| measure_text_width(cell)).max();
-    let widths: Vec<usize> = (0..headings.len()).map(|column| width(column).unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(headings).zip(&widths).map(|((cell, (_, is_figure)), width)| {
-            pad_str(cell, *width, if *is_figure { Alignment::Right } else { Alignment::Left }, None)
-        });
-        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    rows.iter().map(line).collect()
 }

@@ -312,6 +312,7 @@ impl Tailer {
             name: path.to_string_lossy().into_owned(),
             namespace: log.source.naming.namespace.clone(),
             read: log.failure.is_none(),
+            failing: log.failure.is_some(),
             pipelines: log.source.pipelines().map(ToString::to_string).collect(),
             reason: match (&log.failure, log.source.pipelines().next()) {
                 (Some(failure), _) => format!("it cannot be read: {failure}"),

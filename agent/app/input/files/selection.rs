@@ -35,10 +35,8 @@ impl Selection {
             kind: "file".to_owned(),
             name: name.to_owned(),
             namespace,
-            read: false,
-            pipelines: Vec::new(),
             reason: reason.to_owned(),
-            node: None,
+            ..Discovery::default()
         }
     }
 
@@ -55,7 +53,7 @@ impl Selection {
     }
 
     /// The live files that it matches. A rotated file stands for its log, if any of `all` would match that too.
-    pub(super) fn matches(&self, all: &[Selection]) -> Vec<io::Result<PathBuf>> {
+    pub fn matches(&self, all: &[Selection]) -> Vec<io::Result<PathBuf>> {
         let live = |path: PathBuf| {
             let base = rotation::split(&path).0;
             if base != path && all.iter().any(|selection| selection.glob.matches_path(&base)) { base } else { path }

@@ -15,7 +15,7 @@ use lagline_systems::util::terminal::plain;
 use serde::{Deserialize, Serialize};
 
 pub use self::select::Decision;
-pub use self::watcher::watch;
+pub use self::watcher::{list_once, refused_user, watch};
 use super::files::{Selection, Tailer};
 use super::otlp::ForwardedLogs;
 use super::{Discovery, InputHealth};
@@ -224,6 +224,7 @@ impl Pods {
             name: format!("{}/{}", pod.decision.namespace, pod.decision.name),
             namespace: Some(pod.decision.namespace.clone()),
             read: pod.read().is_some() && pod.fault.is_none(),
+            failing: pod.fault.is_some(),
             pipelines: pod.pipelines().filter(|_| pod.read().is_some()).map(ToString::to_string).collect(),
             reason: match (pod.crowded_out && pod.decision.read.is_some(), pod.ended_at) {
                 (true, _) => "its namespace has too many pods on this node (pods_per_namespace)".to_owned(),

@@ -16,6 +16,8 @@ const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// A server that accepts and then says nothing must not keep the agent from becoming ready.
 const LIST_TIMEOUT: Duration = Duration::from_secs(15);
+/// A watch that is allowed may say nothing for a long time.
+const REFUSED_WITHIN: Duration = Duration::from_secs(1);
 const WATCH_SECONDS: u32 = 60;
 /// Each report lists every pod, so the changes of a burst are gathered for this long.
 const GATHERING: Duration = Duration::from_millis(100);
@@ -32,6 +34,10 @@ struct Decisions<'a> {
 }
 
 impl Decisions<'_> {
+    fn new(config: &KubernetesInput) -> Decisions<'_> {
+        Decisions { config, known: BTreeMap::new(), names: SyncNames::new(), waiting: BTreeMap::new() }
+    }
+
     /// Returns whether the decision has changed.
     async fn decide(&mut self, pod: Pod) -> bool {
         let uid = pod.uid().unwrap_or_default();
@@ -74,8 +80,7 @@ impl Decisions<'_> {
 pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl Fn(Option<Vec<Decision>>) -> F) {
     let mut retry = FIRST_RETRY;
     let mut is_away = false;
-    let mut decisions =
-        Decisions { config: &config, known: BTreeMap::new(), names: SyncNames::new(), waiting: BTreeMap::new() };
+    let mut decisions = Decisions::new(&config);
     loop {
         let mut listed = false;
         let on_list = || {
@@ -97,6 +102,22 @@ pub async fn watch<F: Future<Output = ()>>(config: KubernetesInput, report: impl
         // Every node's agent sees the same outage.
         tokio::time::sleep(retry.mul_f64(0.5 + fastrand::f64())).await;
     }
+}
+
+/// The node's pods. The watch is begun too, since that needs a right of its own.
+pub async fn list_once(config: &KubernetesInput) -> anyhow::Result<Vec<Decision>> {
+    let (mut decisions, listed) = (Decisions::new(config), tokio::sync::Notify::new());
+    tokio::select! {
+        outcome = follow(&mut decisions, &|_| async {}, || listed.notify_one()) => outcome?,
+        () = async { listed.notified().await; tokio::time::sleep(REFUSED_WITHIN).await } => {}
+    }
+    Ok(decisions.known.into_values().collect())
+}
+
+/// Who the API server took lagline for, if it refused it for lack of a right. Only its message says.
+pub fn refused_user(error: &anyhow::Error) -> Option<String> {
+    let message = error.root_cause().to_string();
+    Some(message.split_once("is forbidden: User \"")?.1.split_once("\" cannot ")?.0.to_owned())
 }
 
 async fn follow<F: Future<Output = ()>>(

@@ -54,6 +54,15 @@ impl Gauge {
         })
     }
 
+    /// Asks for no row, since without an index a sample reads the whole table.
+    pub async fn try_out(&self, pair: &Pair) -> Result<(), Refusal> {
+        for (Dial { read, column }, server) in [(&self.source, &pair.source), (&self.destination, &pair.destination)] {
+            let query = format!("SELECT {} FROM {}{} LIMIT 0", column.select, read.table(), read.where_clause(&[]));
+            server.texts::<1>(&query).await?;
+        }
+        Ok(())
+    }
+
     /// The source is read first, so that a destination which has caught up is never seen behind it.
     pub async fn sample(&self, pair: &Pair) -> Result<GaugeSample, Refusal> {
         let asked_at = clock::now();

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use lagline_core::PipelineId;
+
 use super::config::TableRule;
 use super::pair::Pair;
 use super::server::{Engine, Refusal, Server};
 use super::subscriptions::{Published, Subscriptions};
+use crate::polling::{self, Fate};
 use crate::tables::{Dialect, TableName};
 use crate::util::scalar::Glob;
 
@@ -14,6 +17,8 @@ pub struct Listing {
     pub tables: Vec<Listed>,
     /// Those that match a glob, and that the pipeline was plainly never meant to carry.
     pub uncarried: Vec<String>,
+    /// Those that no rule matches.
+    unmatched: Vec<String>,
     /// Every row of every table that the pipeline carries is compared.
     pub is_whole: bool,
 }
@@ -60,7 +65,7 @@ impl Pair {
             match rule {
                 Some(rule) if is_carried => listing.tables.push(self.listed(source, destination, rule, &survey).await),
                 Some(_) => listing.uncarried.push(source.to_string()),
-                None => {}
+                None => listing.unmatched.push(source.to_string()),
             }
         }
         refuse_shared_destinations(&mut listing.tables);
@@ -69,6 +74,12 @@ impl Pair {
             .tables
             .extend(self.input.tables.iter().filter(|rule| rule.rows).filter(is_unmatched).map(Listed::unmatched));
         Ok(listing)
+    }
+
+    pub(super) fn check_room(&self, listing: &Listing, most_tables: usize) -> Result<(), Refusal> {
+        let too_many = format!("more than {most_tables} tables match; raise limits.streams, or match fewer");
+        let count = listing.tables.iter().filter(|table| table.compares_rows()).count();
+        if count > most_tables { Err(self.source.objection(too_many)) } else { Ok(()) }
     }
 
     async fn survey(&self) -> Result<Survey, Refusal> {
@@ -123,6 +134,21 @@ impl Pair {
             destination,
             published,
         }
+    }
+}
+
+impl Listing {
+    pub(super) fn survey(&self, pipeline: &PipelineId, most_tables: usize) -> polling::Survey {
+        let mut survey = polling::Survey::default();
+        for table in self.tables.iter().take(most_tables) {
+            let failing = table.obstacle.clone().map(|why| Fate::Failing(pipeline.clone(), why));
+            survey.note("table", &table.name(), failing.unwrap_or_else(|| Fate::Watched(pipeline.clone())));
+        }
+        self.uncarried
+            .iter()
+            .for_each(|name| survey.note("table", name, Fate::LeftOut("the pipeline does not carry it")));
+        self.unmatched.iter().for_each(|name| survey.note("table", name, Fate::UNMATCHED));
+        survey
     }
 }
 

@@ -14,6 +14,7 @@ mod sampler;
 mod server;
 mod state;
 mod subscriptions;
+mod trial;
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -32,7 +33,7 @@ use self::sampler::Sampler;
 use self::server::Refusal;
 pub use self::state::Compared;
 use self::state::{RETRY_AFTER, Rhythm};
-use crate::polling::{Outlet, PolledSystem, Schedule};
+use crate::polling::{Outlet, PolledSystem, Schedule, Survey};
 use crate::util::clock;
 
 /// A pipeline that is further behind than this has an alert of its own.
@@ -50,6 +51,8 @@ pub struct Comparer {
     list_at: Time,
     /// Why the last pass could not begin.
     refusal: Option<Refusal>,
+    /// Of the last listing of the tables.
+    survey: watch::Sender<Survey>,
 }
 
 impl PolledSystem for Comparer {
@@ -79,6 +82,7 @@ impl PolledSystem for Comparer {
             deliveries: watch::Sender::default(),
             list_at: Time::UNKNOWN,
             refusal: None,
+            survey: watch::Sender::default(),
         };
         Ok((comparer, schedule))
     }
@@ -98,11 +102,17 @@ impl PolledSystem for Comparer {
         }
         let (is_running, list_at) = (!self.pass.is_empty(), self.list_at);
         let news = self.news.lock().unwrap_or_else(PoisonError::into_inner).take(is_running);
+        out.survey = self.survey.borrow().clone();
         let held_bytes = if is_running { news.idle_bytes.unwrap_or(MOST_BYTES) } else { 0 };
         let rhythm = Rhythm { every: self.pair.input.every.get(), interval: self.pair.input.interval.get() };
         let fold = move |state: &mut Compared, update: &mut lagline_core::Update<'_>| {
             let delivery = update.delivery();
-            state.observe(rhythm, samples.map(|it| it.map_err(|refusal| refusal.failure)), delivery.route, update);
+            state.observe(
+                rhythm,
+                samples.map(|it| it.map_err(|refusal| Box::new(refusal.into()))),
+                delivery.route,
+                update,
+            );
             state.hear(news, update);
             let agenda = (!is_running).then(|| state.agenda(list_at, update)).flatten();
             update.holds_comparisons(state.tables(), if agenda.is_some() { MOST_BYTES } else { held_bytes });
@@ -118,9 +128,19 @@ impl PolledSystem for Comparer {
                 most_tables,
                 self.deliveries.subscribe(),
                 self.news.clone(),
+                self.survey.clone(),
             ));
         }
         refusal.or(self.refusal.clone()).map_or(Ok(()), |refusal| Err(refusal.into()))
+    }
+
+    async fn try_out(&mut self, out: &mut Outlet<'_, Compared>) -> anyhow::Result<()> {
+        let most_tables = out.update(&self.pipeline, |_, update| update.stream_allowance()).await?;
+        let outcome = trial::run(&self.pair, most_tables, &mut out.survey).await;
+        if outcome.is_ok() {
+            self.pair.disconnect().await;
+        }
+        Ok(outcome?)
     }
 
     fn assess(state: &Compared, at: Freshness, expected: &Expectations, (): &mut ()) -> Assessment {
@@ -135,15 +155,16 @@ async fn run_pass(
     most_tables: usize,
     deliveries: watch::Receiver<Delivery>,
     news: Arc<Mutex<PassNews>>,
+    survey: watch::Sender<Survey>,
 ) -> Result<(), Refusal> {
     let news = || news.lock().unwrap_or_else(PoisonError::into_inner);
     let listing = pair.list().await.and_then(|mut listing| {
+        survey.send_replace(listing.survey(&pair.input.pipeline, most_tables));
         listing.tables.retain(Listed::compares_rows);
-        let too_many = format!("more than {most_tables} tables match; raise limits.streams, or match fewer");
-        if listing.tables.len() > most_tables { Err(pair.source.objection(too_many)) } else { Ok(listing) }
+        pair.check_room(&listing, most_tables).map(|()| listing)
     });
     let names = |listing: &Listing| (listing.tables.iter().map(Listed::name).collect(), listing.is_whole);
-    news().listing = Some(listing.as_ref().map(names).map_err(|refusal| refusal.failure.message.clone()));
+    news().listing = Some(listing.as_ref().map(names).map_err(|refusal| refusal.error.message.clone()));
     let due = listing?.tables.into_iter().filter_map(|table| {
         let (due_at, bookmark) = agenda.remove(&table.name()).unwrap_or_default();
         (due_at <= clock::now()).then_some((table, bookmark))

@@ -29,6 +29,14 @@ pub struct Plan {
 
 impl Plan {
     pub async fn make(pair: &Pair, table: &Listed) -> Result<Plan, String> {
+        let plan = Plan::of_catalogs(pair, table).await?;
+        probe(&pair.source, &plan.source).await?;
+        probe(&pair.destination, &plan.destination).await?;
+        Ok(plan)
+    }
+
+    /// It reads no rows.
+    pub async fn of_catalogs(pair: &Pair, table: &Listed) -> Result<Plan, String> {
         table.obstacle.clone().map_or(Ok(()), Err)?;
         let [source, destination] = pair.shapes(&table.source, &table.destination).await?;
         let mut plan = Plan::of_columns(table, source, destination)?;
@@ -52,8 +60,6 @@ impl Plan {
             read.version = read.shape.version.clone().or(named.map(|column| column.select.clone()));
         }
         plan.layout.checksum = codec::hash(format!("{:?}", (&plan.source, &plan.destination)).as_bytes());
-        probe(&pair.source, &plan.source).await?;
-        probe(&pair.destination, &plan.destination).await?;
         Ok(plan)
     }
 

@@ -84,7 +84,7 @@ impl Sampler {
 /// One table's trouble does not hide the others.
 fn of_table<T>(outcome: Result<T, Refusal>) -> Result<Result<T, String>, Refusal> {
     match outcome {
-        Err(refusal) if refusal.is_of_server() => Err(refusal),
+        Err(refusal) if refusal.error.is_of_server => Err(refusal),
         outcome => Ok(outcome.map_err(String::from)),
     }
 }

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::config::ComparisonInput;
 use crate::mysql::MySqlUri;
 use crate::net::postgres::Dsn;
-use crate::polling::{PollError, failure_of, within};
+use crate::polling::{PollError, within};
 use crate::powersync::{Collections, Records};
 use crate::tables::{ClickHouse, Dialect, MySqlTables, PgTables, SqlStore, Sqlite, Store, TableRead, Texts, texts};
 use crate::util::scalar::Secret;
@@ -32,6 +32,8 @@ pub struct Server {
     pub engine: Engine,
     /// The schema that its URI names, if its engine has only that one level.
     pub home: Option<String>,
+    /// If it is PostgreSQL.
+    pub dsn: Option<Dsn>,
     /// The server itself is told to give up sooner.
     deadline: Duration,
     percent_of_time: u32,
@@ -48,8 +50,9 @@ struct Link {
 /// Why a call failed.
 #[derive(Clone, Debug)]
 pub struct Refusal {
-    /// Its message names the end, and may be shown anywhere.
-    pub failure: Box<PollFailure>,
+    /// Its message names the end.
+    pub error: Box<PollError>,
+    pub end: End,
     /// What the driver said of a connection that it could not make. It is only for a log or a terminal.
     detail: Option<String>,
 }
@@ -60,9 +63,11 @@ impl Server {
         let uri = Secret::stated(&stated.uri, &stated.uri_file)?.context("`uri` or `uri_file` is needed")?;
         let (uri, timeout) = (uri.expose(), input.timeout.get());
         let (scheme, rest) = uri.split_once(':').unwrap_or_default();
+        let mut dsn = None;
         let (engine, home, store): (Engine, Option<String>, Box<dyn Store>) = match (scheme, end) {
             ("postgres" | "postgresql", _) => {
-                (Engine::Sql(Dialect::Postgres), None, Box::new(SqlStore(PgTables::new(Dsn::parse(uri)?, timeout))))
+                let dsn = dsn.insert(Dsn::parse(uri)?).clone();
+                (Engine::Sql(Dialect::Postgres), None, Box::new(SqlStore(PgTables::new(dsn, timeout))))
             }
             ("mysql" | "mariadb", _) => {
                 let uri = MySqlUri::parse(uri)?;
@@ -90,7 +95,7 @@ impl Server {
             ),
         };
         let link = Mutex::new(Link { store, rested_at: Instant::now(), outage: None });
-        Ok(Server { end, engine, home, deadline: timeout * 2, percent_of_time: input.percent_of_time, link })
+        Ok(Server { end, engine, home, dsn, deadline: timeout * 2, percent_of_time: input.percent_of_time, link })
     }
 
     pub fn dialect(&self) -> Result<Dialect, Refusal> {
@@ -121,7 +126,7 @@ impl Server {
         let began = Instant::now();
         let outcome =
             within(self.deadline, work(link.store.as_mut(), with)).await.map_err(|error| self.refusal(&error));
-        let outage = outcome.as_ref().err().filter(|refusal| refusal.is_of_server());
+        let outage = outcome.as_ref().err().filter(|refusal| refusal.error.is_of_server);
         link.outage = outage.map(|refusal| (Instant::now(), refusal.clone()));
         Ok((outcome?, began.elapsed()))
     }
@@ -158,38 +163,32 @@ impl Server {
     }
 
     fn refusal(&self, error: &anyhow::Error) -> Refusal {
-        let side = if self.end == End::Source { Side::Source } else { Side::Storage };
-        let mut failure = failure_of(error, side, &format!("the {}", self.end));
-        let detail = Some(error.root_cause().to_string()).filter(|detail| *detail != failure.message);
-        // Those words are for a poller, which always has a log.
-        if failure.message.contains("the agent's log") {
-            failure.message = "lagline cannot connect to it".to_owned();
-        }
-        failure.message = format!("at the {}, {}", self.end, failure.message);
-        Refusal { failure: Box::new(failure), detail }
+        let known = PollError::of(error);
+        let says_more = error.source().is_some() || !error.is::<PollError>();
+        let detail = says_more.then(|| error.root_cause().to_string());
+        // `verify` has no log to point to.
+        let error = PollError { message: format!("at the {}, {known}", self.end), is_vague: false, ..known };
+        Refusal { error: Box::new(error), end: self.end, detail }
     }
 }
 
-impl Refusal {
-    /// It would be the same for any table.
-    pub fn is_of_server(&self) -> bool {
-        self.detail.is_some() || self.failure.cause.class == ErrorClass::Unreachable
+impl From<Refusal> for PollFailure {
+    fn from(Refusal { error, end, .. }: Refusal) -> PollFailure {
+        error.into_failure(if end == End::Source { Side::Source } else { Side::Storage }, &format!("the {end}"))
     }
 }
 
 impl From<Refusal> for String {
     fn from(refusal: Refusal) -> String {
-        refusal.failure.message
+        refusal.error.message
     }
 }
 
 impl From<Refusal> for anyhow::Error {
-    fn from(Refusal { failure, detail }: Refusal) -> anyhow::Error {
-        let PollFailure { cause, message } = *failure;
-        let error = PollError { class: cause.class, code: cause.code, message };
+    fn from(Refusal { error, detail, .. }: Refusal) -> anyhow::Error {
         match detail {
-            Some(detail) => anyhow::Error::msg(detail).context(error),
-            None => error.into(),
+            Some(detail) => anyhow::Error::msg(detail).context(*error),
+            None => (*error).into(),
         }
     }
 }

@@ -31,7 +31,7 @@ pub use self::show::ConnectDetail;
 use self::sources::Sources;
 use self::state::ConnectorRole;
 pub use self::state::PipelineConnectors;
-use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
+use crate::polling::{Fate, NameRule, Outlet, PollError, PolledSystem, Schedule, Survey, unmatched};
 use crate::util::clock;
 
 const MAX_TASKS: usize = 10_000;
@@ -125,11 +125,16 @@ impl PolledSystem for Connect {
             all.flat_map(|connectors| connectors.remembered(at)).map(str::to_owned).collect()
         });
         let shares = self.share_out(samples, remembered.await?);
+        out.survey = self.survey(&shares);
         out.with_states(move |states| {
             states.replace_all(shares, |_, connectors, samples, update| connectors.observe(samples, at, update))
         })
         .await?;
         outcome.and(heads_read)
+    }
+
+    async fn ask_rights(&mut self, _: Option<&PollError>, survey: &mut Survey) {
+        self.sources.ask_rights(survey).await;
     }
 
     fn assess(
@@ -221,6 +226,22 @@ impl Connect {
             }
         }
         shares
+    }
+
+    fn survey(&self, shares: &BTreeMap<PipelineId, Vec<ConnectorSample>>) -> Survey {
+        let mut survey = Survey::default();
+        for (pipeline, samples) in shares {
+            for sample in samples {
+                let fate = match sample.status {
+                    Some(_) => Fate::Watched(pipeline.clone()),
+                    None => Fate::Failing(pipeline.clone(), "the cluster has no such connector".to_owned()),
+                };
+                survey.note("connector", &sample.name, fate);
+            }
+        }
+        let unmatched = self.traits.keys().filter(|name| self.rule_for(name).is_none());
+        unmatched.for_each(|name| survey.note("connector", name, Fate::UNMATCHED));
+        survey
     }
 
     fn rule_for(&self, connector: &str) -> Option<&NameRule> {

@@ -9,7 +9,7 @@ use lagline_core::{ErrorClass, Side};
 use super::config::SourceRule;
 use super::sample::{ConnectorSample, ReaderKind, SourceHead};
 use crate::mysql::{BinlogPosition, HeadReader, MySqlUri};
-use crate::polling::{PollError, failure_of, within};
+use crate::polling::{PollError, Survey, failure_of, within};
 use crate::util::scalar::{Glob, Parsed, Secret};
 
 pub struct Sources(Vec<Source>);
@@ -31,6 +31,12 @@ impl Sources {
     /// Returns the first failure.
     pub async fn read(&mut self, timeout: Duration) -> anyhow::Result<()> {
         join_all(self.0.iter_mut().map(|source| source.read(timeout))).await.into_iter().collect()
+    }
+
+    pub async fn ask_rights(&mut self, survey: &mut Survey) {
+        for source in &mut self.0 {
+            source.reader.ask_rights(survey).await;
+        }
     }
 
     pub fn head_for(&self, sample: &ConnectorSample) -> SourceHead {

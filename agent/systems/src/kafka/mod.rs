@@ -11,14 +11,15 @@ mod poll;
 mod sample;
 mod show;
 mod state;
+mod survey;
 #[cfg(test)]
 mod tests;
 pub mod wire;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use lagline_core::{Assessment, ErrorClass, Expectations, Freshness, PipelineId, PollFailure, Side, System, Threshold};
 
 pub use self::config::KafkaInput;
@@ -26,7 +27,8 @@ use self::poll::{ClusterPoll, ClusterPoller};
 use self::sample::GroupSample;
 pub use self::show::KafkaDetail;
 pub use self::state::Groups;
-use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, unmatched};
+use self::survey::Right;
+use crate::polling::{NameRule, Outlet, PollError, PolledSystem, Schedule, Survey, unmatched};
 use crate::util::clock;
 
 pub struct Kafka {
@@ -35,6 +37,7 @@ pub struct Kafka {
     /// The pipeline that lists the groups which no rule names.
     listing: PipelineId,
     poller: ClusterPoller,
+    refused: BTreeSet<Right>,
 }
 
 impl PolledSystem for Kafka {
@@ -56,6 +59,7 @@ impl PolledSystem for Kafka {
             listing: cluster.parse().map_err(anyhow::Error::msg)?,
             poller: ClusterPoller::new(input.clone())?,
             input,
+            refused: BTreeSet::new(),
         };
         Ok((kafka, schedule))
     }
@@ -79,10 +83,16 @@ impl PolledSystem for Kafka {
         let shares = self.share_out(found, &out.schedule.input);
         let judged = shares.iter().filter(|(pipeline, _)| **pipeline != self.listing).flat_map(|(_, groups)| groups);
         let mut failures = judged.filter_map(|group| Some((&group.name, group.failure.as_ref()?)));
-        let failure = failures.next().map(|(group, failure)| format!("group {group}: {}", failure.message));
+        // Its name is for the log, since the groups of one cluster can belong to several namespaces.
+        let failure = failures.next().map(|(group, PollFailure { cause, message })| {
+            let error = PollError::new(cause.class, "one of its groups cannot be polled");
+            anyhow!("group {group}: {message}").context(PollError { code: cause.code.clone(), ..error })
+        });
         // Groups that a broker could not list may be ones that should be judged.
-        let failure =
-            failure.or(gap.filter(|_| self.rules.iter().any(|rule| !rule.name.is_literal())).map(|gap| gap.message));
+        let gap = gap.filter(|_| self.rules.iter().any(|rule| !rule.name.is_literal()));
+        let failure = failure.or(gap.map(|gap| PollError::new(gap.cause.class, gap.message).into()));
+        out.survey = survey::of(&shares, &self.listing);
+        self.refused = survey::refused(&shares, &self.listing);
 
         let listing = self.listing.clone();
         out.with_states(move |states| {
@@ -91,7 +101,11 @@ impl PolledSystem for Kafka {
             })
         })
         .await?;
-        failure.map_or(Ok(()), |failure| Err(anyhow::Error::msg(failure)))
+        failure.map_or(Ok(()), Err)
+    }
+
+    async fn ask_rights(&mut self, _: Option<&PollError>, survey: &mut Survey) {
+        self.refused.iter().for_each(|right| right.note(&self.input, survey));
     }
 
     fn assess(groups: &Groups, at: Freshness, expected: &Expectations, detail: &mut KafkaDetail) -> Assessment {

@@ -15,7 +15,7 @@ use lagline_core::{Assessment, Expectations, Freshness, Side, System, Threshold}
 pub use self::config::MaterializeInput;
 pub use self::poll::Materialize;
 pub use self::state::Subject;
-use crate::polling::{Outlet, PolledSystem, Schedule};
+use crate::polling::{Outlet, PollError, PolledSystem, Schedule, Survey, grants};
 
 impl PolledSystem for Materialize {
     const SYSTEM: System = System::named("materialize");
@@ -38,6 +38,12 @@ impl PolledSystem for Materialize {
         let objects = self.poll_objects(out).await;
         let replica = self.poll_replica(out).await;
         objects.context("sources and sinks").and(replica.context("introspection"))
+    }
+
+    async fn ask_rights(&mut self, failure: Option<&PollError>, survey: &mut Survey) {
+        if failure.is_some_and(grants::is_for_privilege) {
+            self.note_closed_cluster(survey);
+        }
     }
 
     fn assess(subject: &Subject, at: Freshness, expected: &Expectations, (): &mut ()) -> Assessment {

@@ -9,8 +9,8 @@ use lagline_core::dataflow::WorkerReport;
 use super::config::MaterializeInput;
 use super::state::{ObjectSample, Subject};
 use super::{objects, replica};
-use crate::net::postgres::{Dsn, Session};
-use crate::polling::{InputStates, Outlet, within};
+use crate::net::postgres::{Dsn, Session, identifier};
+use crate::polling::{Fate, InputStates, Outlet, Survey, within};
 use crate::util::terminal::{Throttle, plain};
 
 pub struct Materialize {
@@ -64,6 +64,12 @@ impl Materialize {
         let mut unwatched = BTreeSet::new();
         let mut left_out = Vec::new();
         for (name, sample) in objects {
+            let fate = match (self.pipeline_of(&name), self.watches(&name)) {
+                (Ok(pipeline), true) => Fate::Watched(pipeline),
+                (Err(_), true) => Fate::LeftOut("its name cannot be a pipeline's"),
+                (_, false) => Fate::LeftOut("no glob under `objects` matches it"),
+            };
+            out.survey.note("object", &name, fate);
             match (self.pipeline_of(&name), self.watches(&name)) {
                 (Ok(pipeline), true) => watched.extend([(pipeline, sample)]),
                 (Ok(pipeline), false) => unwatched.extend([pipeline]),
@@ -81,6 +87,12 @@ impl Materialize {
             self.warnings.warn(|| format!("{}: {}", out.schedule.input, plain(&warning)));
         }
         Ok(())
+    }
+
+    pub(super) fn note_closed_cluster(&self, survey: &mut Survey) {
+        let Some((cluster, role)) = self.input.cluster.as_deref().zip(self.dsn.config.get_user()) else { return };
+        let statement = format!("GRANT USAGE ON CLUSTER {} TO {};", identifier(cluster), identifier(role));
+        survey.needs("its role may not use the cluster", format!("on {}", self.dsn.address()), vec![statement]);
     }
 
     fn watches(&self, object: &str) -> bool {

@@ -3,6 +3,7 @@
 mod config;
 mod head;
 mod poll;
+mod rights;
 mod sample;
 mod session;
 mod show;
@@ -19,12 +20,13 @@ use lagline_core::{Assessment, Expectations, Freshness, Opinion, PipelineId, Pro
 pub use self::config::MySqlInput;
 pub use self::head::HeadReader;
 use self::poll::{ServerReader, read_topology};
+pub use self::rights::account;
 pub use self::sample::{BinlogPosition, GtidSet};
 pub use self::session::{connect, explain};
 pub use self::show::MySqlDetail;
 pub use self::state::Replica;
 pub use self::uri::MySqlUri;
-use crate::polling::{Outlet, PolledSystem, Schedule};
+use crate::polling::{Fate, Outlet, PollError, PolledSystem, Schedule, Survey};
 
 pub struct MySql {
     /// The source, and then each replica.
@@ -57,6 +59,13 @@ impl PolledSystem for MySql {
 
     async fn poll(&mut self, out: &mut Outlet<'_, Replica>) -> anyhow::Result<()> {
         let (topology, outcome) = read_topology(&mut self.servers, self.timeout).await;
+        for (pipeline, replica) in self.pipelines.iter().zip(topology.0.iter().skip(1)) {
+            let fate = match &replica.found {
+                Ok(_) => Fate::Watched(pipeline.clone()),
+                Err(failure) => Fate::Failing(pipeline.clone(), failure.message.clone()),
+            };
+            out.survey.note("replica", &replica.address, fate);
+        }
         let members = self.pipelines.iter().cloned().zip(1..).collect();
         out.with_states(move |states| {
             states.replace_all(members, |_, replica, member, update| {
@@ -68,6 +77,10 @@ impl PolledSystem for MySql {
         })
         .await?;
         outcome
+    }
+
+    async fn ask_rights(&mut self, _: Option<&PollError>, survey: &mut Survey) {
+        rights::ask(&mut self.servers, survey).await;
     }
 
     fn assess(replica: &Replica, at: Freshness, expected: &Expectations, detail: &mut MySqlDetail) -> Assessment {

@@ -12,9 +12,12 @@ use super::skips::SkipReader;
 use super::uri::MySqlUri;
 use crate::polling::{failure_of, within};
 
+pub const WORKERS: &str = "SELECT DISTINCT PROCESSLIST_STATE AS state FROM performance_schema.threads
+    WHERE NAME IN ('thread/sql/replica_worker', 'thread/sql/slave_worker')";
+
 pub struct ServerReader {
-    address: String,
-    reader: HeadReader,
+    pub address: String,
+    pub reader: HeadReader,
     skips: SkipReader,
     server: Option<String>,
 }
@@ -55,7 +58,7 @@ pub async fn read_topology(servers: &mut [ServerReader], timeout: Duration) -> (
     (topology, first_error.map_or(Ok(()), Err))
 }
 
-async fn read_channels(session: &mut Session) -> anyhow::Result<Vec<Channel>> {
+pub async fn read_channels(session: &mut Session) -> anyhow::Result<Vec<Channel>> {
     let dialect = session.dialect().await?;
     let statement = match dialect {
         Dialect::MySql { version } if version >= (8, 0, 22) => "SHOW REPLICA STATUS",
@@ -80,10 +83,7 @@ async fn read_channels(session: &mut Session) -> anyhow::Result<Vec<Channel>> {
 /// `own_state` is that of the applier's main thread, which does the work itself unless it has workers.
 async fn read_activity(session: &mut Session, dialect: Dialect, own_state: &str) -> anyhow::Result<Activity> {
     let workers = match dialect {
-        Dialect::MySql { .. } => {
-            "SELECT DISTINCT PROCESSLIST_STATE AS state FROM performance_schema.threads
-            WHERE NAME IN ('thread/sql/replica_worker', 'thread/sql/slave_worker')"
-        }
+        Dialect::MySql { .. } => WORKERS,
         Dialect::MariaDb => "SELECT DISTINCT STATE FROM information_schema.PROCESSLIST WHERE COMMAND = 'Slave_worker'",
     };
     let workers = session.optional_rows(workers).await?.unwrap_or_default();

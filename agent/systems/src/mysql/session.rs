@@ -34,6 +34,15 @@ impl Session {
         Session { uri, open: None }
     }
 
+    /// It is kept only while its server answers.
+    pub fn is_open(&self) -> bool {
+        self.open.is_some()
+    }
+
+    pub fn address(&self) -> &str {
+        self.uri.address()
+    }
+
     /// Connects, if it has to.
     pub async fn dialect(&mut self) -> anyhow::Result<Dialect> {
         let open = self.take_connection().await.map_err(explain)?;
@@ -104,18 +113,20 @@ pub fn explain(error: Error) -> anyhow::Error {
     let known = match &error {
         Error::Server(refusal) => {
             let class = class_of(refusal.code.into());
-            let message = match (class, refusal.code) {
-                (_, 1044 | 1142 | 1143 | 1227) => "lagline's user lacks a grant that the docs list",
-                (ErrorClass::Denied, _) => "it refused lagline's credentials",
-                _ => "the agent's log says why",
+            let known = match (class, refusal.code) {
+                (_, 1044 | 1142 | 1143 | 1227) => {
+                    PollError::new(class, "lagline's user lacks a grant that the docs list")
+                }
+                (ErrorClass::Denied, _) => PollError::new(class, "it refused lagline's credentials").of_server(),
+                _ => PollError::unexplained(class).of_server(),
             };
-            Some(PollError::new(class, message).with_code(refusal.code.to_string()))
+            Some(known.with_code(refusal.code.to_string()))
         }
-        Error::Driver(DriverError::NoClientSslFlagFromServer) => {
-            Some(PollError::new(ErrorClass::Config, "it does not offer TLS, which the URI's ssl-mode asks for"))
-        }
+        Error::Driver(DriverError::NoClientSslFlagFromServer) => Some(
+            PollError::new(ErrorClass::Config, "it does not offer TLS, which the URI's ssl-mode asks for").of_server(),
+        ),
         Error::Io(IoError::Io(error)) if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) => {
-            Some(PollError::new(ErrorClass::Config, "TLS with it failed, as the agent's log explains"))
+            Some(PollError::new(ErrorClass::Config, "TLS with it failed").vague().of_server())
         }
         Error::Io(IoError::Io(_)) | Error::Driver(DriverError::ConnectionClosed) => {
             Some(PollError::new(ErrorClass::Unreachable, "it cannot be reached"))

@@ -7,6 +7,9 @@ use tokio_postgres::error::DbError;
 
 use crate::util::terminal::plain;
 
+/// MongoDB's driver appends the server's whole reply to its errors.
+const MOST_SHOWN_BYTES: usize = 300;
+
 pub struct FailureLog {
     input: String,
     last_failure: Option<String>,
@@ -35,11 +38,29 @@ pub struct PollError {
     pub code: Option<String>,
     /// About the polled system, as in "it refused the password".
     pub message: String,
+    /// Any other request to the same server would fail as well.
+    pub is_of_server: bool,
+    /// Only the error's own text says what is wrong.
+    pub is_vague: bool,
 }
 
 impl PollError {
     pub fn new(class: ErrorClass, message: impl Into<String>) -> PollError {
-        PollError { class, code: None, message: message.into() }
+        let is_of_server = class == ErrorClass::Unreachable;
+        PollError { class, code: None, message: message.into(), is_of_server, is_vague: false }
+    }
+
+    pub fn of_server(self) -> PollError {
+        PollError { is_of_server: true, ..self }
+    }
+
+    pub fn vague(self) -> PollError {
+        PollError { is_vague: true, ..self }
+    }
+
+    /// For an error that nothing is known of but its class.
+    pub fn unexplained(class: ErrorClass) -> PollError {
+        PollError::new(class, "it cannot be read").vague()
     }
 
     pub fn with_code(self, code: impl Into<String>) -> PollError {
@@ -47,7 +68,7 @@ impl PollError {
     }
 
     pub fn into_failure(self, side: Side, input: &str) -> PollFailure {
-        let PollError { class, code, message } = self;
+        let (message, PollError { class, code, .. }) = (self.in_agent(self.message.clone()), self);
         let cause =
             Cause { side: Some(side), class, code, count: 1, place: Some(input.to_owned()), ..Cause::default() };
         PollFailure { cause, message }
@@ -57,12 +78,26 @@ impl PollError {
         error.downcast_ref().cloned().unwrap_or_else(|| PollError::guess(error))
     }
 
-    /// Its message, with its code.
+    /// Its message with its code, for the report.
     pub fn reason(&self) -> String {
-        match self.code.as_ref().filter(|code| !self.message.contains(*code)) {
+        self.in_agent(match self.code.as_ref().filter(|code| !self.message.contains(*code)) {
             Some(code) => format!("{} ({code})", self.message),
             None => self.message.clone(),
-        }
+        })
+    }
+
+    /// What an error itself says, on one line. It is only for a terminal.
+    pub fn in_full(error: &anyhow::Error) -> String {
+        let known = PollError::of(error);
+        let is_plain = error.is::<PollError>() || known.is_vague || known.class == ErrorClass::Timeout;
+        let text = if is_plain { format!("{error:#}") } else { format!("{known}: {error:#}") };
+        let line = text.lines().next().unwrap_or_default();
+        let shown = &line[..line.floor_char_boundary(MOST_SHOWN_BYTES)];
+        format!("{shown}{}", if shown.len() < line.len() { "…" } else { "" })
+    }
+
+    fn in_agent(&self, message: String) -> String {
+        if self.is_vague { format!("{message}; the agent's log says why") } else { message }
     }
 
     /// For an error that its poller has not explained.
@@ -71,19 +106,18 @@ impl PollError {
         let kind = error.chain().find_map(|link| link.downcast_ref::<io::Error>()).map(io::Error::kind);
         let class = sqlstate.and_then(class_of_sqlstate).or(kind.and_then(class_of_kind));
         let class = class.unwrap_or_else(|| ErrorClass::of_text(format!("{error:#}").as_bytes()));
-        let message = match (class, sqlstate) {
-            (_, Some("42501")) => "lagline's role lacks a grant that the docs list",
-            (_, Some("3D000")) => "it has no such database",
-            (ErrorClass::Denied, _) => "it refused lagline's credentials",
-            (ErrorClass::Unreachable, _) => "it cannot be reached",
-            (ErrorClass::Timeout, _) => "it did not answer in time",
-            (ErrorClass::Missing, _) => "what lagline asks for is not there, as the agent's log explains",
-            _ => "the agent's log says why",
+        let plain = |message| PollError::new(class, message);
+        let error = match (class, sqlstate) {
+            (_, Some("42501")) => plain("lagline's role lacks a grant that the docs list"),
+            (_, Some("3D000")) => plain("it has no such database"),
+            (ErrorClass::Denied, _) => plain("it refused lagline's credentials"),
+            (ErrorClass::Unreachable, _) => plain("it cannot be reached"),
+            (ErrorClass::Timeout, _) => plain("it did not answer in time"),
+            (ErrorClass::Missing, _) => plain("what lagline asks for is not there").vague(),
+            _ => PollError::unexplained(class),
         };
-        PollError {
-            code: sqlstate.filter(|code| is_sqlstate(code)).map(str::to_owned),
-            ..PollError::new(class, message)
-        }
+        // Nothing shows that another request would fare better.
+        PollError { code: sqlstate.filter(|code| is_sqlstate(code)).map(str::to_owned), ..error.of_server() }
     }
 }
 

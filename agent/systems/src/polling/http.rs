@@ -51,7 +51,7 @@ pub async fn send(request: RequestBuilder) -> anyhow::Result<Response> {
             true => (ErrorClass::Timeout, "it did not answer in time"),
             false => (ErrorClass::Unreachable, "it cannot be reached"),
         };
-        anyhow!(net::cause(error)).context(PollError::new(class, message))
+        anyhow!(net::cause(error)).context(PollError::new(class, message).of_server())
     })
 }
 

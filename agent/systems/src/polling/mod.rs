@@ -4,10 +4,12 @@
 
 mod blocking;
 mod failures;
+pub mod grants;
 pub mod http;
 mod outlet;
 mod rules;
 mod states;
+mod survey;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -22,6 +24,7 @@ pub use self::failures::{FailureLog, PollError, failure_of};
 pub use self::outlet::{Outlet, StateJob, StateOwner};
 pub use self::rules::{NameRule, unmatched};
 pub use self::states::{InputStates, OtherState, PollStamp, PolledBy, SystemStates};
+pub use self::survey::{Fate, Lack, Seen, Survey};
 use crate::show::Show;
 use crate::util::scalar::Parsed;
 
@@ -52,6 +55,17 @@ pub trait PolledSystem: Sized + Send + 'static {
 
     /// Looks once, and hands on what it found. Each wait needs a deadline.
     fn poll(&mut self, out: &mut Outlet<'_, Self::State>) -> impl Future<Output = anyhow::Result<()>> + Send;
+
+    /// Stands in for the first poll in `check --connect`, for a system whose polls begin long work.
+    fn try_out(&mut self, out: &mut Outlet<'_, Self::State>) -> impl Future<Output = anyhow::Result<()>> + Send {
+        self.poll(out)
+    }
+
+    /// Follows that, unless the server was away: it notes each grant that is missing, with its statement. Without it,
+    /// `check --connect` gives the `missing_privilege` findings. `failure` is that of the poll.
+    fn ask_rights(&mut self, _failure: Option<&PollError>, _survey: &mut Survey) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 
     /// Judges one pipeline, and adds to its report. `detail` may hold what other entries have added.
     fn assess(state: &Self::State, at: Freshness, expected: &Expectations, detail: &mut Self::Detail) -> Assessment;
@@ -102,7 +116,7 @@ impl Schedule {
 }
 
 pub async fn within<T>(timeout: Duration, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    tokio::time::timeout(timeout, work).await.context("no answer within the timeout")?
+    tokio::time::timeout(timeout, work).await.ok().context("no answer within the timeout")?
 }
 
 /// The configured name, or else one from the system and the last part of the path.

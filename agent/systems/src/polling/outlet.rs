@@ -9,7 +9,7 @@ use lagline_core::{ErrorClass, PipelineId, System, Time, Tracker, Update};
 use tokio::sync::oneshot;
 
 use super::states::{InputStates, PollStamp, SystemStates};
-use super::{PollError, Schedule};
+use super::{PollError, Schedule, Survey};
 use crate::util::clock;
 
 pub type StateJob<S> = Box<dyn FnOnce(&mut S, &mut Tracker) + Send>;
@@ -30,6 +30,10 @@ pub struct Outlet<'a, T> {
     pub began: Time,
     /// The pipelines that there has been no room for in this poll.
     pub left_out: BTreeSet<PipelineId>,
+    /// Those that the config ignores.
+    pub ignored: BTreeSet<PipelineId>,
+    /// A system that chooses among the things on a server notes each here.
+    pub survey: Survey,
 }
 
 impl<T: Default + 'static> Outlet<'_, T> {
@@ -56,11 +60,12 @@ impl<T: Default + 'static> Outlet<'_, T> {
             let mut states = states.of_input(&key, tracker, stamp);
             let result = change(&mut states);
             states.name_input(input);
-            let _ = answer.send((result, states.left_out));
+            let _ = answer.send((result, states.left_out, states.ignored));
         };
         self.owner.run(Box::new(job)).await?;
-        let (result, left_out) = answered.await.context("the agent is shutting down")?;
+        let (result, left_out, ignored) = answered.await.context("the agent is shutting down")?;
         self.left_out.extend(left_out);
+        self.ignored.extend(ignored);
         Ok(result)
     }
 

@@ -42,6 +42,7 @@ pub struct InputStates<'a, T> {
     stamp: PollStamp,
     /// The pipelines that there was no room for.
     pub(super) left_out: BTreeSet<PipelineId>,
+    pub(super) ignored: BTreeSet<PipelineId>,
 }
 
 /// What another entry of the same system remembers of one pipeline. `S` is a reference to the state.
@@ -76,7 +77,7 @@ impl<T> SystemStates<T> {
         self.0.entry(key.to_owned()).or_default();
         let mut others: Vec<_> = self.0.iter_mut().map(|(key, states)| (key.as_str(), states)).collect();
         let (_, states) = others.remove(others.partition_point(|(other, _)| *other < key));
-        InputStates { states, others, tracker, stamp, left_out: BTreeSet::new() }
+        InputStates { states, others, tracker, stamp, left_out: BTreeSet::new(), ignored: BTreeSet::new() }
     }
 
     /// Each state, with its freshness at `now`, which is `None` for saved input, and why its polls fail.
@@ -129,6 +130,7 @@ impl<T: Default> InputStates<'_, T> {
             fold(&mut remembered.state, update)
         });
         self.left_out.extend(matches!(outcome, Err(Problem::TooManyPipelines)).then(|| id.clone()));
+        self.ignored.extend(matches!(outcome, Err(Problem::Ignored)).then(|| id.clone()));
         outcome
     }
 

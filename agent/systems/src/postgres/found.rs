@@ -29,6 +29,8 @@ pub struct Poll<'a> {
 pub struct Replicas {
     pub standbys: Vec<StandbySample>,
     pub subscriptions: Vec<SubscriptionSample>,
+    /// The names of those that it has, if they were not asked about.
+    pub unasked_subscriptions: Vec<String>,
     /// The server's own, if it is a standby.
     pub replay: Option<Replay>,
 }

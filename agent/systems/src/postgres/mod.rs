@@ -6,10 +6,12 @@ mod config;
 mod found;
 mod names;
 mod poll;
+mod rights;
 mod rules;
 mod sample;
 mod show;
 mod state;
+mod survey;
 #[cfg(test)]
 mod tests;
 
@@ -25,14 +27,14 @@ use self::found::{Poll, Replicas};
 use self::poll::SlotListing;
 pub use self::poll::SlotReader;
 use self::sample::catalog::Catalogs;
-pub use self::sample::{SlotSample, SlotState};
+pub use self::sample::{SlotSample, SlotState, WalKeeping};
 pub use self::show::PostgresDetail;
 use self::state::standby::sample::ReceiverSample;
 use self::state::subscription::skips::UpdateCounter;
-pub use self::state::{SlotView, Slots};
+pub use self::state::{Holdback, SlotView, Slots};
 use self::state::{standby, subscription};
 use crate::net::postgres::Dsn;
-use crate::polling::{Outlet, PollError, PolledSystem, Schedule, within};
+use crate::polling::{Outlet, PollError, PolledSystem, Schedule, Survey, within};
 use crate::util::clock;
 
 pub struct Postgres {
@@ -91,14 +93,20 @@ impl PolledSystem for Postgres {
             let (input, entry, catalogs) = (&*input, &*entry, &catalogs);
             let (found, replicas) = (listing.as_ref(), replicas.as_ref());
             let poll = Poll { input, entry, listing: found, replicas, catalogs, now, valid_until, is_first };
-            rules::hand_out(&poll, states);
+            let survey = rules::hand_out(&poll, states);
             let wanted = rules::watched_databases(&poll);
-            listing.map(|listing| (listing, wanted))
+            (survey, listing.map(|listing| (listing, wanted)))
         });
-        if let Some((listing, wanted)) = handed_out.await? {
+        let (survey, to_read) = handed_out.await?;
+        out.survey = survey;
+        if let Some((listing, wanted)) = to_read {
             self.catalogs = self.catalog_reader.read(&mut self.reader, &listing, &wanted, timeout).await;
         }
         outcome
+    }
+
+    async fn ask_rights(&mut self, failure: Option<&PollError>, survey: &mut Survey) {
+        rights::ask(&mut self.reader, &self.catalogs, failure, survey).await;
     }
 
     fn assess(slots: &Slots, at: Freshness, expected: &Expectations, detail: &mut PostgresDetail) -> Assessment {
@@ -149,6 +157,9 @@ impl Postgres {
         if has_them && !(input.subscriptions.is_empty() && input.has_rules()) {
             replicas.subscriptions = self.reader.json(subscription::sample::QUERY).await?;
             self.updates.explain(&mut replicas.subscriptions, listing.server.history);
+        } else if !listing.server.is_standby {
+            replicas.unasked_subscriptions =
+                self.reader.optional_json(poll::SUBSCRIPTION_NAMES).await?.unwrap_or_default();
         }
         self.receiver.take_if(|(address, _)| *address != listing.server.address);
         // One that shows no received position does not stream, or is not of a kind that has a receiver.

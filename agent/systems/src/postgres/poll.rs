@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use lagline_core::shortened;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio_postgres::error::SqlState;
 
-use super::sample::{Identity, Reply, ServerSample, SlotSample, SlotState};
+use super::sample::{Identity, Reply, ServerSample, SlotSample, SlotState, Transaction, WalKeeping};
 use crate::net::postgres::{Dsn, Session};
 use crate::util::codec::hash;
 
@@ -31,9 +32,13 @@ const QUERY: &str = "
         'is_standby', pg_is_in_recovery(),
         'version', current_setting('server_version_num')::int,
         'sees_activity', pg_has_role('pg_read_all_stats', 'USAGE'),
-        'oldest_transaction', extract(epoch FROM clock_timestamp() - least(
-            (SELECT min(xact_start) FROM pg_stat_activity WHERE backend_xid IS NOT NULL),
-            (SELECT min(prepared) FROM pg_prepared_xacts))),
+        'oldest_transaction', (
+            SELECT json_build_object('seconds', extract(epoch FROM clock_timestamp() - began), 'pid', pid, 'name', name)
+            FROM (SELECT xact_start, pid, application_name FROM pg_stat_activity WHERE backend_xid IS NOT NULL
+                UNION ALL SELECT prepared, NULL, gid FROM pg_prepared_xacts) AS open (began, pid, name)
+            WHERE began IS NOT NULL ORDER BY began LIMIT 1),
+        'usual_wal', CASE WHEN current_setting('max_slot_wal_keep_size', true) = '-1'
+            THEN pg_size_bytes(current_setting('max_wal_size')) END,
         'slots', (
             SELECT coalesce(json_agg(json_build_object(
                 'name', s.slot_name,
@@ -74,6 +79,8 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_secs(60);
 pub const SPILLS: &str =
     "SELECT coalesce(json_object_agg(slot_name, spill_bytes + stream_bytes), '{}') FROM pg_stat_replication_slots";
 
+pub const SUBSCRIPTION_NAMES: &str = "SELECT to_json(ARRAY(SELECT subname FROM pg_subscription))";
+
 #[derive(Deserialize)]
 struct ServerRow {
     head: Option<u64>,
@@ -84,8 +91,23 @@ struct ServerRow {
     is_standby: bool,
     version: u32,
     sees_activity: bool,
-    oldest_transaction: Option<f64>,
+    oldest_transaction: Option<TransactionRow>,
+    usual_wal: Option<u64>,
     slots: Vec<SlotRow>,
+}
+
+#[derive(Deserialize)]
+struct TransactionRow {
+    seconds: f64,
+    pid: Option<u32>,
+    name: Option<String>,
+}
+
+impl TransactionRow {
+    fn into_sample(self) -> Transaction {
+        let age = Duration::try_from_secs_f64(self.seconds).unwrap_or_default();
+        Transaction { age, pid: self.pid, name: shortened(&self.name.unwrap_or_default()).into_owned() }
+    }
 }
 
 #[derive(Deserialize)]
@@ -133,6 +155,7 @@ pub struct SlotListing {
     pub database: String,
     pub identity: Identity,
     pub slots: Vec<SlotSample>,
+    pub keeping: WalKeeping,
 }
 
 pub struct SlotReader {
@@ -185,6 +208,10 @@ fn is_refusal(error: &anyhow::Error) -> bool {
 impl SlotReader {
     pub fn new(dsn: Dsn) -> SlotReader {
         SlotReader { dsn, connection: None }
+    }
+
+    pub fn dsn(&self) -> &Dsn {
+        &self.dsn
     }
 
     async fn take_connection(&mut self) -> anyhow::Result<ServerConnection> {
@@ -255,7 +282,7 @@ impl SlotReader {
             let asked = connection.session.text("SELECT left(pg_walfile_name(pg_current_wal_flush_lsn()), 8)").await;
             connection.timeline = Some(asked.unwrap_or_default());
         }
-        let age = |seconds: Option<f64>| Duration::try_from_secs_f64(seconds?.max(0.0)).ok();
+        let transaction = answer.oldest_transaction.map(TransactionRow::into_sample);
         let timeline = connection.timeline.as_deref().unwrap_or_default();
         let cluster = if connection.system.is_empty() { self.dsn.address() } else { connection.system.clone() };
         let server = ServerSample {
@@ -269,7 +296,7 @@ impl SlotReader {
             has_unwatched_standbys: false,
             received: answer.received.unwrap_or(0),
             sees_activity: answer.sees_activity,
-            oldest_transaction: age(answer.oldest_transaction),
+            oldest_transaction: transaction.as_ref().map(|it| it.age),
         };
         self.connection = Some(connection);
         Ok(SlotListing {
@@ -278,6 +305,7 @@ impl SlotReader {
             database: answer.database,
             identity: answer.identity,
             slots: answer.slots.into_iter().map(SlotRow::into_sample).collect(),
+            keeping: WalKeeping { head: server.head, usual_bytes: answer.usual_wal, transaction },
         })
     }
 }

@@ -15,7 +15,8 @@ use super::state::standby::Standby;
 use super::state::standby::sample::{StandbySample, is_distinct};
 use super::state::subscription::sample::{SubscriptionSample, name_in};
 use super::state::{Kind, Share, Slots};
-use crate::polling::{InputStates, NameRule, unmatched};
+use super::survey::survey;
+use crate::polling::{InputStates, NameRule, Survey, unmatched};
 
 /// The first release in which a standby's logical slots can be read.
 const DECODES_ON_STANDBY: u32 = 160_000;
@@ -32,12 +33,18 @@ type Shares<'a> = BTreeMap<PipelineId, Share<'a>>;
 type KnownStandbys = BTreeMap<String, KnownStandby>;
 
 /// Gives each pipeline its share of a poll.
-pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) {
+pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) -> Survey {
     let (names, cluster) = (Names::of(poll, states), Cluster::of(poll, states));
     let whole = poll.listing.zip(poll.replicas);
     let mut moving = whole.map(|(listing, it)| cluster::succeed(poll, listing, it, states)).unwrap_or_default();
     let known = known_standbys(states, &moving);
     let mut shares = assign(poll, &known, &names, &cluster, states);
+    let has_rule = |kind, name: &str| match kind {
+        Kind::Slot => owner(poll.input, &poll.input.slots, &[name]).is_some(),
+        Kind::Standby => owner_of_standby(poll.input, name, None).is_some(),
+        Kind::Subscription => owner(poll.input, &poll.input.subscriptions, &[name]).is_some(),
+    };
+    let survey = survey(poll, &shares, has_rule);
     let homes = homes_of_standbys(poll, &known, &names);
     // A standby that has left is remembered by its pipeline.
     for (pipeline, plain) in homes.values().filter(|_| whole.is_some()) {
@@ -78,12 +85,14 @@ pub fn hand_out(poll: &Poll<'_>, states: &mut InputStates<'_, Slots>) {
             slots.add_members(&cluster.members);
             let server = ServerSample { has_unwatched_standbys, ..listing.server };
             slots.observe(poll.entry, server, &share, &cluster.streaming_elsewhere, update);
+            slots.watch_wal(&listing.keeping, update);
             slots.inspect(poll.catalogs, &subscribers, update);
         });
     }
     if let Some((listing, replicas)) = whole {
         cluster::inform(poll, listing, replicas, states);
     }
+    survey
 }
 
 /// The subscriptions of one pipeline, whichever entry polls them.
@@ -269,8 +278,7 @@ fn assign_slots<'a>(
     standbys: &[StandbySample],
     shares: &mut Shares<'a>,
 ) {
-    // A subscription makes a slot like this for each table's first copy, and drops it again.
-    for slot in slots.iter().filter(|slot| !(slot.name.starts_with("pg_") && slot.name.contains("_sync_"))) {
+    for slot in slots.iter().filter(|slot| !slot.is_for_table_copy()) {
         if let Some(pipeline) = owner(input, &input.slots, &[&slot.name]) {
             shares.entry(pipeline).or_default().slots.push(slot);
         }

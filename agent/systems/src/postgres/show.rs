@@ -106,6 +106,12 @@ fn metrics() -> Vec<Metric<PostgresDetail>> { vec![
     gauge("slot_oldest_transaction_seconds", &["slot"],
         "The age of the oldest writing transaction on the slot's server.",
         |p, out| p.slots.iter().for_each(|s| out.value(&[&s.name], s.oldest_transaction_seconds))),
+    gauge("oldest_transaction_seconds", &[],
+        "The age of the oldest transaction that has written, on the servers of the pipeline's slots. It is 0 while none is open.",
+        |p, out| {
+            let ages = p.slots.iter().filter_map(|s| s.oldest_transaction_seconds.or(s.sees_transactions.then_some(0.0)));
+            out.value(&[], ages.reduce(f64::max));
+        }),
     gauge("standby_connections", &["standby"],
         "The connections that go by a Postgres standby's name. It is 0 for one that has left.",
         |p, out| p.standbys.iter().for_each(|s| out.count(&[&s.name], Some(s.connections as u64)))),

@@ -4,6 +4,7 @@ mod config;
 mod mongo;
 mod patterns;
 mod records;
+mod rights;
 mod sample;
 mod show;
 mod source;
@@ -19,12 +20,12 @@ use lagline_core::{Assessment, Expectations, Freshness, PipelineId, Side, System
 
 pub use self::config::PowerSyncInput;
 pub use self::records::{Collections, Records, show_id};
-use self::sample::StorageSample;
+use self::sample::{SourceSample, StorageSample};
 pub use self::show::PowerSyncDetail;
 use self::source::SourceReader;
 pub use self::state::Instance;
 use self::storage::StorageReader;
-use crate::polling::{Outlet, PolledSystem, Schedule, failure_of, within};
+use crate::polling::{Outlet, PollError, PolledSystem, Schedule, Survey, failure_of, within};
 
 pub struct PowerSyncPoller {
     pipeline: PipelineId,
@@ -34,6 +35,7 @@ pub struct PowerSyncPoller {
     source: Option<SourceReader>,
     /// While the storage cannot be read, the source is still asked what has come after this.
     last_stored: Option<StorageSample>,
+    last_source: Option<SourceSample>,
 }
 
 impl PolledSystem for PowerSyncPoller {
@@ -55,6 +57,7 @@ impl PolledSystem for PowerSyncPoller {
             storage: input.storage.server(*input.timeout).and_then(StorageReader::new).context("storage")?,
             source: source.transpose().context("source")?.map(SourceReader::new),
             last_stored: None,
+            last_source: None,
         };
         let name = format!("powersync:{}", poller.pipeline);
         let schedule = Schedule {
@@ -80,10 +83,20 @@ impl PolledSystem for PowerSyncPoller {
             Some(Err(error)) => Some(Err(failure_of(error, Side::Source, input))),
             None => None,
         };
+        self.last_source = owed.clone().and_then(Result::ok);
         let input = input.clone();
         out.update(&self.pipeline, move |state, update| state.observe(input, stored, owed, update)).await?;
         storage.context("the storage")?;
         source.transpose().context("the source").map(drop)
+    }
+
+    async fn ask_rights(&mut self, failure: Option<&PollError>, survey: &mut Survey) {
+        let stored = self.last_stored.as_ref();
+        rights::of_storage(&mut self.storage, stored, failure, survey).await;
+        // The source is asked only once the storage has answered.
+        if let Some(source) = self.source.as_mut().filter(|_| stored.is_some()) {
+            rights::of_source(source, stored, self.last_source.as_ref(), failure, survey).await;
+        }
     }
 
     fn assess(state: &Instance, at: Freshness, expected: &Expectations, detail: &mut PowerSyncDetail) -> Assessment {

@@ -97,7 +97,8 @@ pub fn explain(error: anyhow::Error) -> anyhow::Error {
         _ => return error,
     };
     let code = code(driver).map(|code| code.to_string());
-    error.context(PollError { code, ..PollError::new(class, message) })
+    // Only a single command is refused with a code.
+    error.context(PollError { is_of_server: code.is_none(), code, ..PollError::new(class, message) })
 }
 
 #[test]

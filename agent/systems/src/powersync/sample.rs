@@ -8,7 +8,7 @@ use mongodb::bson::Document;
 use serde::{Deserialize, Serialize};
 
 use super::patterns::TablePatterns;
-pub use crate::postgres::{SlotState, SlotView};
+pub use crate::postgres::{Holdback, SlotState, SlotView, WalKeeping};
 
 /// A position in the source. Those of one source are in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -196,6 +196,7 @@ pub struct WalSample {
     pub watched_writes: Option<u64>,
     /// `None` while the rules have yet to create it.
     pub slot: Option<SlotView>,
+    pub keeping: WalKeeping,
     pub clock_offset: Option<f64>,
 }
 

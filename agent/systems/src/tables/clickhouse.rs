@@ -165,7 +165,7 @@ fn explain(response: &Response) -> PollError {
         response.headers().get("x-clickhouse-exception-code").and_then(|it| it.to_str().ok()?.parse::<u32>().ok());
     let Some(code) = code else {
         let message = "it does not answer as ClickHouse does; the port must be that of its HTTP interface";
-        return http::refusal(response.status().as_u16(), ErrorClass::Config, message);
+        return http::refusal(response.status().as_u16(), ErrorClass::Config, message).of_server();
     };
     let (class, message) = match code {
         192..=194 | 516 => (ErrorClass::Denied, "it refused lagline's credentials"),
@@ -176,5 +176,6 @@ fn explain(response: &Response) -> PollError {
         241 => (ErrorClass::Exhausted, "a statement ran out of memory"),
         _ => (ErrorClass::Config, "it refused a statement; check the filters, and the types of the key"),
     };
-    PollError::new(class, format!("{message} ({code})")).with_code(code.to_string())
+    let error = PollError::new(class, format!("{message} ({code})")).with_code(code.to_string());
+    PollError { is_of_server: matches!(code, 164 | 192..=194 | 516), ..error }
 }

@@ -3,6 +3,7 @@
 use lagline_core::compare::{Field, Kind, Meaning};
 
 use super::shape::TableName;
+use crate::net::postgres::identifier;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -15,7 +16,7 @@ pub enum Dialect {
 impl Dialect {
     pub fn name(self, name: &str) -> String {
         match self {
-            Dialect::Postgres => format!("\"{}\"", name.replace('"', "\"\"")),
+            Dialect::Postgres => identifier(name),
             // SQLite takes a name in double quotes for text, if no column has it.
             Dialect::MySql | Dialect::Sqlite => format!("`{}`", name.replace('`', "``")),
             Dialect::ClickHouse => format!("`{}`", name.replace('\\', r"\\").replace('`', r"\`")),

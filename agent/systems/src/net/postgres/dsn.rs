@@ -28,6 +28,12 @@ impl Dsn {
             !config.get_hosts().is_empty() || !config.get_hostaddrs().is_empty(),
             "the connection string names no host"
         );
+        // The driver ends a password at its first `@`, so the rest would pass for the address, which is shown.
+        let after_password = rest.split_once('@').filter(|_| is_url(text)).map_or("", |(_, after)| after);
+        anyhow::ensure!(
+            !after_password.split('?').next().is_some_and(|address| address.contains('@')),
+            "not a valid connection string: write an @ in a name or a password as %40"
+        );
         if config.get_application_name().is_none() {
             config.application_name("lagline");
         }
@@ -70,6 +76,10 @@ impl Dsn {
     }
 }
 
+fn is_url(text: &str) -> bool {
+    text.starts_with("postgres://") || text.starts_with("postgresql://")
+}
+
 /// What the driver lacks: three keys that name files, and three values of `sslmode`.
 #[derive(Default)]
 struct TlsSettings {
@@ -82,7 +92,7 @@ struct TlsSettings {
 impl TlsSettings {
     /// Takes them out of `text`, and leaves a string that the driver can parse.
     fn split(text: &str) -> anyhow::Result<(String, TlsSettings)> {
-        let is_url = text.starts_with("postgres://") || text.starts_with("postgresql://");
+        let is_url = is_url(text);
         let (base, pairs) = if is_url { url_pairs(text) } else { ("", keyword_pairs(text)) };
         let mut settings = TlsSettings::default();
         let mut kept = Vec::new();
@@ -245,7 +255,14 @@ mod tests {
             assert_eq!((dsn.address().as_str(), dsn.config.get_ssl_mode()), ("db:6", SslMode::Require));
             assert_eq!(dsn.config.get_password(), Some(&b"a sslmode=x"[..]));
         }
-        for bad in ["host=db SECRET", "host=db sslmode=SECRET", "password=SECRET", "mysql://u:SECRET@db"] {
+        for bad in [
+            "host=db SECRET",
+            "host=db sslmode=SECRET",
+            "password=SECRET",
+            "mysql://u:SECRET@db",
+            "postgres://u:a@SECRET@db",
+            "postgres://u:a@SECRET/b@db",
+        ] {
             assert!(!format!("{:#}", Dsn::parse(bad).err().unwrap()).contains("SECRET"));
         }
     }

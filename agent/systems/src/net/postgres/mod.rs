@@ -6,3 +6,8 @@ mod verifier;
 
 pub use self::dsn::Dsn;
 pub use self::session::Session;
+
+/// A name, quoted for a statement.
+pub fn identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}

@@ -74,7 +74,8 @@ impl Agent {
 fn found(words: &str, second: u64) -> (SlotListing, Replicas) {
     let server = ServerSample { cluster: 1, is_standby: true, sees_activity: true, ..ServerSample::default() };
     let (identity, database) = (Identity::default(), Default::default());
-    let mut listing = SlotListing { server, version: 170_000, identity, database, slots: Vec::new() };
+    let mut listing =
+        SlotListing { server, version: 170_000, identity, database, slots: Vec::new(), keeping: Default::default() };
     let (mut replicas, mut head, mut behind) = (Replicas::default(), 1_000_000 + 1000 * second, 0);
     let mut received = head;
     for word in words.split_whitespace() {

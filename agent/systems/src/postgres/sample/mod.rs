@@ -53,6 +53,26 @@ pub struct ServerSample {
     pub oldest_transaction: Option<Duration>,
 }
 
+/// What makes a server keep WAL, besides its consumers.
+#[derive(Clone, Debug, Default)]
+pub struct WalKeeping {
+    pub head: u64,
+    /// `max_wal_size`, which it keeps in any case. `None` if it limits what a slot may hold.
+    pub usual_bytes: Option<u64>,
+    /// The oldest that has written.
+    pub transaction: Option<Transaction>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Transaction {
+    pub age: Duration,
+    /// `None` for a prepared one.
+    pub pid: Option<u32>,
+    /// Its session's `application_name`, or the identifier that it was prepared with.
+    pub name: String,
+}
+
 /// How a server is known to its primary, or was before its promotion.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Identity {
@@ -82,6 +102,13 @@ pub struct SlotSample {
     pub has_table_copy: bool,
     /// How much of transactions that are too large for memory the server has decoded.
     pub spilled_bytes: Option<u64>,
+}
+
+impl SlotSample {
+    /// A subscription makes such a slot for each table's first copy, and drops it again.
+    pub fn is_for_table_copy(&self) -> bool {
+        self.name.starts_with("pg_") && self.name.contains("_sync_")
+    }
 }
 
 /// A consumer's last reply, from `pg_stat_replication`.

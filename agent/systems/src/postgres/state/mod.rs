@@ -2,6 +2,7 @@
 
 mod advance;
 mod consumer;
+mod holdback;
 pub mod losses;
 mod member;
 mod publications;
@@ -20,6 +21,7 @@ use lagline_core::{
 };
 use serde::{Deserialize, Serialize};
 
+pub use self::holdback::Holdback;
 use self::losses::Unread;
 pub use self::member::Kind;
 use self::member::{Member, Naming};
@@ -30,7 +32,7 @@ use self::standby::view::StandbyView;
 use self::subscription::Subscription;
 use self::subscription::sample::SubscriptionSample;
 use self::subscription::view::SubscriptionView;
-use super::sample::{ServerSample, SlotSample, SlotState};
+use super::sample::{ServerSample, SlotSample, SlotState, WalKeeping};
 
 pub const THRESHOLDS: &[Threshold] = &[slot::STALL, slot::SILENCE, standby::STALL, standby::SILENCE];
 
@@ -38,7 +40,6 @@ const UNREACHED: &str = "the database cannot be polled";
 const GONE: &str = "its slot, standby or subscription is gone";
 /// Without `synchronous_commit`, a commit is acknowledged up to three times `wal_writer_delay` before the head has it.
 const FLUSHED_WITHIN: Duration = Duration::from_millis(600);
-const OLD_TRANSACTION: Duration = Duration::from_secs(300);
 /// How long a slot that came back is mentioned, and one that went without being needed is remembered.
 const MEMORY: Duration = Duration::from_secs(24 * 3600);
 
@@ -73,6 +74,9 @@ pub struct SlotView {
     /// How much more WAL may be written before the slot is lost. `None` when there is no limit.
     pub safe_wal_bytes: Option<i64>,
     pub oldest_transaction_seconds: Option<f64>,
+    /// If there is no oldest transaction, none is open.
+    #[serde(skip)]
+    pub sees_transactions: bool,
 }
 
 impl SlotView {
@@ -87,6 +91,7 @@ impl SlotView {
             retained_bytes: behind(slot.restart),
             safe_wal_bytes: slot.safe_wal_bytes,
             oldest_transaction_seconds: server.oldest_transaction.map(|age| age.as_secs_f64()),
+            sees_transactions: server.sees_activity,
         }
     }
 }
@@ -96,7 +101,6 @@ impl SlotView {
 enum SlotFinding {
     CatalogUnread,
     MissingPrivilege,
-    OldTransaction,
     SlotRecreated,
     TablesUnseen,
     UnconfirmedWal,
@@ -117,6 +121,7 @@ pub struct Slots {
     /// The last poll that found a primary.
     primary_at: Time,
     pub naming: Naming,
+    holdback: Holdback,
     /// By database.
     #[serde(skip)]
     unread: BTreeMap<String, Unread>,
@@ -173,6 +178,12 @@ impl Slots {
         if self.is_empty() {
             update.found_nothing();
         }
+    }
+
+    pub fn watch_wal(&mut self, server: &WalKeeping, update: &Update<'_>) {
+        let held: Vec<_> = self.views().filter_map(|slot| Some((slot.name, slot.retained_bytes?))).collect();
+        let has_logical = self.slots.values().any(|slot| slot.sample.restart.is_some());
+        self.holdback.observe(server, held, has_logical, update.moment.now.unwrap_or_default(), update.expectations());
     }
 
     fn observe_standbys(&mut self, share: &Share<'_>, elsewhere: &BTreeMap<String, Time>, now: Time, unbroken: bool) {
@@ -334,7 +345,7 @@ impl Slots {
 
     fn findings(&self, at: Freshness, expected: &Expectations) -> Vec<Finding> {
         let now = at.now().unwrap_or_default();
-        let mut findings = Vec::new();
+        let mut findings = self.holdback.findings(&self.server, now);
         for slot in self.slots.values().filter(|slot| now.since(slot.came_back_at).is_some_and(|age| age < MEMORY)) {
             let message = "This slot was gone or lost, and has been created again. Changes made in between will \
                 never be replicated: compare the data, or copy it afresh.";
@@ -367,16 +378,6 @@ impl Slots {
         }
         if self.slots.is_empty() && self.standbys.is_empty() {
             return findings;
-        }
-        if let Some(age) =
-            self.sample.oldest_transaction.filter(|age| *age >= OLD_TRANSACTION && !self.slots.is_empty())
-        {
-            let message = format!(
-                "A transaction has been writing for {}. It holds back WAL although the lag reads 0, and can cost the \
-                slot. Find it by xact_start in pg_stat_activity, or in pg_prepared_xacts.",
-                duration(age)
-            );
-            findings.push(Finding::new(SlotFinding::OldTransaction, &self.server, message));
         }
         if !self.sample.sees_activity {
             let message = "This role cannot see replies or other users' transactions, so no standby can be judged, \

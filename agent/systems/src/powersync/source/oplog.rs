@@ -164,7 +164,7 @@ impl Search {
 }
 
 pub struct OplogReader {
-    client: MongoClient,
+    pub client: MongoClient,
     search: Search,
     refusals: Refusals,
     /// A resume position that the oplog is known to have lost.

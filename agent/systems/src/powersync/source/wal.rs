@@ -48,8 +48,13 @@ impl WalReader {
             confirmed: slot.as_ref().and_then(|slot| slot.confirmed),
             watched_writes,
             slot: slot.map(|slot| SlotView::of(&slot, &listing.server)),
+            keeping: listing.keeping,
             clock_offset,
         })
+    }
+
+    pub fn dsn(&self) -> &Dsn {
+        self.slots.dsn()
     }
 
     async fn watched_writes(&mut self, tables: &[WatchedTable]) -> anyhow::Result<Option<u64>> {

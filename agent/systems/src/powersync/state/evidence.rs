@@ -315,6 +315,7 @@ impl Instance {
             Some(Finding::new(PollFinding::PollFailed, side, message))
         };
         let mut findings: Vec<Finding> = failures.into_iter().filter_map(failed).collect();
+        findings.extend(self.holdback.findings("source", self.last.at));
         if let Some(offset) = self.source().and_then(SourceSample::clock_offset) {
             let message = format!(
                 "The source's clock is {} {} this agent's. The polled lag does not suffer, but the lag that PowerSync \

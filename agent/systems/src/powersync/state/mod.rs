@@ -14,7 +14,7 @@ use self::binlog::BinlogHistory;
 use self::deploy::Deploy;
 pub use self::evidence::THRESHOLDS;
 use self::wal::WalHistory;
-use super::sample::{Lock, Lsn, RulesState, SourceSample, StorageSample, SyncRules};
+use super::sample::{Holdback, Lock, Lsn, RulesState, SourceSample, StorageSample, SyncRules};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -35,6 +35,7 @@ pub struct Instance {
     /// All that was written before this moment is known to be in a checkpoint.
     clear_before: Time,
     wal: WalHistory,
+    holdback: Holdback,
     binlog: BinlogHistory,
     trend: Trend,
     deploy: Option<Deploy>,
@@ -89,7 +90,12 @@ impl Instance {
         self.last.proven_through = self.prove(update.moment.began).unwrap_or_default();
         let Some(stored) = &self.last.storage else { return };
         match &self.last.source {
-            Some(SourceSample::Wal(wal)) => self.wal.observe(wal, stored.rules.checkpoint, now, saw_source),
+            Some(SourceSample::Wal(wal)) => {
+                self.wal.observe(wal, stored.rules.checkpoint, now, saw_source);
+                let held = wal.slot.as_ref().and_then(|slot| Some((slot.name.clone(), slot.retained_bytes?)));
+                let has_slot = held.is_some();
+                self.holdback.observe(&wal.keeping, held, has_slot, now, update.expectations());
+            }
             Some(SourceSample::Binlog(it)) => self.binlog.observe(*it, stored.rules.checkpoint, now, saw_source),
             Some(SourceSample::Oplog(_)) | None => {}
         }

@@ -110,8 +110,8 @@ impl RulesDocument {
 }
 
 pub struct MongoStorage {
-    client: MongoClient,
-    database: String,
+    pub client: MongoClient,
+    pub database: String,
 }
 
 impl MongoStorage {

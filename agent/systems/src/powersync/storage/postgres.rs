@@ -59,7 +59,7 @@ impl RulesRow {
 }
 
 pub struct PostgresStorage {
-    dsn: Dsn,
+    pub dsn: Dsn,
     /// It is put back only after a poll that worked, so one that hangs is dropped.
     session: Option<Session>,
 }

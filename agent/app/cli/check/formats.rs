@@ -1,4 +1,4 @@
-//! `lagline check`.
+//! Tries the config's formats on logs.
 
 use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
@@ -10,44 +10,27 @@ use lagline_core::{Clock, Exports, Input, Naming, Source, Tracker};
 use lagline_systems::util::clock;
 use lagline_systems::util::terminal::plain_path;
 
-use super::analyze::held::HeldBytes;
-use super::{misuse, print};
-use crate::agent::Plan;
-use crate::config::{self, Config};
+use crate::cli::analyze::held::HeldBytes;
+use crate::cli::print;
+use crate::config::Config;
 use crate::input::saved;
 
 /// Enough to try a rule on, and quick to read. `analyze` reads all of a log.
 const SAMPLE_BYTES: u64 = 16 << 20;
 const SAMPLE_FILES: usize = 100;
 
-#[derive(clap::Args)]
-pub struct CheckArgs {
-    #[arg(long, value_name = "FILE")]
-    config: PathBuf,
-    /// Logs to try the config's formats on [default: those under inputs.files]
-    #[arg(value_name = "PATH")]
-    logs: Vec<PathBuf>,
-}
-
-impl CheckArgs {
-    pub fn execute(self) -> anyhow::Result<()> {
-        let config = Plan::new(config::load(&self.config).map_err(misuse)?, None).map_err(misuse)?.config;
-        print(&format!("{} is valid\n", self.config.display()))?;
-        if config.formats.rules.is_empty() {
-            return Ok(());
-        }
-        // The agent follows its logs line by line. One that is named here may be an export, which `analyze` arranges.
-        let mut exports = (!self.logs.is_empty()).then(|| Exports::new(clock::now()));
-        let logs = if self.logs.is_empty() { configured_logs(&config) } else { self.logs };
-        if logs.is_empty() {
-            return Ok(print("To see which lines its formats match, name a log as well.\n")?);
-        }
-        for log in &logs {
-            try_formats(&config, log, exports.as_mut()).with_context(|| plain_path(log))?;
-        }
-        let tallies: String = config.formats.tallies().iter().map(|tally| format!("  {tally}\n")).collect();
-        Ok(print(&format!("In {}, up to 16 MiB of each:\n{tallies}", counted(logs.len() as u64, "log")))?)
+pub fn try_on(config: &Config, named: Vec<PathBuf>) -> anyhow::Result<()> {
+    // The agent follows its logs line by line. One that is named here may be an export, which `analyze` arranges.
+    let mut exports = (!named.is_empty()).then(|| Exports::new(clock::now()));
+    let logs = if named.is_empty() { configured_logs(config) } else { named };
+    if logs.is_empty() {
+        return Ok(print("To see which lines its formats match, name a log as well.\n")?);
     }
+    for log in &logs {
+        try_formats(config, log, exports.as_mut()).with_context(|| plain_path(log))?;
+    }
+    let tallies: String = config.formats.tallies().iter().map(|tally| format!("  {tally}\n")).collect();
+    Ok(print(&format!("In {}, up to 16 MiB of each:\n{tallies}", counted(logs.len() as u64, "log")))?)
 }
 
 /// One that only the agent may read says nothing against the config.
