@@ -55,6 +55,7 @@ mod support;
 mod tenants;
 mod tidy;
 mod tls;
+mod tutorial;
 mod twice;
 mod upgrade;
 mod upgrade_pollers;
