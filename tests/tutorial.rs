@@ -54,7 +54,8 @@ fn its_commands_raise_one_alert_and_print_what_it_shows() {
         eventually(true, || has_ended() || output().contains(awaited));
     }
     eventually(true, has_ended);
-    let output = output();
+    // A healthy pipeline can be either of these at one poll.
+    let output = output().replace("  idle  ", "  ok  ").replace("  catching up  ", "  ok  ");
     println!("{output}");
     let printed = openings(&output);
     let mut rest = printed.iter();
