@@ -56,7 +56,10 @@ test("the figures stay, marked stale, while the agent is away or hung, and it re
 });
 
 test("a search finds one of 500 streams, and stays in the address", async () => {
-  await agent.post(written("other", 1), ...Array.from({ length: 500 }, (_, n) => written("shop/wide", n + 1, `table_${n}`)));
+  await agent.post(
+    written("other", 1),
+    ...Array.from({ length: 500 }, (_, n) => written("shop/wide", n + 1, `table_${n}`)),
+  );
   const page = await open("?pipeline=wide");
   await shows(page, "1 to 100 of 500");
   await page.getByRole("searchbox").pressSequentially("TABLE_123");
@@ -114,11 +117,11 @@ test("paging reaches each of 500 growing streams, no row jumps, and one that sta
   const seen = [];
   for (round = 1; round <= 5; round++) {
     await shows(page, `to ${100 * round} of 500`);
-    const [before, count] = [await names(), await page.locator(".answer").first().innerText()];
+    const [before, count] = [await names(), await page.locator(".answer").first().textContent()];
     seen.push(...before);
     await grow();
     if (round === 1) {
-      await page.waitForFunction((old) => document.querySelector(".answer").innerText !== old, count);
+      await page.waitForFunction((old) => document.querySelector(".answer").textContent !== old, count);
       assert.deepEqual(await names(), before);
     }
     if (round < 5) await page.getByRole("link", { name: "Next" }).click();

@@ -1,7 +1,7 @@
 //! Which short spells are told, and that a shutdown is no recovery.
 
 use lagline_core::view::PipelineView;
-use lagline_core::{Settings, SpellOutcome, Time};
+use lagline_core::{Clock, Expectations, Input, Settings, SpellOutcome, Time, Tracker, Workload};
 
 use crate::support::*;
 
@@ -115,4 +115,22 @@ fn a_shutdown_is_no_recovery() {
     let deployed = format!("{behind} 201 service status=stopped; 220 service status=booted;");
     let view = replay(&events(&format!("{deployed} {}", every(1, 221, 300, HEALTHY))));
     assert!(view.incidents[0].end.is_some() && !view.incidents[0].stopped && !view.incidents[0].status.is_down());
+}
+
+#[test]
+fn a_pod_that_comes_back_to_a_node_was_not_away_meanwhile() {
+    let (mut tracker, mut log) = (Tracker::default(), source(0));
+    let [pod, uid, container, node] = ["pod", "uid", "container", "node"].map(str::to_owned);
+    log.naming.workload = Some(Workload { pod, uid, container, node, is_counted_elsewhere: false }.into());
+    for (second, script, is_present) in [
+        (2.0, "1 written; 2 service status=stopped", true),
+        (10.0, "", false),
+        (9001.0, "9000 service status=booted; 9001 written", true),
+    ] {
+        let now = Time::from_nanos(((START + second) * 1e9) as i64);
+        tracker.read(&mut log, Input::Bytes(events(script).as_bytes()), Clock::Live { now, written: now });
+        tracker.note_presence(|_| is_present);
+        tracker.tick(now, |_| Expectations::default());
+        assert_eq!(spells(&tracker.views()[0]), [""; 0]);
+    }
 }

@@ -10,9 +10,11 @@ cursor.id = "cursor";
 picked.id = "picked";
 readout.id = "readout";
 
-/** @type {{canvas: HTMLElement, share: number} | null} */
+/** @typedef {{canvas: HTMLElement, share: number}} Place */
+
+/** @type {Place | null} */
 let place = null;
-/** Where a drag began. @type {typeof place} */
+/** Where a drag began. @type {Place | null} */
 let anchor = null;
 /** A shorter drag, in pixels, is a click. */
 const LEAST_DRAG = 8;

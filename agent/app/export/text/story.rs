@@ -117,7 +117,12 @@ pub fn first_error(spell: &Spell) -> Option<&Cause> {
 }
 
 pub fn spell_period(spell: &Spell) -> String {
-    stretch(spell.start, spell.end, if spell.outcome == SpellOutcome::Stopped { NOT_RECOVERED } else { "" })
+    let note = match spell.outcome {
+        SpellOutcome::Stopped => NOT_RECOVERED,
+        SpellOutcome::Open => "; it was not seen to recover",
+        SpellOutcome::Recovered | SpellOutcome::Standby => "",
+    };
+    stretch(spell.start, spell.end, note)
 }
 
 /// `2026-12-25 15:21:21 to 15:28:05 UTC (6m 44s)`.

@@ -50,7 +50,13 @@ pub(super) fn incidents(witnesses: &[Witness<'_>], weighing: &Weighing, now: Tim
 /// Oldest first. Agents that read the same log see the same ones. Also returns how many are no longer kept.
 pub(super) fn spells(witnesses: &[Witness<'_>], incidents: &[Arc<Incident>]) -> (Vec<Arc<Spell>>, u64) {
     let views = || witnesses.iter().map(|witness| witness.view);
-    let mut all = apart_from(incidents, views().flat_map(|view| view.spells.iter().cloned()));
+    // One that was open when its agent stopped answering must not cover what others have seen since.
+    let as_far_as_seen = |spell: &Arc<Spell>, witness: &Witness<'_>| match spell.end {
+        None if witness.is_stale => Arc::new(Spell { end: witness.view.judged_at, ..Spell::clone(spell) }),
+        _ => spell.clone(),
+    };
+    let each = witnesses.iter().flat_map(|it| it.view.spells.iter().map(move |spell| as_far_as_seen(spell, it)));
+    let mut all = apart_from(incidents, each);
     all.sort_by_key(|spell| (spell.start, spell.kind));
     all.dedup_by_key(|spell| (spell.start, spell.kind));
     let surplus = all.drain(..all.len().saturating_sub(MAX_SPELLS)).count() as u64;

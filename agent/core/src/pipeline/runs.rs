@@ -123,7 +123,7 @@ impl Pipeline {
             Outcome::Cancelled => self.runs.cancelled += 1,
         }
         if ended.outcome != Outcome::Completed {
-            self.spells.abort_run(ended.ended);
+            self.spells.break_off(ended.ended);
         }
         self.runs.declared = true;
         self.runs.resting = true;

@@ -68,6 +68,9 @@ impl Pipeline {
             self.lag.max = self.lag.max.max(Some(figure));
             self.lag.peak.note(figure, now);
         }
+        if self.is_withdrawn() {
+            self.spells.depart(self.life.last_event);
+        }
         self.spells.tick(&self.life, now, self.is_full);
         self.remember(status, trouble, has_stopped, lag, replaying);
     }

@@ -44,6 +44,8 @@ pub(crate) struct Spells {
     moved: Time,
     /// When a process said that it shuts down, unless one has booted or worked since.
     stopped: Option<Time>,
+    /// Its pod has left this node, so the next to boot here continues nothing.
+    has_left: bool,
     /// The pipeline is held back for memory.
     #[serde(skip)]
     is_full: bool,
@@ -70,6 +72,7 @@ impl Spells {
             if self.open.is_some() {
                 self.recover(now, witness);
             }
+            self.has_left = false;
             self.stopped.take_if(|stopped| now.elapsed(*stopped) > WINDING_DOWN);
             if self.freezes.progress(std::mem::replace(&mut self.moved, now), now) {
                 self.look_back();
@@ -111,6 +114,9 @@ impl Spells {
 
     /// A process has booted, and not for the first time.
     pub fn restart(&mut self, life: &Life, now: Time, witness: u64, place: impl FnOnce() -> String) {
+        if std::mem::take(&mut self.has_left) {
+            return;
+        }
         let (stopped, is_first) = (self.stopped.take(), self.open.is_none());
         let Some(open) = self.set_back(SpellKind::Restart, stopped.unwrap_or(onset(life, now)), now) else { return };
         open.newcomer = is_first.then_some(witness);
@@ -152,8 +158,14 @@ impl Spells {
         self.moved = self.moved.max(now);
     }
 
-    /// A run has failed, or was cancelled.
-    pub fn abort_run(&mut self, now: Time) {
+    /// Its pod has left this node. What becomes of it is another agent's to tell.
+    pub fn depart(&mut self, last_event: Time) {
+        self.break_off(last_event);
+        (self.stopped, self.has_left) = (None, true);
+    }
+
+    /// A run has failed or was cancelled, or nothing more will be heard.
+    pub fn break_off(&mut self, now: Time) {
         match self.open.as_ref().and_then(|open| open.resumed) {
             Some(resumed) => self.close(resumed, SpellOutcome::Recovered),
             None => self.close(now, SpellOutcome::Stopped),
