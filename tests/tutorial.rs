@@ -15,7 +15,7 @@ fn openings(block: &str) -> Vec<Vec<&str>> {
 
 /// The changes are ports of the test's own, and this build in place of `cargo install`.
 #[test]
-#[ignore = "needs PostgreSQL and Prometheus, and takes over two minutes"]
+#[ignore = "needs PostgreSQL and Prometheus, and takes two minutes"]
 fn its_commands_raise_one_alert_and_print_what_it_shows() {
     let page = std::fs::read_to_string(project_file("docs/tutorial.md")).unwrap();
     let blocks = |kind: &str| -> Vec<&str> {
