@@ -1,6 +1,7 @@
 //! Real programs are given real faults, side by side and in real time. docs/development/drills.md describes the drills.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
+mod alertmanager;
 mod connectors;
 mod database;
 mod docs;

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::database::Truth;
 use crate::drill::{Alert, Count, Drill, Program, Step, Writes};
+use crate::pager::NOTIFYING;
 use crate::replicator::Replicator;
 use crate::servers::Servers;
 
@@ -26,6 +27,9 @@ const REPLICA_SLACK: Duration = Duration::from_secs(10);
 /// This only keeps a failure from hanging.
 const PATIENCE: Duration = Duration::from_secs(300);
 
+/// That of a pipeline without one, and how far attainment may be from the truth.
+pub const MINUTE: Duration = Duration::from_secs(60);
+
 const HEALTHY: [&str; 3] = ["ok", "idle", "finished"];
 
 pub struct Run<'a> {
@@ -42,6 +46,11 @@ pub struct Run<'a> {
     last_arrival: Instant,
     /// The most by which the lag has missed the truth during the fault.
     off_by: Duration,
+    /// When a fault began that stops the pipeline, while it lasts.
+    outage: Option<Instant>,
+    /// For how long the true lag, or such a fault, has been longer than the objective.
+    over: Duration,
+    last_tick: Instant,
     /// The first moment at which each check failed. A drill goes on after one, so that a run shows all that is wrong.
     failures: BTreeMap<String, String>,
 }
@@ -59,6 +68,9 @@ impl<'a> Run<'a> {
             truth: Truth::default(),
             last_arrival: Instant::now(),
             off_by: Duration::ZERO,
+            outage: None,
+            over: Duration::ZERO,
+            last_tick: Instant::now(),
             failures: BTreeMap::new(),
         }
     }
@@ -83,6 +95,10 @@ impl<'a> Run<'a> {
             self.recover();
         }
         self.check_count();
+        self.check_attainment();
+        let notified = self.notifications();
+        self.note(&format!("it notified {notified:?}"));
+        self.check("an outage notifies once", notified.len() == usize::from(!self.drill.alerts.is_empty()));
         self.check(
             "a job proves what it has loaded",
             !self.drill.is_job() || self.report["committed_through"].is_string(),
@@ -117,6 +133,7 @@ impl<'a> Run<'a> {
         let mut waiting: Vec<&Alert> = self.drill.alerts.iter().collect();
         let mut fired = Vec::new();
         self.note("the fault begins");
+        self.outage = Some(fault).filter(|_| !self.drill.status.iter().any(|status| status == "falling_behind"));
         while !waiting.is_empty() {
             self.tick();
             if self.drill.objective().is_some_and(|objective| self.truth.lag > objective) {
@@ -146,6 +163,9 @@ impl<'a> Run<'a> {
         });
         self.note(&format!("the lag was off by at most {:.1?}", self.off_by));
         self.check_incident(fault);
+        if !fired.is_empty() && self.notifications().is_empty() {
+            self.within(NOTIFYING - HOLD, |run| !run.notifications().is_empty());
+        }
     }
 
     fn recover(&mut self) {
@@ -153,6 +173,7 @@ impl<'a> Run<'a> {
         let fired: Vec<&Alert> = self.drill.alerts.iter().filter(|alert| self.firing.contains(&alert.name)).collect();
         self.take(&self.drill.lift);
         self.note("the fault is lifted");
+        self.outage = None;
         self.until("it recovers", |run| {
             if run.truth.stored == stored {
                 run.check_still_firing(&fired);
@@ -191,6 +212,18 @@ impl<'a> Run<'a> {
             self.report["incidents"][0]["summary"],
             fault.elapsed().as_secs()
         ));
+    }
+
+    /// Nothing is expected of these jobs, so they have no truth to be held to.
+    fn check_attainment(&mut self) {
+        let over = Duration::from_secs(self.report["attainment"]["1d"]["over_seconds"].as_u64().unwrap_or(0));
+        self.note(&format!("it was over its objective for {over:?}, and truly for {:.0?}", self.over));
+        self.check("the attainment is true", self.drill.is_job() || over.abs_diff(self.over) <= MINUTE);
+        self.check("it is never over in health", !self.drill.fault.is_empty() || over.is_zero());
+    }
+
+    fn notifications(&self) -> Vec<String> {
+        self.servers.pager().notifications(Some(&self.drill.name))
     }
 
     fn check_still_firing(&mut self, alerts: &[&Alert]) {
@@ -270,6 +303,12 @@ impl<'a> Run<'a> {
         self.firing = self.servers.pager().firing(&self.drill.name);
         self.report = self.servers.report(self.drill);
         self.truth = self.replicator.ends.truth();
+        let since_last = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed();
+        if self.truth.lag.max(self.outage.map_or(Duration::ZERO, |it| it.elapsed()))
+            > self.drill.objective().unwrap_or(MINUTE)
+        {
+            self.over += since_last;
+        }
         if self.truth.stored > stored {
             self.last_arrival = Instant::now();
         }

@@ -20,10 +20,11 @@ struct Run<'a> {
     name: &'a str,
     pipeline: &'a mut dyn Pipeline,
     pager: Pager,
+    losses: usize,
 }
 
 pub fn perform(drill: &LossDrill, pipeline: &mut dyn Pipeline) {
-    let mut run = Run { name: &drill.name, pager: Pager::start(pipeline.agent()), pipeline };
+    let mut run = Run { name: &drill.name, pager: Pager::start(pipeline.agent()), pipeline, losses: 0 };
     for (index, act) in drill.acts.iter().enumerate() {
         run.take(&act.before);
         run.expect_all_there();
@@ -65,6 +66,9 @@ impl Run<'_> {
         self.await_rows(act.rows);
         assert_eq!(self.signs(), [sign], "{:#}", self.report());
         assert_eq!(self.wait("0s").status.code(), Some(4), "{:#}", self.report());
+        self.losses += 1;
+        self.until("the loss is notified", |run| run.notified_losses().len() >= run.losses);
+        assert_eq!(self.notified_losses().len(), self.losses, "{:?}", self.notified_losses());
         println!("{}: {sign} took {}s: {}", self.name, took.as_secs(), self.report()["integrity"]["reason"]);
     }
 
@@ -119,6 +123,14 @@ impl Run<'_> {
         command.env("LAGLINE_AGENT", self.pipeline.agent().url("")).args(arguments);
         command.arg(self.report()["name"].as_str().unwrap());
         command
+    }
+
+    /// The trouble that came before a loss is an outage of its own.
+    fn notified_losses(&self) -> Vec<String> {
+        let all = self.pager.notifications(self.report()["name"].as_str());
+        all.into_iter()
+            .filter(|it| [ALERT, "LaglineSlotLost", "LaglineRecordsLost"].iter().any(|name| it.contains(name)))
+            .collect()
     }
 
     fn is_firing(&self) -> bool {

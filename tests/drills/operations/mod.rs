@@ -2,6 +2,7 @@
 
 mod cluster;
 mod majority;
+mod on_call;
 mod restarts;
 mod watch;
 
@@ -48,6 +49,9 @@ pub const OPERATIONS: &[Operation] = &[
     outage("lost_majority", "PowerSync's MongoDB source loses its majority.", "LaglinePipelineStalled", majority::lose),
     outage("hung_agent", "The agent hangs on its state volume.", "LaglineAgentHung", cluster::hang_agent),
     outage("vanished_agent", "The one agent that polls is killed.", "LaglinePollingStopped", cluster::kill_agent),
+    outage("muted_outage", "A standby is muted and stalls, and lagline is killed and started again. The mute then ends, which is when the alert is timed from.", "LaglinePipelineStalled", on_call::mute),
+    outage("flapping_outage", "A standby stalls four times in one incident, and lagline is killed and started again in between.", "LaglinePipelineStalled", on_call::flap),
+    outage("forgotten_standby", "A standby is shut down for good. `lagline forget` then resolves its alerts.", "LaglinePipelineStalled", on_call::forget),
 ];
 
 impl Operation {

@@ -13,7 +13,7 @@ use crate::support::eventually;
 /// How long a restarted program stays away, beside the time that it needs to start.
 pub const RESTART: Duration = Duration::from_secs(15);
 /// How soon an outage must page. After planned work, the alerts are watched for this long.
-const PROMISE: Duration = Duration::from_secs(180);
+pub const PROMISE: Duration = Duration::from_secs(180);
 
 /// Calls `write` at every tick, so that there is always something to replicate.
 pub fn during(length: Duration, mut write: impl FnMut()) {
@@ -63,5 +63,6 @@ pub fn expect_page(pager: &Pager, alert: &str) -> Duration {
     assert!(pager.fired().contains(alert), "{alert} has not fired after {took:.0?}, but {:?}", pager.fired());
     during(HOLD, || assert!(pager.firing(".*").contains(alert), "{alert} has resolved"));
     assert!(!pager.fired().contains("LaglineLossSuspected"), "an outage was taken for a loss");
+    pager.expect_one_notification(None);
     took
 }
