@@ -131,3 +131,23 @@ fn keys_in_another_order_are_looked_up() {
     files.sql("destination", &format!("{}; UPDATE t SET a = 'A2' WHERE v = 8", table("NOCASE")));
     files.verify(&["--at-rest"]).assert_keys(3, &[r"t missing a2 \x02", r"t extra A2 \x02"]);
 }
+
+#[test]
+fn an_agent_exports_no_count_for_an_unknown_table_and_says_when_tables_are_left_out() {
+    let tables = "CREATE TABLE a (id INT PRIMARY KEY, at INT); CREATE TABLE b (id INT PRIMARY KEY, at INT, more INT)";
+    let files = Files::new(tables);
+    files.sql("destination", "ALTER TABLE b DROP more");
+    let agent = |limits: &str, rule: &str| {
+        let ends =
+            format!("source: {{uri: '{}'}}, destination: {{uri: '{}'}}", files.uri("source"), files.uri("destination"));
+        let entry =
+            format!("{{pipeline: p, {ends}, fence: at_rest, interval: 100ms, tables: [{{match: '*', {rule}}}]}}");
+        crate::support::agent::Agent::start(&format!("limits: {{{limits}}}\ninputs: {{comparisons: [{entry}]}}"))
+    };
+    let comparing = agent("", "");
+    eventually(true, || comparing.metrics().matches("lagline_rows_compared{").count() == 2);
+    assert_eq!(["a\"", "b\""].map(|table| comparing.metric("rows_differing", table)), [Some(0.0), None]);
+
+    let sampling = agent("streams: 1", "watermark: at, rows: false");
+    eventually(true, || sampling.report()["inputs"].to_string().contains("more than 1 tables match"));
+}

@@ -37,6 +37,7 @@ const STAGES: [(Slowed, f64, &str); 6] = [
 const CYCLE_SECONDS: std::ops::RangeInclusive<u32> = 25..=40;
 /// In earnest it is a minute, which is too long to watch.
 const STALL_AFTER_SECONDS: u64 = 3;
+const LONGEST_OVERTIME_SECONDS: u32 = 120;
 const EPOCH_MILLIS: u64 = 200;
 
 #[derive(clap::Args)]
@@ -101,11 +102,13 @@ impl Demo {
         let stop = Arc::new(AtomicBool::new(false));
         let job = spawn_replication(replication, schedule, client.clone(), stop.clone());
         let (mut shown, mut told, mut is_found) = ("", None, false);
-        for second in 1.. {
+        for second in 1_u32.. {
             // It does not end between the loss of the row and its discovery, however slow the machine is.
-            if self.seconds.is_some_and(|last| second > last) && (is_found || schedule.loss_after.is_none()) {
+            let overtime = second.saturating_sub(self.seconds.unwrap_or(u32::MAX));
+            if overtime > 0 && (is_found || schedule.loss_after.is_none()) {
                 break;
             }
+            ensure!(overtime <= LONGEST_OVERTIME_SECONDS, "the agent has not found the row that was deleted");
             let title = schedule.stage().1;
             if std::mem::replace(&mut shown, title) != title {
                 print(&format!("\n{}\n", style(title).bold()))?;

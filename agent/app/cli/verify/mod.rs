@@ -4,7 +4,7 @@ mod keys;
 mod output;
 mod progress;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -55,7 +55,7 @@ pub struct Verify {
     /// Nothing is being written, and nothing is on its way, so no fence is needed
     #[arg(long, conflicts_with = "heartbeat")]
     at_rest: bool,
-    /// Without a fence, how long a row must differ to be overdue [default: 10s]
+    /// Without a fence, how long a row must differ to be overdue [default: the config's, or 10s]
     #[arg(long, value_name = "DURATION")]
     overdue_after: Option<Parsed<Interval>>,
     /// The share of each server's time that reading may take [default: 5]
@@ -77,6 +77,8 @@ struct Outcome {
     /// Only those of a config have names.
     pipeline: Option<String>,
     comparisons: BTreeMap<String, Comparison>,
+    /// The tables whose passes have ended.
+    ended: BTreeSet<String>,
     uncarried: Vec<String>,
     keys: Option<KeySpool>,
     /// Why no table could be compared.
@@ -92,6 +94,7 @@ impl Verify {
             let mut outcome = Outcome {
                 pipeline: self.config.as_ref().map(|_| input.pipeline.to_string()),
                 comparisons: BTreeMap::new(),
+                ended: BTreeSet::new(),
                 uncarried: Vec::new(),
                 keys: self.show_keys.then(KeySpool::new).transpose()?,
                 error: None,
@@ -126,7 +129,8 @@ impl Verify {
         for input in &mut inputs {
             input.heartbeat = self.heartbeat.clone().or(input.heartbeat.take());
             input.fence = if self.at_rest { Parsed(FenceChoice::AtRest) } else { input.fence };
-            input.overdue_after = self.overdue_after.unwrap_or(Interval::seconds(OVERDUE_AFTER_SECONDS));
+            input.overdue_after =
+                self.overdue_after.or(input.overdue_after).or(Some(Interval::seconds(OVERDUE_AFTER_SECONDS)));
             input.percent_of_time = self.percent_of_time.unwrap_or(input.percent_of_time);
         }
         Ok(inputs)
@@ -177,6 +181,7 @@ impl Verify {
 
 impl Outcome {
     fn hear(&mut self, about: About<'_>, news: News<'_>) {
+        self.ended.extend(matches!(news, News::Ended(_)).then(|| about.table.to_owned()));
         match news {
             News::Progress { comparison, .. } | News::Waiting { comparison, .. } | News::Ended(comparison) => {
                 self.comparisons.insert(about.table.to_owned(), comparison);
@@ -189,7 +194,7 @@ impl Outcome {
         let late = format!("the time ran out after {}", duration(after));
         self.comparisons
             .values_mut()
-            .filter(|it| !it.complete)
+            .filter(|it| !self.ended.contains(&it.table))
             .for_each(|it| it.reason = format!("{}; {late}", it.reason));
         self.error = self.comparisons.is_empty().then_some(late);
     }

@@ -143,7 +143,7 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         }}),
     gauge("rows_differing", &["stream", "kind"],
         "A table's rows that are missing, extra, changed or overdue, and those of a column that differs everywhere. Absent while its verdict is unknown.",
-        |p, out| for it in &p.comparisons {
+        |p, out| for it in p.comparisons.iter().filter(|it| it.verdict != RowVerdict::Unknown) {
             let of_columns = it.columns_everywhere.iter().filter_map(|name| it.columns.get(name).copied()).max();
             let column = of_columns.filter(|_| it.verdict == RowVerdict::Differs);
             for (kind, rows) in [("missing", it.missing), ("extra", it.extra), ("changed", it.changed), ("overdue", it.overdue), ("column", column)] {

@@ -92,7 +92,7 @@ impl Incident {
         match self.over_objective() {
             // A lag can drift upward for long before it matters.
             Some(over) if self.over_objective_seconds < Some((length.saturating_sub(2 * HOLD)).as_secs_f64()) => {
-                format!("It {over}, and its lag {was} higher than usual for {}{why}", duration(length))
+                format!("It {over}{why}. Its lag {was} higher than usual for {}", duration(length))
             }
             Some(over) => format!("It {over}{why}"),
             None => format!("It {was} behind for {}{why}", duration(length)),

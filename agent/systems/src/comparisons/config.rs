@@ -28,9 +28,8 @@ pub struct ComparisonInput {
     /// What [proves that a row has had its time to arrive](../operating/comparing.md#fences).
     #[serde(default)]
     pub fence: Parsed<FenceChoice>,
-    /// Where there is no fence, a row is overdue once it has differed for this long.
-    #[serde(default = "overdue_after")]
-    pub overdue_after: Parsed<Interval>,
+    /// Where there is no fence, a row is overdue once it has differed for this long. By default 15m, and 10s for `lagline verify`.
+    pub overdue_after: Option<Parsed<Interval>>,
     /// The share of each server's time that reading may take, from 1 to 100.
     #[serde(default = "percent_of_time")]
     pub percent_of_time: u32,
@@ -116,7 +115,7 @@ impl ComparisonInput {
             tables: Vec::new(),
             every: every(),
             fence: Parsed::default(),
-            overdue_after: overdue_after(),
+            overdue_after: None,
             percent_of_time: percent_of_time(),
             interval: Interval::five_seconds(),
             timeout: timeout(),
@@ -157,10 +156,6 @@ impl fmt::Display for FenceChoice {
 
 fn every() -> Parsed<Interval> {
     Interval::seconds(3600)
-}
-
-fn overdue_after() -> Parsed<Interval> {
-    Interval::seconds(900)
 }
 
 fn timeout() -> Parsed<Interval> {

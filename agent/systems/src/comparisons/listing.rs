@@ -76,9 +76,8 @@ impl Pair {
         Ok(listing)
     }
 
-    pub(super) fn check_room(&self, listing: &Listing, most_tables: usize) -> Result<(), Refusal> {
+    pub(super) fn check_room(&self, count: usize, most_tables: usize) -> Result<(), Refusal> {
         let too_many = format!("more than {most_tables} tables match; raise limits.streams, or match fewer");
-        let count = listing.tables.iter().filter(|table| table.compares_rows()).count();
         if count > most_tables { Err(self.source.objection(too_many)) } else { Ok(()) }
     }
 

@@ -93,6 +93,7 @@ impl PolledSystem for Comparer {
             None => None,
         };
         let refusal = samples.as_ref().and_then(|samples| samples.as_ref().err().cloned());
+        let sampled_tables = samples.iter().flatten().map(|samples| samples.tables.len()).sum();
         // Before its news is taken, so that no table is still due which the pass has just ended.
         if let Some(ended) = self.pass.try_join_next() {
             self.refusal = ended?.err();
@@ -131,7 +132,8 @@ impl PolledSystem for Comparer {
                 self.survey.clone(),
             ));
         }
-        refusal.or(self.refusal.clone()).map_or(Ok(()), |refusal| Err(refusal.into()))
+        let no_room = self.pair.check_room(sampled_tables, most_tables).err();
+        refusal.or(self.refusal.clone()).or(no_room).map_or(Ok(()), |refusal| Err(refusal.into()))
     }
 
     async fn try_out(&mut self, out: &mut Outlet<'_, Compared>) -> anyhow::Result<()> {
@@ -161,7 +163,7 @@ async fn run_pass(
     let listing = pair.list().await.and_then(|mut listing| {
         survey.send_replace(listing.survey(&pair.input.pipeline, most_tables));
         listing.tables.retain(Listed::compares_rows);
-        pair.check_room(&listing, most_tables).map(|()| listing)
+        pair.check_room(listing.tables.len(), most_tables).map(|()| listing)
     });
     let names = |listing: &Listing| (listing.tables.iter().map(Listed::name).collect(), listing.is_whole);
     news().listing = Some(listing.as_ref().map(names).map_err(|refusal| refusal.error.message.clone()));

@@ -15,6 +15,8 @@ use crate::powersync::show_id;
 use crate::tables::Column;
 use crate::util::clock;
 
+const OVERDUE_AFTER: Duration = Duration::from_mins(15);
+
 pub struct Pass<'a> {
     pub tables: Vec<(Listed, Option<Bookmark>)>,
     /// How long the destination may take to pass a fence.
@@ -49,7 +51,7 @@ impl Pass<'_> {
             fences: Fences::new(pair, self.deliveries, self.patience),
             listener: self.listener,
         };
-        compare::pass(&mut ends, names, pair.input.overdue_after.get()).await;
+        compare::pass(&mut ends, names, pair.input.overdue_after.map_or(OVERDUE_AFTER, |it| it.get())).await;
     }
 }
 

@@ -27,7 +27,7 @@ pub async fn run(pair: &Pair, most_tables: usize, survey: &mut Survey) -> Result
             return Err(refusal);
         }
     };
-    pair.check_room(&listing, most_tables)?;
+    pair.check_room(listing.tables.iter().filter(|table| table.compares_rows()).count(), most_tables)?;
     *survey = listing.survey(&pair.input.pipeline, listing.tables.len());
     for (index, table) in listing.tables.iter().enumerate().filter(|(_, table)| table.obstacle.is_none()) {
         if let Err(why) = try_table(pair, table).await? {

@@ -31,6 +31,9 @@ pub struct Gauges {
     route: Route,
     #[serde(skip)]
     slowed_to: Option<Duration>,
+    /// There was no room for some of its tables.
+    #[serde(skip)]
+    is_cut_short: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -64,6 +67,7 @@ impl Gauges {
             lag.observe(sample, now, unbroken);
             lag
         });
+        self.is_cut_short = samples.tables.len() > update.stream_allowance();
         let mut before = std::mem::take(&mut self.tables);
         for (full_name, (SampledName { schema, name, travels_with_heartbeat }, found)) in
             samples.tables.into_iter().take(update.stream_allowance())
@@ -106,7 +110,7 @@ impl Gauges {
     }
 
     fn heartbeat_covers_all(&self) -> bool {
-        self.heartbeat.is_some() && self.tables.values().all(|table| table.travels_with_heartbeat)
+        self.heartbeat.is_some() && !self.is_cut_short && self.tables.values().all(|table| table.travels_with_heartbeat)
     }
 
     /// The worst status and the greatest lag. A watermark that is level and still says nothing.
@@ -122,7 +126,7 @@ impl Gauges {
         };
         let mut lag = each.iter().map(|it| it.lag).max_by_key(|it| it.lag).unwrap_or(worst.lag);
         if let Some(figure) = lag.lag.filter(|_| self.heartbeat.is_some() && !self.heartbeat_covers_all()) {
-            lag = Reading::at_least(figure, "some tables travel by another subscription than the heartbeat");
+            lag = Reading::at_least(figure, "some tables are not known to travel with the heartbeat");
         }
         Opinion {
             lag,
