@@ -56,6 +56,10 @@ fn a_mute_is_saved_and_shown_hides_no_figure_and_ends() {
     assert_eq!(agent.metric("muted", "nightly"), Some(1.0));
     assert_told(&agent, &["query", "SELECT mute_reason FROM pipelines"], "0", "<b>moving</b>");
     eventually(true, || agent.metric("objective_seconds_total", "\"muted\"") > Some(0.0));
+    assert_told(&agent, &["status", "--fail"], "0", "muted until");
+    assert_told(&agent, &["status"], "0", "last day");
+    let page = agent.get("/?pipeline=nightly", &[]).1;
+    assert!(page.contains("Reason: &lt;b&gt;moving&lt;/b&gt;") && page.contains("last day"), "{page}");
 
     assert_told(&agent, &["unmute", "nightly"], "0", "no longer muted");
     assert_eq!((agent.metric("muted", ""), agent.metric("muted_until_timestamp_seconds", "")), (Some(0.0), None));

@@ -2,6 +2,7 @@
 
 mod adjustments;
 mod advice;
+mod attainment;
 pub mod comparisons;
 pub mod metrics;
 pub mod orders;

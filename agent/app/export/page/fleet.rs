@@ -10,9 +10,10 @@ use maud::{Markup, html};
 
 use super::address::Wanted;
 use super::chart::Axis;
-use super::parts::{ago, badge, filters, integrity, is_over_objective, known, last_word, link, slug, verdict};
+use super::parts::{ago, badge, filters, integrity, is_over_objective, known, last_word, link, muted, slug, verdict};
 use super::table::page_of;
 use super::{Moment, runs};
+use crate::export::attainment;
 use crate::export::report::{NodeReport, PipelineReport};
 use crate::export::text::{blame, committed_note, lag_figure, spaced};
 
@@ -65,7 +66,7 @@ pub(super) fn section(all: &[&PipelineReport], moment: Moment<'_>) -> Markup {
             } @else {
                 table {
                     thead { tr {
-                        th { "Status" } th { "Pipeline" } th.figure { "Lag" } th.figure { "Committed" } th { "Bottleneck" }
+                        th { "Status" } th { "Pipeline" } th.figure { "Lag" } th.figure { "Committed" } th.figure title="The share of the last 30 days in which it met its objective" { "Met, 30d" } th { "Bottleneck" }
                         th { @if let Some(axis) = axis { "Last " (axis.length()) } }
                     } }
                     tbody data-sorted { @for view in shown { (row(view, moment, axis)) } }
@@ -103,7 +104,7 @@ fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup 
     html! {
         tr.old[last_word(view).is_some()] data-key=(slug(view)) data-urgent[view.status.is_trouble() || view.integrity.is_trouble()] {
             td.states {
-                (badge(view.status)) " " (integrity(view))
+                (badge(view.status)) " " (integrity(view)) (muted(view))
                 @if let (Some((_, then)), Moment::Live(now, _)) = (last_word(view), moment) { span.badge.age { "as of " (ago(then, now)) } }
             }
             td.name {
@@ -121,6 +122,7 @@ fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup 
             td.figure data-label="Committed" title=(from(&committed_note(view), node(|node| node.committed.is_some()))) {
                 (known(view.records.committed.map(|count| format!("{about}{}", grouped(count)))))
             }
+            td.figure data-label="Met, 30d" { (known(attainment::percentage(view.attainment.month))) }
             td data-label="Bottleneck" title=(plain(&view.bottleneck.evidence)) {
                 @if rest.is_some() && view.bottleneck.verdict == Verdict::Unknown {
                     span.absent { "not running" }

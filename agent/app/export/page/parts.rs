@@ -31,6 +31,12 @@ pub(super) fn integrity(view: &PipelineView) -> Markup {
     html! { span.badge.(integrity.state) title=(plain(&integrity.reason)) { (integrity.state) } }
 }
 
+pub(super) fn muted(view: &PipelineView) -> Markup {
+    html! {
+        @if let Some(until) = view.muted_until { span.badge.muted title=(until.format("until %F %T UTC")) { "muted" } }
+    }
+}
+
 pub(super) fn verdict(verdict: Verdict) -> Markup {
     html! {
         @match verdict {

@@ -16,7 +16,7 @@ use super::parts::{
 use super::table::{Cell, table, urgent_first};
 use super::{Moment, Wanted, chart, incidents, runs, spells};
 use crate::export::report::PipelineReport;
-use crate::export::{advice, comparisons, sections, text};
+use crate::export::{advice, attainment, comparisons, sections, text};
 
 pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
     let is_live = matches!(moment, Moment::Live(..));
@@ -25,6 +25,7 @@ pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
             header {
                 h2 { a href=(link(view, moment)) { (plain(&view.full_name())) } }
                 span.system { (plain(view.system.as_deref().unwrap_or("not seen"))) }
+                @for (name, value) in &view.labels { span.system { (name) "=" (plain(value)) } }
                 @for node in view.nodes.iter().filter(|node| node.gives_status) { span.system { "on " (plain(&node.node)) } }
             }
             p.status {
@@ -38,11 +39,12 @@ pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
                     (node) " has not answered since, and this agent has only a coarse copy of its charts."
                 }
             }
+            (mute(view))
             (diagnosis(view))
             (signs(view))
             (answers(view, moment))
             (chart::history(view, moment))
-            @if is_live { (incidents::of_pipeline(view, moment)) (spells::of_pipeline(view, moment)) }
+            @if is_live { (incidents::of_pipeline(view, moment)) (spells::of_pipeline(view, moment)) (table(attainment::table(view), moment)) }
             (findings(view))
             (runs::table(view))
             (tables(view, moment))
@@ -57,6 +59,17 @@ fn since(view: &PipelineView) -> Option<(&'static str, Time)> {
         Some(incident) if incident.status == view.status && !incident.stopped => Some(("since", incident.start)),
         Some(incident) => Some(("in trouble since", incident.start)),
         None => Some(("since", view.status_since?.wall()?)),
+    }
+}
+
+fn mute(view: &PipelineView) -> Markup {
+    html! {
+        @if let Some(until) = view.muted_until {
+            p.notice data-key="muted" {
+                strong { "Its alerts are muted until " time datetime=(until) { (until.format("%F %T")) } "." }
+                @if let Some(reason) = &view.mute_reason { " Reason: " (plain(reason)) }
+            }
+        }
     }
 }
 

@@ -18,7 +18,7 @@ pub use self::streams::streams;
 pub use self::tables::{aligned, lines_of};
 use self::tables::{excerpt, known_columns};
 use crate::export::report::{NodeReport, PipelineReport, Report};
-use crate::export::{advice, comparisons, sections};
+use crate::export::{advice, attainment, comparisons, sections};
 
 const BAR_WIDTH: usize = 24;
 
@@ -133,6 +133,7 @@ fn pipeline(view: &PipelineReport, telling: Telling) -> String {
         table(busy),
         table(phases(view)),
         table(reads),
+        if telling == Telling::Terse { table(attainment::table(view)) } else { String::new() },
         findings.collect(),
     ]);
     paragraphs(sections)
