@@ -231,7 +231,7 @@ fn as_a_subchart_it_takes_a_platform_teams_values_and_always_renders_the_same() 
     for (kind, suffix, pointer, value) in expected {
         assert_eq!(at(kind, suffix, pointer), value, "{kind} {pointer}");
     }
-    assert!(!at("PrometheusRule", "", "/spec").to_string().contains("LaglineSyncEmpty"));
+    assert!(!at("PrometheusRule", "", "/spec").to_string().contains(r#""alert":"LaglineSyncEmpty""#));
 
     let config = at("ConfigMap", "", "/data/central.yaml").as_str().unwrap().replace("/secrets/", "");
     assert!(["kafka:", "connect:", "hudi:", "formats:", "0.0.0.0:5432"].iter().all(|key| config.contains(key)));

@@ -57,8 +57,10 @@ fn words_after<'a>(text: &'a str, prefix: &'a str) -> impl Iterator<Item = &'a s
 #[test]
 fn every_metric_is_documented() {
     let docs = std::fs::read_to_string(project_file("docs/reference/metrics.md")).unwrap();
+    let recorded: Vec<_> = lagline_monitoring::rules::records().into_iter().flat_map(|group| group.records).collect();
     for name in names() {
-        for metric in words_after(&source(name), "lagline_") {
+        let unrecorded = recorded.iter().fold(source(name), |text, record| text.replace(record.name, ""));
+        for metric in words_after(&unrecorded, "lagline_") {
             let histogram = ["_bucket", "_sum", "_count"].iter().find_map(|suffix| metric.strip_suffix(suffix));
             let row =
                 histogram.map_or(format!("| `lagline_{metric}` |"), |base| format!("`lagline_{base}` | histogram"));
@@ -90,7 +92,7 @@ fn they_can_be_provisioned_and_their_references_resolve() {
         assert!(words_after(&text, "/d/lagline-").all(|linked| names().contains(&linked)), "{name}");
     }
     let passed: Vec<String> = words_after(&source("fleet"), "&var-").map(str::to_owned).collect();
-    assert_eq!(passed, ["namespace", "pipeline"]);
+    assert_eq!(passed, ["namespace", "pipeline"].repeat(2));
     assert!(passed.iter().all(|name| variables("pipeline").iter().any(|variable| variable["name"] == *name)));
 }
 
@@ -288,7 +290,7 @@ fn every_query_returns_data() {
             json!([{"lagline": "start"}, {"lagline": "error", "code": "x"}, {"lagline": "end", "status": "failed"}]);
         post(&agent, "sync/broken", failure);
         if run == 1 {
-            stdout_of(lagline().args(["mute", "sync/broken", "--for", "1h", "--agent", &agent.address]));
+            stdout_of(lagline().args(["mute", "sync/broken", "--for", "1h", "--agent", &agent.url("")]));
         }
         queries.retain(|(place, query, legend)| {
             let pipeline = ["hudi", "bytewax"].into_iter().find(|name| place.starts_with(name)).unwrap_or("orders");

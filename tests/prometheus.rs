@@ -1,6 +1,8 @@
 use std::process::Command;
 
-use crate::support::agent::Agent;
+use lagline_monitoring::rules;
+
+use crate::support::agent::{Agent, written};
 use crate::support::prometheus::Prometheus;
 use crate::support::*;
 
@@ -33,4 +35,36 @@ fn shared_promql_returns_a_real_captures_totals() {
     agent.await_metric("runs_total", "", 1);
     let check = run_with_input(Command::new("promtool").args(["check", "metrics"]), agent.metrics().as_bytes());
     assert_eq!((check.status.success(), text(&check.stderr)), (true, String::new()));
+}
+
+#[test]
+fn an_alert_can_name_the_server_that_is_away_and_carry_the_labels_of_each_part() {
+    let [postgres, connect] = [(); 2].map(|()| free_port());
+    let agent = Agent::start(&format!(
+        "pipelines: {{shop/logged: {{labels: {{team: data}}, streams: {{a: {{stale_after: 1h}}, b: {{stale_after: 1h}}}}}}}}\n\
+         inputs: {{postgres: [{{dsn: 'host=127.0.0.1 port={postgres} user=u password=PLANTED', slots: [{{match: s, pipeline: shop/ddl}}]}}],\
+         connect: [{{url: 'http://u:PLANTED@127.0.0.1:{connect}', connectors: [{{match: c, pipeline: shop/other}}]}}]}}"
+    ));
+    agent.post(written("shop/logged", 1), &[]);
+    let [of, logged] = ["ddl", "logged"].map(|name| format!(r#"pipeline="{name}",workload_namespace="shop""#));
+    for series in [
+        format!(r#"lagline_pipeline_input_up{{{of},input="postgres:127.0.0.1:{postgres}"}} 0"#),
+        format!(r#"lagline_pipeline_context_info{{{of},system="postgres",server="127.0.0.1:{postgres}""#),
+        format!(r#"lagline_pipeline_part_labels{{{logged},stream="a",team="data"}} 1"#),
+        format!(r#"lagline_pipeline_part_labels{{{logged},stream="b",team="data"}} 1"#),
+        r#"lagline_pipeline_input_up{pipeline="other""#.to_owned(),
+    ] {
+        eventually(None, || Some(agent.metrics()).filter(|metrics| !metrics.contains(&series)));
+    }
+    assert!(!agent.metrics().contains("PLANTED"));
+}
+
+#[test]
+#[ignore = "needs VictoriaMetrics"]
+fn victoria_metrics_takes_every_query_of_the_rules() {
+    let store = Prometheus::victoria_metrics();
+    for group in rules::all().into_iter().chain(rules::for_grafana()) {
+        let queries = group.records.iter().map(|it| &it.expr).chain(group.alerts.iter().map(|it| &it.expr));
+        queries.for_each(|query| drop(store.query(query)));
+    }
 }

@@ -1585,7 +1585,7 @@ groups:
         to: 0
       model:
         refId: A
-        expr: (count(last_over_time(lagline_expected_since_timestamp_seconds[6h])) unless count(lagline_expected_since_timestamp_seconds) and count(lagline_build_info)) unless on () (count by (job, instance) (instance:lagline_polling:stopped))
+        expr: (max(last_over_time(all:lagline_expected_pipelines:count[6h])) unless on () all:lagline_expected_pipelines:count and count(lagline_build_info)) unless on () (count by (job, instance) (instance:lagline_polling:stopped))
         instant: true
         range: false
     - refId: B

@@ -55,6 +55,7 @@ tests:
       - { series: 'lagline_status_since_timestamp_seconds{instance="a", pipeline="stopped"}', values: 0 0 59x13 }
       - { series: 'lagline_last_event_timestamp_seconds{instance="a", pipeline="stopped"}', values: 0 30 59x13 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="blip", status="stalled"}', values: 0 0 1 0x12 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="blip", status="ok"}', values: 1 1 0 1x12 }
     promql_expr_test:
       - expr: *firing
         eval_time: 1m30s
@@ -426,6 +427,7 @@ tests:
       - { series: 'lagline_pipeline_status{instance="a", pipeline="burst", status="catching_up"}', values: 0x8 1x9 0x11 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="uneven", status="falling_behind"}', values: 1x4 0x2 1x4 0x2 1 0x13 }
       - { series: 'lagline_pipeline_status{instance="a", pipeline="uneven", status="catching_up"}', values: 0x4 1x2 0x4 1x2 0 1x10 0x2 }
+      - { series: 'lagline_pipeline_status{instance="a", pipeline="uneven", status="ok"}', values: 0x27 1x2 }
     promql_expr_test:
       - expr: *firing
         eval_time: 14m

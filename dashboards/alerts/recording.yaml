@@ -6,14 +6,32 @@ groups:
   - name: lagline-pipelines
     interval: 15s
     rules:
+      # A mute is remembered to its end while its agent is away, unless another agent tells of it.
+      - record: instance_pipeline:lagline_muted_until_timestamp_seconds:held
+        expr: |
+          max by (instance, pipeline, workload_namespace) (
+            lagline_muted_until_timestamp_seconds
+            or instance_pipeline:lagline_muted_until_timestamp_seconds:held unless on (pipeline, workload_namespace) lagline_muted_until_timestamp_seconds unless on (instance, pipeline, workload_namespace) lagline_muted
+          ) > time()
+
+      # What each agent says now. Nine in ten of the agents' series are 0, so only this rule reads them all.
+      - record: instance_pipeline:lagline_status:exported
+        expr: |
+          max by (job, instance, pipeline, workload_namespace, status) (lagline_pipeline_status == 1)
+
+      # What that rests on, through a missed scrape.
+      - record: instance_pipeline:lagline_status_evidence:held
+        expr: |
+          max by (instance, pipeline, workload_namespace, evidence) (last_over_time(lagline_status_evidence[2m]) == 1)
+
       # Agents that have lately taken a pipeline over,
       # as when its pod moved or the agent came back at a new address.
       - record: pipeline:lagline_new_observers:count
         expr: |
           count by (pipeline, workload_namespace) (
-            lagline_pipeline_status{status!~"unknown|standby"} == 1
+            instance_pipeline:lagline_status:exported{status!~"unknown|standby"}
             unless on (instance, pipeline, workload_namespace)
-            lagline_pipeline_status{status!~"unknown|standby"} offset 5m == 1
+            instance_pipeline:lagline_status:exported{status!~"unknown|standby"} offset 5m
           )
 
       # What each agent says.
@@ -21,9 +39,9 @@ groups:
       - record: instance_pipeline:lagline_status:held
         expr: |
           max by (instance, pipeline, workload_namespace, status) (
-            lagline_pipeline_status == 1
-            or (
-              last_over_time(lagline_pipeline_status[2m]) == 1
+            instance_pipeline:lagline_status:exported
+            or on (instance, pipeline, workload_namespace) (
+              instance_pipeline:lagline_status:held and on (instance, pipeline, workload_namespace) last_over_time(instance_pipeline:lagline_status:exported[2m])
               unless on (pipeline, workload_namespace) pipeline:lagline_new_observers:count
             )
           )
@@ -38,42 +56,42 @@ groups:
         expr: |
           (
             instance_pipeline:lagline_status:held{status=~"stalled|silent|falling_behind|catching_up|ok"}
-            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="slot"}[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="slot"}
             and on (pipeline, workload_namespace) (
               instance_pipeline:lagline_status:held{status="idle"}
-              and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
-              or last_over_time(lagline_status_evidence{evidence="snapshot"}[2m]) == 1
+              and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="log"}
+              or instance_pipeline:lagline_status_evidence:held{evidence="snapshot"}
             )
           )
           or (
             instance_pipeline:lagline_status:held{status="silent"}
-            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="log"}
             and on (pipeline, workload_namespace) (
               instance_pipeline:lagline_status:held{status=~"falling_behind|catching_up|ok|idle"}
-              and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="consumer"}[2m]) == 1
+              and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="consumer"}
             )
           )
           or (
             instance_pipeline:lagline_status:held{status="stalled"}
-            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="streak"}[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="streak"}
             and on (pipeline, workload_namespace) (
               instance_pipeline:lagline_status:held{status="idle"}
-              and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="consumer"}[2m]) == 1
+              and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="consumer"}
             )
           )
           or (
             instance_pipeline:lagline_status:held
-            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="log"}
             and on (pipeline, workload_namespace) (
-              last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
+              instance_pipeline:lagline_status_evidence:held{evidence="runs"}
             )
           )
           or (
             instance_pipeline:lagline_status:held{status=~"stalled|silent|falling_behind|catching_up|unknown"}
-            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="presumed"}
             and on (pipeline, workload_namespace) (
               instance_pipeline:lagline_status:held{status=~"falling_behind|catching_up|ok|idle"}
-              unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1
+              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="presumed"}
             )
           )
           or (
@@ -81,10 +99,10 @@ groups:
             and on (instance, pipeline, workload_namespace) (
               max by (instance, pipeline, workload_namespace) (last_over_time(lagline_last_event_timestamp_seconds[2m])) + on (instance, pipeline, workload_namespace) (0 * (instance_pipeline:lagline_status:held{status="silent"}) or on (instance, pipeline, workload_namespace) 60 * (instance_pipeline:lagline_status:held{status="stalled"}))
               < on (pipeline, workload_namespace) group_left () max by (pipeline, workload_namespace) (
-                max by (instance, pipeline, workload_namespace) (last_over_time(lagline_last_event_timestamp_seconds[2m])) and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1 and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+                max by (instance, pipeline, workload_namespace) (last_over_time(lagline_last_event_timestamp_seconds[2m])) and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="log"} and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
               )
             )
-            and on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="log"}
           )
 
       # Every status that stands.
@@ -121,17 +139,17 @@ groups:
                   unless on (instance, pipeline, workload_namespace) (
                     last_over_time(lagline_lag_resolution_seconds[2m])
                     or last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
-                    or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]) == 0 unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1)
+                    or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]) == 0 unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="presumed"})
                   )
                 )
                 > 0 <= on (instance, pipeline, workload_namespace) max by (instance, pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]))
-                unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
+                unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="runs"}
               )
               or instance_pipeline:lagline_lag_seconds:held
               unless on (instance, pipeline, workload_namespace) (
                 last_over_time(lagline_lag_resolution_seconds[2m])
                 or last_over_time(lagline_lag_quality{quality="upper_bound"}[2m]) == 1 and on (pipeline, workload_namespace) last_over_time(lagline_lag_resolution_seconds[2m])
-                or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]) == 0 unless on (instance, pipeline, workload_namespace) last_over_time(lagline_status_evidence{evidence="presumed"}[2m]) == 1)
+                or last_over_time(lagline_lag_quality{quality="reported"}[2m]) == 1 and on (pipeline, workload_namespace) (last_over_time(lagline_lag_resolution_seconds[2m]) == 0 unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status_evidence:held{evidence="presumed"})
               )
             )
             unless on (instance, pipeline, workload_namespace) (
@@ -157,6 +175,10 @@ groups:
         expr: |
           min by (pipeline, workload_namespace) (last_over_time(lagline_expected_since_timestamp_seconds[5m]))
 
+      - record: all:lagline_expected_pipelines:count
+        expr: |
+          count(lagline_expected_since_timestamp_seconds)
+
       # The node that ran a sync may be long gone when the next is due.
       # So this remembers its own value, which costs far less than a range of days.
       - record: pipeline:lagline_last_success_timestamp_seconds:max
@@ -179,6 +201,16 @@ groups:
             < on (pipeline, workload_namespace) group_left () pipeline:lagline_last_success_timestamp_seconds:max
           )
 
+      # How the newest run ended, where its pod has gone and no agent sees another.
+      - record: instance_pipeline:lagline_last_run_outcome:left_behind
+        expr: |
+          max by (instance, pipeline, workload_namespace, outcome) (
+            last_over_time(lagline_last_run_outcome[2m]) == 1
+            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
+            unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
+            unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+          )
+
       # A failed run stops counting once another agent has seen a later one.
       # It still counts when its pod has gone, and has taken the status with it.
       - record: pipeline:lagline_failed:current
@@ -191,16 +223,13 @@ groups:
               unless on (instance, pipeline, workload_namespace) last_over_time(lagline_slot_status{state=~"lost|missing"}[2m]) == 1
             )
             unless on (instance, pipeline, workload_namespace) (
-              last_over_time(lagline_status_evidence{evidence="log"}[2m]) == 1
+              instance_pipeline:lagline_status_evidence:held{evidence="log"}
               and on (pipeline, workload_namespace) (
-                last_over_time(lagline_status_evidence{evidence="runs"}[2m]) == 1
+                instance_pipeline:lagline_status_evidence:held{evidence="runs"}
               )
             )
             or (
-              last_over_time(lagline_last_run_outcome{outcome!="completed"}[2m]) == 1
-              and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
-              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
-              unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
+              instance_pipeline:lagline_last_run_outcome:left_behind{outcome!="completed"}
               and on (instance, pipeline, workload_namespace) (last_over_time(lagline_last_run_outcome{outcome="failed"}[2m]) == 1 or last_over_time(lagline_cause[2m]))
             )
           )
@@ -216,12 +245,7 @@ groups:
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="ok"}
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="idle"}
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="finished"}
-          or on (pipeline, workload_namespace) label_replace(max by (pipeline, workload_namespace) (
-            last_over_time(lagline_last_run_outcome{outcome="completed"}[2m]) == 1
-            and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
-            unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
-            unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
-          ), "status", "finished", "", "")
+          or on (pipeline, workload_namespace) label_replace(max by (pipeline, workload_namespace) (instance_pipeline:lagline_last_run_outcome:left_behind{outcome="completed"}), "status", "finished", "", "")
           or on (pipeline, workload_namespace) pipeline:lagline_status:claimed{status="standby"}
           or on (pipeline, workload_namespace) label_replace(
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed), "status", "unknown", "", ""
@@ -238,7 +262,7 @@ groups:
               pipeline:lagline_status:current{status=~"failed|stalled|silent|falling_behind|catching_up"} unless on (pipeline, workload_namespace) pipeline:lagline_success_objective_seconds:min
             )
           )
-          unless on (pipeline, workload_namespace) lagline_muted == 1
+          unless on (pipeline, workload_namespace) instance_pipeline:lagline_muted_until_timestamp_seconds:held
 
       # Agents that polled within the last day and are away, while no other agent of their job polls.
       - record: instance:lagline_polling:stopped
@@ -266,36 +290,6 @@ groups:
           ))
           unless on (pipeline, workload_namespace) (instance_pipeline:lagline_status:held{status!~"unknown|standby"} unless on (instance) instance:lagline_agent:away)
 
-      # A mute is remembered to its end while its agent is away, unless another agent tells of it.
-      - record: instance_pipeline:lagline_muted_until_timestamp_seconds:held
-        expr: |
-          max by (instance, pipeline, workload_namespace) (
-            lagline_muted_until_timestamp_seconds
-            or instance_pipeline:lagline_muted_until_timestamp_seconds:held unless on (pipeline, workload_namespace) lagline_muted_until_timestamp_seconds unless on (instance, pipeline, workload_namespace) lagline_muted
-          ) > time()
-
-      # The labels from the config. If agents disagree, those that alerts already have stand.
-      - record: pipeline:lagline_labels:held
-        expr: |
-          topk by (pipeline, workload_namespace) (
-            1,
-            pipeline:lagline_labels:held and group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_labels)
-            or on (pipeline, workload_namespace) group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_labels)
-            or on (pipeline, workload_namespace) pipeline:lagline_labels:held
-            and on (pipeline, workload_namespace) (pipeline:lagline_alert:due or last_over_time(lagline_pipeline_labels[15m]))
-          )
-
-      # The same for each part, since PromQL cannot copy labels of unknown names to several series.
-      - record: pipeline_part:lagline_labels:held
-        expr: |
-          topk by (pipeline, workload_namespace, slot, replica, connector, group, stream, code) (
-            1,
-            pipeline_part:lagline_labels:held and group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_part_labels)
-            or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_part_labels)
-            or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) pipeline_part:lagline_labels:held
-            and on (pipeline, workload_namespace) (pipeline:lagline_alert:due or last_over_time(lagline_pipeline_part_labels[15m]))
-          )
-
       # It goes on firing while a pipeline in trouble has no known lag, and while its agent is away.
       - record: pipeline:lagline_alert:condition
         labels: {alert: LaglineLagOverObjective, problem: outage}
@@ -307,10 +301,12 @@ groups:
               unless pipeline:lagline_lag_seconds:max
             or max by (pipeline, workload_namespace) (
               (
-                last_over_time(lagline_lag_seconds[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_lag_seconds[1h]) and on (job, instance) instance:lagline_polling:stopped
+                last_over_time(lagline_lag_seconds[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
-            ) > min by (pipeline, workload_namespace) (last_over_time(lagline_lag_objective_seconds[1h]))
+            ) > (pipeline:lagline_lag_objective_seconds:min or 0 * max by (pipeline, workload_namespace) (pipeline:lagline_alert:firing{alert="LaglineLagOverObjective"}))
           ) and on (pipeline, workload_namespace, instance) pipeline:lagline_alert:firing{alert="LaglineLagOverObjective"}
 
       # Without the status label, so that going from silent to stalled is one alert.
@@ -330,17 +326,14 @@ groups:
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"stalled|silent"})
             or pipeline:lagline_failed:current
             or max by (pipeline, workload_namespace) (
-              1 == (
-                last_over_time(lagline_pipeline_status{status=~"failed|stalled|silent"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_pipeline_status{status=~"failed|stalled|silent"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              (
+                last_over_time(instance_pipeline:lagline_status:exported{status=~"failed|stalled|silent"}[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
-            or max by (pipeline, workload_namespace) (
-              last_over_time(lagline_last_run_outcome{outcome!="completed"}[2m]) == 1
-              and on (instance, pipeline, workload_namespace) instance_pipeline:lagline_last_run_end_timestamp_seconds:newest
-              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:held
-              unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"}
-            )
+            or max by (pipeline, workload_namespace) (instance_pipeline:lagline_last_run_outcome:left_behind{outcome!="completed"})
           ) and on (pipeline, workload_namespace, instance) pipeline:lagline_alert:firing{alert="LaglinePipelineStalled"}
 
       # A spell of catching up neither restarts the wait nor resolves it.
@@ -352,9 +345,11 @@ groups:
           or (
             max by (pipeline, workload_namespace) (pipeline:lagline_status:claimed{status=~"stalled|silent|falling_behind|catching_up"})
             or max by (pipeline, workload_namespace) (
-              1 == (
-                last_over_time(lagline_pipeline_status{status=~"stalled|silent|falling_behind|catching_up"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_pipeline_status{status=~"stalled|silent|falling_behind|catching_up"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              (
+                last_over_time(instance_pipeline:lagline_status:exported{status=~"stalled|silent|falling_behind|catching_up"}[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
           ) and on (pipeline, workload_namespace, instance) pipeline:lagline_alert:firing{alert="LaglinePipelineFallingBehind"}
@@ -368,15 +363,15 @@ groups:
         labels: {alert: LaglinePipelineUnobserved, problem: outage}
         expr: |
           max by (pipeline, workload_namespace) (lagline_pipeline_unobserved)
-          unless on (pipeline, workload_namespace) lagline_pipeline_status{status!~"unknown|standby|failed"} == 1
+          unless on (pipeline, workload_namespace) instance_pipeline:lagline_status:exported{status!~"unknown|standby|failed"}
           or on (pipeline, workload_namespace) (
             (instance_pipeline:lagline_agent:away and on (pipeline, workload_namespace) pipeline:lagline_expected_since_timestamp_seconds:min or on (pipeline, workload_namespace) pipeline:lagline_expected_since_timestamp_seconds:min)
             and on (pipeline, workload_namespace) (
               last_over_time(lagline_expected_since_timestamp_seconds[2m] offset 510s)
-              unless on (pipeline, workload_namespace) max_over_time(lagline_pipeline_status{status!~"unknown|standby"}[10m]) == 1
-              or last_over_time(lagline_pipeline_status{status!~"unknown|standby"}[15m]) == 1
-              unless on (pipeline, workload_namespace) max_over_time(lagline_pipeline_status{status!~"unknown|standby"}[30s]) == 1
-              unless on (instance, pipeline, workload_namespace) lagline_pipeline_status
+              unless on (pipeline, workload_namespace) last_over_time(instance_pipeline:lagline_status:exported{status!~"unknown|standby"}[10m])
+              or last_over_time(instance_pipeline:lagline_status:exported{status!~"unknown|standby"}[10m])
+              unless on (pipeline, workload_namespace) last_over_time(instance_pipeline:lagline_status:exported{status!~"unknown|standby"}[20s])
+              unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:exported
               unless on (job, instance) lagline_ready == 0
             )
             unless on (pipeline, workload_namespace) max_over_time(lagline_slot_active[10m])
@@ -385,8 +380,10 @@ groups:
           or (
             max by (pipeline, workload_namespace) (
               (
-                last_over_time(lagline_pipeline_unobserved[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_pipeline_unobserved[1h]) and on (job, instance) instance:lagline_polling:stopped
+                last_over_time(lagline_pipeline_unobserved[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
             or instance_pipeline:lagline_agent:away and on (instance) (up == 0 or instance:lagline_polling:stopped)
@@ -444,13 +441,17 @@ groups:
       - record: pipeline:lagline_alert:condition
         labels: {alert: LaglineRowsDiffer}
         expr: |
-          sum by (pipeline, workload_namespace) (max by (pipeline, workload_namespace, stream, kind) (
-            lagline_rows_differing{kind!="overdue"}
-            or (
-              last_over_time(lagline_rows_differing{kind!="overdue"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-              or last_over_time(lagline_rows_differing{kind!="overdue"}[1h]) and on (job, instance) instance:lagline_polling:stopped
-            )
-          )) > 0
+          sum by (pipeline, workload_namespace) (max by (pipeline, workload_namespace, stream, kind) (lagline_rows_differing{kind!="overdue"})) > 0
+          or (
+            sum by (pipeline, workload_namespace) (max by (pipeline, workload_namespace, stream, kind) (
+              (
+                last_over_time(lagline_rows_differing{kind!="overdue"}[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
+              )
+            )) > 0
+          ) and on (pipeline, workload_namespace, instance) pipeline:lagline_alert:firing{alert="LaglineRowsDiffer"}
 
       # Neither is a proof of loss, so it pages nobody. A first pass that is longer than this shows here too.
       - record: pipeline:lagline_alert:condition
@@ -466,8 +467,10 @@ groups:
           or (
             floor(min by (pipeline, workload_namespace, code) (
               (
-                last_over_time(lagline_loss_since_timestamp_seconds[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_loss_since_timestamp_seconds[1h]) and on (job, instance) instance:lagline_polling:stopped
+                last_over_time(lagline_loss_since_timestamp_seconds[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             ))
           ) and on (pipeline, workload_namespace, code, instance) pipeline:lagline_alert:firing{alert="LaglineLossSuspected"}
@@ -485,8 +488,10 @@ groups:
           or (
             max by (pipeline, workload_namespace, stream) (pipeline:lagline_alert:firing{alert="LaglineStreamStale"})
             and on (pipeline, workload_namespace, stream) (
-              last_over_time(lagline_stream_stale_after_seconds[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-              or last_over_time(lagline_stream_stale_after_seconds[1h]) and on (job, instance) instance:lagline_polling:stopped
+              last_over_time(lagline_stream_stale_after_seconds[1h]) and on (job, instance) (
+                (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                or instance:lagline_polling:stopped
+              )
             )
           ) and on (pipeline, workload_namespace, stream, instance) pipeline:lagline_alert:firing{alert="LaglineStreamStale"}
 
@@ -502,8 +507,10 @@ groups:
           or (
             max by (pipeline, workload_namespace, slot) (
               1 == (
-                last_over_time(lagline_slot_status{state=~"lost|missing"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_slot_status{state=~"lost|missing"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+                last_over_time(lagline_slot_status{state=~"lost|missing"}[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
           ) and on (pipeline, workload_namespace, slot, instance) pipeline:lagline_alert:firing{alert="LaglineSlotLost"}
@@ -537,9 +544,11 @@ groups:
           and on (pipeline, workload_namespace) last_over_time(lagline_pipeline_info{system="postgres"}[2m])
           or (
             max by (pipeline, workload_namespace) (
-              1 == (
-                last_over_time(lagline_pipeline_status{status="failed"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_pipeline_status{status="failed"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              (
+                last_over_time(instance_pipeline:lagline_status:exported{status="failed"}[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
           ) and on (pipeline, workload_namespace, instance) pipeline:lagline_alert:firing{alert="LaglineSubscriptionFailed"}
@@ -552,8 +561,10 @@ groups:
           or (
             max by (pipeline, workload_namespace, replica) (
               1 == (
-                last_over_time(lagline_mysql_replica_thread_status{state="failed"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_mysql_replica_thread_status{state="failed"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+                last_over_time(lagline_mysql_replica_thread_status{state="failed"}[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
           ) and on (pipeline, workload_namespace, replica, instance) pipeline:lagline_alert:firing{alert="LaglineReplicaFailed"}
@@ -565,8 +576,10 @@ groups:
           or (
             max by (pipeline, workload_namespace) (
               1 == (
-                last_over_time(lagline_oplog_lost[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_oplog_lost[1h]) and on (job, instance) instance:lagline_polling:stopped
+                last_over_time(lagline_oplog_lost[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
           ) and on (pipeline, workload_namespace, instance) pipeline:lagline_alert:firing{alert="LaglineOplogLost"}
@@ -605,8 +618,10 @@ groups:
           or (
             max by (pipeline, workload_namespace, connector) (
               1 == (
-                last_over_time(lagline_connector_failed[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-                or last_over_time(lagline_connector_failed[1h]) and on (job, instance) instance:lagline_polling:stopped
+                last_over_time(lagline_connector_failed[1h]) and on (job, instance) (
+                  (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or instance:lagline_polling:stopped
+                )
               )
             )
           ) and on (pipeline, workload_namespace, connector, instance) pipeline:lagline_alert:firing{alert="LaglineConnectorFailed"}
@@ -622,8 +637,10 @@ groups:
             unless min by (pipeline, workload_namespace) (lagline_loss_since_timestamp_seconds{code="records_lost"})
             unless (min by (pipeline, workload_namespace) (
             (
-              last_over_time(lagline_loss_since_timestamp_seconds{code="records_lost"}[15m]) and on (job, instance) (lagline_ready == 0 or up == 0)
-              or last_over_time(lagline_loss_since_timestamp_seconds{code="records_lost"}[1h]) and on (job, instance) instance:lagline_polling:stopped
+              last_over_time(lagline_loss_since_timestamp_seconds{code="records_lost"}[1h]) and on (job, instance) (
+                (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                or instance:lagline_polling:stopped
+              )
             )
           ) and on (pipeline, workload_namespace) pipeline:lagline_alert:firing{alert="LaglineRecordsLost"})
           )
@@ -705,8 +722,7 @@ groups:
                 lagline_pipeline_context_info{cause=~"(source|storage|process).*"} unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:overruled
                 or on (pipeline, workload_namespace) lagline_pipeline_context_info{cause!=""} unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:overruled
                 or on (pipeline, workload_namespace) lagline_pipeline_context_info{error_code!=""} unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:overruled
-                or on (pipeline, workload_namespace) lagline_pipeline_context_info{system!=""} unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:overruled
-                or on (pipeline, workload_namespace) lagline_pipeline_context_info,
+                or on (pipeline, workload_namespace) lagline_pipeline_context_info{system!=""} unless on (instance, pipeline, workload_namespace) instance_pipeline:lagline_status:overruled,
                 "agent", "$1", "instance", "(.+)"
               )
               or on (pipeline, workload_namespace) group without (status) (pipeline:lagline_alert:context)
@@ -743,3 +759,27 @@ groups:
             * on (pipeline, workload_namespace) group_left (input) topk by (pipeline, workload_namespace) (1, lagline_pipeline_input_up == 0)
             or ignoring (follow_up, input) pipeline:lagline_alert:due
           ))
+
+      # The labels from the config, for the pipelines that have an alert. If agents disagree, the first stand.
+      - record: pipeline:lagline_labels:held
+        expr: |
+          topk by (pipeline, workload_namespace) (
+            1,
+            pipeline:lagline_labels:held and group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_labels)
+            or on (pipeline, workload_namespace) group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_labels)
+            or on (pipeline, workload_namespace) pipeline:lagline_labels:held
+            or on (pipeline, workload_namespace) group without (job, instance, node, namespace, pod, container, endpoint) (last_over_time(lagline_pipeline_labels[15m]))
+          )
+          and on (pipeline, workload_namespace) pipeline:lagline_alert:due
+
+      # The same for each part, since PromQL cannot copy labels of unknown names to several series.
+      - record: pipeline_part:lagline_labels:held
+        expr: |
+          topk by (pipeline, workload_namespace, slot, replica, connector, group, stream, code) (
+            1,
+            pipeline_part:lagline_labels:held and group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_part_labels)
+            or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_part_labels)
+            or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) pipeline_part:lagline_labels:held
+            or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) group without (job, instance, node, namespace, pod, container, endpoint) (last_over_time(lagline_pipeline_part_labels[15m]))
+          )
+          and on (pipeline, workload_namespace) pipeline:lagline_alert:due

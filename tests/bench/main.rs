@@ -10,6 +10,8 @@ mod kafka;
 mod memory;
 mod others;
 mod probe;
+mod remote_write;
+mod rules;
 mod scaling;
 #[allow(dead_code, reason = "shared with the tests")]
 #[path = "../support/mod.rs"]
@@ -36,6 +38,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("verify", comparing::beside_reladiff),
     ("verify-tenfold", comparing::tenfold),
     ("verify-pace", comparing::beside_pgbench),
+    ("rules", rules::evaluations),
     ("scaling", scaling::tenfold),
 ];
 

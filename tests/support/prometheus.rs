@@ -3,10 +3,11 @@ use tempfile::TempDir;
 
 use super::*;
 
-/// A real Prometheus that scrapes one agent, or that takes OTLP.
+/// A real Prometheus that scrapes one agent or is sent samples, or a VictoriaMetrics in its place.
 pub struct Prometheus {
-    address: String,
-    _process: Process,
+    pub address: String,
+    #[allow(dead_code, reason = "for the benchmark")]
+    pub process: Process,
     _folder: TempDir,
 }
 
@@ -32,18 +33,41 @@ impl Prometheus {
         (prometheus, url)
     }
 
+    /// It scrapes nothing, and takes remote writes.
+    #[allow(dead_code, reason = "for the benchmark")]
+    pub fn taking_writes() -> Prometheus {
+        Prometheus::launch(Command::new("prometheus").arg("--web.enable-remote-write-receiver"), "")
+    }
+
+    pub fn victoria_metrics() -> Prometheus {
+        let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
+        let mut command = Command::new(required("LAGLINE_TEST_VICTORIA_METRICS"));
+        command.args(["-storageDataPath=data", &format!("-httpListenAddr={address}")]);
+        Prometheus::when_ready(&mut command, folder, address)
+    }
+
+    /// VictoriaMetrics otherwise shows what it was sent only some seconds later. Prometheus has no such route.
+    #[allow(dead_code, reason = "for the benchmark")]
+    pub fn flush(&self) {
+        http().get(format!("http://{}/internal/force_flush", self.address)).call().unwrap();
+    }
+
     fn launch(command: &mut Command, config: &str) -> Prometheus {
         let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
         std::fs::write(folder.path().join("prometheus.yml"), config).unwrap();
-        command.current_dir(&folder).args([
+        command.args([
             "--config.file=prometheus.yml",
             "--storage.tsdb.path=data",
             "--enable-feature=exemplar-storage",
             "--web.listen-address",
             &address,
         ]);
-        let prometheus =
-            Prometheus { _process: Process::start(command.stderr(Stdio::null())), address, _folder: folder };
+        Prometheus::when_ready(command, folder, address)
+    }
+
+    fn when_ready(command: &mut Command, folder: TempDir, address: String) -> Prometheus {
+        let process = Process::start(command.current_dir(&folder).stderr(Stdio::null()));
+        let prometheus = Prometheus { process, address, _folder: folder };
         eventually(true, || {
             http()
                 .get(format!("http://{}/-/ready", prometheus.address))
@@ -54,8 +78,13 @@ impl Prometheus {
     }
 
     pub fn query(&self, promql: &str) -> Vec<Value> {
-        let mut answer =
-            http().get(format!("http://{}/api/v1/query", self.address)).query("query", promql).call().unwrap();
+        self.query_at(promql, None)
+    }
+
+    /// At a second of the past, or else now.
+    pub fn query_at(&self, promql: &str, second: Option<i64>) -> Vec<Value> {
+        let request = http().get(format!("http://{}/api/v1/query", self.address)).query("query", promql);
+        let mut answer = request.query_pairs(second.map(|second| ("time", second.to_string()))).call().unwrap();
         let answer = json(&answer.body_mut().read_to_string().unwrap());
         answer["data"]["result"].as_array().unwrap_or_else(|| panic!("{promql}: {answer}")).clone()
     }

@@ -9,7 +9,9 @@ use super::builder::promql::Metric;
 use super::queries::*;
 
 pub const HELD_STATUS: &str = "instance_pipeline:lagline_status:held";
+pub const HELD_EVIDENCE: &str = "instance_pipeline:lagline_status_evidence:held";
 pub const HELD_LAG: &str = "instance_pipeline:lagline_lag_seconds:held";
+pub const LEFT_BEHIND: &str = "instance_pipeline:lagline_last_run_outcome:left_behind";
 pub const NEWEST_RUN: &str = "instance_pipeline:lagline_last_run_end_timestamp_seconds:newest";
 
 /// Each agent's value of a metric, through a missed scrape.
@@ -23,16 +25,20 @@ pub fn status(matcher: &str) -> String {
 }
 
 /// How the newest run ended, where its pod has gone and taken the status with it, and no agent sees another.
-pub fn left_behind(matcher: &str) -> String {
+pub fn runs_left_behind() -> String {
     formatdoc! {"
         {outcome} == 1
         and on ({WITNESS}) {NEWEST_RUN}
-        unless on ({WITNESS}) {any}
+        unless on ({WITNESS}) {HELD_STATUS}
         unless on ({PIPELINE}) {observed}",
-        outcome = read(LAST_RUN.metric, matcher),
-        any = status(""),
+        outcome = read(LAST_RUN.metric, ""),
         observed = status(OBSERVED),
     }
+}
+
+/// Those of them that match.
+pub fn left_behind(matcher: &str) -> String {
+    format!("{LEFT_BEHIND}{{{matcher}}}")
 }
 
 /// The failures that stand. A failed run stops counting once another agent has seen a later one.
@@ -63,7 +69,7 @@ pub fn failed() -> String {
 
 /// The agents whose status rests on `ground`.
 fn resting_on(ground: Ground) -> String {
-    format!("{} == 1", read(EVIDENCE, &format!(r#"evidence="{ground}""#)))
+    format!(r#"{HELD_EVIDENCE}{{evidence="{ground}"}}"#)
 }
 
 /// The statuses that match.

@@ -14,7 +14,7 @@ const CASES: &str = "dashboards/alerts/prometheus.test.yaml";
 #[test]
 fn every_metric_in_the_rules_and_their_tests_exists() {
     let docs = generated::read("docs/reference/metrics.md");
-    for file in [RULES, CASES, crate::outages::FILE] {
+    for file in [RULES, CASES] {
         let text = generated::read(file);
         let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_' && c != ':');
         for name in words.filter(|name| name.starts_with("lagline_")) {

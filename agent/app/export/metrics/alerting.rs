@@ -1,27 +1,28 @@
 //! The metrics that exist for the alert rules: what an alert says of a pipeline, and what it is grouped by.
 
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use lagline_core::{Cause, ErrorClass};
-use lagline_systems::PolledBy;
-use lagline_systems::show::{Metric, PointValue, Series, gauge};
+use lagline_systems::show::{Metric, PointValue, Series, Show, gauge};
+use lagline_systems::{Details, PolledBy};
 
-use super::catalogue::OF_PIPELINES;
 use crate::export::report::PipelineReport;
 
 /// Its series have the labels that the config gives their pipelines.
 pub const PARTS_WITH_USERS_LABELS: &str = "pipeline_part_labels";
 const PARTS: &[&str] = &["slot", "replica", "connector", "group", "stream", "code"];
-/// The metrics on which a part can have an alert of its own. The first label of each names the part.
-const OF_PARTS: &[&str] = &[
-    "slot_status",
-    "mysql_replica_thread_status",
-    "connector_failed",
-    "group_headroom_ratio",
-    "group_last_loss_timestamp_seconds",
-    "stream_stale_after_seconds",
-    "loss_since_timestamp_seconds",
-];
+/// The metrics on which a polled part can have an alert of its own. The first label of each names the part.
+static OF_POLLED_PARTS: LazyLock<Vec<Metric<Details>>> = LazyLock::new(|| {
+    let names = [
+        "slot_status",
+        "mysql_replica_thread_status",
+        "connector_failed",
+        "group_headroom_ratio",
+        "group_last_loss_timestamp_seconds",
+    ];
+    Details::metrics().into_iter().filter(|metric| names.contains(&metric.name)).collect()
+});
 
 #[rustfmt::skip]
 pub fn metrics() -> Vec<Metric<PipelineReport>> { vec![
@@ -37,16 +38,21 @@ pub fn metrics() -> Vec<Metric<PipelineReport>> { vec![
 ]}
 
 fn parts(pipeline: &PipelineReport, out: &mut Series<'_>) {
-    let mut found = BTreeSet::new();
-    for metric in OF_PIPELINES.iter().filter(|metric| OF_PARTS.contains(&metric.name)) {
-        // A series with one label twice would spoil the whole scrape.
-        let part = metric.labels.first().filter(|part| !pipeline.labels.contains_key(**part));
-        let mut note =
-            |values: &[&str], _: PointValue<'_>| found.extend(part.zip(values.first().map(|it| it.to_string())));
-        (metric.read)(pipeline, &mut Series(&mut note));
+    let streams = pipeline.stream_objectives.iter().map(|it| ("stream", it.stream.to_string()));
+    let signs = pipeline.integrity.signs.iter().map(|it| ("code", it.code.to_string()));
+    let mut found: BTreeSet<(&str, String)> = streams.chain(signs).collect();
+    for metric in OF_POLLED_PARTS.iter() {
+        let mut note = |values: &[&str], _: PointValue<'_>| {
+            found.extend(metric.labels.iter().zip(values).map(|(part, name)| (*part, name.to_string())).next());
+        };
+        (metric.read)(&pipeline.details, &mut Series(&mut note));
     }
-    for (part, name) in found {
-        out.count(&PARTS.iter().map(|label| if label == part { &*name } else { "" }).collect::<Vec<_>>(), Some(1));
+    // A series with one label twice would spoil the whole scrape.
+    for (part, name) in found.iter().filter(|(part, _)| !pipeline.labels.contains_key(*part)) {
+        out.count(
+            &PARTS.iter().map(|label| if label == part { name.as_str() } else { "" }).collect::<Vec<_>>(),
+            Some(1),
+        );
     }
 }
 
@@ -80,10 +86,8 @@ fn servers(polled_by: &[PolledBy], cause: Option<&Cause>, pipeline: &str) -> Str
 
 #[test]
 fn each_metric_of_parts_exists_and_names_its_part_first() {
-    for name in OF_PARTS {
-        let metric = OF_PIPELINES.iter().find(|metric| metric.name == *name).unwrap();
-        assert!(PARTS.contains(&metric.labels[0]), "{name}");
-    }
+    let parts: Vec<_> = OF_POLLED_PARTS.iter().map(|metric| metric.labels[0]).collect();
+    assert_eq!((parts.len(), BTreeSet::from_iter(&parts)), (5, BTreeSet::from_iter(&PARTS[..4])));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use indoc::formatdoc;
 
-use super::recording::POLLING_STOPPED;
+use super::recording::{EXPECTED_COUNT, POLLING_STOPPED};
 use crate::builder::rule::Alert;
 use crate::queries::*;
 
@@ -163,8 +163,8 @@ fn expectations_gone() -> Alert {
                   and the node agents hide its absence.",
         name: "LaglineExpectationsGone",
         expr: formatdoc! {"
-            count(last_over_time({EXPECTED_SINCE}[6h]))
-            unless count({EXPECTED_SINCE})
+            max(last_over_time({EXPECTED_COUNT}[6h]))
+            unless on () {EXPECTED_COUNT}
             and count({BUILD_INFO})"
         },
         wait: Some("10m"),

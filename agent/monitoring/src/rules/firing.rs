@@ -169,8 +169,7 @@ fn context() -> Record {
                   {sided}
                   or on ({PIPELINE}) {with_cause}
                   or on ({PIPELINE}) {with_code}
-                  or on ({PIPELINE}) {seen}
-                  or on ({PIPELINE}) {CONTEXT_INFO},
+                  or on ({PIPELINE}) {seen},
                   "agent", "$1", "instance", "(.+)"
                 )
                 or on ({PIPELINE}) group without (status) ({CONTEXT})

@@ -32,11 +32,12 @@ pub fn all() -> Vec<Alert> {
 
 fn rows_differ() -> Alert {
     let proven = || ROWS_DIFFERING.of(r#"kind!="overdue""#);
-    let each = ROWS_DIFFERING.derived(format!("{}\nor {}", proven(), of_absent_agents(proven())));
+    let total = |rows: Series| format!("sum by ({PIPELINE}) ({}) > 0", rows.by(&format!("{PIPELINE}, stream, kind")));
     Alert {
         comment: "A proof needs no wait. It stands until a later pass matches, and does not end with its agent.",
         name: "LaglineRowsDiffer",
-        expr: format!("sum by ({PIPELINE}) ({}) > 0", each.by(&format!("{PIPELINE}, stream, kind"))),
+        expr: total(proven()),
+        hold: Some(total(ROWS_DIFFERING.derived(of_absent_agents(proven())))),
         severity: "critical",
         summary: "The rows of a pipeline are not the same at both ends.",
         description: "<pipeline> has rows that are missing, extra or changed at its destination: {{ $value | humanize }} so far. lagline status names the tables, and lagline verify --show-keys the rows.",

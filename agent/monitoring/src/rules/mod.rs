@@ -16,7 +16,8 @@ use super::queries::EVALUATION;
 /// The recording rules, and the alerts in Prometheus's form.
 pub fn all() -> Vec<Group> {
     let of_pipelines: Vec<Alert> = [pipelines::all(), integrity::all(), systems::all()].concat();
-    let records = recording::all().into_iter().chain(settings::all()).chain(firing::records(&of_pipelines));
+    let records = [settings::mute()].into_iter().chain(recording::all());
+    let records = records.chain(firing::records(&of_pipelines)).chain(settings::labels());
     vec![
         Group {
             comment: "One group, so that each rule reads what those above it have just recorded.

@@ -4,7 +4,7 @@ use indoc::formatdoc;
 
 use super::firing::of_alert;
 use super::recording::*;
-use crate::builder::promql::Series;
+use crate::builder::promql::{Series, max};
 use crate::builder::rule::Alert;
 use crate::merge::{HELD_STATUS, NEWEST_RUN, left_behind};
 use crate::queries::*;
@@ -18,11 +18,12 @@ pub fn with_status(matcher: &str) -> String {
 pub fn of_absent_agents(series: Series) -> String {
     formatdoc! {"
         (
-          {lately} and on (job, instance) ({READY} == 0 or up == 0)
-          or {earlier} and on (job, instance) {POLLING_STOPPED}
+          {last} and on (job, instance) (
+            ({READY} == 0 or up == 0) and on (job, instance) max_over_time({READY}[15m]) == 1
+            or {POLLING_STOPPED}
+          )
         )",
-        lately = series.clone().last("15m"),
-        earlier = series.last("1h"),
+        last = series.last("1h"),
     }
 }
 
@@ -36,9 +37,9 @@ fn with_last_run(matcher: &str) -> String {
     LAST_RUN.metric.derived(ended).by(PIPELINE)
 }
 
-/// The pipelines for which a status that matches was the last word of an agent that is away.
+/// The pipelines for which a status that matches was lately given by an agent that is away.
 pub fn last_said(matcher: &str) -> String {
-    STATUS.metric.derived(format!("1 == {}", of_absent_agents(STATUS.metric.of(matcher)))).by(PIPELINE)
+    STATUS.metric.derived(of_absent_agents(max(EXPORTED_STATUS).of(matcher))).by(PIPELINE)
 }
 
 pub fn all() -> Vec<Alert> {
@@ -60,11 +61,10 @@ fn lag_over_objective() -> Alert {
         {last}
           and {in_trouble}
           unless {MERGED_LAG}
-        or {of_absent} > {objective}"#,
+        or {of_absent} > ({MERGED_LAG_OBJECTIVE} or 0 * {last})"#,
         last = LAG.derived(of_alert("LaglineLagOverObjective")).by(PIPELINE),
         in_trouble = with_status(IN_TROUBLE),
         of_absent = LAG.derived(of_absent_agents(LAG.all())).by(PIPELINE),
-        objective = LAG_OBJECTIVE.all().last("1h").by(PIPELINE),
     };
     Alert {
         comment: "It goes on firing while a pipeline in trouble has no known lag, and while its agent is away.",
@@ -148,22 +148,22 @@ fn unobserved() -> Alert {
         name: "LaglinePipelineUnobserved",
         expr: formatdoc! {r#"
             {unobserved}
-            unless on ({PIPELINE}) {STATUS}{{status!~"unknown|standby|failed"}} == 1
+            unless on ({PIPELINE}) {EXPORTED_STATUS}{{status!~"unknown|standby|failed"}}
             or on ({PIPELINE}) (
               ({LOST_WITH_AGENT} and on ({PIPELINE}) {MERGED_EXPECTED_SINCE} or on ({PIPELINE}) {MERGED_EXPECTED_SINCE})
               and on ({PIPELINE}) (
                 last_over_time({EXPECTED_SINCE}[2m] offset 510s)
-                unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[10m]) == 1
-                or last_over_time({STATUS}{{{OBSERVED}}}[15m]) == 1
-                unless on ({PIPELINE}) max_over_time({STATUS}{{{OBSERVED}}}[30s]) == 1
-                unless on ({WITNESS}) {STATUS}
+                unless on ({PIPELINE}) last_over_time({observed}[10m])
+                or last_over_time({observed}[10m])
+                unless on ({PIPELINE}) last_over_time({observed}[20s])
+                unless on ({WITNESS}) {EXPORTED_STATUS}
                 unless on (job, instance) {READY} == 0
               )
               unless on ({PIPELINE}) max_over_time({SLOT_ACTIVE}[10m])
               unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}
             )"#,
             unobserved = UNOBSERVED.all().by(PIPELINE),
-            STATUS = STATUS.metric,
+            observed = format!("{EXPORTED_STATUS}{{{OBSERVED}}}"),
         },
         wait: Some("90s"),
         hold: Some(format!(

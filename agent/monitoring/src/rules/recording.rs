@@ -5,9 +5,11 @@ use indoc::formatdoc;
 use crate::builder::indent;
 use crate::builder::promql::Word;
 use crate::builder::rule::Record;
-use crate::merge::{self, HELD_LAG, HELD_STATUS, NEWEST_RUN};
+use crate::merge::{self, HELD_EVIDENCE, HELD_LAG, HELD_STATUS, LEFT_BEHIND, NEWEST_RUN};
 use crate::queries::*;
 
+pub const EXPORTED_STATUS: &str = "instance_pipeline:lagline_status:exported";
+pub const EXPECTED_COUNT: &str = "all:lagline_expected_pipelines:count";
 const NEW_OBSERVERS: &str = "pipeline:lagline_new_observers:count";
 pub const POLLING_STOPPED: &str = "instance:lagline_polling:stopped";
 const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
@@ -23,6 +25,8 @@ pub const LOST_WITH_AGENT: &str = "instance_pipeline:lagline_agent:away";
 
 pub fn all() -> Vec<Record> {
     vec![
+        exported_status(),
+        held_evidence(),
         new_observers(),
         held_status(),
         slots_active(),
@@ -34,8 +38,10 @@ pub fn all() -> Vec<Record> {
         lag_objective(),
         success_objective(),
         expected_since(),
+        expected_count(),
         last_success(),
         newest_run(),
+        runs_left_behind(),
         failing(),
         current_status(),
         over_objective(),
@@ -45,6 +51,24 @@ pub fn all() -> Vec<Record> {
     ]
 }
 
+fn exported_status() -> Record {
+    Record {
+        comment: "What each agent says now. Nine in ten of the agents' series are 0, so only this rule reads them all.",
+        name: EXPORTED_STATUS,
+        expr: STATUS.metric.derived(format!("{} == 1", STATUS.metric)).by(&format!("job, {WITNESS}, status")),
+        ..Record::default()
+    }
+}
+
+fn held_evidence() -> Record {
+    Record {
+        comment: "What that rests on, through a missed scrape.",
+        name: HELD_EVIDENCE,
+        expr: EVIDENCE.derived(format!("{} == 1", EVIDENCE.all().last("2m"))).by(&format!("{WITNESS}, evidence")),
+        ..Record::default()
+    }
+}
+
 fn new_observers() -> Record {
     Record {
         comment: "Agents that have lately taken a pipeline over,
@@ -52,11 +76,11 @@ fn new_observers() -> Record {
         name: NEW_OBSERVERS,
         expr: formatdoc! {"
             count by ({PIPELINE}) (
-              {observed} == 1
+              {observed}
               unless on ({WITNESS})
-              {observed} offset 5m == 1
+              {observed} offset 5m
             )",
-            observed = STATUS.metric.of(OBSERVED),
+            observed = format!("{EXPORTED_STATUS}{{{OBSERVED}}}"),
         },
         ..Record::default()
     }
@@ -64,12 +88,11 @@ fn new_observers() -> Record {
 
 fn held_status() -> Record {
     let held = formatdoc! {"
-        {status} == 1
-        or (
-          last_over_time({status}[2m]) == 1
+        {EXPORTED_STATUS}
+        or on ({WITNESS}) (
+          {HELD_STATUS} and on ({WITNESS}) last_over_time({EXPORTED_STATUS}[2m])
           unless on ({PIPELINE}) {NEW_OBSERVERS}
-        )",
-        status = STATUS.metric,
+        )"
     };
     Record {
         comment: "What each agent says.
@@ -110,7 +133,7 @@ fn over_objective() -> Record {
                 {CURRENT_STATUS}{{{NOT_RECOVERED}}} unless on ({PIPELINE}) {MERGED_SUCCESS_OBJECTIVE}
               )
             )
-            unless on ({PIPELINE}) {MUTED} == 1",
+            unless on ({PIPELINE}) {HELD_MUTE}",
             over = rising(r#"state="over""#),
             within = rising(r#"state="within""#),
         },
@@ -231,6 +254,10 @@ fn expected_since() -> Record {
     Record { name: MERGED_EXPECTED_SINCE, expr: EXPECTED_SINCE.all().last("5m").by(PIPELINE), ..Record::default() }
 }
 
+fn expected_count() -> Record {
+    Record { name: EXPECTED_COUNT, expr: format!("count({EXPECTED_SINCE})"), ..Record::default() }
+}
+
 fn last_success() -> Record {
     Record {
         comment: "The node that ran a sync may be long gone when the next is due.
@@ -264,6 +291,15 @@ fn newest_run() -> Record {
             )",
             ended = LAST_RUN_END.all().last("1h").by(WITNESS),
         },
+        ..Record::default()
+    }
+}
+
+fn runs_left_behind() -> Record {
+    Record {
+        comment: "How the newest run ended, where its pod has gone and no agent sees another.",
+        name: LEFT_BEHIND,
+        expr: LAST_RUN.metric.derived(merge::runs_left_behind()).by(&format!("{WITNESS}, outcome")),
         ..Record::default()
     }
 }

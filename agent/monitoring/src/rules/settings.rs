@@ -13,11 +13,10 @@ const PARTS: &str = "slot, replica, connector, group, stream, code";
 /// What a scrape adds, and what differs between the agents of one cluster.
 const OF_TARGET: &str = "job, instance, node, namespace, pod, container, endpoint";
 
-pub fn all() -> Vec<Record> {
-    vec![
-        mute(),
+pub fn labels() -> [Record; 2] {
+    [
         Record {
-            comment: "The labels from the config. If agents disagree, those that alerts already have stand.",
+            comment: "The labels from the config, for the pipelines that have an alert. If agents disagree, the first stand.",
             name: LABELS,
             expr: held_labels(LABELS, PIPELINE_LABELS, PIPELINE),
             ..Record::default()
@@ -31,7 +30,7 @@ pub fn all() -> Vec<Record> {
     ]
 }
 
-fn mute() -> Record {
+pub fn mute() -> Record {
     Record {
         comment: "A mute is remembered to its end while its agent is away, unless another agent tells of it.",
         name: HELD_MUTE,
@@ -53,8 +52,9 @@ fn held_labels(record: &str, metric: Metric, key: &str) -> String {
           {record} and {current}
           or on ({key}) {current}
           or on ({key}) {record}
-          and on ({PIPELINE}) ({DUE} or {lately})
-        )",
+          or on ({key}) group without ({OF_TARGET}) ({lately})
+        )
+        and on ({PIPELINE}) {DUE}",
         lately = metric.all().last("15m"),
     }
 }

@@ -11,7 +11,7 @@ use self::alertmanager::Alertmanager;
 use crate::alerts::{RULES, read_yaml, run_cases};
 use crate::forms::grafana_form;
 
-pub const FILE: &str = "agent/monitoring/tests/outages/outages.yaml";
+const FILE: &str = "agent/monitoring/tests/outages/outages.yaml";
 const EVALUATION: i64 = 15;
 /// The shortest `group_wait`. Alerts that are closer than this notify together.
 const GROUP_WAIT: i64 = 30;

@@ -4,6 +4,7 @@
 - name: the stall comes first, and pages until the lag has caught up
   series:
     pipeline_status{instance="a", pipeline="p", status="stalled"}: 1x7 0x30
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 0x7 1x30
     lag_seconds{instance="a", pipeline="p"}: 9x2 900x11 1x30
     lag_objective_seconds{instance="a", pipeline="p"}: 60x40
   firing:
@@ -16,6 +17,7 @@
 - name: the lag comes first
   series:
     pipeline_status{instance="a", pipeline="p", status="stalled"}: 0x5 1x3 0x30
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 1x5 0x3 1x30
     lag_seconds{instance="a", pipeline="p"}: 900x9 1x30
     lag_objective_seconds{instance="a", pipeline="p"}: 60x40
   firing:
@@ -39,6 +41,7 @@
 - name: four flaps are one incident, and a stall minutes later is another
   series:
     pipeline_status{instance="a", pipeline="p", status="stalled"}: 1 1 1 0 0 1 1 0 1 1 0 0 1 1 0x5 1x9
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 0x2 1 1 0 0 1 0 0 1 1 0 0 1x5 0x9
   firing:
     30s: [PipelineStalled pipeline=p]
     8m15s: []
@@ -51,6 +54,7 @@
   series:
     pipeline_status{instance="a", pipeline="p", status="stalled"}: 1x3 0x7 1x3 0x9
     pipeline_status{instance="a", pipeline="p", status="catching_up"}: 0x3 1x7 0x13
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 0x15 1x9
     incident_start_timestamp_seconds{instance="a", pipeline="p"}: 0x15 stale
   firing:
     30s: [PipelineStalled pipeline=p]
@@ -108,6 +112,7 @@
 - name: an outage explains a stale stream, which pages only if it stays stale
   series:
     pipeline_status{instance="a", pipeline="p", status="stalled"}: 1x7 0x30
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 0x7 1x30
     stream_stale_after_seconds{instance="a", pipeline="p", stream="s"}: 100x40
     stream_refreshed_timestamp_seconds{instance="a", pipeline="p", stream="s"}: "0x40"
   firing:
@@ -134,7 +139,9 @@
     pipeline_input_up{instance="a", pipeline="p", input="postgres:db:5432"}: 0x11 1x9
     pipeline_input_up{instance="a", pipeline="q", input="postgres:db:5432"}: 0x11 1x9
     pipeline_status{instance="a", pipeline="p", status="stalled"}: 0 0 1x9 0x9
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 1 1 0x9 1x9
     pipeline_status{instance="a", pipeline="q", status="stalled"}: 0 0 1x9 0x9
+    pipeline_status{instance="a", pipeline="q", status="ok"}: 1 1 0x9 1x9
   firing:
     1m30s: &both [PipelineStalled pipeline=p input=postgres:db:5432, PipelineStalled pipeline=q input=postgres:db:5432]
     5m:
@@ -214,6 +221,7 @@
     muted{instance="a", pipeline="mended"}: 1x5 0x30
     muted_until_timestamp_seconds{instance="a", pipeline="mended"}: 180x5 stale
     pipeline_status{instance="a", pipeline="mended", status="stalled"}: 1x4 0x30
+    pipeline_status{instance="a", pipeline="mended", status="ok"}: 0x4 1x30
   firing:
     6m: [PipelineStalled pipeline=p]
   notified:
