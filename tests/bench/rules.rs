@@ -37,7 +37,7 @@ struct Exported {
 }
 
 pub fn evaluations() {
-    let stores: [(&str, fn() -> Prometheus); 2] =
+    let stores: [(_, fn() -> _); 2] =
         [("Prometheus", Prometheus::taking_writes), ("VictoriaMetrics", Prometheus::victoria_metrics)];
     for pipelines in [100, 1000] {
         let fleet = fleet(pipelines);
