@@ -70,9 +70,9 @@ fn a_mute_is_saved_and_shown_hides_no_figure_and_ends() {
 
 #[test]
 fn a_forgotten_pipeline_stays_away_until_it_speaks_again() {
-    let mut agent = Agent::start("state_dir: state\npipelines: {expected: {expect: true}}");
+    let mut agent = Agent::start("state_dir: state\npipelines: {expected: {expect: true}, 're*': {success_every: 1h}}");
     fail(&agent, "renamed");
-    assert_told(&agent, &["forget", "expected"], "1", "is expected");
+    assert_told(&agent, &["forget", "expected"], "1", "expects it by name");
     assert_told(&agent, &["forget", "renamed"], "0", "Forgot renamed.");
     crash_and_restart(&mut agent);
     let metrics = agent.metrics();
@@ -133,6 +133,9 @@ fn a_central_agent_passes_orders_on_and_stands_in_for_a_dead_peer() {
     assert_told(&central, &["unmute", "orders"], "0", "no longer muted");
     assert_eq!([&central, &peer].map(|agent| agent.metric("muted", "orders")), [Some(0.0); 2]);
     eventually(true, || central.pipeline("orders")["muted_until"].is_null());
+    assert_told(&central, &["mute", "orders", "--for", "1h"], "0", "");
+    assert_told(&peer, &["unmute", "orders"], "0", "");
+    eventually(true, || central.pipeline("orders")["muted_until"].is_null());
     assert_told(&central, &["forget", "old"], "0", "");
     assert_eq!((names(&central).len(), names(&peer).len()), (2, 3));
 
@@ -142,6 +145,25 @@ fn a_central_agent_passes_orders_on_and_stands_in_for_a_dead_peer() {
     assert!(central.pipeline("orders")["muted_until"].is_string() && central.metric("muted", "orders") == Some(1.0));
     assert_told(&central, &["forget", "stranded"], "0", "far did not answer");
     assert_eq!(names(&central), ["orders"]);
+    peer.launch();
+    eventually(true, || {
+        central.report()["peers"][0]["answered"] == true && peer.metric("muted", "orders") == Some(1.0)
+    });
+}
+
+#[test]
+fn a_central_agent_remembers_that_a_job_completed_on_a_node_that_has_gone() {
+    let job = "state_dir: state\npipelines: {nightly: {success_every: 1h}}";
+    let mut peer = Agent::start(job);
+    let mut central = Agent::start(&format!("{job}\ncluster: {{peers: ['{}'], interval: 1s}}", peer.url("")));
+    peer.post(json!({"lagline": "end", "status": "completed", "pipeline": "nightly"}).to_string(), &[]);
+    let within = |central: &Agent| central.metric("attainment_seconds", r#""1d",state="within""#).unwrap();
+    eventually(true, || within(&central) > 0.0);
+    peer.process = None;
+    crash_and_restart(&mut central);
+    let before = within(&central);
+    eventually(true, || within(&central) > before + 1.0);
+    assert_told(&central, &["mute", "unheard_of", "--for", "1h"], "0", "did not answer");
 }
 
 #[test]

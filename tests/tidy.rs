@@ -143,8 +143,9 @@ fn saved_structs_deny_unknown_fields() {
     // These are read from other programs, or from a later agent, which may say more.
     const LENIENT: [&str; 8] =
         ["response.rs", "basis.rs", "view.rs", "show.rs", "report.rs", "worker.rs", "finding.rs", "counts.rs"];
-    const ALSO_LENIENT: [&str; 9] = [
+    const ALSO_LENIENT: [&str; 10] = [
         "Bottleneck",
+        "Receipt",
         "Cause",
         "Transition",
         "Details",

@@ -48,7 +48,8 @@ pub struct Run<'a> {
     off_by: Duration,
     /// When a fault began that stops the pipeline, while it lasts.
     outage: Option<Instant>,
-    /// For how long the true lag, or such a fault, has been longer than the objective.
+    /// For how long the true lag, or such a fault, has been longer than the objective. An outage in which no lag is
+    /// known counts at once.
     over: Duration,
     last_tick: Instant,
     /// The first moment at which each check failed. A drill goes on after one, so that a run shows all that is wrong.
@@ -304,8 +305,11 @@ impl<'a> Run<'a> {
         self.report = self.servers.report(self.drill);
         self.truth = self.replicator.ends.truth();
         let since_last = std::mem::replace(&mut self.last_tick, Instant::now()).elapsed();
-        if self.truth.lag.max(self.outage.map_or(Duration::ZERO, |it| it.elapsed()))
-            > self.drill.objective().unwrap_or(MINUTE)
+        let has_no_lag = ["unknown", "upper_bound"].map(Value::from).contains(&self.report["lag"]["quality"]);
+        let is_down = ["failed", "stalled", "silent"].contains(&self.status());
+        if self.outage.is_some() && is_down && has_no_lag
+            || self.truth.lag.max(self.outage.map_or(Duration::ZERO, |it| it.elapsed()))
+                > self.drill.objective().unwrap_or(MINUTE)
         {
             self.over += since_last;
         }

@@ -73,7 +73,9 @@ fn confirmation(Order { pipeline: name, action }: &Order, receipt: &Receipt, was
         Action::Unmute if was_muted => lines.push(format!("{name} is no longer muted.")),
         Action::Unmute => lines.push(format!("{name} was not muted.")),
         Action::Forget => {
-            lines.push(format!("Forgot {name}. It returns if an input shows it again, unless the config ignores it."));
+            lines.push(format!(
+                "Forgot {name}. It returns if an input shows it or names it, unless the config ignores it."
+            ));
             lines
                 .extend(unreached.map(|node| format!("{node} did not answer. If it comes back, forget {name} again.")));
         }

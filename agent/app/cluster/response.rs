@@ -1,11 +1,11 @@
 //! What one agent tells another: its report, and beside that what a merge needs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use lagline_core::history::{Point, sketch};
-use lagline_core::keep_last;
 use lagline_core::view::{LineCounts, Period, PipelineView, Proofs, StatusEvidence, Trail};
+use lagline_core::{PipelineId, Time, keep_last};
 use serde::{Deserialize, Serialize};
 
 use crate::export::View;
@@ -45,6 +45,9 @@ pub(super) struct PeerResponse {
     #[serde(default)]
     inputs: Vec<(InputReport, BTreeSet<String>)>,
     pub discoveries: Vec<Discovery>,
+    /// When each pipeline was last muted or unmuted.
+    #[serde(default)]
+    pub marked_at: BTreeMap<PipelineId, Time>,
     pub node: Option<String>,
     pub process: u64,
     pub inputs_down: u64,
@@ -100,6 +103,12 @@ impl PeerResponse {
             input: report.input,
             supplements: report.pipelines.iter().map(supplement).collect(),
             pipelines: report.pipelines,
+            marked_at: report
+                .marks
+                .into_iter()
+                .filter(|it| it.has_pipeline)
+                .map(|it| (it.pipeline, it.mark.since))
+                .collect(),
             inputs: report.inputs.into_iter().map(|input| (input.clone(), input.namespaces)).collect(),
             discoveries: agent.discoveries(namespace).filter(is_asked_for).cloned().collect(),
             node,
@@ -107,6 +116,11 @@ impl PeerResponse {
             inputs_down: agent.inputs.iter().filter(|input| !input.up && namespace.is_none()).count() as u64,
             overdue_seconds: agent.overdue().map(|late| late.as_secs_f64()),
         }
+    }
+
+    pub fn pipeline(&self, id: &PipelineId) -> Option<&PipelineReport> {
+        let is_it = |it: &&PipelineReport| it.name == id.name() && it.workload_namespace.as_deref() == id.namespace();
+        self.pipelines.iter().map(Arc::as_ref).find(is_it)
     }
 
     pub fn inputs(&self, node: &str) -> impl Iterator<Item = InputReport> {

@@ -154,7 +154,7 @@ impl Peer {
     }
 
     pub fn pipeline(&self, id: &PipelineId) -> Option<&PipelineReport> {
-        self.pipelines().map(Arc::as_ref).find(|it| it.full_name() == id.as_str())
+        self.heard.as_ref()?.response.pipeline(id).filter(|_| !self.forgotten.contains(id.as_str()))
     }
 
     pub fn report(&self) -> PeerReport {

@@ -13,7 +13,6 @@ use super::Cluster;
 use super::asking::{Allotment, Heard, PeerClient};
 use super::roster::{Peer, PeerList};
 use crate::config::Config;
-use crate::engine::Command;
 
 /// The config's part, with its files read.
 pub struct Membership {
@@ -82,17 +81,11 @@ impl Cluster {
                 () = self.wanted.notified() => None,
                 Some(Ok(done)) = calls.join_next() => Some(done),
             };
-            if let Some((_, Ok(CallResult::Response(heard)))) = &done
-                && !heard.ignored.is_empty()
-            {
-                // If the engine is busy, the next round tells it again.
-                let _ = self.engine.commands.try_send(Command::Ignored(heard.ignored.clone()));
-            }
             self.roster.send_modify(|roster| match done {
-                Some((key, reply)) => take_reply(roster, &key, reply, &mut calls),
+                Some((key, reply)) => take_reply(&self, roster, &key, reply, &mut calls),
                 None => {
                     roster.last_round = Some(Instant::now());
-                    roster.peers.iter_mut().for_each(|(key, peer)| call(key, peer, &mut calls));
+                    roster.peers.iter_mut().for_each(|(key, peer)| call(&self, key, peer, &mut calls));
                 }
             });
         }
@@ -113,25 +106,30 @@ fn relist(roster: &mut PeerList, listed: Vec<Peer>) {
     }
 }
 
-fn call(key: &str, peer: &mut Peer, calls: &mut Calls) {
+fn call(cluster: &Cluster, key: &str, peer: &mut Peer, calls: &mut Calls) {
     if peer.asked.is_some() || peer.left_dns.is_some() {
         return;
     }
     peer.asked = Some(Instant::now());
-    let (key, client, is_name) = (key.to_owned(), peer.client.clone(), peer.is_name);
-    calls.spawn(async move {
-        (
-            key,
-            if is_name {
-                look_up(&client).await.map(CallResult::Addresses)
-            } else {
-                client.ask().await.map(|heard| CallResult::Response(Box::new(heard)))
-            },
-        )
-    });
+    let (cluster, key, client, is_name) = (cluster.clone(), key.to_owned(), peer.client.clone(), peer.is_name);
+    let reply = async move {
+        if is_name {
+            return look_up(&client).await.map(CallResult::Addresses);
+        }
+        let heard = client.ask().await?;
+        cluster.reconcile(&client, &heard).await;
+        Ok(CallResult::Response(Box::new(heard)))
+    };
+    calls.spawn(async move { (key, reply.await) });
 }
 
-fn take_reply(roster: &mut PeerList, key: &str, reply: anyhow::Result<CallResult>, calls: &mut Calls) {
+fn take_reply(
+    cluster: &Cluster,
+    roster: &mut PeerList,
+    key: &str,
+    reply: anyhow::Result<CallResult>,
+    calls: &mut Calls,
+) {
     let answer = reply.map(|reply| match reply {
         CallResult::Response(heard) => Some(*heard),
         CallResult::Addresses(clients) => {
@@ -140,7 +138,7 @@ fn take_reply(roster: &mut PeerList, key: &str, reply: anyhow::Result<CallResult
                 .peers
                 .iter_mut()
                 .filter(|(_, peer)| !peer.is_name && peer.heard.is_none() && peer.error.is_none());
-            new.for_each(|(key, peer)| call(key, peer, calls));
+            new.for_each(|(key, peer)| call(cluster, key, peer, calls));
             None
         }
     });

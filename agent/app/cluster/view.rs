@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use lagline_core::PipelineId;
 use lagline_core::merge::{Merged, Witness, merge, unheard_peer};
 use lagline_systems::util::clock;
 
@@ -80,13 +79,6 @@ impl ClusterView {
         let of_peers = answers.flat_map(|heard| heard.response.inputs(&heard.node));
         let inputs = own.inputs.iter().map(|input| input.on(node)).chain(of_peers).collect();
         Report { input, inputs, peers, pipelines, marks: own.marks.clone() }
-    }
-
-    /// Whether an agent that answers expects the pipeline.
-    pub fn expects(&self, id: &PipelineId) -> bool {
-        let own = self.agent.report.pipelines.iter().map(Arc::as_ref).filter(|it| it.full_name() == id.as_str());
-        let of_peers = self.peers.iter().filter(|peer| peer.has_answered()).filter_map(|peer| peer.pipeline(id));
-        own.chain(of_peers).any(|pipeline| pipeline.expected_since.is_some())
     }
 
     /// Those that a caller may see, after the peers that did not answer.

@@ -10,27 +10,13 @@ use serde::Deserialize;
 
 use super::Config;
 
-/// The series or the alerts have labels of these names already.
+/// The series, the alerts or Prometheus's targets have labels of these names already.
+#[rustfmt::skip]
 const RESERVED_LABELS: &[&str] = &[
-    "alertname",
-    "alertstate",
-    "class",
-    "code",
-    "input",
-    "instance",
-    "job",
-    "kind",
-    "le",
-    "outcome",
-    "pipeline",
-    "severity",
-    "side",
-    "slot",
-    "state",
-    "status",
-    "stream",
-    "stream_namespace",
-    "workload_namespace",
+    "agent", "alert", "alertname", "alertstate", "cause", "class", "code", "connector", "container", "endpoint",
+    "error_code", "follow_up", "group", "input", "instance", "job", "kind", "le", "namespace", "node", "outcome",
+    "pipeline", "pipeline_id", "pod", "problem", "replica", "server", "severity", "side", "slot", "state", "status",
+    "stream", "stream_namespace", "system", "workload_namespace", "workload_pod",
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -5,12 +5,11 @@ use std::sync::mpsc::{SyncSender, TrySendError};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use lagline_core::PipelineId;
 use lagline_systems::PolledStates;
 use lagline_systems::polling::{StateJob, StateOwner};
 use tokio::sync::watch;
 
-use super::{DeliveryRequest, OrderRequest, Request, Setup};
+use super::{DeliveryRequest, OrderRequest, PeerNews, Request, Setup};
 use crate::export::View;
 use crate::input::kubernetes::Decision;
 use crate::input::polled::LastPoll;
@@ -26,8 +25,7 @@ pub enum Command {
     Post(Request),
     Deliver(DeliveryRequest),
     Order(OrderRequest),
-    /// A peer has these pipelines, and this agent's config ignores them.
-    Ignored(Vec<PipelineId>),
+    Peer(PeerNews),
     Poll(StateJob<PolledStates>),
     /// An input's poll has ended.
     Polled(String, LastPoll),

@@ -24,14 +24,14 @@ use tokio::sync::watch;
 
 pub use self::delivering::{Delivered, DeliveryRequest};
 pub use self::handle::{Command, Handle};
-pub use self::orders::{Obeyed, OrderRequest};
+pub use self::orders::{Disobeyed, Obeyed, OrderRequest, PeerNews};
 pub use self::posting::{Answer, Request};
 use self::snapshotter::Snapshotter;
 use self::state::State;
 use crate::config::Config;
 use crate::export::View;
 use crate::export::otlp::SpanQueue;
-use crate::export::report::{InputReport, MarkReport, Report};
+use crate::export::report::{InputReport, Report};
 use crate::input::files::Selection;
 use crate::input::kubernetes::{self, Decision};
 use crate::input::polled::LastPoll;
@@ -304,7 +304,7 @@ impl Engine {
                 Command::Post(request) => requests.push(request),
                 Command::Deliver(request) => self.deliver(request),
                 Command::Order(request) => self.take_order(request),
-                Command::Ignored(all) => all.iter().for_each(|id| self.state.tracker.ignore_of_peer(id, clock::now())),
+                Command::Peer(news) => self.hear_of_peer(news),
                 Command::Pods(listed) => self.take_pods(listed),
                 Command::Poll(job) => job(&mut self.state.polled, &mut self.state.tracker),
                 Command::Polled(input, poll) => drop(self.last_polls.insert(input, poll)),
@@ -400,14 +400,7 @@ impl Engine {
         let tracker = &mut self.state.tracker;
         let mut views = tracker.views();
         views.iter_mut().zip(tracker.pipelines()).for_each(|(view, id)| view.labels = config.labels(id));
-        let marks = tracker.marks().iter().filter(|(id, _)| !tracker.contains(id));
-        let marks = marks
-            .map(|(id, mark)| MarkReport {
-                pipeline: id.clone(),
-                mark: mark.clone(),
-                muted_until: mark.muted_until(now),
-            })
-            .collect();
+        let marks = orders::marks(tracker, now);
         // An input that has yet to be polled may turn out to watch a later leg of any pipeline.
         if self.setup.polled.iter().any(|(_, schedule)| !self.last_polls.contains_key(&schedule.input)) {
             views.iter_mut().for_each(PipelineView::withhold_polled_proofs);

@@ -3,6 +3,7 @@
 mod adjustments;
 mod advice;
 mod attainment;
+mod attention;
 pub mod comparisons;
 pub mod metrics;
 pub mod orders;

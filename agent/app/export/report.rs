@@ -21,7 +21,7 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub peers: Vec<PeerReport>,
     pub pipelines: Vec<Arc<PipelineReport>>,
-    /// Those of the pipelines that this agent does not have: its peers', and the forgotten ones.
+    /// This agent's, in the order of their pipelines' names.
     #[serde(skip)]
     pub marks: Vec<MarkReport>,
 }
@@ -31,6 +31,8 @@ pub struct MarkReport {
     pub pipeline: PipelineId,
     pub mark: Mark,
     pub muted_until: Option<Time>,
+    /// Otherwise its pipeline is a peer's, or forgotten.
+    pub has_pipeline: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -20,7 +20,7 @@ use super::body::{BODY_TIMEOUT, busy, not_durable, shutting_down};
 use super::reading::understood;
 use super::{App, Refusal, json};
 use crate::cluster::Question;
-use crate::engine::{Command, Obeyed, OrderRequest};
+use crate::engine::{Command, Disobeyed, Obeyed, OrderRequest};
 use crate::export::orders::{Action, Order, Receipt};
 
 const MAX_BODY_BYTES: usize = 4096;
@@ -68,28 +68,31 @@ async fn carry_out(
     let pipeline = report.pipelines.iter().find(|it| it.full_name() == id.as_str());
     // A mute can outlast its pipeline.
     let is_muted = report.marks.iter().any(|mark| mark.pipeline == *id && mark.muted_until.is_some());
-    if pipeline.is_none() && !(is_muted && order.action == Action::Unmute) {
+    let unheard: Vec<String> =
+        report.peers.iter().filter(|it| it.last_answer.is_none()).map(|it| it.node.clone()).collect();
+    let may_exist = match order.action {
+        Action::Unmute => is_muted,
+        Action::Mute { .. } | Action::Forget => !unheard.is_empty(),
+        Action::Acknowledge => false,
+    };
+    if pipeline.is_none() && !may_exist {
         return Err(Refusal(StatusCode::NOT_FOUND, format!("the agent knows no pipeline named {id}")));
-    }
-    if order.action == Action::Forget && view.expects(id) {
-        let why = format!(
-            "{id} is expected, so it would be back at once; take its `expect` or `success_every` out of the config, or set `ignore: true`"
-        );
-        return Err(Refusal(StatusCode::CONFLICT, why));
     }
     let standing = pipeline.iter().flat_map(|it| &it.integrity.signs).filter(|sign| sign.standing).cloned().collect();
 
-    let (own, of_peers) = tokio::join!(obey_here(&app, order.clone()), app.cluster.pass_on(&view, &order));
-    let cleared = own?.saturating_add(of_peers.cleared);
-    if let Some(node) = of_peers.in_the_way {
+    let own = obey_here(&app, order.clone()).await?;
+    let of_peers = app.cluster.pass_on(&view, &order).await;
+    let cleared = own.saturating_add(of_peers.cleared);
+    let unreached = if pipeline.is_none() { unheard } else { of_peers.unreached };
+    if let Some((node, why)) = of_peers.in_the_way {
         return Err(Refusal(
             StatusCode::BAD_GATEWAY,
-            format!("{node} has not taken it, and the other agents have; try again"),
+            format!("the other agents have taken it, and {node} has not: {why}"),
         ));
     }
     let muted_until =
         if let Action::Mute { length, .. } = order.action { Some(clock::now().plus(length)) } else { None };
-    turn.spend(move || json(&Receipt { cleared, standing, muted_until, unreached: of_peers.unreached })).await
+    turn.spend(move || json(&Receipt { cleared, standing, muted_until, unreached })).await
 }
 
 async fn read_request(body: Body) -> Result<Request, Refusal> {
@@ -115,9 +118,14 @@ fn confined(id: PipelineId, namespace: Option<&str>) -> Result<PipelineId, Refus
 async fn obey_here(app: &App, order: Order) -> Result<usize, Refusal> {
     let (answer, answered) = oneshot::channel();
     app.engine.commands.try_send(Command::Order(OrderRequest { order, answer })).map_err(|_| busy())?;
-    let too_many = "too many pipelines are muted (limits.pipelines or limits.pipelines_per_namespace)";
     let outcome = answered.await.map_err(|_| shutting_down())?.ok_or_else(not_durable)?;
-    let Obeyed { cleared, is_durable } = outcome.map_err(|_| Refusal(StatusCode::CONFLICT, too_many.to_owned()))?;
+    let Obeyed { cleared, is_durable } = outcome.map_err(|why| {
+        let why = match why {
+            Disobeyed::TooManyMutes => "too many pipelines are muted (limits.pipelines or limits.pipelines_per_namespace)",
+            Disobeyed::Expected => "the config expects it by name, so it would be back at once; take its key out of `pipelines`, or set `ignore: true`",
+        };
+        Refusal(StatusCode::CONFLICT, why.to_owned())
+    })?;
     if !is_durable.await.map_err(|_| shutting_down())? {
         return Err(not_durable());
     }

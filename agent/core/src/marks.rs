@@ -14,6 +14,8 @@ use crate::types::time::Time;
 const AFTERMATH: Duration = Duration::from_hours(2);
 /// A peer's pipeline that the config ignores is muted for this long, again and again.
 const IGNORED_FOR: Duration = Duration::from_mins(30);
+/// Those have room of their own, since they are of all peers.
+const MOST_IGNORED: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -27,8 +29,11 @@ pub struct Mark {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MarkKind {
-    Muted { reason: Option<String> },
+    Muted {
+        reason: Option<String>,
+    },
     Ignored,
+    /// With what was left of its mute, in case it returns.
     Forgotten,
 }
 
@@ -41,7 +46,7 @@ pub struct TooManyMutes;
 pub struct Marks(BTreeMap<PipelineId, Mark>);
 
 impl Mark {
-    fn end(&self) -> Time {
+    pub(crate) fn end(&self) -> Time {
         self.since.plus(self.length)
     }
 
@@ -73,25 +78,28 @@ impl Marks {
         limits: &Limits,
     ) -> Result<(), TooManyMutes> {
         let kind = MarkKind::Muted { reason: reason.map(|reason| shortened(reason).into_owned()) };
-        let outcome = self.insert(id, Mark { kind, since: now, length }, limits);
-        // With no mark there is no mute to end.
-        outcome.or_else(|full| if length.is_zero() { Ok(()) } else { Err(full) })
+        self.insert(id, Mark { kind, since: now, length }, limits)
     }
 
     pub(crate) fn note_forgotten(&mut self, id: &PipelineId, now: Time, limits: &Limits) {
+        let length = self.0.get(id).map_or(Duration::ZERO, |mark| mark.end().elapsed(now));
         // Without room for the mark, its alerts only take longer to resolve.
-        let _ = self.insert(id, Mark { kind: MarkKind::Forgotten, since: now, length: Duration::ZERO }, limits);
+        let _ = self.insert(id, Mark { kind: MarkKind::Forgotten, since: now, length }, limits);
     }
 
-    pub(crate) fn note_ignored(&mut self, id: &PipelineId, now: Time, limits: &Limits) {
-        let _ = self.insert(id, Mark { kind: MarkKind::Ignored, since: now, length: IGNORED_FOR }, limits);
+    pub(crate) fn note_ignored(&mut self, id: &PipelineId, now: Time) {
+        let is_due = |mark: &Mark| mark.kind != MarkKind::Ignored || now.elapsed(mark.since) > IGNORED_FOR / 2;
+        if self.0.get(id).map_or(self.0.len() < MOST_IGNORED, is_due) {
+            self.0.insert(id.clone(), Mark { kind: MarkKind::Ignored, since: now, length: IGNORED_FOR });
+        }
     }
 
     /// A namespace makes room only among its own marks.
     fn insert(&mut self, id: &PipelineId, mark: Mark, limits: &Limits) -> Result<(), TooManyMutes> {
-        let fellows = || self.0.iter().filter(|(other, _)| other.namespace() == id.namespace());
+        let counted = || self.0.iter().filter(|(_, other)| other.kind != MarkKind::Ignored);
+        let fellows = || counted().filter(|(other, _)| other.namespace() == id.namespace());
         let is_full = || {
-            self.0.len() >= limits.pipelines
+            counted().count() >= limits.pipelines
                 || id.namespace().is_some() && fellows().count() >= limits.pipelines_per_namespace
         };
         if !self.0.contains_key(id) && is_full() {
@@ -113,7 +121,10 @@ impl Marks {
             if mark.kind == MarkKind::Ignored && !is_ignored(id) {
                 *mark = Mark { kind: MarkKind::Muted { reason: None }, since: now, length: Duration::ZERO };
             }
-            now.elapsed(mark.end()) < AFTERMATH && !(mark.kind == MarkKind::Forgotten && is_known(id))
+            if mark.kind == MarkKind::Forgotten && is_known(id) {
+                mark.kind = MarkKind::Muted { reason: None };
+            }
+            now.elapsed(mark.end()) < AFTERMATH
         });
     }
 }

@@ -89,6 +89,24 @@ fn every_second_is_within_over_unknown_or_muted() {
         ("lagline is down in health", none, format!("{} 300 down 200", well(0, END)), [800, 0, 200, 0]),
         ("lagline is down within an outage", none, format!("{outage} 400 down 200"), [530, 470, 0, 0]),
         ("an outage begins while lagline is down", none, format!("{outage} 100 down 400"), [400, 440, 160, 0]),
+        (
+            "a mute that ends while lagline is down",
+            none,
+            format!("{outage} 400 mute 50; 410 down 200"),
+            [530, 420, 0, 50],
+        ),
+        (
+            "a stall that is still within",
+            Expectations { stall_after: Some(Duration::from_secs(5)), ..objective(500) },
+            format!("{stuck} {}", well(400, END)),
+            [990, 0, 10, 0],
+        ),
+        (
+            "one late record",
+            objective(20),
+            format!("{} 500 lag seconds=400; 501 lag seconds=1", well(0, END)),
+            [999, 1, 0, 0],
+        ),
         ("a backlog", objective(20), format!("{stuck} {}", well(400, END)), [620, 370, 10, 0]),
         ("an objective, and no lag", objective(20), every(10, 0, END, "written"), [0, 0, 1000, 0]),
         ("a job in time", job(600), run(0, "completed") + &run(500, "completed"), [1000, 0, 0, 0]),
@@ -100,11 +118,20 @@ fn every_second_is_within_over_unknown_or_muted() {
         ),
         ("a job that is not run again", job(600), run(0, "completed"), [601, 399, 0, 0]),
         ("a job that is never run", job(600), String::new(), [0, 400, 600, 0]),
-        ("a job that nothing is expected of", none, run(0, "completed") + &run(900, "failed"), [0, 100, 900, 0]),
+        ("a job that nothing is expected of", none, run(0, "completed") + &run(900, "failed"), [0, 0, 1000, 0]),
     ];
     let wrong = cases.iter().map(|(name, expected, script, truth)| (name, spent(&watch(*expected, script)), truth));
     let wrong = wrong.filter(|(_, found, truth)| found.iter().zip(*truth).any(|(a, b)| a.abs_diff(*b) > 2));
     assert_eq!(wrong.collect::<Vec<_>>(), []);
+}
+
+#[test]
+fn a_silence_that_shows_only_after_hours_is_over_from_its_start() {
+    let patient = Expectations { silent_after: Some(Duration::from_hours(2)), ..Expectations::default() };
+    let (mut tracker, mut log) = (Tracker::default().expecting(move |_| patient), source(0));
+    tracker.read(&mut log, Input::Bytes(events(&(well(0, 200) + &well(11_000, 11_000))).as_bytes()), Clock::Replay);
+    tracker.finish_replay([&log].into_iter());
+    assert!(spent(&tracker.views()[0])[1].abs_diff(10_740) <= 60, "{:?}", spent(&tracker.views()[0]));
 }
 
 #[test]

@@ -28,7 +28,10 @@ pub static OF_MARKS: LazyLock<Vec<Metric<Report>>> = LazyLock::new(|| vec![
 /// `read` is given the end of each pipeline's mute.
 fn per_pipeline(report: &Report, out: &mut Series<'_>, read: fn(Option<Time>) -> Option<f64>) {
     let own = report.pipelines.iter().map(|it| (&*it.name, it.workload_namespace.as_deref(), it.muted_until));
-    let others = report.marks.iter().filter(|it| it.mark.kind != MarkKind::Forgotten);
+    let others = report
+        .marks
+        .iter()
+        .filter(|it| !it.has_pipeline && (it.mark.kind != MarkKind::Forgotten || it.muted_until.is_some()));
     for (name, namespace, until) in
         own.chain(others.map(|it| (it.pipeline.name(), it.pipeline.namespace(), it.muted_until)))
     {

@@ -7,6 +7,7 @@ use lagline_core::{Status, Time};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use strum::VariantNames;
 
+use crate::export::attention;
 use crate::export::report::PipelineReport;
 
 pub(super) const RANGES: [(&str, Duration); 3] =
@@ -126,8 +127,8 @@ impl Wanted {
 
     pub(super) fn admits_state_of(&self, view: &PipelineReport) -> bool {
         self.admits_status(view.status)
-            || view.integrity.is_trouble()
-                && self.status.as_deref().is_some_and(|word| [TROUBLE, view.integrity.state.as_str()].contains(&word))
+            || self.status.as_deref() == Some(TROUBLE) && attention::trouble(view).is_some()
+            || view.integrity.is_trouble() && self.status.as_deref() == Some(view.integrity.state.as_str())
     }
 
     /// Whether the search and the namespace leave the pipeline in.

@@ -10,12 +10,14 @@ use maud::{Markup, html};
 
 use super::address::Wanted;
 use super::chart::Axis;
-use super::parts::{ago, badge, filters, integrity, is_over_objective, known, last_word, link, muted, slug, verdict};
+use super::parts::{
+    ago, badge, filters, integrity, is_over_objective, known, last_word, late, link, muted, slug, verdict,
+};
 use super::table::page_of;
 use super::{Moment, runs};
-use crate::export::attainment;
 use crate::export::report::{NodeReport, PipelineReport};
 use crate::export::text::{blame, committed_note, lag_figure, spaced};
+use crate::export::{attainment, attention};
 
 /// Each status with its number of pipelines, worst first. Those whose rows are in doubt are counted once more, after those
 /// that are down.
@@ -86,11 +88,10 @@ fn news(view: &PipelineReport, moment: Moment<'_>) -> String {
         return format!("It was in trouble{since}{why} when {node} last answered, {}.", ago(then, now));
     }
     let news = match view.ongoing_incident().filter(|_| view.status.is_down() && view.cause.is_some()) {
-        Some(incident) => &incident.summary,
-        None if worst_word(view) != view.status.as_str() => &view.integrity.reason,
-        None => &view.status_reason,
+        Some(incident) => incident.summary.clone(),
+        None => attention::trouble(view).unwrap_or_else(|| view.status_reason.clone()),
     };
-    plain(news).into_owned()
+    plain(&news).into_owned()
 }
 
 fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup {
@@ -102,9 +103,9 @@ fn row(view: &PipelineReport, moment: Moment<'_>, axis: Option<Axis>) -> Markup 
     let from =
         |note: &str, nodes: String| if nodes.is_empty() { note.to_owned() } else { format!("{note}; from {nodes}") };
     html! {
-        tr.old[last_word(view).is_some()] data-key=(slug(view)) data-urgent[view.status.is_trouble() || view.integrity.is_trouble()] {
+        tr.old[last_word(view).is_some()] data-key=(slug(view)) data-urgent[attention::is_troubled(view)] {
             td.states {
-                (badge(view.status)) " " (integrity(view)) (muted(view))
+                (badge(view.status)) " " (integrity(view)) (late(view)) (muted(view))
                 @if let (Some((_, then)), Moment::Live(now, _)) = (last_word(view), moment) { span.badge.age { "as of " (ago(then, now)) } }
             }
             td.name {

@@ -93,7 +93,7 @@ pub fn saved(report: &Report) -> String {
 /// Pipelines of one status keep the order of their names.
 fn worst_first(report: &Report) -> Vec<&PipelineReport> {
     let mut pipelines: Vec<&PipelineReport> = report.pipelines.iter().map(AsRef::as_ref).collect();
-    pipelines.sort_by_key(|view| view.urgency());
+    super::attention::sort(&mut pipelines);
     pipelines
 }
 

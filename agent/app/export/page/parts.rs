@@ -15,7 +15,7 @@ use strum::VariantNames;
 use super::Moment;
 use super::address::{DIFFERS, NO_NAMESPACE, SUSPECT, TROUBLE, Wanted};
 use crate::export::report::PipelineReport;
-use crate::export::text;
+use crate::export::{attention, text};
 
 /// It can be taken in at a glance.
 pub(super) const SHORT_TABLE: usize = 8;
@@ -29,6 +29,14 @@ pub(super) fn badge(status: Status) -> Markup {
 pub(super) fn integrity(view: &PipelineView) -> Markup {
     let integrity = &view.integrity;
     html! { span.badge.(integrity.state) title=(plain(&integrity.reason)) { (integrity.state) } }
+}
+
+/// For a job that is overdue, or a stream that is stale, beside a status that looks well.
+pub(super) fn late(view: &PipelineView) -> Markup {
+    let has_badge = view.status.is_trouble() || view.integrity.is_trouble() || view.cause.is_some();
+    html! {
+        @if let Some(why) = attention::trouble(view).filter(|_| !has_badge) { span.badge.age title=(plain(&why)) { "late" } }
+    }
 }
 
 pub(super) fn muted(view: &PipelineView) -> Markup {

@@ -10,8 +10,8 @@ use lagline_systems::util::terminal::plain;
 use maud::{Markup, html};
 
 use super::parts::{
-    SHORT_TABLE, badge, integrity, is_over_objective, known, last_word, link, objective, search_box, slug, verdict,
-    when,
+    SHORT_TABLE, badge, integrity, is_over_objective, known, last_word, late, link, objective, search_box, slug,
+    verdict, when,
 };
 use super::table::{Cell, table, urgent_first};
 use super::{Moment, Wanted, chart, incidents, runs, spells};
@@ -30,7 +30,7 @@ pub(super) fn card(view: &PipelineReport, moment: Moment<'_>) -> Markup {
             }
             p.status {
                 @if !is_live { "At the end of the log: " }
-                (badge(view.status)) " " (integrity(view)) " " span { (plain(&view.status_reason)) }
+                (badge(view.status)) " " (integrity(view)) " " (late(view)) " " span { (plain(&view.status_reason)) }
                 @if let Some((words, time)) = since(view) { " " small { "· " (words) " " (when(time, moment)) } }
             }
             @if let Some((node, then)) = last_word(view) {

@@ -15,8 +15,6 @@ use crate::types::time::Time;
 const MAX_PERIODS: usize = 128;
 /// The newest are never joined, since hindsight may yet change them.
 const RECENT_PERIODS: usize = 16;
-/// A lag that reaches further back into time that looked well is taken for a backfill.
-const HINDSIGHT: Duration = Duration::from_hours(1);
 
 /// What one judgement shows.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -64,11 +62,14 @@ impl Timeline {
         }
     }
 
-    /// Nothing is known of that time.
-    pub fn note_downtime(&mut self, downtime: Downtime) {
+    /// Nothing is known of that time, but that it was muted until `mute_end`.
+    pub fn note_downtime(&mut self, downtime: Downtime, mute_end: Time) {
         if self.through != Time::UNKNOWN {
             self.extend_to(downtime.end.minus(downtime.length));
-            if self.present != Compliance::Muted {
+            if self.present == Compliance::Muted {
+                self.extend_to(mute_end.min(downtime.end));
+            }
+            if mute_end <= downtime.end {
                 self.present = Compliance::Unknown;
             }
         }
@@ -84,11 +85,6 @@ impl Timeline {
     }
 
     fn revise(&mut self, since: Time) {
-        let unseen = self.periods.last().filter(|last| last.shares == Shares::all(Compliance::Unknown));
-        let since = match self.through.elapsed(since) <= HINDSIGHT {
-            true => since,
-            false => unseen.map_or(self.through, |unseen| unseen.start.max(since)),
-        };
         for period in self.periods.split_off(self.periods.partition_point(|period| period.end <= since)) {
             let wrong = Period { start: period.start.max(since), ..period };
             let right = Period { shares: period.shares.turned_over(), ..wrong };

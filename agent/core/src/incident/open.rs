@@ -256,7 +256,7 @@ impl OpenIncident {
             stopped: self.is_stopped,
             status: self.status,
             down_seconds: down.as_secs_f64(),
-            over_objective_seconds: Some(self.toll.over.as_secs_f64()),
+            over_objective_seconds: self.toll.over.map(|over| over.as_secs_f64()),
             peak_lag_seconds: self.peak().map(|(lag, _)| lag.as_secs_f64()),
             peak_lag_quality: self.peak().map_or(Quality::Unknown, |(_, quality)| quality),
             held_up_by: if self.status.is_down() { side.or(timed) } else { timed.or(side) }.unwrap_or_default(),

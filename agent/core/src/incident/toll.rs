@@ -12,7 +12,8 @@ use crate::types::time::Time;
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Toll {
-    pub over: Duration,
+    /// `None` while nothing has shown how the pipeline stands against an objective.
+    pub over: Option<Duration>,
     /// No earlier time is added to that.
     over_through: Time,
     was_over: bool,
@@ -33,9 +34,10 @@ impl Toll {
         let went_on =
             std::mem::replace(&mut self.was_over, is_over) && (is_over || seen.now.elapsed(self.over_through) <= HOLD);
         if let Some(since) = went_on.then_some(self.over_through).or(seen.standing.over_since) {
-            self.over += seen.now.elapsed(since.max(start).max(self.over_through));
+            *self.over.get_or_insert_default() += seen.now.elapsed(since.max(start).max(self.over_through));
             self.over_through = seen.now;
         }
+        self.over = self.over.or((seen.standing.now == Compliance::Within).then_some(Duration::ZERO));
         self.dropped = seen.dropped;
         let losses = seen.losses.iter().filter(|(_, until)| *until >= start);
         self.losses.extend(losses.map(|(code, _)| (*code).to_owned()));

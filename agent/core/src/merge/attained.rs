@@ -1,13 +1,16 @@
 //! One attainment from those of several agents, moment by moment.
 
+use std::time::Duration;
+
 use super::Witness;
-use crate::attainment::view::{Attainment, Period, Shares};
+use crate::attainment::view::{Attainment, Compliance, Period, Shares};
 use crate::types::time::Time;
 use crate::view::PipelineView;
 
 /// `view` has the merged incidents.
 pub(super) fn work_out(view: &mut PipelineView, witnesses: &[Witness<'_>], now: Time) {
-    let timelines = || witnesses.iter().map(|witness| &witness.view.periods);
+    let credit = in_time_until_due(view, now).map(|period| vec![period]);
+    let timelines = || witnesses.iter().map(|witness| &witness.view.periods).chain(&credit);
     let of_periods = timelines().flatten().flat_map(|period| [period.start, period.end]);
     let of_incidents = view.incidents.iter().flat_map(|it| [it.start, it.recovered.unwrap_or(now)]);
     let first = of_periods.clone().min().unwrap_or(now);
@@ -24,6 +27,13 @@ pub(super) fn work_out(view: &mut PipelineView, witnesses: &[Witness<'_>], now: 
     }
     view.attainment = Attainment::of(&periods, now);
     view.periods = periods;
+}
+
+/// A job's last success holds for its whole `success_every`, even if the agent that saw it has stopped answering.
+fn in_time_until_due(view: &PipelineView, now: Time) -> Option<Period> {
+    let start = view.runs.as_ref()?.last_success?;
+    let due = start.plus(Duration::try_from_secs_f64(view.success_objective_seconds?).ok()?);
+    Some(Period { start, end: due.min(now), shares: Shares::all(Compliance::Within) })
 }
 
 /// Whether the word of an agent that saw trouble then stands against one that saw none. It does not for a job, whose

@@ -204,7 +204,9 @@ fn down_in_either(earlier: &Incident, later: &Incident) -> f64 {
 
 /// Of what lies outside their overlap, as much counts as the earlier one can have been over then.
 fn over_in_either(earlier: &Incident, later: &Incident) -> Option<f64> {
-    let (first, second) = (earlier.over_objective_seconds?, later.over_objective_seconds?);
+    let (Some(first), Some(second)) = (earlier.over_objective_seconds, later.over_objective_seconds) else {
+        return earlier.over_objective_seconds.or(later.over_objective_seconds);
+    };
     let overlap = earlier.recovered.map_or(f64::INFINITY, |recovered| recovered.elapsed(later.start).as_secs_f64());
     Some(first.max(second + (first - overlap).max(0.0)))
 }

@@ -201,6 +201,10 @@ pub(crate) struct Pipeline {
     expected_since: Time,
     incidents: Incidents,
     pub timeline: Timeline,
+    /// When its lag was last known to be within its objective.
+    lag_within_at: Time,
+    /// When a run last completed at one of this agent's peers.
+    pub success_elsewhere: Time,
     /// As of the last tick.
     #[serde(skip)]
     pub is_muted: bool,

@@ -91,8 +91,6 @@ impl Pipeline {
     }
 
     pub fn note_downtime(&mut self, downtime: Downtime) {
-        self.timeline.note_downtime(downtime);
-        self.has_changed = true;
         if !(downtime.is_restart && self.is_from_file) {
             self.downtime = Some(downtime);
         }

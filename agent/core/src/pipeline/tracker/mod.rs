@@ -21,7 +21,7 @@ use crate::freshness::objectives::Objectives;
 use crate::history::History;
 use crate::ledger::trails::{Reader, Route};
 use crate::ledger::{Allowance, Origin};
-use crate::marks::Marks;
+use crate::marks::{Mark, Marks};
 use crate::read::decode::chromium;
 use crate::read::decode::custom::LineRule;
 use crate::read::export::ExportNote;
@@ -465,7 +465,11 @@ impl Tracker {
 
     /// Call it before a tick, once the input that waited has been read.
     pub fn note_downtime(&mut self, downtime: Downtime) {
-        self.pipelines.values_mut().for_each(|pipeline| pipeline.note_downtime(downtime));
+        for (id, pipeline) in &mut self.pipelines {
+            pipeline.note_downtime(downtime);
+            pipeline.timeline.note_downtime(downtime, self.marks.get(id.as_str()).map_or(Time::UNKNOWN, Mark::end));
+            pipeline.has_changed = true;
+        }
         self.must_save = true;
     }
 

@@ -15,7 +15,7 @@ impl Tracker {
         cleared
     }
 
-    /// The pipeline may be a peer's. A length of zero ends its mute.
+    /// The pipeline may be a peer's.
     pub fn mute(
         &mut self,
         id: &PipelineId,
@@ -25,6 +25,11 @@ impl Tracker {
     ) -> Result<(), TooManyMutes> {
         self.must_save = true;
         self.marks.mute(id, now, length, reason, &self.settings.limits)
+    }
+
+    pub fn unmute(&mut self, id: &PipelineId, now: Time) {
+        // Where there is no room for a mark, there is no mute to end.
+        let _ = self.mute(id, now, Duration::ZERO, None);
     }
 
     /// Drops all that is known of a pipeline, which may be a peer's.
@@ -45,7 +50,14 @@ impl Tracker {
 
     /// A peer still exports this pipeline, so only a mute can keep it from paging.
     pub fn ignore_of_peer(&mut self, id: &PipelineId, now: Time) {
-        self.marks.note_ignored(id, now, &self.settings.limits);
+        self.marks.note_ignored(id, now);
+    }
+
+    /// A job may run on any node. An agent that expects it must not take its own ignorance for a missed run.
+    pub fn note_success_of_peer(&mut self, id: &PipelineId, ended: Time) {
+        if self.pipelines.get(id).is_some_and(|pipeline| pipeline.success_elsewhere < ended) {
+            self.each_among([id], |pipeline| pipeline.success_elsewhere = ended);
+        }
     }
 
     pub fn marks(&self) -> &Marks {
