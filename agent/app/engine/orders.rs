@@ -20,6 +20,7 @@ pub struct Obeyed {
     pub is_durable: oneshot::Receiver<bool>,
 }
 
+#[derive(Debug)]
 pub enum Disobeyed {
     TooManyMutes,
     /// The config names it, so it cannot be forgotten.

@@ -30,8 +30,11 @@ pub fn metrics() -> Vec<Metric<PipelineReport>> { vec![
         "Always 1. Its labels are what an alert says of the pipeline, and each is absent if it is not known.",
         context),
     gauge("pipeline_input_up", &["input"],
-        "For each input that polls the pipeline, 0 while those polls fail.",
-        |p, out| p.details.polled_by.iter().for_each(|it| out.count(&[&it.input], Some((!it.is_failing).into())))),
+        "For each input that polls the pipeline, 0 while those polls fail or cannot see it.",
+        |p, out| for it in &p.details.polled_by {
+            let is_hidden = p.is_unobserved && p.details.polled_by.iter().all(|input| !input.is_failing);
+            out.count(&[&it.input], Some((!it.is_failing && !is_hidden).into()));
+        }),
     gauge(PARTS_WITH_USERS_LABELS, PARTS,
         "Always 1, with the pipeline's `labels` from the config, for each of its parts that can have an alert of its own.",
         |p, out| if !p.labels.is_empty() { parts(p, out) }),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use lagline_core::view::{IntegrityState, PipelineView, Records, RowVerdict, RunView, StreamView};
+use lagline_core::view::{Compliance, IntegrityState, PipelineView, Records, RowVerdict, RunView, StreamView};
 use lagline_core::{Ground, Outcome, Quality, Status, Time, Verdict};
 use lagline_systems::Details;
 use lagline_systems::show::{Metric, Series, Show, counter, gauge, histogram};
@@ -184,9 +184,10 @@ fn of_every_system() -> Vec<Metric<PipelineView>> { vec![
         "Time that the pipeline was within or over its objective, unknown or muted.",
         |p, out| p.time_spent.each().for_each(|(state, seconds)| out.count(&[state.into()], Some(seconds)))),
     gauge("attainment_seconds", &["window", "state"],
-        "The same time within the last 1d, 7d and 30d.",
+        "The same time within the last 1d, 7d and 30d. `muted` is absent while it is 0.",
         |p, out| for (window, spent) in p.attainment.each() {
-            spent.each().for_each(|(state, seconds)| out.count(&[window, state.into()], Some(seconds)));
+            let shown = spent.each().filter(|part| *part != (Compliance::Muted, 0));
+            shown.for_each(|(state, seconds)| out.count(&[window, state.into()], Some(seconds)));
         }),
     counter("errors_total", &["code"],
         "Errors that the pipeline reported.",
