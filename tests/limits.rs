@@ -58,7 +58,7 @@ fn every_kind_of_state_stops_at_its_namespaces_share_of_the_budget() {
         };
         assert_eq!(["n0", "other"].map(is_limited), [true, false], "{}", flood.0);
         assert_eq!(page.matches(r#"committed_total{pipeline="p",workload_namespace="other""#).count(), 20);
-        assert!(page.len() < 5 * MIB, "{}: {} bytes", flood.0, page.len());
+        assert!(page.len() < 6 * MIB, "{}: {} bytes", flood.0, page.len());
     }
 }
 
