@@ -4,6 +4,19 @@ use serde_json::{Map, Value, json};
 
 use super::validate::{kind, schema};
 
+/// How the meanings begin that many keys share. The page states those once, above the table.
+const SHARED: &[&str] = &[
+    "A file that holds ",
+    "The time between polls",
+    "The longest that ",
+    "A connection string, ",
+    "PEM certificates to trust, besides ",
+    "PEM certificates to trust besides ",
+    "A name, or a glob.",
+    "The pipeline that the matches belong to. It is in trouble ",
+    "The same limit, for each namespace.",
+];
+
 fn rows(key: &str, schema: &Value, table: &mut String) {
     let child = |name: &str| if key.is_empty() { name.to_owned() } else { format!("{key}.{name}") };
     let is_section = schema["properties"].is_object();
@@ -13,7 +26,9 @@ fn rows(key: &str, schema: &Value, table: &mut String) {
             value @ (Value::Bool(_) | Value::Number(_)) => format!("`{value}`"),
             _ => String::new(),
         };
-        *table += &format!("| `{key}` | {} | {default} | {} |\n", type_name(schema), description.replace('\n', " "));
+        let meaning = description.replace('\n', " ");
+        let meaning = if SHARED.iter().any(|start| meaning.starts_with(start)) { "" } else { meaning.as_str() };
+        *table += &format!("| `{key}` | {} | {default} | {meaning} |\n", type_name(schema));
     }
     schema["properties"].as_object().into_iter().flatten().for_each(|(name, schema)| rows(&child(name), schema, table));
     if schema["items"].is_object() {
