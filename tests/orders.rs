@@ -63,6 +63,7 @@ fn a_mute_is_saved_and_shown_hides_no_figure_and_ends() {
 
     assert_told(&agent, &["unmute", "nightly"], "0", "no longer muted");
     assert_eq!((agent.metric("muted", ""), agent.metric("muted_until_timestamp_seconds", "")), (Some(0.0), None));
+    assert!(agent.metric("unmuted_timestamp_seconds", "nightly") > Some(1e9));
     assert_told(&agent, &["mute", "nightly", "--for", "300ms"], "0", "");
     agent.await_metric("muted", "", 0);
     assert!(agent.pipeline("nightly")["muted_until"].is_null());

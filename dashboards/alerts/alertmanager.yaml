@@ -55,7 +55,7 @@ inhibit_rules:
       - alertname=~"LaglineSlotLost"
     target_matchers:
       - alertname=~"LaglineLossSuspected"
-      - code="slot_lost"
+      - code="slot_lost", follow_up=""
     equal: [pipeline, workload_namespace]
   - source_matchers:
       - alertname=~"LaglineLossSuspected"
@@ -86,10 +86,6 @@ inhibit_rules:
     target_matchers:
       - alertname=~"LaglineAgentDown"
     equal: [instance]
-  - source_matchers:
-      - alertname=~"LaglineAgentDown"
-    target_matchers:
-      - alertname=~"LaglineAgentAbsent"
   - source_matchers:
       - alertname=~"LaglinePollingStopped"
     target_matchers:

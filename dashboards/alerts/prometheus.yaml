@@ -7,12 +7,23 @@ groups:
     interval: 15s
     rules:
       # A mute is remembered to its end while its agent is away, unless another agent tells of it.
+      # It is dropped at an unmute, and when a new agent, which may have taken that one's place, has no mute.
       - record: instance_pipeline:lagline_muted_until_timestamp_seconds:held
         expr: |
           max by (instance, pipeline, workload_namespace) (
             lagline_muted_until_timestamp_seconds
             or instance_pipeline:lagline_muted_until_timestamp_seconds:held unless on (pipeline, workload_namespace) lagline_muted_until_timestamp_seconds unless on (instance, pipeline, workload_namespace) lagline_muted
+            unless on (pipeline, workload_namespace) (
+              lagline_unmuted_timestamp_seconds > time() - 300
+              or lagline_muted and on (instance) (lagline_build_info unless on (instance) last_over_time(lagline_build_info[1h] offset 15m))
+            )
           ) > time()
+
+      # The pipelines that an agent has had since they were forgotten. The minute lets every agent hear of that.
+      - record: pipeline:lagline_forgotten_timestamp_seconds:returned
+        expr: |
+          max by (pipeline, workload_namespace) (last_over_time(lagline_forgotten_timestamp_seconds[1h])) < max by (pipeline, workload_namespace) (timestamp(lagline_pipeline_info)) - 60
+          or max by (pipeline, workload_namespace) (last_over_time(lagline_forgotten_timestamp_seconds[1h])) < pipeline:lagline_forgotten_timestamp_seconds:returned + 1
 
       # What each agent says now. Nine in ten of the agents' series are 0, so only this rule reads them all.
       - record: instance_pipeline:lagline_status:exported
@@ -181,12 +192,17 @@ groups:
 
       # The node that ran a sync may be long gone when the next is due.
       # So this remembers its own value, which costs far less than a range of days.
+      # What it remembers from before the pipeline was forgotten does not count.
       - record: pipeline:lagline_last_success_timestamp_seconds:max
         expr: |
           max by (pipeline, workload_namespace) (
-            max_over_time(lagline_last_success_timestamp_seconds[1h])
-            or last_over_time(pipeline:lagline_last_success_timestamp_seconds:max[3h]) > time() - 8 * 86400
-            or last_over_time(pipeline:lagline_last_success_timestamp_seconds:max[3h]) and pipeline:lagline_success_objective_seconds:min
+            (
+              max_over_time(lagline_last_success_timestamp_seconds[1h])
+              or last_over_time(pipeline:lagline_last_success_timestamp_seconds:max[3h]) > time() - 8 * 86400
+              or last_over_time(pipeline:lagline_last_success_timestamp_seconds:max[3h]) and pipeline:lagline_success_objective_seconds:min
+            )
+            unless on (pipeline, workload_namespace) (max by (pipeline, workload_namespace) (last_over_time(lagline_forgotten_timestamp_seconds[3h])) unless pipeline:lagline_last_success_timestamp_seconds:max > max by (pipeline, workload_namespace) (last_over_time(lagline_forgotten_timestamp_seconds[3h])))
+            or lagline_last_success_timestamp_seconds
           )
 
       # The agent that saw the newest run.
@@ -264,12 +280,22 @@ groups:
           )
           unless on (pipeline, workload_namespace) instance_pipeline:lagline_muted_until_timestamp_seconds:held
 
-      # Agents that polled within the last day and are away, while no other agent of their job polls.
+      - record: job:lagline_polling_agents:count
+        expr: |
+          count by (job) (min by (job, instance) (lagline_input_up{input=~"[a-z]+:.+"}))
+
+      # Agents that polled within the last day and are away, with an input that no other agent of their job polls.
+      # If the job has as many pollers as it has had for any 10 minutes, a rollout has removed that input.
       - record: instance:lagline_polling:stopped
         expr: |
-          count by (job, instance) (last_over_time(lagline_input_up{input=~"[a-z]+:.+"}[1d]))
-          unless on (job, instance) lagline_ready == 1
-          unless on (job) lagline_input_up{input=~"[a-z]+:.+"}
+          count by (job, instance) (last_over_time(lagline_input_up{input=~"[a-z]+:.+"}[1d]) unless on (job, input) lagline_input_up{input=~"[a-z]+:.+"})
+          unless on (instance) lagline_ready == 1
+          unless on (job) (job:lagline_polling_agents:count unless job:lagline_polling_agents:count < max_over_time(min_over_time(job:lagline_polling_agents:count[10m])[1d:5m]))
+
+      # The agents that are scraped. While there is none, those that were the last.
+      - record: instance:lagline_agent:last_seen
+        expr: |
+          group by (job, instance) (lagline_build_info or on () instance:lagline_agent:last_seen)
 
       # Agents that are gone, down or hung.
       - record: instance:lagline_agent:away
@@ -281,11 +307,13 @@ groups:
           )
 
       # The pipelines that no agent has seen since the one that last did went away.
+      # One that has paged stays here if the agent returns without it, or its alert would become another.
       - record: instance_pipeline:lagline_agent:away
         expr: |
           group by (instance, pipeline, workload_namespace) (topk by (pipeline, workload_namespace) (
             1,
             instance_pipeline:lagline_agent:away and on (instance) instance:lagline_agent:away
+            or instance_pipeline:lagline_agent:away and on (instance, pipeline, workload_namespace) pipeline:lagline_alert:firing{instance!=""}
             or on (pipeline, workload_namespace) instance_pipeline:lagline_status:held{status!~"unknown|standby"} and on (instance) instance:lagline_agent:away
           ))
           unless on (pipeline, workload_namespace) (instance_pipeline:lagline_status:held{status!~"unknown|standby"} unless on (instance) instance:lagline_agent:away)
@@ -303,6 +331,7 @@ groups:
               (
                 last_over_time(lagline_lag_seconds[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -329,6 +358,7 @@ groups:
               (
                 last_over_time(instance_pipeline:lagline_status:exported{status=~"failed|stalled|silent"}[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -348,6 +378,7 @@ groups:
               (
                 last_over_time(instance_pipeline:lagline_status:exported{status=~"stalled|silent|falling_behind|catching_up"}[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -358,7 +389,7 @@ groups:
       # It pages sooner if its status has vanished with its pod or its node, and not just turned unknown.
       # That goes by status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
       # A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.
-      # One that has vanished with its agent has that agent as its instance.
+      # One that has vanished with its agent has that agent as its instance, until it is seen again.
       - record: pipeline:lagline_alert:condition
         labels: {alert: LaglinePipelineUnobserved, problem: outage}
         expr: |
@@ -382,11 +413,14 @@ groups:
               (
                 last_over_time(lagline_pipeline_unobserved[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
             )
             or instance_pipeline:lagline_agent:away and on (instance) (up == 0 or instance:lagline_polling:stopped)
+            or instance_pipeline:lagline_agent:away and on (pipeline, workload_namespace) pipeline:lagline_expected_since_timestamp_seconds:min
+            unless on (pipeline, workload_namespace) (instance_pipeline:lagline_slot_active:min or pipeline:lagline_success_objective_seconds:min)
           ) and on (pipeline, workload_namespace, instance) pipeline:lagline_alert:firing{alert="LaglinePipelineUnobserved"}
 
       # One that has never succeeded is timed from when it was first expected.
@@ -447,6 +481,7 @@ groups:
               (
                 last_over_time(lagline_rows_differing{kind!="overdue"}[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -469,6 +504,7 @@ groups:
               (
                 last_over_time(lagline_loss_since_timestamp_seconds[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -490,6 +526,7 @@ groups:
             and on (pipeline, workload_namespace, stream) (
               last_over_time(lagline_stream_stale_after_seconds[1h]) and on (job, instance) (
                 (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                 or instance:lagline_polling:stopped
               )
             )
@@ -509,6 +546,7 @@ groups:
               1 == (
                 last_over_time(lagline_slot_status{state=~"lost|missing"}[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -547,6 +585,7 @@ groups:
               (
                 last_over_time(instance_pipeline:lagline_status:exported{status="failed"}[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -563,6 +602,7 @@ groups:
               1 == (
                 last_over_time(lagline_mysql_replica_thread_status{state="failed"}[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -578,6 +618,7 @@ groups:
               1 == (
                 last_over_time(lagline_oplog_lost[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -620,6 +661,7 @@ groups:
               1 == (
                 last_over_time(lagline_connector_failed[1h]) and on (job, instance) (
                   (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                  or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                   or instance:lagline_polling:stopped
                 )
               )
@@ -639,6 +681,7 @@ groups:
             (
               last_over_time(lagline_loss_since_timestamp_seconds{code="records_lost"}[1h]) and on (job, instance) (
                 (lagline_ready == 0 or up == 0) and on (job, instance) max_over_time(lagline_ready[15m]) == 1
+                or last_over_time(lagline_ready[5m]) unless on (instance) lagline_ready
                 or instance:lagline_polling:stopped
               )
             )
@@ -670,18 +713,20 @@ groups:
       # When each alert fires, or did. The numbers of seconds take the place of `for`, and their fractions break ties.
       # The range of 45s passes over conditions that a restart of Prometheus has left standing.
       # An alert of an outage lasts through its flaps, and the first of them to the outage's end.
+      # A spike of lag that never comes due prolongs only the incident that paged, or spikes could hide the next.
       - record: pipeline:lagline_alert:due
         expr: |
           (
             pipeline:lagline_alert:due and pipeline:lagline_alert:condition and last_over_time(pipeline:lagline_alert:condition[45s])
             or pipeline:lagline_alert:due and ignoring (follow_up, input) (
-              pipeline:lagline_alert:firing{problem=~"outage|lost_position", instance=""} and ignoring (follow_up, input) (
-                last_over_time(pipeline:lagline_alert:condition{problem=~"outage|lost_position", instance=""}[75s]) or last_over_time(pipeline:lagline_alert:condition{alert="LaglineLagOverObjective"}[2m])
-              )
+              pipeline:lagline_alert:firing{problem=~"outage|lost_position", instance=""} and ignoring (follow_up, input) (last_over_time(pipeline:lagline_alert:condition{problem=~"outage|lost_position", instance=""}[75s]) or last_over_time(pipeline:lagline_alert:condition{alert="LaglineLagOverObjective"}[2m]))
               or pipeline:lagline_alert:firing{problem=~"outage|lost_position", instance="", follow_up=""} and on (pipeline, workload_namespace) (
-                last_over_time(pipeline:lagline_alert:condition{problem=~"outage|lost_position", instance=""}[75s]) or last_over_time(pipeline:lagline_alert:condition{alert="LaglineLagOverObjective"}[2m])
-                or last_over_time(lagline_incident_start_timestamp_seconds[75s])
-                and on (pipeline, workload_namespace) pipeline:lagline_status:current{status=~"failed|stalled|silent|falling_behind|catching_up"}
+                pipeline:lagline_alert:condition{problem=~"outage|lost_position", instance=""}
+                or (last_over_time(pipeline:lagline_alert:condition{problem=~"outage|lost_position", instance=""}[75s]) or last_over_time(pipeline:lagline_alert:condition{alert="LaglineLagOverObjective"}[2m])) and pipeline:lagline_alert:due{problem=~"outage|lost_position", instance=""} <= time()
+                or last_over_time(lagline_incident_start_timestamp_seconds[75s]) and on (pipeline, workload_namespace) pipeline:lagline_status:current{status=~"failed|stalled|silent|falling_behind|catching_up"}
+                or last_over_time(pipeline:lagline_alert:condition{alert="LaglineLagOverObjective"}[2m]) and on (pipeline, workload_namespace) (
+                  last_over_time(lagline_incident_start_timestamp_seconds[75s]) <= on (pipeline, workload_namespace) group_left () min by (pipeline, workload_namespace) (pipeline:lagline_alert:due{problem=~"outage|lost_position", instance=""})
+                )
               )
             )
             or time() - 1 + 0 * sgn(pipeline:lagline_alert:condition{alert="LaglineSlotLost"} and on (pipeline, workload_namespace) lagline_loss_since_timestamp_seconds{code="slot_lost"})
@@ -705,7 +750,7 @@ groups:
             or time() + 900 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePipelineFallingBehind"})
             or time() + 3600 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineRowsUnproven|LaglineArrangementUncompacted"})
           )
-          unless on (pipeline, workload_namespace) (last_over_time(lagline_forgotten_timestamp_seconds[1h]) unless on (pipeline, workload_namespace) lagline_pipeline_info)
+          unless on (pipeline, workload_namespace) (last_over_time(lagline_forgotten_timestamp_seconds[1h]) unless on (pipeline, workload_namespace) (lagline_pipeline_info or pipeline:lagline_forgotten_timestamp_seconds:returned))
 
       # What descriptions say of a pipeline that has an alert, from the agent that knows most.
       # Its value is the start of the incident, or 0.
@@ -736,6 +781,7 @@ groups:
 
       # What is due and not muted. Each alert of an outage but the first is a follow_up. The first has the input
       # whose polls were failing when it fired. A symptom gets 5 minutes to clear after its outage.
+      # A slot that is lost again while its first alert stands for the outage is a new_loss, which nothing hides.
       - record: pipeline:lagline_alert:firing
         expr: |
           (
@@ -754,18 +800,24 @@ groups:
               > on (pipeline, workload_namespace) group_left () min by (pipeline, workload_namespace) (pipeline:lagline_alert:due{problem=~"outage|lost_position", instance=""}),
               "follow_up", "true", "", ""
             )
-            or ignoring (follow_up, input) pipeline:lagline_alert:firing{follow_up=""}
+            or ignoring (follow_up, input) pipeline:lagline_alert:firing{follow_up!="true"}
+            or ignoring (follow_up, input) label_replace(
+              pipeline:lagline_alert:due{alert="LaglineLossSuspected", code="slot_lost"}
+              > on (pipeline, workload_namespace) group_left () max by (pipeline, workload_namespace) (pipeline:lagline_alert:due{alert="LaglineSlotLost"}) + 60,
+              "follow_up", "new_loss", "", ""
+            )
             or ignoring (follow_up, input) pipeline:lagline_alert:due{problem="outage", instance=""}
             * on (pipeline, workload_namespace) group_left (input) topk by (pipeline, workload_namespace) (1, lagline_pipeline_input_up == 0)
             or ignoring (follow_up, input) pipeline:lagline_alert:due
           ))
 
       # The labels from the config, for the pipelines that have an alert. If agents disagree, the first stand.
+      # They stay as they are while it fires, since a rollout can change those that the scrape adds.
       - record: pipeline:lagline_labels:held
         expr: |
           topk by (pipeline, workload_namespace) (
             1,
-            pipeline:lagline_labels:held and group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_labels)
+            pipeline:lagline_labels:held and on (pipeline, workload_namespace) pipeline:lagline_alert:firing
             or on (pipeline, workload_namespace) group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_labels)
             or on (pipeline, workload_namespace) pipeline:lagline_labels:held
             or on (pipeline, workload_namespace) group without (job, instance, node, namespace, pod, container, endpoint) (last_over_time(lagline_pipeline_labels[15m]))
@@ -773,16 +825,20 @@ groups:
           and on (pipeline, workload_namespace) pipeline:lagline_alert:due
 
       # The same for each part, since PromQL cannot copy labels of unknown names to several series.
+      # Where another agent has the labels, they are copied to one more part at each evaluation.
       - record: pipeline_part:lagline_labels:held
         expr: |
           topk by (pipeline, workload_namespace, slot, replica, connector, group, stream, code) (
             1,
-            pipeline_part:lagline_labels:held and group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_part_labels)
+            pipeline_part:lagline_labels:held and on (pipeline, workload_namespace) pipeline:lagline_alert:firing
             or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) group without (job, instance, node, namespace, pod, container, endpoint) (lagline_pipeline_part_labels)
             or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) pipeline_part:lagline_labels:held
             or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) group without (job, instance, node, namespace, pod, container, endpoint) (last_over_time(lagline_pipeline_part_labels[15m]))
           )
           and on (pipeline, workload_namespace) pipeline:lagline_alert:due
+          or on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) pipeline:lagline_labels:held * on (pipeline, workload_namespace) group_left (slot, replica, connector, group, stream, code) topk by (pipeline, workload_namespace) (
+            1, group by (pipeline, workload_namespace, slot, replica, connector, group, stream, code) (pipeline:lagline_alert:due{alert=~"LaglineLossSuspected|LaglineStreamStale|LaglineSlotLost|LaglineSlotHeadroomLow|LaglineReplicaFailed|LaglineConnectorFailed|LaglineRecordsLost|LaglineRetentionHeadroomLow"}) unless on (pipeline, workload_namespace, slot, replica, connector, group, stream, code) pipeline_part:lagline_labels:held
+          )
 
       - alert: LaglineLagOverObjective
         expr: |
@@ -1087,10 +1143,6 @@ groups:
         expr: |
           pipeline_part:lagline_labels:held
           * on (pipeline, workload_namespace, stream) group_left (follow_up, input) topk by (pipeline, workload_namespace, stream) (1, pipeline:lagline_alert:firing{alert="LaglineStreamStale"})
-          or on (pipeline, workload_namespace, stream) pipeline:lagline_labels:held
-          * on (pipeline, workload_namespace) group_left (stream, follow_up, input) (
-            pipeline:lagline_alert:firing{alert="LaglineStreamStale"} and on (pipeline, workload_namespace) count by (pipeline, workload_namespace) (pipeline:lagline_alert:firing{alert="LaglineStreamStale"}) == 1
-          )
           or on (pipeline, workload_namespace, stream, instance) max without (alert, problem) (pipeline:lagline_alert:firing{alert="LaglineStreamStale"})
         labels:
           severity: critical
@@ -1139,10 +1191,6 @@ groups:
         expr: |
           pipeline_part:lagline_labels:held
           * on (pipeline, workload_namespace, slot) group_left (follow_up, input) topk by (pipeline, workload_namespace, slot) (1, pipeline:lagline_alert:firing{alert="LaglineSlotHeadroomLow"})
-          or on (pipeline, workload_namespace, slot) pipeline:lagline_labels:held
-          * on (pipeline, workload_namespace) group_left (slot, follow_up, input) (
-            pipeline:lagline_alert:firing{alert="LaglineSlotHeadroomLow"} and on (pipeline, workload_namespace) count by (pipeline, workload_namespace) (pipeline:lagline_alert:firing{alert="LaglineSlotHeadroomLow"}) == 1
-          )
           or on (pipeline, workload_namespace, slot, instance) max without (alert, problem) (pipeline:lagline_alert:firing{alert="LaglineSlotHeadroomLow"})
         labels:
           severity: critical
@@ -1231,10 +1279,6 @@ groups:
         expr: |
           pipeline_part:lagline_labels:held
           * on (pipeline, workload_namespace, replica) group_left (follow_up, input) topk by (pipeline, workload_namespace, replica) (1, pipeline:lagline_alert:firing{alert="LaglineReplicaFailed"})
-          or on (pipeline, workload_namespace, replica) pipeline:lagline_labels:held
-          * on (pipeline, workload_namespace) group_left (replica, follow_up, input) (
-            pipeline:lagline_alert:firing{alert="LaglineReplicaFailed"} and on (pipeline, workload_namespace) count by (pipeline, workload_namespace) (pipeline:lagline_alert:firing{alert="LaglineReplicaFailed"}) == 1
-          )
           or on (pipeline, workload_namespace, replica, instance) max without (alert, problem) (pipeline:lagline_alert:firing{alert="LaglineReplicaFailed"})
         labels:
           severity: critical
@@ -1345,10 +1389,6 @@ groups:
         expr: |
           pipeline_part:lagline_labels:held
           * on (pipeline, workload_namespace, connector) group_left (follow_up, input) topk by (pipeline, workload_namespace, connector) (1, pipeline:lagline_alert:firing{alert="LaglineConnectorFailed"})
-          or on (pipeline, workload_namespace, connector) pipeline:lagline_labels:held
-          * on (pipeline, workload_namespace) group_left (connector, follow_up, input) (
-            pipeline:lagline_alert:firing{alert="LaglineConnectorFailed"} and on (pipeline, workload_namespace) count by (pipeline, workload_namespace) (pipeline:lagline_alert:firing{alert="LaglineConnectorFailed"}) == 1
-          )
           or on (pipeline, workload_namespace, connector, instance) max without (alert, problem) (pipeline:lagline_alert:firing{alert="LaglineConnectorFailed"})
         labels:
           severity: critical
@@ -1397,10 +1437,6 @@ groups:
         expr: |
           pipeline_part:lagline_labels:held
           * on (pipeline, workload_namespace, group) group_left (follow_up, input) topk by (pipeline, workload_namespace, group) (1, pipeline:lagline_alert:firing{alert="LaglineRetentionHeadroomLow"})
-          or on (pipeline, workload_namespace, group) pipeline:lagline_labels:held
-          * on (pipeline, workload_namespace) group_left (group, follow_up, input) (
-            pipeline:lagline_alert:firing{alert="LaglineRetentionHeadroomLow"} and on (pipeline, workload_namespace) count by (pipeline, workload_namespace) (pipeline:lagline_alert:firing{alert="LaglineRetentionHeadroomLow"}) == 1
-          )
           or on (pipeline, workload_namespace, group, instance) max without (alert, problem) (pipeline:lagline_alert:firing{alert="LaglineRetentionHeadroomLow"})
         labels:
           severity: critical
@@ -1473,7 +1509,8 @@ groups:
         annotations:
           summary: The agent that polled your systems is gone.
           description: >-
-            No agent of the job {{ $labels.job }} polls anything any more, so polled pipelines are not watched.
+            No agent of the job {{ $labels.job }} polls what {{ $labels.instance }} did, so those pipelines are not
+            watched.
           runbook_url: docs/alerts.md#laglinepollingstopped
 
       - alert: LaglineAgentHung
@@ -1581,9 +1618,11 @@ groups:
             The agent at {{ $labels.instance }} has not answered for 5 minutes.
           runbook_url: docs/alerts.md#laglineagentdown
 
+      # LaglineAgentDown pages instead if one of the last agents is down, but not for one that was down before.
       - alert: LaglineAgentAbsent
         expr: |
           absent(lagline_build_info)
+          unless on () (up == 0 and on (job, instance) last_over_time(lagline_build_info[1d]) and on (job, instance) instance:lagline_agent:last_seen)
         for: 5m
         labels:
           severity: critical

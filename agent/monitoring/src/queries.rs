@@ -40,6 +40,7 @@ pub const PIPELINE_LABELS: Metric = max("lagline_pipeline_labels");
 pub const PART_LABELS: Metric = max("lagline_pipeline_part_labels");
 pub const MUTED: Metric = max("lagline_muted");
 pub const MUTED_UNTIL: Metric = max("lagline_muted_until_timestamp_seconds");
+pub const UNMUTED: Metric = max("lagline_unmuted_timestamp_seconds");
 pub const OBJECTIVE_SECONDS: Metric = max("lagline_objective_seconds_total");
 pub const ATTAINMENT: Metric = max("lagline_attainment_seconds");
 pub const FORGOTTEN: Metric = max("lagline_forgotten_timestamp_seconds");

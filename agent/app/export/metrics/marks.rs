@@ -3,7 +3,7 @@
 
 use std::sync::LazyLock;
 
-use lagline_core::{MarkKind, Time};
+use lagline_core::{Mark, MarkKind, Time};
 use lagline_systems::show::{Metric, Series, gauge};
 
 use crate::export::report::Report;
@@ -18,12 +18,22 @@ pub static OF_MARKS: LazyLock<Vec<Metric<Report>>> = LazyLock::new(|| vec![
     gauge("muted_until_timestamp_seconds", PIPELINE,
         "When the mute ends. Absent while there is none.",
         |report, out| per_pipeline(report, out, |until| until.map(Time::seconds))),
+    gauge("unmuted_timestamp_seconds", PIPELINE,
+        "When the pipeline was unmuted, for two hours. It makes the rules let go of the mute of an agent that is away.",
+        |report, out| for it in report.marks.iter().filter(|it| is_unmute(&it.mark)) {
+            out.value(&[it.pipeline.name(), it.pipeline.namespace().unwrap_or_default()], Some(it.mark.since.seconds()));
+        }),
     gauge("forgotten_timestamp_seconds", PIPELINE,
         "When the pipeline was forgotten, for two hours. It makes the rules let go of what was said before. The pipeline may be back on another agent.",
         |report, out| for it in report.marks.iter().filter(|it| it.mark.kind == MarkKind::Forgotten) {
             out.value(&[it.pipeline.name(), it.pipeline.namespace().unwrap_or_default()], Some(it.mark.since.seconds()));
         }),
 ]);
+
+/// An unmute is kept as a mute of no length.
+fn is_unmute(mark: &Mark) -> bool {
+    matches!(mark.kind, MarkKind::Muted { .. }) && mark.muted_until(mark.since).is_none()
+}
 
 /// `read` is given the end of each pipeline's mute.
 fn per_pipeline(report: &Report, out: &mut Series<'_>, read: fn(Option<Time>) -> Option<f64>) {

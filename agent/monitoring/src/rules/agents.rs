@@ -2,7 +2,7 @@
 
 use indoc::formatdoc;
 
-use super::recording::{EXPECTED_COUNT, POLLING_STOPPED};
+use super::recording::{EXPECTED_COUNT, LAST_AGENTS, POLLING_STOPPED};
 use crate::builder::rule::Alert;
 use crate::queries::*;
 
@@ -33,7 +33,7 @@ fn polling_stopped() -> Alert {
         wait: Some("2m"),
         severity: "critical",
         summary: "The agent that polled your systems is gone.",
-        description: "No agent of the job {{ $labels.job }} polls anything any more, so polled pipelines are not watched.",
+        description: "No agent of the job {{ $labels.job }} polls what {{ $labels.instance }} did, so those pipelines are not watched.",
         ..Alert::default()
     }
 }
@@ -132,11 +132,15 @@ fn not_ready() -> Alert {
     }
 }
 
+fn agents_down() -> String {
+    agents_among("up == 0", "", "1d")
+}
+
 fn down() -> Alert {
     Alert {
         comment: "A target is known for an agent by what it has exported, whatever its job is called.",
         name: "LaglineAgentDown",
-        expr: agents_among("up == 0", "", "1d"),
+        expr: agents_down(),
         wait: Some("5m"),
         severity: "critical",
         summary: "An agent cannot be scraped.",
@@ -147,8 +151,13 @@ fn down() -> Alert {
 
 fn absent() -> Alert {
     Alert {
+        comment: "LaglineAgentDown pages instead if one of the last agents is down, but not for one that was down before.",
         name: "LaglineAgentAbsent",
-        expr: format!("absent({BUILD_INFO})"),
+        expr: formatdoc! {"
+            absent({BUILD_INFO})
+            unless on () ({down} and on (job, instance) {LAST_AGENTS})",
+            down = agents_down(),
+        },
         wait: Some("5m"),
         severity: "critical",
         summary: "No agent is being scraped.",

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use indoc::formatdoc;
 
 use super::notifications::{LOST_POSITIONS, OUTAGES, SYMPTOMS};
-use super::settings::{LABELS, LABELS_OF_PARTS};
+use super::settings::{LABELS, LABELS_OF_PARTS, RETURNED};
 use crate::builder::indent;
 use crate::builder::rule::{Alert, Record};
 use crate::queries::*;
@@ -44,12 +44,13 @@ pub fn key(alert: &Alert) -> String {
 /// The alert as it is sent: what is firing, with the pipeline's own labels.
 pub fn alert(alert: &Alert) -> Alert {
     let (firing, key) = (of_alert(alert.name), key(alert));
+    let of_parts = format!("{LABELS_OF_PARTS}\n* on ({key}) group_left ({ROLES}) topk by ({key}) (1, {firing})");
     let labelled = match alert.part {
         None => format!("{LABELS}\n* on ({key}) group_left ({ROLES}, instance) topk by ({key}) (1, {firing})"),
-        // The agent that has the labels may not be the one that sees the parts.
+        Some(_) if alert.wait.is_some() && alert.name != "LaglineSlotLost" => of_parts,
+        // One that can fire at once cannot wait for its part to be given the labels that another agent has.
         Some(part) => formatdoc! {"
-            {LABELS_OF_PARTS}
-            * on ({key}) group_left ({ROLES}) topk by ({key}) (1, {firing})
+            {of_parts}
             or on ({key}) {LABELS}
             * on ({PIPELINE}) group_left ({part}, {ROLES}) (
               {firing} and on ({PIPELINE}) count by ({PIPELINE}) ({firing}) == 1
@@ -85,29 +86,32 @@ fn due(alerts: &[Alert]) -> Record {
     let wait = |(hundredths, names): (&i64, &Vec<&str>)| {
         format!(r#"or time() + {} + 0 * sgn({CONDITION}{{alert=~"{}"}})"#, *hundredths as f64 / 100.0, names.join("|"))
     };
+    let lag = format!(r#"last_over_time({CONDITION}{{alert="LaglineLagOverObjective"}}[2m])"#);
     Record {
         comment: "When each alert fires, or did. The numbers of seconds take the place of `for`, and their fractions break ties.
                   The range of 45s passes over conditions that a restart of Prometheus has left standing.
-                  An alert of an outage lasts through its flaps, and the first of them to the outage's end.",
+                  An alert of an outage lasts through its flaps, and the first of them to the outage's end.
+                  A spike of lag that never comes due prolongs only the incident that paged, or spikes could hide the next.",
         name: DUE,
         expr: formatdoc! {r#"
             (
               {DUE} and {CONDITION} and last_over_time({CONDITION}[45s])
               or {DUE} and ignoring ({ROLES}) (
-                {FIRING}{{{OF_OUTAGE}}} and ignoring ({ROLES}) (
-                  last_over_time({CONDITION}{{{OF_OUTAGE}}}[{FLAP}]) or {sawtooth}
-                )
+                {FIRING}{{{OF_OUTAGE}}} and ignoring ({ROLES}) ({lately})
                 or {FIRING}{{{OF_OUTAGE}, follow_up=""}} and on ({PIPELINE}) (
-                  last_over_time({CONDITION}{{{OF_OUTAGE}}}[{FLAP}]) or {sawtooth}
-                  or {incident}
-                  and on ({PIPELINE}) {CURRENT_STATUS}{{{NOT_RECOVERED}}}
+                  {CONDITION}{{{OF_OUTAGE}}}
+                  or ({lately}) and {DUE}{{{OF_OUTAGE}}} <= time()
+                  or {incident} and on ({PIPELINE}) {CURRENT_STATUS}{{{NOT_RECOVERED}}}
+                  or {lag} and on ({PIPELINE}) (
+                    {incident} <= on ({PIPELINE}) group_left () min by ({PIPELINE}) ({DUE}{{{OF_OUTAGE}}})
+                  )
                 )
               )
               or time() - 1 + 0 * sgn({CONDITION}{{alert="LaglineSlotLost"}} and on ({PIPELINE}) {certain})
             {waits}
             )
-            unless on ({PIPELINE}) ({forgotten} unless on ({PIPELINE}) {INFO})"#,
-            sawtooth = format!(r#"last_over_time({CONDITION}{{alert="LaglineLagOverObjective"}}[2m])"#),
+            unless on ({PIPELINE}) ({forgotten} unless on ({PIPELINE}) ({INFO} or {RETURNED}))"#,
+            lately = format!("last_over_time({CONDITION}{{{OF_OUTAGE}}}[{FLAP}]) or {lag}"),
             incident = INCIDENT_START.all().last(FLAP),
             certain = LOSS_SINCE.of(r#"code="slot_lost""#),
             waits = indent(&by_wait.iter().map(wait).collect::<Vec<_>>().join("\n"), 2),
@@ -121,7 +125,8 @@ fn firing() -> Record {
     Record {
         comment:
             "What is due and not muted. Each alert of an outage but the first is a follow_up. The first has the input
-                  whose polls were failing when it fired. A symptom gets 5 minutes to clear after its outage.",
+                  whose polls were failing when it fired. A symptom gets 5 minutes to clear after its outage.
+                  A slot that is lost again while its first alert stands for the outage is a new_loss, which nothing hides.",
         name: FIRING,
         expr: formatdoc! {r#"
             (
@@ -140,7 +145,12 @@ fn firing() -> Record {
                 > on ({PIPELINE}) group_left () min by ({PIPELINE}) ({DUE}{{{OF_OUTAGE}}}),
                 "follow_up", "true", "", ""
               )
-              or ignoring ({ROLES}) {FIRING}{{follow_up=""}}
+              or ignoring ({ROLES}) {FIRING}{{follow_up!="true"}}
+              or ignoring ({ROLES}) label_replace(
+                {DUE}{{alert="LaglineLossSuspected", code="slot_lost"}}
+                > on ({PIPELINE}) group_left () max by ({PIPELINE}) ({DUE}{{alert="LaglineSlotLost"}}) + 60,
+                "follow_up", "new_loss", "", ""
+              )
               or ignoring ({ROLES}) {DUE}{{problem="outage", instance=""}}
               * on ({PIPELINE}) group_left (input) topk by ({PIPELINE}) (1, {PIPELINE_INPUT_UP} == 0)
               or ignoring ({ROLES}) {DUE}

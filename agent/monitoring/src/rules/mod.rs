@@ -16,8 +16,8 @@ use super::queries::EVALUATION;
 /// The recording rules, and the alerts in Prometheus's form.
 pub fn all() -> Vec<Group> {
     let of_pipelines: Vec<Alert> = [pipelines::all(), integrity::all(), systems::all()].concat();
-    let records = [settings::mute()].into_iter().chain(recording::all());
-    let records = records.chain(firing::records(&of_pipelines)).chain(settings::labels());
+    let records = [settings::mute(), settings::returned()].into_iter().chain(recording::all());
+    let records = records.chain(firing::records(&of_pipelines)).chain(settings::labels(&of_pipelines));
     vec![
         Group {
             comment: "One group, so that each rule reads what those above it have just recorded.

@@ -53,7 +53,7 @@ fn inhibitions() -> Vec<Inhibition> {
         Inhibition {
             comment: "Two losses have an alert of their own and a sign. The one that lasts longer pages.",
             source: named(&["LaglineSlotLost"]),
-            target: matching(&["LaglineLossSuspected"], r#"code="slot_lost""#),
+            target: matching(&["LaglineLossSuspected"], r#"code="slot_lost", follow_up="""#),
             equal: PIPELINE,
         },
         Inhibition {
@@ -85,12 +85,6 @@ fn inhibitions() -> Vec<Inhibition> {
             source: named(&["LaglinePipelineUnobserved"]),
             target: named(&["LaglineAgentDown"]),
             equal: "instance",
-        },
-        Inhibition {
-            comment: "",
-            source: named(&["LaglineAgentDown"]),
-            target: named(&["LaglineAgentAbsent"]),
-            equal: "",
         },
         Inhibition {
             comment: "",

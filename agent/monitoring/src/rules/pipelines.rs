@@ -15,11 +15,13 @@ pub fn with_status(matcher: &str) -> String {
 }
 
 /// The last values of the agents that are down, replaying or gone. Their silence is no evidence of recovery.
+/// One that has left service discovery gets the time of a rollout, since its node may have been retired.
 pub fn of_absent_agents(series: Series) -> String {
     formatdoc! {"
         (
           {last} and on (job, instance) (
             ({READY} == 0 or up == 0) and on (job, instance) max_over_time({READY}[15m]) == 1
+            or last_over_time({READY}[5m]) unless on (instance) {READY}
             or {POLLING_STOPPED}
           )
         )",
@@ -144,7 +146,7 @@ fn unobserved() -> Alert {
                   It pages sooner if its status has vanished with its pod or its node, and not just turned unknown.
                   That goes by status, because lagline_pipeline_info outlives the pod. Nothing sees a sync between its runs.
                   A slot that is polled is observed, even while it proves nothing, as with an idle Debezium.
-                  One that has vanished with its agent has that agent as its instance.",
+                  One that has vanished with its agent has that agent as its instance, until it is seen again.",
         name: "LaglinePipelineUnobserved",
         expr: formatdoc! {r#"
             {unobserved}
@@ -166,10 +168,13 @@ fn unobserved() -> Alert {
             observed = format!("{EXPORTED_STATUS}{{{OBSERVED}}}"),
         },
         wait: Some("90s"),
-        hold: Some(format!(
-            "{}\nor {LOST_WITH_AGENT} and on (instance) (up == 0 or {POLLING_STOPPED})",
-            UNOBSERVED.derived(of_absent_agents(UNOBSERVED.all())).by(PIPELINE)
-        )),
+        hold: Some(formatdoc! {"
+            {of_absent}
+            or {LOST_WITH_AGENT} and on (instance) (up == 0 or {POLLING_STOPPED})
+            or {LOST_WITH_AGENT} and on ({PIPELINE}) {MERGED_EXPECTED_SINCE}
+            unless on ({PIPELINE}) ({SLOTS_ACTIVE} or {MERGED_SUCCESS_OBJECTIVE})",
+            of_absent = UNOBSERVED.derived(of_absent_agents(UNOBSERVED.all())).by(PIPELINE),
+        }),
         severity: "critical",
         summary: "No agent can tell how a pipeline is doing.",
         description: "<pipeline> should be seen, but no agent can tell how it is doing.",

@@ -3,7 +3,7 @@
 use indoc::formatdoc;
 
 use crate::builder::indent;
-use crate::builder::promql::Word;
+use crate::builder::promql::{Series, Word};
 use crate::builder::rule::Record;
 use crate::merge::{self, HELD_EVIDENCE, HELD_LAG, HELD_STATUS, LEFT_BEHIND, NEWEST_RUN};
 use crate::queries::*;
@@ -12,7 +12,9 @@ pub const EXPORTED_STATUS: &str = "instance_pipeline:lagline_status:exported";
 pub const EXPECTED_COUNT: &str = "all:lagline_expected_pipelines:count";
 const NEW_OBSERVERS: &str = "pipeline:lagline_new_observers:count";
 pub const POLLING_STOPPED: &str = "instance:lagline_polling:stopped";
-const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
+const POLLERS: &str = "job:lagline_polling_agents:count";
+pub const LAST_AGENTS: &str = "instance:lagline_agent:last_seen";
+pub const SLOTS_ACTIVE: &str = "instance_pipeline:lagline_slot_active:min";
 pub const CLAIMED_STATUS: &str = "pipeline:lagline_status:claimed";
 pub const MERGED_LAG: &str = "pipeline:lagline_lag_seconds:max";
 pub const MERGED_LAG_OBJECTIVE: &str = "pipeline:lagline_lag_objective_seconds:min";
@@ -45,7 +47,9 @@ pub fn all() -> Vec<Record> {
         failing(),
         current_status(),
         over_objective(),
+        pollers(),
         polling_stopped(),
+        last_agents(),
         agent_away(),
         lost_with_agent(),
     ]
@@ -103,18 +107,36 @@ fn held_status() -> Record {
     }
 }
 
+fn polled() -> Series {
+    INPUT_UP.of(r#"input=~"[a-z]+:.+""#)
+}
+
+fn pollers() -> Record {
+    Record { name: POLLERS, expr: format!("count by (job) ({})", polled().by("job, instance")), ..Record::default() }
+}
+
 fn polling_stopped() -> Record {
-    let polled = || INPUT_UP.of(r#"input=~"[a-z]+:.+""#);
     Record {
-        comment: "Agents that polled within the last day and are away, while no other agent of their job polls.",
+        comment:
+            "Agents that polled within the last day and are away, with an input that no other agent of their job polls.
+                  If the job has as many pollers as it has had for any 10 minutes, a rollout has removed that input.",
         name: POLLING_STOPPED,
         expr: formatdoc! {"
-            count by (job, instance) ({earlier})
-            unless on (job, instance) {READY} == 1
-            unless on (job) {now}",
+            count by (job, instance) ({earlier} unless on (job, input) {now})
+            unless on (instance) {READY} == 1
+            unless on (job) ({POLLERS} unless {POLLERS} < max_over_time(min_over_time({POLLERS}[10m])[1d:5m]))",
             earlier = polled().last("1d"),
             now = polled(),
         },
+        ..Record::default()
+    }
+}
+
+fn last_agents() -> Record {
+    Record {
+        comment: "The agents that are scraped. While there is none, those that were the last.",
+        name: LAST_AGENTS,
+        expr: format!("group by (job, instance) ({BUILD_INFO} or on () {LAST_AGENTS})"),
         ..Record::default()
     }
 }
@@ -160,12 +182,14 @@ fn agent_away() -> Record {
 
 fn lost_with_agent() -> Record {
     Record {
-        comment: "The pipelines that no agent has seen since the one that last did went away.",
+        comment: "The pipelines that no agent has seen since the one that last did went away.
+                  One that has paged stays here if the agent returns without it, or its alert would become another.",
         name: LOST_WITH_AGENT,
         expr: formatdoc! {"
             group by ({WITNESS}) (topk by ({PIPELINE}) (
               1,
               {LOST_WITH_AGENT} and on (instance) {AGENT_AWAY}
+              or {LOST_WITH_AGENT} and on ({WITNESS}) {FIRING}{{instance!=\"\"}}
               or on ({PIPELINE}) {observed} and on (instance) {AGENT_AWAY}
             ))
             unless on ({PIPELINE}) ({observed} unless on (instance) {AGENT_AWAY})",
@@ -261,14 +285,20 @@ fn expected_count() -> Record {
 fn last_success() -> Record {
     Record {
         comment: "The node that ran a sync may be long gone when the next is due.
-                  So this remembers its own value, which costs far less than a range of days.",
+                  So this remembers its own value, which costs far less than a range of days.
+                  What it remembers from before the pipeline was forgotten does not count.",
         name: MERGED_LAST_SUCCESS,
         expr: formatdoc! {"
             max by ({PIPELINE}) (
-              {exported}
-              or {remembered} > time() - 8 * 86400
-              or {remembered} and {MERGED_SUCCESS_OBJECTIVE}
+              (
+                {exported}
+                or {remembered} > time() - 8 * 86400
+                or {remembered} and {MERGED_SUCCESS_OBJECTIVE}
+              )
+              unless on ({PIPELINE}) ({forgotten} unless {MERGED_LAST_SUCCESS} > {forgotten})
+              or {LAST_SUCCESS}
             )",
+            forgotten = FORGOTTEN.all().last("3h").by(PIPELINE),
             exported = LAST_SUCCESS.all().over("max_over_time", "1h"),
             remembered = format!("last_over_time({MERGED_LAST_SUCCESS}[3h])"),
         },

@@ -166,7 +166,7 @@
   firing:
     11m45s: [&unseen PipelineUnobserved pipeline=p instance=a]
     12m: [*unseen, &polling PollingStopped job=j instance=a]
-    15m: [*unseen, *polling, AgentDown job=j instance=a, AgentAbsent]
+    15m: [*unseen, *polling, AgentDown job=j instance=a]
     18m: []
   notified:
     - page: [*polling]
@@ -279,3 +279,184 @@
   notified:
     - page: [*c1, *c2]
     - page: [*reported]
+
+- name: spikes of lag do not keep a finished outage firing
+  series:
+    pipeline_status{instance="a", pipeline="p", status="stalled"}: 1x3 0x11 1x9
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 0x3 1x11 0x9
+    lag_seconds{instance="a", pipeline="p"}: 1 1 1 70 1 1 1 70 1 1 1 70 1 1 1 70 1x9
+    lag_objective_seconds{instance="a", pipeline="p"}: 60x40
+    incident_start_timestamp_seconds{instance="a", pipeline="p"}: 0x3 stale _ _ 210 210 210 stale
+  firing:
+    30s: [PipelineStalled pipeline=p]
+    3m15s: []
+    8m30s: [PipelineStalled pipeline=p]
+  notified:
+    - page: [PipelineStalled pipeline=p]
+    - page: [PipelineStalled pipeline=p]
+
+- name: spikes of lag within the incident that paged do
+  series:
+    pipeline_status{instance="a", pipeline="p", status="stalled"}: 1x3 0x7 1x3 0x9
+    pipeline_status{instance="a", pipeline="p", status="ok"}: 0x3 1x7 0x3 1x9
+    lag_seconds{instance="a", pipeline="p"}: 1x4 70 1 70 1 70 1x20
+    lag_objective_seconds{instance="a", pipeline="p"}: 60x40
+    incident_start_timestamp_seconds{instance="a", pipeline="p"}: 0x17 stale
+  firing:
+    30s: [PipelineStalled pipeline=p]
+    9m15s: []
+  notified:
+    - page: [PipelineStalled pipeline=p]
+
+- name: a slot is lost again during the new snapshot
+  series:
+    slot_status{instance="a", pipeline="p", slot="s", state="lost"}: 1x3 0x7 1x9
+    loss_since_timestamp_seconds{instance="a", pipeline="p", code="slot_lost"}: 0x3 stale _x7 360x9
+    lag_seconds{instance="a", pipeline="p"}: 900x30
+    lag_objective_seconds{instance="a", pipeline="p"}: 60x30
+  firing:
+    0s: [*lost, LossSuspected pipeline=p code=slot_lost]
+    1m: [*lost, LossSuspected pipeline=p code=slot_lost, &behind LagOverObjective pipeline=p follow_up=true]
+    2m: [*lost, *behind]
+    6m: [*lost, *behind, &again LossSuspected pipeline=p code=slot_lost follow_up=new_loss]
+  notified:
+    - page: [*lost]
+    - page: [*again]
+
+- name: the mute of an agent that is gone ends at an unmute, or when a new agent has the pipeline without one
+  series:
+    muted{instance="gone", pipeline="p"}: 1 1 stale
+    muted_until_timestamp_seconds{instance="gone", pipeline="p"}: 9000 9000 stale
+    build_info{job="j", instance="new"}: _x4 1x30
+    muted{job="j", instance="new", pipeline="p"}: _x4 0x30
+    pipeline_status{job="j", instance="new", pipeline="p", status="stalled"}: _x4 1x30
+    muted{instance="gone", pipeline="q"}: 1 1 stale
+    muted_until_timestamp_seconds{instance="gone", pipeline="q"}: 9000 9000 stale
+    muted{instance="b", pipeline="q"}: "0x30"
+    unmuted_timestamp_seconds{instance="b", pipeline="q"}: _x8 240x30
+    pipeline_status{instance="b", pipeline="q", status="stalled"}: 1x30
+  firing:
+    2m30s: [PipelineStalled pipeline=p]
+    4m: [PipelineStalled pipeline=p, PipelineStalled pipeline=q]
+  notified:
+    - page: [PipelineStalled pipeline=p]
+    - page: [PipelineStalled pipeline=q]
+
+- name: one of two agents that poll leaves service discovery
+  series:
+    input_up{job="j", instance="a", input="postgres:x:1"}: 1x30
+    ready{job="j", instance="a"}: 1x30
+    input_up{job="j", instance="b", input="postgres:y:1"}: 1 1 stale
+    build_info{job="j", instance="b"}: 1 1 stale
+    ready{job="j", instance="b"}: 1 1 stale
+    pipeline_status{job="j", instance="b", pipeline="p", status="ok"}: 1 1 stale
+    expected_since_timestamp_seconds{job="j", instance="b", pipeline="p"}: 0 0 stale
+  firing:
+    2m45s: [PipelineUnobserved pipeline=p instance=b]
+    3m: &left [PipelineUnobserved pipeline=p instance=b, PollingStopped job=j instance=b]
+    8m: *left
+  notified:
+    - page: [PollingStopped job=j instance=b]
+
+- name: a rollout removes an input, and a scrape job is renamed
+  series:
+    input_up{job="j", instance="old", input="postgres:x:1"}: 1x11 stale
+    input_up{job="j", instance="old", input="postgres:removed:1"}: 1x11 stale
+    input_up{job="j", instance="new", input="postgres:x:1"}: _x9 1x30
+    input_up{job="before", instance="b", input="postgres:y:1"}: 1 1 stale
+    ready{job="before", instance="b"}: 1 1 stale
+    input_up{job="after", instance="b", input="postgres:y:1"}: _ _ 1x30
+    ready{job="after", instance="b"}: _ _ 1x30
+  firing:
+    9m: []
+  notified: []
+
+- name: an agent that has long been down does not hide the loss of all others
+  series:
+    build_info{job="j", instance="a"}: 1x5 stale
+    up{job="j", instance="a"}: 1x5 stale
+    build_info{job="j", instance="old"}: 1 stale
+    up{job="j", instance="old"}: 1 0x30
+  firing:
+    5m30s: [AgentDown job=j instance=old]
+    8m: [AgentDown job=j instance=old, AgentAbsent]
+  notified:
+    - page: [AgentDown job=j instance=old]
+    - page: [AgentAbsent]
+
+- name: the only agent is down, which pages once
+  series:
+    build_info{job="j", instance="a"}: 1 stale
+    up{job="j", instance="a"}: 1 0x50
+  firing:
+    5m30s: &down [AgentDown job=j instance=a]
+    21m: *down
+  notified:
+    - page: *down
+
+- name: a forgotten pipeline that has returned keeps its alert while its agent is away
+  series:
+    forgotten_timestamp_seconds{job="j", instance="a", pipeline="p"}: "0x30"
+    up{job="j", instance="b"}: 1x5 0x30
+    ready{job="j", instance="b"}: 1x5 stale
+    pipeline_info{job="j", instance="b", pipeline="p"}: 1x5 stale
+    pipeline_status{job="j", instance="b", pipeline="p", status="stalled"}: 1x5 stale
+  firing:
+    30s: [PipelineStalled pipeline=p]
+    7m: [PipelineStalled pipeline=p]
+  notified:
+    - page: [PipelineStalled pipeline=p]
+
+- name: a forgotten job that returns is timed afresh
+  series:
+    last_success_timestamp_seconds{instance="a", pipeline="p"}: -200000x1 stale
+    forgotten_timestamp_seconds{instance="a", pipeline="p"}: _ _ 60x3 stale
+    pipeline_info{instance="a", pipeline="p"}: 1 1 stale _x3 1x30
+    expected_since_timestamp_seconds{instance="a", pipeline="p"}: _x6 180x30
+    success_objective_seconds{instance="a", pipeline="p"}: _x6 120x30
+  firing:
+    10m15s: [SyncMissed pipeline=p]
+  notified:
+    - page: [SyncMissed pipeline=p]
+
+- name: a rollout changes neither a loss's alert nor its labels
+  series:
+    ready{job="j", instance="b"}: 1x3 stale _ 0x3 1x9
+    loss_since_timestamp_seconds{job="j", instance="b", pipeline="p", code="reported"}: 0x3 stale _x5 0x9
+    pipeline_labels{job="j", instance="b", pipeline="p", team="data", hash="1"}: 1x3 stale
+    pipeline_labels{job="j", instance="b", pipeline="p", team="data", hash="2"}: _x10 1x9
+    pipeline_part_labels{job="j", instance="b", pipeline="p", code="reported", team="data", hash="1"}: 1x3 stale
+    pipeline_part_labels{job="j", instance="b", pipeline="p", code="reported", team="data", hash="2"}: _x10 1x9
+    pipeline_status{job="j", instance="b", pipeline="p", status="stalled"}: 1x3 stale _x5 1x9
+  firing:
+    0s: [&old_loss LossSuspected pipeline=p code=reported team=data hash=1]
+    30s: [*old_loss, &old_stall PipelineStalled pipeline=p team=data hash=1]
+    6m: [*old_loss, *old_stall]
+  notified:
+    - page: [*old_loss]
+    - page: [*old_stall]
+
+- name: a node returns and replays, but its pod does not return until later
+  series:
+    up{job="j", instance="n"}: 1 1 0x7 1x30
+    build_info{job="j", instance="n"}: 1 1 stale _x7 1x30
+    ready{job="j", instance="n"}: 1 1 stale _x7 0x2 1x30
+    pipeline_status{job="j", instance="n", pipeline="p", status="ok"}: 1 1 stale _x15 1x9
+    expected_since_timestamp_seconds{job="j", instance="a", pipeline="p"}: "0x30"
+  firing:
+    2m45s: [PipelineUnobserved pipeline=p instance=n]
+    9m: []
+  notified:
+    - page: [PipelineUnobserved pipeline=p instance=n]
+
+- name: two losses get the labels that another agent has
+  series:
+    pipeline_labels{job="j", instance="a", pipeline="p", team="data"}: 1x12
+    loss_since_timestamp_seconds{job="j", instance="b", pipeline="p", code="reported"}: "0x12"
+    loss_since_timestamp_seconds{job="j", instance="b", pipeline="p", code="slot_advanced"}: _x4 0x9
+  firing:
+    0s: [*reported]
+    2m: [*reported, &advanced LossSuspected pipeline=p code=slot_advanced team=data]
+  notified:
+    - page: [*reported]
+    - page: [*advanced]
