@@ -298,6 +298,24 @@ fn jobs_count_on_when_their_ids_go_back() {
 }
 
 #[test]
+fn a_job_that_seems_to_end_before_it_was_created_counts_once() {
+    let airbyte = Airbyte::start();
+    airbyte.connect(1, "shop", "active", "24 HOURS");
+    let succeed = |id| {
+        let mut early = attempt(0, "succeeded", &[("a", 5, 5, 0)]);
+        (early["createdAt"], early["endedAt"]) = ((now() - 9).into(), (now() - 5).into());
+        airbyte.job(1, id, "succeeded", &[early]);
+    };
+    succeed(1);
+    let agent = watch(&airbyte, "");
+    expect(&agent, "shop", "finished -/- 0/0/0");
+    succeed(2);
+    expect(&agent, "shop", "finished 5/5 1/0/0");
+    await_polls(&airbyte, 10);
+    assert_eq!(summary(&agent, "shop"), "finished 5/5 1/0/0");
+}
+
+#[test]
 fn a_connection_that_the_pages_keep_skipping_is_found_by_its_job_and_kept() {
     let airbyte = Airbyte::start();
     airbyte.platform().skipped = Some(2);

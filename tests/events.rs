@@ -71,8 +71,7 @@ fn a_namespaces_keys_are_its_own_and_last_through_the_journal_and_the_snapshot()
     agent.terminate();
     agent.launch();
     assert_eq!(is_repeated(&agent, "b"), false);
-    agent.process = None;
-    agent.launch();
+    agent.crash_and_restart();
     assert_eq!(["a", "b"].map(|token| is_repeated(&agent, token)), [true, true]);
 }
 

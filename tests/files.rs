@@ -119,7 +119,7 @@ fn files_that_change_names_or_folders_count_once() {
         ("'*/a.log'", ["x/a.log.1", "x/a.log"], &[("x", "y")], "y/a.log"),
         ("'*.log', '*.1'", ["a.log.1", "a.log"], &[], "a.log"),
     ];
-    for (globs, files, moves, live) in cases {
+    side_by_side(cases, |(globs, files, moves, live)| {
         let mut agent = Agent::prepare(&format!("inputs: {{files: [{{paths: [{globs}]}}]}}"));
         std::fs::create_dir(agent.path("x")).unwrap();
         files.iter().zip([1, 10]).for_each(|(file, count)| append(&agent.path(file), written("p", count)));
@@ -130,7 +130,7 @@ fn files_that_change_names_or_folders_count_once() {
         // Later scans find the files under their new names, and must not read them again.
         await_scans(&agent, 3, if live.contains('/') { "marker#/a.log" } else { "marker#.log" });
         assert_eq!(agent.metric("records_committed_total", "\"p\""), Some(111.0), "{globs}");
-    }
+    });
 }
 
 #[test]

@@ -98,36 +98,41 @@ fn a_signal_reaches_the_job_and_cancels_the_run() {
 }
 
 #[test]
+fn an_agent_that_comes_late_gets_exact_counts() {
+    assert_a_late_agent_is_exact(10);
+}
+
+#[test]
+#[ignore = "is slow without optimisation"]
 fn an_agent_that_comes_late_gets_exact_counts_even_past_the_queues_limit() {
-    for states in [10, 30_000] {
-        let mut agent = Agent::prepare("");
-        let mut wrap = Process::start(
-            reporting_to(&agent.url(""), "wrap")
-                .args(ECHO)
-                .stdin(Stdio::piped())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped()),
-        );
-        let (mut stdin, stdout) = (wrap.0.stdin.take().unwrap(), wrap.0.stdout.take().unwrap());
-        let writer = std::thread::spawn(move || {
-            (0..states).try_for_each(|n| write!(stdin, "{}", RECORD.to_owned() + &state(n))).map(|()| stdin)
-        });
-        let mut acknowledgements = BufReader::new(stdout).lines();
-        assert_eq!(acknowledgements.by_ref().take(states).count(), states);
-        agent.launch();
-        agent.await_metric("records_committed_total", "", states as u64);
-        writer.join().unwrap().unwrap().write_all((RECORD.to_owned() + &state("last")).as_bytes()).unwrap();
-        assert!(wrap.0.wait().unwrap().success());
-        agent.await_metric("last_run_records", "workload_namespace=\"data\"", states as u64 + 1);
-        assert_eq!(
-            [agent.metric("records_emitted_total", ""), agent.metric("ledger_exact", "")],
-            [Some(states as f64 + 1.0), Some(1.0)]
-        );
-        assert_eq!(
-            std::io::read_to_string(wrap.0.stderr.take().unwrap()).unwrap().contains("totals alone"),
-            states > 10
-        );
-    }
+    assert_a_late_agent_is_exact(30_000);
+}
+
+fn assert_a_late_agent_is_exact(states: usize) {
+    let mut agent = Agent::prepare("");
+    let mut wrap = Process::start(
+        reporting_to(&agent.url(""), "wrap")
+            .args(ECHO)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped()),
+    );
+    let (mut stdin, stdout) = (wrap.0.stdin.take().unwrap(), wrap.0.stdout.take().unwrap());
+    let writer = std::thread::spawn(move || {
+        (0..states).try_for_each(|n| write!(stdin, "{}", RECORD.to_owned() + &state(n))).map(|()| stdin)
+    });
+    let mut acknowledgements = BufReader::new(stdout).lines();
+    assert_eq!(acknowledgements.by_ref().take(states).count(), states);
+    agent.launch();
+    agent.await_metric("records_committed_total", "", states as u64);
+    writer.join().unwrap().unwrap().write_all((RECORD.to_owned() + &state("last")).as_bytes()).unwrap();
+    assert!(wrap.0.wait().unwrap().success());
+    agent.await_metric("last_run_records", "workload_namespace=\"data\"", states as u64 + 1);
+    assert_eq!(
+        [agent.metric("records_emitted_total", ""), agent.metric("ledger_exact", "")],
+        [Some(states as f64 + 1.0), Some(1.0)]
+    );
+    assert_eq!(std::io::read_to_string(wrap.0.stderr.take().unwrap()).unwrap().contains("totals alone"), states > 10);
 }
 
 #[test]

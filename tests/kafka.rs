@@ -103,7 +103,7 @@ const OLD_SERVERS: [[i16; 6]; 4] = [
 
 #[test]
 fn a_broker_is_asked_in_the_newest_versions_that_it_offers() {
-    for newest in OLD_SERVERS {
+    side_by_side(OLD_SERVERS, |newest| {
         let brokers = Brokers::start(2);
         brokers.lock().newest = VERSIONED.into_iter().zip(newest).collect();
         SCENES.iter().for_each(|(name, steps, ..)| brokers.run(name, steps));
@@ -112,7 +112,7 @@ fn a_broker_is_asked_in_the_newest_versions_that_it_offers() {
         SCENES.iter().for_each(|(name, _, expected, _)| expect(&agent, name, expected));
         expect(&agent, "unlisted", "unknown no_offsets");
         assert!(brokers.requests(FIND_COORDINATOR) > 0);
-    }
+    });
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rustix::process::{Pid, Resource, Rlimit};
 use serde_json::json;
 
 use crate::support::agent::{Agent, written};
-use crate::support::floods::{self, FLOODS};
+use crate::support::floods::{self, FLOODS, Flood};
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
@@ -40,8 +40,18 @@ fn endless_lines_and_pieces_share_one_allowance() {
 }
 
 #[test]
-fn every_kind_of_state_stops_at_its_namespaces_share_of_the_budget() {
-    for flood in FLOODS {
+fn state_stops_at_its_namespaces_share_of_the_budget() {
+    assert_each_stops_at_its_share(&FLOODS[..2]);
+}
+
+#[test]
+#[ignore = "is slow without optimisation"]
+fn every_other_kind_of_state_stops_at_its_namespaces_share_of_the_budget() {
+    assert_each_stops_at_its_share(&FLOODS[2..]);
+}
+
+fn assert_each_stops_at_its_share(kinds: &[Flood]) {
+    for flood in kinds {
         let agent = capped(96, "limits: {state_bytes_per_namespace: 500000}");
         let lines = floods::lines(flood, flood.1 / 20_000);
         let streams = (0..20).map(|nth| {
@@ -79,8 +89,7 @@ fn deep_nesting_and_bombs_are_refused() {
     // Half a gigabyte, as one archive of many members.
     let (status, answer) = agent.post(gzip(&[b' '; MIB]).repeat(500), &[]);
     assert_eq!((status, answer.contains("limits.request_bytes")), (413, true));
-    std::fs::write(agent.path("bomb.log.1.gz"), gzip(&[b'x'; MIB]).repeat(200)).unwrap();
-    assert_it_still_counts(&agent, "bomb.log");
+    assert_it_still_counts(&agent, "a.log");
     eventually(true, || agent.log().contains("128 deep"));
 
     let aliases =
@@ -89,6 +98,14 @@ fn deep_nesting_and_bombs_are_refused() {
         agent.configure(&config);
         eventually(true, || agent.log().contains(cause));
     }
+}
+
+#[test]
+#[ignore = "is slow without optimisation"]
+fn an_archive_that_is_a_bomb_is_read_to_its_end() {
+    let agent = capped(96, "");
+    std::fs::write(agent.path("bomb.log.1.gz"), gzip(&[b'x'; MIB]).repeat(200)).unwrap();
+    assert_it_still_counts(&agent, "bomb.log");
 }
 
 #[test]
@@ -124,13 +141,23 @@ fn absurd_counts_and_times_are_refused_or_left_out() {
 
 #[test]
 fn slow_and_idle_clients_keep_no_scrape_out() {
+    assert_a_crowd_keeps_no_scrape_out(10);
+}
+
+#[test]
+#[ignore = "is slow without optimisation"]
+fn clients_that_leave_five_megabytes_unread_keep_no_scrape_out() {
+    assert_a_crowd_keeps_no_scrape_out(4000);
+}
+
+fn assert_a_crowd_keeps_no_scrape_out(count: u64) {
     let files = rustix::process::getrlimit(Resource::Nofile).maximum;
     rustix::process::setrlimit(Resource::Nofile, Rlimit { current: files, maximum: files }).unwrap();
     let agent = capped(256, "");
-    let streams = (0..4000)
+    let streams = (0..count)
         .map(|nth| json!({"lagline": "written", "pipeline": "p", "stream": format!("{nth:0250}")}).to_string());
     agent.post(streams.collect::<Vec<_>>().join("\n"), &[]);
-    agent.await_metric("records_committed_total", "", 4000);
+    agent.await_metric("records_committed_total", "", count);
     let connect = |said: &str| {
         let mut stream = TcpStream::connect(&agent.address).unwrap();
         stream.write_all(said.as_bytes()).unwrap();
@@ -138,7 +165,7 @@ fn slow_and_idle_clients_keep_no_scrape_out() {
     };
     let slow = ["", "GET /met", "POST /api/v1/events HTTP/1.1\r\ncontent-length: 9999\r\n\r\n{"];
     let mut crowd: Vec<TcpStream> = (0..1200).map(|nth| connect(slow[nth % 3])).collect();
-    // Each takes the first byte of five megabytes, and no more.
+    // Each takes the first byte of a scrape, and no more.
     for _ in 0..60 {
         crowd.push_mut(connect("GET /metrics HTTP/1.1\r\n\r\n")).read_exact(&mut [0]).unwrap();
     }

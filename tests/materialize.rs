@@ -47,8 +47,7 @@ fn dataflows_sources_and_sinks_are_polled() {
     let committed = |agent: &Agent, count| agent.await_metric("records_committed_total", "public.orders", count);
     postgres.sql("UPDATE mz_internal.mz_source_statistics SET updates_committed = CASE replica_id WHEN 'u7' THEN 5 ELSE 1010 END");
     committed(&agent, 1010);
-    agent.process = None;
-    agent.launch();
+    agent.crash_and_restart();
     postgres.sql("DELETE FROM mz_internal.mz_source_statistics; INSERT INTO mz_internal.mz_source_statistics VALUES ('u1', 'u9', 7)");
     committed(&agent, 1017);
 

@@ -29,11 +29,6 @@ fn names(agent: &Agent) -> Vec<String> {
     report["pipelines"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect()
 }
 
-fn crash_and_restart(agent: &mut Agent) {
-    agent.process = None;
-    agent.launch();
-}
-
 #[test]
 fn a_mute_is_saved_and_shown_hides_no_figure_and_ends() {
     let mut agent = Agent::start("state_dir: state\nsql: {enabled: true}");
@@ -47,7 +42,7 @@ fn a_mute_is_saved_and_shown_hides_no_figure_and_ends() {
         "0",
         "nightly is muted until",
     );
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
 
     let pipeline = agent.pipeline("nightly");
     let until: jiff::Timestamp = pipeline["muted_until"].as_str().unwrap().parse().unwrap();
@@ -75,7 +70,7 @@ fn a_forgotten_pipeline_stays_away_until_it_speaks_again() {
     fail(&agent, "renamed");
     assert_told(&agent, &["forget", "expected"], "1", "expects it by name");
     assert_told(&agent, &["forget", "renamed"], "0", "Forgot renamed.");
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     let metrics = agent.metrics();
     let left = metrics.lines().filter(|line| line.contains("renamed")).filter_map(|line| line.split('{').next());
     assert_eq!(left.collect::<Vec<_>>(), ["lagline_forgotten_timestamp_seconds"]);
@@ -161,7 +156,7 @@ fn a_central_agent_remembers_that_a_job_completed_on_a_node_that_has_gone() {
     let within = |central: &Agent| central.metric("attainment_seconds", r#""1d",state="within""#).unwrap();
     eventually(true, || within(&central) > 0.0);
     peer.process = None;
-    crash_and_restart(&mut central);
+    central.crash_and_restart();
     let before = within(&central);
     eventually(true, || within(&central) > before + 1.0);
     assert_told(&central, &["mute", "unheard_of", "--for", "1h"], "0", "did not answer");
@@ -182,7 +177,7 @@ fn a_retired_standby_can_be_forgotten_and_a_slot_ignored() {
     eventually(true, || agent.pipeline("retired")["cause"].is_object());
 
     assert_told(&agent, &["forget", "retired"], "0", "");
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     agent.await_metric("input_up", "postgres:", 1);
     assert_eq!(names(&agent), [""; 0]);
     standby.launch();

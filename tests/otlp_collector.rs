@@ -190,8 +190,7 @@ fn the_documented_collector_counts_a_log_exactly_through_a_full_queue_a_kill_of_
     eventually(true, || collector.log().contains("Will retry"));
     agent.launch();
     eventually(true, || streams(&agent).iter().sum::<u64>() > 0);
-    agent.process = None;
-    agent.launch();
+    agent.crash_and_restart();
     await_count(&agent, 6000);
 
     collector.terminate();

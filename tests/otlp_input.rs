@@ -89,11 +89,6 @@ fn analyzed(path: &std::path::Path) -> Value {
     counts(&json(&stdout_of(lagline().args(["analyze", "--json"]).arg(path)))["pipelines"][0])
 }
 
-fn crash_and_restart(agent: &mut Agent) {
-    agent.process = None;
-    agent.launch();
-}
-
 #[test]
 fn a_forwarded_log_counts_as_its_file_does_through_retries_and_kills() {
     // Each needs what earlier lines said: the units of a release, the open run, and the start of a traceback.
@@ -114,7 +109,7 @@ fn a_forwarded_log_counts_as_its_file_does_through_retries_and_kills() {
                 _ => (gzip(&protobuf(&request)), PROTOBUF),
             };
             assert_eq!(send(&agent, "/v1/logs", &body, &[kind]).0, 200);
-            crash_and_restart(&mut agent);
+            agent.crash_and_restart();
             if index % 2 == 0 {
                 assert_eq!(send(&agent, "/v1/logs", &body, &[kind]).0, 200);
             }
@@ -133,7 +128,7 @@ fn no_line_reaches_the_state_directory() {
     ];
     let unfinished = json!({"body": {"stringValue": "2026-01-01T00:00:00Z stdout P SECRET"}});
     deliver(&agent, &logs("p", lines.map(record).into_iter().chain([unfinished])));
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     assert_eq!(agent.pipeline("p")["records"]["emitted"], 1);
     for file in std::fs::read_dir(agent.path("state")).unwrap().flatten() {
         assert!(!text(&std::fs::read(file.path()).unwrap()).contains("SECRET"), "{file:?}");
@@ -191,7 +186,7 @@ fn spans_give_self_times_in_any_order_and_through_a_kill() {
     let mut agent = Agent::start("state_dir: state");
     let began = now() - 60_000_000_000;
     deliver(&agent, &traces(&[span(began, "changestream", [2, 1], [0, 100])]));
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     let rest = traces(&[
         span(began, "batch", [1, 0], [0, 1000]),
         span(began, "processing", [3, 1], [150, 1000]),
@@ -203,7 +198,7 @@ fn spans_give_self_times_in_any_order_and_through_a_kill() {
     ]);
     deliver(&agent, &rest);
     deliver(&agent, &rest);
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     let phases = ["batch", "changestream", "processing", "storage", "cleanup"];
     assert_eq!(self_millis(&agent, "traced", phases), [50, 100, 150, 700, 2010].map(Some));
 
@@ -258,7 +253,7 @@ fn records_that_are_sent_again_in_other_batches_are_skipped_or_make_the_count_in
     let at = |milli: &u64| json!({"timeUnixNano": began + milli * 1_000_000, "body": {"stringValue": WRITTEN}});
     for round in 0..3 {
         cases.iter().for_each(|(name, batches, ..)| deliver(&agent, &logs(name, batches[round].iter().map(at))));
-        crash_and_restart(&mut agent);
+        agent.crash_and_restart();
     }
     for (name, _, committed, is_exact) in cases {
         let records = &agent.pipeline(name)["records"];
@@ -371,7 +366,7 @@ inputs: {files: [{paths: ['*.log'], pipeline: filed}]}",
         let labels = format!("pipeline=\"{pipeline}\"");
         eventually(true, || agent.metrics().lines().any(|line| line.contains(&labels) && line.contains("state_limit")));
     }
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     send_log(&agent, "other", "spared", 0, rest);
     send_log(&agent, "a", "summaries", 9, WRITTEN);
     agent.await_metric("records_committed_total", "", 17);
@@ -498,7 +493,7 @@ fn on_a_full_disk_a_request_is_refused_and_its_retry_counts_once() {
     requests.iter().for_each(|request| assert_eq!(send_json(&agent, "/v1/logs", request).0, 503));
     prlimit(Some(pid), Resource::Fsize, usual).unwrap();
     requests.iter().for_each(|request| eventually(200, || send_json(&agent, "/v1/logs", request).0));
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     assert_eq!(agent.metric("records_committed_total", ""), Some(20.0));
 }
 
@@ -513,7 +508,7 @@ fn the_python_sdk_sends_logs_and_spans() {
         sdk.env("OTEL_EXPORTER_OTLP_ENDPOINT", agent.url("")).env("OTEL_EXPORTER_OTLP_COMPRESSION", compression);
         stdout_of(sdk.env("OTEL_EXPORTER_OTLP_HEADERS", "authorization=Bearer%20ours"));
         agent.configure("state_dir: state");
-        crash_and_restart(&mut agent);
+        agent.crash_and_restart();
 
         assert_eq!(counts(&agent.pipeline("forwarded")), analyzed(&log));
         let orders = agent.pipeline("orders");

@@ -82,8 +82,7 @@ fn a_counter_keeps_its_start_through_a_crash() {
         };
         agent.post(written("p", 7), &[]);
         let start = start_at("p", 7.0);
-        agent.process = None;
-        agent.launch();
+        agent.crash_and_restart();
         agent.post(written("p", 2) + &written("later", 1), &[]);
         assert!(start > 0 && start_at("p", 9.0) == start && start_at("later", 1.0) > start);
         assert_eq!(collector.spans(), []);

@@ -21,11 +21,6 @@ fn config(snapshot_interval: &str) -> String {
     format!("state_dir: state\nsnapshot_interval: {snapshot_interval}\ninputs: {{files: [{{paths: ['*.log']}}]}}\n")
 }
 
-fn crash_and_restart(agent: &mut Agent) {
-    agent.process = None;
-    agent.launch();
-}
-
 pub fn await_epochs(agent: &Agent, epochs: u32) {
     let until = agent.metric("epoch", "").unwrap() + f64::from(epochs);
     eventually(true, || agent.metric("epoch", "") >= Some(until));
@@ -192,12 +187,12 @@ fn keys_and_histograms_survive_in_the_journal_and_in_a_snapshot() {
     post(&agent, "first", 1);
     agent.await_metric("phase_duration_seconds_count", "storage", 1);
     let before = of_pipeline(&agent);
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     assert_eq!(of_pipeline(&agent), before);
 
     post(&agent, "first", 1);
     post(&agent, "second", 10);
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     assert_eq!(agent.metric("records_committed_total", ""), Some(11.0));
     let before = of_pipeline(&agent);
     agent.terminate();
@@ -251,7 +246,7 @@ fn a_damaged_state_file_is_set_aside() {
         |bytes| bytes.truncate(bytes.len() / 2),
         |bytes| bytes.truncate(50),
     ];
-    for damage in damages {
+    side_by_side(damages, |damage| {
         let mut agent = stopped_agent();
         let mut bytes = fs::read(agent.path("state/state.db")).unwrap();
         damage(&mut bytes);
@@ -261,9 +256,9 @@ fn a_damaged_state_file_is_set_aside() {
         let aside = glob::glob(agent.path("state/state.db.corrupt-*").to_str().unwrap()).unwrap();
         assert!(aside.flatten().any(|path| fs::read(path).unwrap() == bytes));
         assert_eq!(agent.post(written("posted", 1), &[]).0, 200);
-        crash_and_restart(&mut agent);
+        agent.crash_and_restart();
         agent.await_metric("records_committed_total", "", 101);
-    }
+    });
 }
 
 #[test]
@@ -278,7 +273,7 @@ fn answered_posts_that_a_damaged_write_ahead_log_drops_are_reported() {
     bytes[middle] ^= 1;
     fs::write(agent.path("state/state.db-wal"), bytes).unwrap();
     for _ in 0..2 {
-        crash_and_restart(&mut agent);
+        agent.crash_and_restart();
         let shown = ["records_committed_total", "ledger_exact", "input_gaps_total"].map(|name| agent.metric(name, ""));
         assert_eq!(shown, [0.0, 0.0, 1.0].map(Some));
     }
@@ -342,7 +337,7 @@ fn two_agents_cannot_share_a_directory() {
     assert_eq!(first.post(written("posted", 1), &[]).0, 200);
     assert_refused(Agent::prepare("").command().arg("--state-dir").arg(first.path("state")), "another agent");
     assert_eq!(first.post(written("posted", 10), &[]).0, 200);
-    crash_and_restart(&mut first);
+    first.crash_and_restart();
     assert_eq!(first.metric("records_committed_total", ""), Some(11.0));
 }
 
@@ -369,7 +364,7 @@ fn on_a_full_disk_files_are_counted_and_posts_refused() {
     agent.await_metric("state_writable", "", 1);
     eventually(200, || agent.post(written("posted", 10), &[("Idempotency-Key", "retried")]).0);
     agent.await_metric("records_committed_total", "", 111);
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     assert_eq!(agent.metric("records_committed_total", ""), Some(111.0));
 }
 
@@ -400,7 +395,7 @@ fn a_file_that_vanishes_while_the_agent_is_down_is_a_gap() {
             let report = agent.report();
             let pipeline = report["pipelines"].as_array().unwrap().iter().find(|pipeline| pipeline["name"] == "p");
             assert_eq!(pipeline.unwrap()["records"]["committed"], 110);
-            crash_and_restart(&mut agent);
+            agent.crash_and_restart();
         }
     }
 }
@@ -421,7 +416,7 @@ fn the_warmup_ends_and_a_restart_does_not_repeat_it() {
     agent.post(written("posted", 620), &[]);
     append(&agent.path("a.log"), rows(0..100));
     agent.await_metric("records_committed_total", "", 720);
-    crash_and_restart(&mut agent);
+    agent.crash_and_restart();
     assert_eq!(agent.metric("records_committed_total", ""), Some(720.0));
     agent.terminate();
     agent.launch();

@@ -111,6 +111,7 @@ fn a_namespace_with_many_slow_queries_locks_no_other_out() {
 }
 
 #[tokio::test]
+#[ignore = "is slow without optimisation"]
 async fn what_the_connections_of_a_namespace_hold_is_limited_together() {
     let (agent, port) = agent_with("timeout: 10m");
     let mut clients = [connect(port, "a").await, connect(port, "a").await];

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::support::agent::{Agent, written};
+use crate::support::agent::{Agent, pipeline_in, written};
 use crate::support::*;
 
 const FILES: &str = "inputs: {files: [{paths: ['*.log']}]}";
@@ -64,8 +64,10 @@ fn by_random_routes_overlaps_and_resends_a_count_is_right_or_inexact() {
     // A file that is made last is found last.
     nodes.iter().zip([1, 2]).for_each(|(node, count)| append(&node.path("z.log"), written("last", count)));
     eventually(json!([3, true, []]), || count(&central, "last"));
-    let records =
-        || -> Vec<Value> { truths.iter().map(|(name, _)| central.pipeline(name)["records"].clone()).collect() };
+    let records = || -> Vec<Value> {
+        let report = central.report();
+        truths.iter().map(|(name, _)| pipeline_in(&report, name)["records"].clone()).collect()
+    };
     let wrong = || {
         let is_wrong = |(truth, it): &(&(String, u64), Value)| it["exact"] != false && it["committed"] != truth.1;
         truths.iter().zip(records()).filter(is_wrong).map(|wrong| format!("{wrong:?}")).collect::<Vec<_>>()

@@ -105,8 +105,7 @@ fn a_sign_outlasts_a_crash_and_so_does_its_acknowledgement_through_a_central_age
     let mut nodes = ["a", "b"].map(node);
     let central = central(&nodes);
     let restart = |node: &mut Agent| {
-        node.process = None;
-        node.launch();
+        node.crash_and_restart();
     };
     for (node, code) in nodes.iter_mut().zip(["load_failed", "reported"]) {
         post(node, &[json!({"lagline": "loss", "code": code, "stream": "orders", "count": 3})]);

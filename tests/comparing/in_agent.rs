@@ -72,13 +72,13 @@ fn a_difference_stands_through_restarts_and_outages_until_it_is_repaired_and_no_
 #[test]
 fn a_later_pass_of_every_table_clears_a_sign_and_one_of_some_does_not() {
     let files = Files::new(&format!("{ORDERS} CREATE TABLE users (id INT PRIMARY KEY)"));
-    for (tables, signs) in [("*", 0), ("orders", 1)] {
+    side_by_side([("*", 0), ("orders", 1)], |(tables, signs)| {
         let agent = Agent::start(&config(&files, json!({"tables": [{"match": tables}]}), ""));
         assert_eq!(agent.post(json!({"lagline": "loss", "pipeline": "p"}).to_string(), &[]).0, 200);
         let posted = jiff::Timestamp::now().as_duration().as_secs_f64();
         eventually(true, || agent.metric("comparison_timestamp_seconds", "orders") > Some(posted));
         eventually(signs, || agent.pipeline("p")["integrity"]["signs"].as_array().unwrap().len());
-    }
+    });
 }
 
 #[test]

@@ -61,6 +61,11 @@ impl Agent {
         self.process = Some(process);
     }
 
+    pub fn crash_and_restart(&mut self) {
+        self.process = None;
+        self.launch();
+    }
+
     pub fn terminate(&mut self) {
         let mut process = self.process.take().unwrap();
         process.signal(rustix::process::Signal::TERM);
@@ -100,10 +105,8 @@ impl Agent {
         json(&self.get("/api/v1/report", &[]).1)
     }
 
-    /// One pipeline's part of the report, by its name without the namespace. It is null if there is none.
     pub fn pipeline(&self, name: &str) -> Value {
-        let report = self.report();
-        report["pipelines"].as_array().unwrap().iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
+        pipeline_in(&self.report(), name)
     }
 
     /// A test whose agent has tenants gives it the unconfined token `all` too.
@@ -140,6 +143,11 @@ impl Agent {
             });
         }
     }
+}
+
+/// One pipeline's part of a report, by its name without the namespace. It is null if there is none.
+pub fn pipeline_in(report: &Value, name: &str) -> Value {
+    report["pipelines"].as_array().unwrap().iter().find(|it| it["name"] == name).cloned().unwrap_or_default()
 }
 
 /// A native event that commits `count` records at once.

@@ -107,12 +107,21 @@ pub fn gzip(bytes: &[u8]) -> Vec<u8> {
 #[track_caller]
 pub fn eventually<T: PartialEq + std::fmt::Debug>(expected: T, mut read: impl FnMut() -> T) {
     let deadline = Instant::now() + Duration::from_secs(120);
+    let mut asked = Instant::now();
     while read() != expected {
         if Instant::now() > deadline {
             return assert_eq!(read(), expected);
         }
-        std::thread::sleep(Duration::from_millis(25));
+        // A costly read, such as a large scrape, would take the processor from the work that is awaited.
+        std::thread::sleep(asked.elapsed().clamp(Duration::from_millis(25), Duration::from_millis(250)));
+        asked = Instant::now();
     }
+}
+
+/// Tries all the cases at once. It is for those that spend their time waiting.
+pub fn side_by_side<T: Send>(cases: impl IntoIterator<Item = T>, check: impl Fn(T) + Sync) {
+    let check = &check;
+    std::thread::scope(|scope| cases.into_iter().for_each(|case| drop(scope.spawn(move || check(case)))));
 }
 
 /// Waits for a program that a busy machine may take minutes to start. It fails if the program ends or its log stands still.

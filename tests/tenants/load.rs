@@ -75,7 +75,6 @@ fn under_one_namespaces_worst_load_anothers_posts_are_saved_and_scrapes_are_answ
     post();
     assert_eq!(cgroup.kills(), 0);
 
-    agent.process = None;
-    agent.launch();
+    agent.crash_and_restart();
     assert_eq!(agent.metric("records_committed_total", "\"modest\""), Some(f64::from(posts)));
 }

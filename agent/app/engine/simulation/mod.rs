@@ -354,9 +354,19 @@ fn a_polled_stream_without_records_survives_a_crash() {
 
 #[test]
 fn what_was_answered_or_shown_survives_every_mix_of_faults() {
-    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..100".to_owned());
+    let seeds = std::env::var("SIMULATION_SEEDS").unwrap_or_else(|_| "0..20".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
+    simulate_all(first.parse().unwrap()..end.parse().unwrap());
+}
+
+#[test]
+#[ignore = "is slow without optimisation"]
+fn what_was_answered_or_shown_survives_many_more_mixes() {
+    simulate_all(20..100);
+}
+
+fn simulate_all(seeds: std::ops::Range<u64>) {
     let fails = |seed: &u64| std::panic::catch_unwind(|| simulate(*seed)).is_err();
-    let failed: Vec<u64> = (first.parse().unwrap()..end.parse().unwrap()).filter(fails).take(10).collect();
+    let failed: Vec<u64> = seeds.filter(fails).take(10).collect();
     assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }

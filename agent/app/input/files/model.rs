@@ -98,5 +98,11 @@ fn a_rotation_that_is_listed_but_gone_is_read_from_its_archive() {
 
 #[test]
 fn every_line_counts_once_and_in_order() {
-    (0..std::env::var("MODEL_SEEDS").map_or(200, |seeds| seeds.parse().unwrap())).for_each(check);
+    (0..std::env::var("MODEL_SEEDS").map_or(40, |seeds| seeds.parse().unwrap())).for_each(check);
+}
+
+#[test]
+#[ignore = "is slow without optimisation"]
+fn every_line_counts_once_and_in_order_in_many_more_histories() {
+    (40..200).for_each(check);
 }

@@ -34,6 +34,19 @@ pub(super) struct Suspects {
     overdue_after: Duration,
 }
 
+/// Why a sweep stops short.
+pub(super) enum Halt {
+    /// Its table has ended meanwhile, as its suspects were looked at.
+    Ended,
+    Failed(String),
+}
+
+impl From<String> for Halt {
+    fn from(why: String) -> Halt {
+        Halt::Failed(why)
+    }
+}
+
 #[derive(Default)]
 struct Table {
     name: String,
@@ -69,15 +82,14 @@ impl Suspects {
         self.tables.entry(index).and_modify(|table| table.tally.rows += rows as u64);
     }
 
-    /// It fails if the table has ended meanwhile, as does the next.
     pub async fn add<E: Ends>(
         &mut self,
         ends: &mut E,
         index: usize,
         key: Key,
         at_source: Option<Sighting>,
-    ) -> Result<(), String> {
-        let table = self.tables.get_mut(&index).ok_or_else(String::new)?;
+    ) -> Result<(), Halt> {
+        let table = self.tables.get_mut(&index).ok_or(Halt::Ended)?;
         self.bytes += Suspect::size(&key, table.layout.columns.len());
         table.suspects.push(Suspect::new(key, at_source, ends.now()));
         self.first_added.get_or_insert(ends.now());
@@ -92,11 +104,11 @@ impl Suspects {
         ends: &mut E,
         index: usize,
         (end, rows_swept, last): (End, u64, &Key),
-    ) -> Result<(), String> {
+    ) -> Result<(), Halt> {
         if !ends.has_slow_fences() && self.first_added.is_some_and(|at| ends.now().elapsed(at) > LONGEST_DELAY) {
             self.confirm(ends).await;
         }
-        let table = self.tables.get(&index).ok_or_else(String::new)?;
+        let table = self.tables.get(&index).ok_or(Halt::Ended)?;
         let bookmark = table.suspects.is_empty().then(|| {
             let (layout, tally) = (table.layout.checksum, table.tally.clone());
             Bookmark { layout, at: ends.now(), end, rows_swept, last_key: last.checksum(), tally }
@@ -105,8 +117,8 @@ impl Suspects {
         Ok(())
     }
 
-    pub async fn end_sweep<E: Ends>(&mut self, ends: &mut E, index: usize, outcome: Result<(), String>) {
-        if let Err(why) = outcome {
+    pub async fn end_sweep<E: Ends>(&mut self, ends: &mut E, index: usize, outcome: Result<(), Halt>) {
+        if let Err(Halt::Failed(why)) = outcome {
             return self.fail(ends, index, &why);
         }
         self.tables.entry(index).and_modify(|table| table.is_swept = true);

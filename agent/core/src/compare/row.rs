@@ -135,7 +135,7 @@ impl<'a> RowReader<'a> {
     }
 
     fn digest(&mut self, field: &Field, cell: Option<&[u8]>) -> Digest {
-        // MySQL's way of saying that there is no date, which loaders turn into NULL.
+        // MySQL's way of saying that there is no date, which loaders turn into NULL or copy to any engine as text.
         let is_no_date =
             |cell: &&[u8]| matches!(field.meaning, Meaning::Timestamp(_)) && cell.starts_with(b"0000-00-00");
         let cell = cell.filter(|cell| !is_no_date(cell));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::bookmark::Bookmark;
-use super::confirm::{CHUNK_BYTES, Suspects, batches, gather};
+use super::confirm::{CHUNK_BYTES, Halt, Suspects, batches, gather};
 use super::ends::{Ends, Page, Selection, Wanted};
 use super::layout::{End, Layout};
 use super::row::{Key, Row, Sighting};
@@ -28,7 +28,7 @@ pub async fn pass<E: Ends>(ends: &mut E, tables: Vec<(String, Option<Bookmark>)>
                 suspects.lay_out(table, layout.clone());
                 Sweep { ends, suspects: &mut suspects, table, layout, limit: FIRST_CHUNK }.run(bookmark).await
             }
-            Err(why) => Err(why),
+            Err(why) => Err(Halt::Failed(why)),
         };
         suspects.end_sweep(ends, table, swept).await;
     }
@@ -52,7 +52,7 @@ struct Place {
 }
 
 impl<E: Ends> Sweep<'_, E> {
-    async fn run(mut self, bookmark: Option<Bookmark>) -> Result<(), String> {
+    async fn run(mut self, bookmark: Option<Bookmark>) -> Result<(), Halt> {
         // Where the orders differ, no range of the destination's holds the rows that only it has.
         let needs_both = !self.layout.is_ordered_alike && !self.layout.ignores_extras;
         let (mut end, mut place) = (if needs_both { End::Destination } else { End::Source }, Place::default());
@@ -86,7 +86,7 @@ impl<E: Ends> Sweep<'_, E> {
         }
     }
 
-    async fn sweep(&mut self, end: End, mut place: Place) -> Result<(), String> {
+    async fn sweep(&mut self, end: End, mut place: Place) -> Result<(), Halt> {
         self.limit = FIRST_CHUNK;
         loop {
             let wanted = if end == End::Source { Wanted::Rows } else { Wanted::Keys };
@@ -95,7 +95,7 @@ impl<E: Ends> Sweep<'_, E> {
             let chunk = gather(rows);
             if end == End::Source {
                 if chunk.len() < count {
-                    return Err("its key is not unique at the source".to_owned());
+                    return Err(Halt::Failed("its key is not unique at the source".to_owned()));
                 }
                 self.suspects.count_rows(self.table, count);
             }
@@ -133,14 +133,14 @@ impl<E: Ends> Sweep<'_, E> {
         mut chunk: BTreeMap<Key, Sighting>,
         mut after: Option<Key>,
         through: Option<&Key>,
-    ) -> Result<(), String> {
+    ) -> Result<(), Halt> {
         let limit = FIRST_CHUNK.max(chunk.len() + chunk.len() / 4);
         loop {
             let range = Selection::Range { after: after.as_ref(), through, limit };
             let rows = self.ends.read(self.table, End::Destination, range, Wanted::Rows).await?.rows;
             let cut_at = rows.last().filter(|_| rows.len() >= limit).map(|row| row.key.clone());
             if cut_at.is_some() && cut_at == after {
-                return Err("the destination cannot be read in the order of its key".to_owned());
+                return Err(Halt::Failed("the destination cannot be read in the order of its key".to_owned()));
             }
             for (key, found) in gather(rows) {
                 let wanted = chunk.remove(&key);
@@ -161,7 +161,7 @@ impl<E: Ends> Sweep<'_, E> {
     }
 
     /// `chunk` is from the end that is swept. Of the destination's rows, it only asks whether the source has them.
-    async fn compare_by_key(&mut self, swept: End, chunk: BTreeMap<Key, Sighting>) -> Result<(), String> {
+    async fn compare_by_key(&mut self, swept: End, chunk: BTreeMap<Key, Sighting>) -> Result<(), Halt> {
         let (other, wanted) = match swept {
             End::Source => (End::Destination, Wanted::Rows),
             End::Destination => (End::Source, Wanted::Keys),

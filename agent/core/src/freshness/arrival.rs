@@ -12,7 +12,7 @@ impl PipelineView {
             let then = if sign.standing { "" } else { " Then run `lagline acknowledge`." };
             return Err(format!("records may be lost. {}. {}{then}", sign.summary(), sign.remedy));
         }
-        let is_wanted = |table: &str| stream.is_none_or(|name| table == name || table.ends_with(&format!(".{name}")));
+        let is_wanted = |table: &str| stream.is_none_or(|name| is_table_of(&self.streams, table, name));
         if let Some(found) = self.comparisons.iter().find(|it| it.verdict.is_trouble() && is_wanted(&it.table)) {
             return Err(format!("rows differ. {}", found.summary()));
         }
@@ -67,4 +67,19 @@ impl PipelineView {
         };
         !sign.subject.as_deref().zip(stream).is_some_and(is_of_another)
     }
+}
+
+/// `table` has its schema, if there is one. A stream may be asked for by the table's name or by its own.
+fn is_table_of(streams: &[StreamView], table: &str, wanted: &str) -> bool {
+    let (schema, name) = table.split_once('.').map_or((None, table), |(schema, name)| (Some(schema), name));
+    table == wanted
+        || table.ends_with(&format!(".{wanted}"))
+        || streams.iter().any(|stream| stream.is_named(wanted) && stream.is_table(schema, name))
+}
+
+#[test]
+fn a_table_is_found_by_its_taps_name_for_it() {
+    let streams = ["public-orders", "public-users"].map(|name| StreamView { name: name.into(), ..Default::default() });
+    let asked = ["orders", "public.orders", "public-orders", "public-users", "ders"];
+    assert_eq!(asked.map(|name| is_table_of(&streams, "public.orders", name)), [true, true, true, false, false]);
 }

@@ -49,8 +49,9 @@ impl Delivery {
         }
     }
 
-    /// The destination has all that was written to a table before this moment. A tap puts the schema before its name.
+    /// The destination has all that was written to a table before this moment.
     pub fn through(&self, table: &str) -> Time {
+        // Wider than `StreamView::is_table`: a tap may put anything before the name, and a miss would accuse rows.
         let is_its =
             |stream: &str| stream.strip_suffix(table).is_some_and(|it| it.is_empty() || it.ends_with(['-', '.']));
         self.left_behind.iter().filter(|(stream, _)| is_its(stream)).map(|(_, at)| *at).fold(self.through, Ord::min)

@@ -3,8 +3,9 @@
 mod arrival;
 pub(crate) mod delivery;
 pub(crate) mod objectives;
+mod sampled;
 
-use crate::diagnose::assessment::SampledTable;
+pub(crate) use self::sampled::add_sampled;
 use crate::lag::Quality;
 use crate::types::finding::{Finding, FindingCode};
 use crate::types::time::Time;
@@ -23,23 +24,6 @@ pub(crate) fn work_out(view: &mut PipelineView) {
     view.findings.retain(|finding| !own.contains(&finding.code.as_str()));
     view.findings.extend(view.streams.iter().filter_map(uncovered).take(MAX_FINDINGS));
     view.findings.extend(view.stream_objectives.iter().filter_map(|it| stale(it, view.judged_at?)).take(MAX_FINDINGS));
-}
-
-/// Gives a table's stream what both ends have shown of it, or adds a stream for it.
-pub(crate) fn add_sampled(streams: &mut Vec<StreamView>, table: &SampledTable) {
-    let known = streams.iter().position(|stream| stream.is_table(table.schema.as_deref(), &table.name));
-    let stream = match known {
-        Some(index) => &mut streams[index],
-        None => streams.push_mut(StreamView {
-            name: table.name.clone(),
-            namespace: table.schema.clone(),
-            ..StreamView::default()
-        }),
-    };
-    stream.sampled_lag =
-        Some(StreamLag { seconds: table.lag.lag.map(|lag| lag.as_secs_f64()), quality: table.lag.quality });
-    stream.last_commit = stream.last_commit.max(table.last_arrival.wall());
-    stream.committed_through = stream.committed_through.max(table.through.wall());
 }
 
 /// The last run would have mentioned it, had it looked.

@@ -124,7 +124,7 @@ impl Pipeline {
         for coverage in view.streams.iter_mut().flat_map(|stream| &mut stream.coverage) {
             coverage.acknowledged = coverage.last_run_end.is_some_and(|end| end <= self.excused_through);
         }
-        self.assessments.sampled_tables().for_each(|table| freshness::add_sampled(&mut view.streams, table));
+        freshness::add_sampled(&mut view.streams, self.assessments.sampled_tables());
         view.integrity.signs.iter().for_each(|sign| sign.finding().add_to(&mut view.findings));
         objectives.apply(&mut view, self.watched_since);
         freshness::work_out(&mut view);

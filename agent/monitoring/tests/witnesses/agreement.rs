@@ -108,7 +108,13 @@ fn compare_layouts(seeds: Range<u64>) -> Trial {
 
 #[test]
 fn an_agent_and_a_cluster_agree() {
-    compare_layouts(0..10 * MIXES);
+    compare_layouts(0..MIXES);
+}
+
+#[test]
+#[ignore = "is slow without optimisation"]
+fn an_agent_and_a_cluster_agree_on_many_more_mixes() {
+    compare_layouts(MIXES..10 * MIXES);
 }
 
 #[test]

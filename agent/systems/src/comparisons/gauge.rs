@@ -35,8 +35,7 @@ impl Gauge {
 
     pub async fn of_watermark(pair: &Pair, table: &Listed, column: &str) -> Result<Gauge, Refusal> {
         let mut gauge = Gauge::new(pair, &table.source, &table.destination, column).await?;
-        gauge.source.read.filters.extend(table.rule.source_where.clone().into_iter().chain(table.published.filter()));
-        gauge.destination.read.filters.extend(table.rule.destination_where.clone());
+        table.filter(&mut gauge.source.read, &mut gauge.destination.read);
         Ok(gauge)
     }
 

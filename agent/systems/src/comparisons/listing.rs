@@ -9,7 +9,7 @@ use super::pair::Pair;
 use super::server::{Engine, Refusal, Server};
 use super::subscriptions::{Published, Subscriptions};
 use crate::polling::{self, Fate};
-use crate::tables::{Dialect, TableName};
+use crate::tables::{Dialect, TableName, TableRead};
 use crate::util::scalar::Glob;
 
 #[derive(Default)]
@@ -152,6 +152,12 @@ impl Listing {
 }
 
 impl Listed {
+    /// Leaves out the rows that the rule or the publication does.
+    pub(super) fn filter(&self, source: &mut TableRead, destination: &mut TableRead) {
+        source.filters.extend(self.rule.source_where.clone().into_iter().chain(self.published.filter()));
+        destination.filters.extend(self.rule.destination_where.clone());
+    }
+
     /// Stands for the table that a rule was meant for.
     fn unmatched(rule: &TableRule) -> Listed {
         let name = TableName::new("", rule.tables.as_str());

@@ -28,7 +28,7 @@ pub use self::config::{ComparisonInput, FenceChoice, Heartbeat, TableRule};
 pub use self::listing::{Listed, Listing};
 pub use self::pair::Pair;
 pub use self::pass::{About, Pass};
-use self::sample::{Agenda, PassNews};
+use self::sample::{Agenda, PassNews, TableNews};
 use self::sampler::Sampler;
 use self::server::Refusal;
 pub use self::state::Compared;
@@ -180,9 +180,8 @@ async fn run_pass(
         };
         let mut news = news();
         news.idle_bytes = idle_bytes;
-        let table = news.tables.entry(about.table.to_owned()).or_default();
-        (table.comparison, table.bookmark, table.has_ended) =
-            (Some(comparison), bookmark.or(table.bookmark.take()), has_ended);
+        let bookmark = bookmark.or_else(|| news.tables.remove(about.table)?.bookmark);
+        news.tables.insert(about.table.to_owned(), TableNews { comparison, bookmark, has_ended });
     };
     Pass { tables: due.collect(), patience: PATIENCE, deliveries: Some(deliveries), listener: &mut listener }
         .run(&pair)

@@ -41,8 +41,7 @@ impl Plan {
         let [source, destination] = pair.shapes(&table.source, &table.destination).await?;
         let mut plan = Plan::of_columns(table, source, destination)?;
         let rule = &table.rule;
-        plan.source.filters.extend(rule.source_where.clone().into_iter().chain(table.published.filter()));
-        plan.destination.filters.extend(rule.destination_where.clone());
+        table.filter(&mut plan.source, &mut plan.destination);
         if let (None, Ok(dialect)) = (&rule.destination_where, pair.destination.dialect()) {
             let is_mark =
                 |it: &&Column| DELETE_MARKS.contains(&it.name.as_str()) && plan.source.shape.column(&it.name).is_none();

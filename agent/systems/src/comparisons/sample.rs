@@ -53,9 +53,8 @@ impl PassNews {
     }
 }
 
-#[derive(Default)]
 pub struct TableNews {
-    pub comparison: Option<Comparison>,
+    pub comparison: Comparison,
     pub bookmark: Option<Bookmark>,
     pub has_ended: bool,
 }

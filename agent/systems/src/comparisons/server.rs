@@ -60,7 +60,7 @@ pub struct Refusal {
 impl Server {
     pub fn open(end: End, input: &ComparisonInput) -> anyhow::Result<Server> {
         let stated = if end == End::Source { &input.source } else { &input.destination };
-        let uri = Secret::stated(&stated.uri, &stated.uri_file)?.context("`uri` or `uri_file` is needed")?;
+        let uri = Secret::required("uri", &stated.uri, &stated.uri_file)?;
         let (uri, timeout) = (uri.expose(), input.timeout.get());
         let (scheme, rest) = uri.split_once(':').unwrap_or_default();
         let mut dsn = None;

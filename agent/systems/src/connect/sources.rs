@@ -47,7 +47,7 @@ impl Sources {
 
 impl Source {
     fn new(rule: &SourceRule) -> anyhow::Result<Source> {
-        let uri = Secret::stated(&rule.uri, &rule.uri_file)?.context("`uri` or `uri_file` is needed")?;
+        let uri = Secret::required("uri", &rule.uri, &rule.uri_file)?;
         let uri = MySqlUri::parse(uri.expose())?;
         let (connectors, address) = (rule.name.clone(), uri.address().to_owned());
         Ok(Source { connectors, address, reader: HeadReader::new(uri), head: SourceHead::Unpolled })

@@ -66,5 +66,5 @@ impl MySqlInput {
 }
 
 fn stated(uri: &Option<Parsed<Secret>>, file: &Option<PathBuf>) -> anyhow::Result<MySqlUri> {
-    MySqlUri::parse(Secret::stated(uri, file)?.context("`uri` or `uri_file` is needed")?.expose())
+    MySqlUri::parse(Secret::required("uri", uri, file)?.expose())
 }

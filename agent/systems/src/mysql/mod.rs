@@ -22,7 +22,7 @@ pub use self::head::HeadReader;
 use self::poll::{ServerReader, read_topology};
 pub use self::rights::account;
 pub use self::sample::{BinlogPosition, GtidSet};
-pub use self::session::{connect, explain};
+pub use self::session::{connect, explain, is_mariadb};
 pub use self::show::MySqlDetail;
 pub use self::state::Replica;
 pub use self::uri::MySqlUri;

@@ -72,8 +72,7 @@ impl Session {
             return Ok(open);
         }
         let mut connection = connect(&self.uri, MAX_ROW_BYTES).await?;
-        let about = rows_of(&mut connection, "SELECT @@version AS version").await?;
-        let dialect = match about.iter().any(|row| row.text("version").contains("MariaDB")) {
+        let dialect = match is_mariadb(&mut connection).await? {
             true => Dialect::MariaDb,
             false => Dialect::MySql { version: connection.server_version() },
         };
@@ -90,6 +89,11 @@ pub async fn connect(uri: &MySqlUri, row_bytes: usize) -> mysql_async::Result<Co
         (Err(Error::Driver(DriverError::NoClientSslFlagFromServer)), Some(plain)) => with(plain).await,
         (outcome, _) => outcome,
     }
+}
+
+pub async fn is_mariadb(connection: &mut Conn) -> mysql_async::Result<bool> {
+    let about = rows_of(connection, "SELECT @@version AS version").await?;
+    Ok(about.iter().any(|row| row.text("version").contains("MariaDB")))
 }
 
 async fn rows_of(connection: &mut Conn, statement: &str) -> mysql_async::Result<Vec<Row>> {

@@ -39,6 +39,26 @@ impl HeldReply {
     }
 }
 
+/// Puts together the lines of a reply that arrives in pieces.
+#[derive(Default)]
+pub struct WholeLines(Vec<u8>);
+
+impl WholeLines {
+    /// Hands on the lines that this piece ends, with their newlines.
+    pub fn push(&mut self, piece: &[u8], take: impl FnOnce(&[u8]) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let whole = piece.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| self.0.len() + end + 1);
+        self.0.extend_from_slice(piece);
+        take(&self.0[..whole])?;
+        self.0.drain(..whole);
+        Ok(())
+    }
+
+    /// The line that has yet to end.
+    pub fn rest(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 /// The body of a successful reply.
 struct Pieces {
     response: Response,
@@ -82,18 +102,13 @@ impl Pieces {
 
 /// Hands on a reply's text as it arrives, some whole lines at a time.
 pub async fn lines(response: Response, mut take: impl FnMut(&str) -> anyhow::Result<()>) -> anyhow::Result<()> {
-    let (mut pieces, mut rest) = (Pieces::of(response)?, Vec::new());
+    let (mut pieces, mut lines) = (Pieces::of(response)?, WholeLines::default());
     while let Some(piece) = pieces.next().await? {
-        let whole = piece.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| rest.len() + end + 1);
-        rest.extend_from_slice(&piece);
-        take(&String::from_utf8_lossy(&rest[..whole]))?;
-        rest.drain(..whole);
-        ensure!(
-            rest.len() <= MAX_LINE_BYTES,
-            PollError::new(ErrorClass::Exhausted, "its reply has a line of over 1 MiB")
-        );
+        lines.push(&piece, |whole| take(&String::from_utf8_lossy(whole)))?;
+        let long = || PollError::new(ErrorClass::Exhausted, "its reply has a line of over 1 MiB");
+        ensure!(lines.rest().len() <= MAX_LINE_BYTES, long());
     }
-    take(&String::from_utf8_lossy(&rest))
+    take(&String::from_utf8_lossy(lines.rest()))
 }
 
 /// Two bytes of JSON can become a struct of hundreds, so a reply of more than `most_objects` is not parsed.

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
 use lagline_core::PipelineId;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -59,6 +58,6 @@ impl PostgresInput {
     }
 
     pub fn dsn(&self) -> anyhow::Result<Secret> {
-        Secret::stated(&self.dsn, &self.dsn_file)?.context("`dsn` or `dsn_file` is needed")
+        Secret::required("dsn", &self.dsn, &self.dsn_file)
     }
 }

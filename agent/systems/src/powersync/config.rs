@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Context;
 use lagline_core::PipelineId;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -50,7 +49,7 @@ pub enum Server {
 
 impl DatabaseUri {
     pub fn server(&self, timeout: Interval) -> anyhow::Result<Server> {
-        let uri = Secret::stated(&self.uri, &self.uri_file)?.context("`uri` or `uri_file` is needed")?;
+        let uri = Secret::required("uri", &self.uri, &self.uri_file)?;
         Server::at(uri.expose(), timeout.get())
     }
 }

@@ -79,18 +79,17 @@ impl SqlServer for ClickHouse {
         let mut response = http::send(request.body(format!("{statement} FORMAT TabSeparated"))).await?;
         ensure!(response.status().is_success(), explain(&response));
         let lost = || PollError::new(ErrorClass::Unreachable, "the connection to it was lost");
-        let mut rest = Vec::new();
+        let mut take_row = |line: &[u8]| {
+            let cells: Vec<_> = line[..line.len() - 1].split(|byte| *byte == b'\t').map(unescape).collect();
+            take(&mut cells.iter().map(Option::as_deref))
+        };
+        let mut lines = http::WholeLines::default();
         while let Some(piece) = response.chunk().await.map_err(|_| lost())? {
-            let whole = piece.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| rest.len() + end + 1);
-            rest.extend_from_slice(&piece);
-            for line in rest[..whole].split_inclusive(|byte| *byte == b'\n') {
-                let cells: Vec<_> = line[..line.len() - 1].split(|byte| *byte == b'\t').map(unescape).collect();
-                take(&mut cells.iter().map(Option::as_deref))?;
-            }
-            rest.drain(..whole);
-            ensure!(rest.len() <= MAX_ROW_BYTES, PollError::new(ErrorClass::Exhausted, "it has a row of over 64 MiB"));
+            lines.push(&piece, |whole| whole.split_inclusive(|byte| *byte == b'\n').try_for_each(&mut take_row))?;
+            let long = || PollError::new(ErrorClass::Exhausted, "it has a row of over 64 MiB");
+            ensure!(lines.rest().len() <= MAX_ROW_BYTES, long());
         }
-        ensure!(rest.is_empty(), lost());
+        ensure!(lines.rest().is_empty(), lost());
         Ok(())
     }
 

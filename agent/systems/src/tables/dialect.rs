@@ -54,22 +54,27 @@ impl Dialect {
             (Kind::Timestamp(digits), Dialect::ClickHouse, _) => {
                 format!("toDateTime64({}, {digits}, 'UTC')", self.text(value))
             }
-            (kind, ..) if kind.is_binary() => self.bytes(field, value),
+            (kind, ..) if kind.is_binary() => self.bytes(&binary(field, value)),
             _ => self.text(value),
         }
     }
 
-    fn bytes(self, field: &Field, value: &[u8]) -> String {
-        let uuid = uuid::Uuid::try_parse_ascii(value).ok().filter(|_| field.meaning == Meaning::Uuid);
-        let is_packed = !matches!(field.kind, Kind::Fixed(width) if width != 16);
-        let mut bytes = uuid.filter(|_| is_packed).map_or_else(|| value.to_vec(), |uuid| uuid.as_bytes().to_vec());
-        if let Kind::Fixed(width) = field.kind {
-            bytes.resize(width.max(bytes.len()), 0);
-        }
+    pub fn bytes(self, bytes: &[u8]) -> String {
         match self {
             Dialect::Postgres => format!(r"E'\\x{}'", hex::encode(bytes)),
             Dialect::MySql | Dialect::Sqlite => format!("X'{}'", hex::encode(bytes)),
             Dialect::ClickHouse => self.text(bytes),
         }
     }
+}
+
+/// A value as a binary column holds it.
+fn binary(field: &Field, value: &[u8]) -> Vec<u8> {
+    let uuid = uuid::Uuid::try_parse_ascii(value).ok().filter(|_| field.meaning == Meaning::Uuid);
+    let is_packed = !matches!(field.kind, Kind::Fixed(width) if width != 16);
+    let mut bytes = uuid.filter(|_| is_packed).map_or_else(|| value.to_vec(), |uuid| uuid.as_bytes().to_vec());
+    if let Kind::Fixed(width) = field.kind {
+        bytes.resize(width.max(bytes.len()), 0);
+    }
+    bytes
 }

@@ -40,8 +40,7 @@ impl MySqlTables {
             return Ok(connection);
         }
         let mut connection = mysql::connect(&self.uri, MAX_ROW_BYTES).await?;
-        let version: Option<String> = connection.query_first("SELECT @@version").await?;
-        self.is_mariadb = version.is_some_and(|version| version.contains("MariaDB"));
+        self.is_mariadb = mysql::is_mariadb(&mut connection).await?;
         let limit = match self.is_mariadb {
             true => format!("max_statement_time = {}", self.timeout.as_secs_f64()),
             false => format!("max_execution_time = {}", self.timeout.as_millis()),

@@ -262,6 +262,11 @@ impl Secret {
         Ok(file.as_deref().map(Secret::read).transpose()?.or(text.as_deref().cloned()))
     }
 
+    /// The same, where one of the two must be given. `key` is the one for the text.
+    pub fn required(key: &str, text: &Option<Parsed<Secret>>, file: &Option<PathBuf>) -> anyhow::Result<Secret> {
+        Secret::stated(text, file)?.with_context(|| format!("`{key}` or `{key}_file` is needed"))
+    }
+
     pub fn expose(&self) -> &str {
         &self.0
     }

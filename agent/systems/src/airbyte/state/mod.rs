@@ -40,6 +40,8 @@ pub struct Connection {
     /// The time between the last two reads.
     interval: Duration,
     ended_job: Option<u64>,
+    /// When that job was created. By another service's clock, that can be after its last attempt has ended.
+    ended_job_created: Time,
     pub job: Option<OpenJob>,
     streams: StreamCounts,
     outcomes: BTreeMap<Outcome, u64>,
@@ -123,7 +125,7 @@ impl Connection {
         let now = update.moment.now.unwrap_or_default();
         let is_first_read = self.ended_job.is_none();
         // After a restore of Airbyte's database, its ids go back. A job that began after the last run ended is new.
-        let last_end = self.last_run.as_ref().and_then(|run| run.end.wall());
+        let last_end = self.last_run.as_ref().and_then(|run| run.end.max(self.ended_job_created).wall());
         let is_new = |report: &&JobReport| last_end.is_some_and(|end| time(report.job.created_at) > end);
         let before_first_new = jobs.iter().find(is_new).map_or(u64::MAX, |report| report.job.id.saturating_sub(1));
         let known = *self.ended_job.insert(self.ended_job.unwrap_or(0).min(before_first_new));
@@ -137,7 +139,7 @@ impl Connection {
             if is_first_read && report.job.status.outcome().is_some() {
                 let mut history = Connection::default();
                 history.follow(report, now, update);
-                self.ended_job = history.ended_job;
+                (self.ended_job, self.ended_job_created) = (history.ended_job, history.ended_job_created);
                 self.last_run = history.last_run;
                 history.recent_runs.into_iter().for_each(|run| self.list_run(run));
                 self.last_success = history.last_success.or(self.last_success);
@@ -176,7 +178,7 @@ impl Connection {
             let cause = (outcome == Outcome::Failed).then(|| of_platform("job_failed", ErrorClass::Crashed));
             self.end_run(run, cause, update);
         }
-        self.ended_job = Some(header.id);
+        (self.ended_job, self.ended_job_created) = (Some(header.id), created);
     }
 
     fn follow_attempt(

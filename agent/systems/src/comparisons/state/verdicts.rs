@@ -63,7 +63,7 @@ impl Verdicts {
         }
         let has_any_ended = news.tables.values().any(|it| it.has_ended);
         for (name, TableNews { comparison, bookmark, has_ended }) in news.tables {
-            let (Some(table), Some(comparison)) = (self.tables.get_mut(&name), comparison) else { continue };
+            let Some(table) = self.tables.get_mut(&name) else { continue };
             table.bookmark = bookmark.or(table.bookmark.take());
             if has_ended {
                 update.compared(&comparison, now);

@@ -23,6 +23,10 @@ pub fn id_column() -> Column {
     Column::new("_id", Kind::Bytes, "$_id".to_owned(), "")
 }
 
+pub fn is_id(column: &Column) -> bool {
+    column.select == id_column().select
+}
+
 /// As PowerSync's Postgres storage keeps an id. JavaScript has one type of number, so a whole one may come back as
 /// another type than it went in.
 pub fn pack(id: Bson) -> anyhow::Result<Vec<u8>> {
@@ -40,7 +44,7 @@ pub fn unpack(packed: &[u8]) -> anyhow::Result<Bson> {
 
 /// A document's id for a person, if that is the column's.
 pub fn show_id(column: &Column, packed: &[u8]) -> Option<String> {
-    unpack(packed).ok().filter(|_| column.select == id_column().select).map(|id| match id {
+    unpack(packed).ok().filter(|_| is_id(column)).map(|id| match id {
         Bson::ObjectId(id) => format!("ObjectId({id})"),
         Bson::String(text) => text,
         other => other.to_string(),

@@ -39,7 +39,7 @@ impl Identity<'_> {
 
     /// A document's `_id` is its record's id as it is.
     pub fn is_document_id(columns: &[Column]) -> bool {
-        columns.iter().all(|column| column.select == documents::id_column().select)
+        columns.iter().all(documents::is_id)
     }
 
     pub fn id<'k>(&self, parts: impl Iterator<Item = &'k [u8]>) -> anyhow::Result<Bson> {

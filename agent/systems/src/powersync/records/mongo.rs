@@ -7,20 +7,18 @@ use mongodb::bson::{Bson, Document, doc};
 
 use super::documents::{self, Find};
 use super::{Ids, Record, StoredTable, TakeRecord};
-use crate::powersync::storage::{MongoStorage, unknown_schema};
+use crate::powersync::storage::{MongoStorage, source_tables, unknown_schema};
 use crate::tables::{MAX_FOUND, TableName};
 
 const SHARED: &str = "current_data";
 
 pub async fn table(storage: &mut MongoStorage, rules: i64, name: &TableName) -> anyhow::Result<Option<StoredTable>> {
     let (database, limit) = storage.database().await?;
-    let its = doc! {"schema_name": &name.schema, "table_name": &name.name};
-    let of_group = doc! {"$and": [&its, {"group_id": rules}]};
     let (all_rules, of_version_3) =
         (database.collection::<Document>("sync_rules"), doc! {"_id": rules, "sync_configs": {"$exists": true}});
     let is_apart = all_rules.find_one(of_version_3).projection(doc! {"_id": 1}).max_time(limit).await?.is_some();
-    let (tables, filter) =
-        if is_apart { (format!("source_table_{rules}"), its) } else { ("source_tables".to_owned(), of_group) };
+    let (tables, mut filter) = source_tables(rules, is_apart);
+    filter.extend(doc! {"schema_name": &name.schema, "table_name": &name.name});
     let tables = database.collection::<Document>(&tables);
     let Some(found) = tables.find_one(filter).sort(doc! {"snapshot_done": -1, "_id": 1}).max_time(limit).await? else {
         return Ok(None);

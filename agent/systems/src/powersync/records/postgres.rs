@@ -50,7 +50,7 @@ pub async fn records(
     ids: Ids<'_>,
     take: &mut TakeRecord<'_>,
 ) -> anyhow::Result<()> {
-    let literal = |id: &Bson| anyhow::Ok(format!(r"E'\\x{}'", hex::encode(pack(id.clone())?)));
+    let literal = |id: &Bson| anyhow::Ok(DIALECT.bytes(&pack(id.clone())?));
     let query = match ids {
         Ids::These(ids) => {
             let literals = ids.iter().map(literal).collect::<anyhow::Result<Vec<_>>>()?;

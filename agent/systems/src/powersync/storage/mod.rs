@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Context;
 use lagline_core::{Cause, ErrorClass, powersync_cause};
 
-pub use self::mongo::MongoStorage;
+pub use self::mongo::{MongoStorage, source_tables};
 pub use self::postgres::PostgresStorage;
 use super::config::Server;
 use super::sample::{Lock, Lsn, RulesState, StorageSample, SyncRules};

@@ -131,10 +131,7 @@ impl MongoStorage {
         let version_3: Vec<i64> =
             documents.iter().filter(|rules| rules.sync_configs.is_some()).map(|rules| rules.id).collect();
         let sample = choose(documents.into_iter().map(RulesDocument::stored).collect())?;
-        let tables_of = |id: i64| match version_3.contains(&id) {
-            true => (format!("source_table_{id}"), doc! {}),
-            false => ("source_tables".to_owned(), doc! {"group_id": id}),
-        };
+        let tables_of = |id: i64| source_tables(id, version_3.contains(&id));
         let id = sample.rules.id;
         let tables = if_allowed(&database, tables_of(id), doc! {"schema_name": 1, "table_name": 1}, limit).await?;
         let text = match version_3.contains(&id) {
@@ -152,6 +149,14 @@ impl MongoStorage {
             None => None,
         };
         Ok(StorageSample { tables, patterns, progress, ..sample })
+    }
+}
+
+/// The collection that lists the tables of these sync rules, and the filter that finds them there.
+pub fn source_tables(rules: i64, is_version_3: bool) -> (String, Document) {
+    match is_version_3 {
+        true => (format!("source_table_{rules}"), doc! {}),
+        false => ("source_tables".to_owned(), doc! {"group_id": rules}),
     }
 }
 
