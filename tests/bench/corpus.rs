@@ -1,5 +1,6 @@
 //! Seeded logs in the shapes of real output.
 
+use std::fmt;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
@@ -37,6 +38,38 @@ impl Corpus {
             total + records
         })
     }
+}
+
+/// What each checkpoint covers, among so many streams.
+#[derive(Clone, Copy)]
+pub enum Pending {
+    ByStream(u64),
+    OverAll(u64),
+}
+
+impl fmt::Display for Pending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Pending::ByStream(1) => write!(f, "of one stream"),
+            Pending::ByStream(streams) => write!(f, "that each cover one of {streams} streams"),
+            Pending::OverAll(streams) => write!(f, "that each cover all of {streams} streams"),
+        }
+    }
+}
+
+/// Events of the pipeline `deep`, with one record for each checkpoint. At the end the first checkpoint of each
+/// queue is committed, so that the queue gets its index.
+pub fn pending(shape: Pending, checkpoints: u64) -> String {
+    let (Pending::ByStream(streams) | Pending::OverAll(streams)) = shape;
+    let line = |kind: &str, id: u64| {
+        let has_stream = kind == "records" || matches!(shape, Pending::ByStream(_));
+        let stream = if has_stream { format!(r#""stream":"s{}","#, id % streams) } else { String::new() };
+        let (time, end) = (START_MILLIS + id.max(if kind == "commit" { checkpoints } else { 0 }), "}\n");
+        format!(r#"{{"lagline":"{kind}","pipeline":"deep",{stream}"id":{id},"time":{time}{end}"#)
+    };
+    let queues = if matches!(shape, Pending::ByStream(_)) { streams } else { 1 };
+    let made = (0..checkpoints).flat_map(|id| [line("records", id), line("checkpoint", id)]);
+    made.chain((0..queues).map(|id| line("commit", id))).collect()
 }
 
 fn powersync(line: u64, flushed: u64, random: &mut fastrand::Rng) -> (String, u64) {

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::probe::{Cost, agent, wait};
+use crate::corpus::{Pending, pending};
+use crate::probe::{Cost, agent, thread_seconds, wait};
 use crate::support::agent::{Agent, written};
 use crate::support::kube::{api_server, pod};
 use crate::support::*;
@@ -93,13 +94,13 @@ pub fn idle() {
         let ready = start.elapsed().as_secs_f64();
         // Until then, the pipelines' statuses still change.
         std::thread::sleep(Duration::from_secs(35));
-        let (before, written_before) = (Cost::of_agent(&agent), bytes_written(&agent));
+        let (before, written_before) = (thread_seconds(&agent, |_| true), bytes_written(&agent));
         std::thread::sleep(WATCHED);
-        let Cost { cpu_seconds, peak_mib } = Cost::of_agent(&agent);
+        let (cpu_seconds, peak_mib) = (thread_seconds(&agent, |_| true) - before, Cost::of_agent(&agent).peak_mib);
         println!(
-            "  {logs} {} logs: ready in {ready:.1} s, {:.2}% of a core, {peak_mib:.0} MiB, {:.1} MB written an hour",
+            "  {logs} {} logs: ready in {ready:.1} s, {:.3}% of a core, {peak_mib:.0} MiB, {:.1} MB written an hour",
             if ending.is_empty() { "quiet" } else { "rotated" },
-            100.0 * (cpu_seconds - before.cpu_seconds) / WATCHED.as_secs_f64(),
+            100.0 * cpu_seconds / WATCHED.as_secs_f64(),
             (bytes_written(&agent) - written_before) / 1e6 * 3600.0 / WATCHED.as_secs_f64(),
         );
     }
@@ -107,15 +108,19 @@ pub fn idle() {
 
 /// A few lines a second, beside a large state that does not change.
 pub fn snapshots() {
-    for (streams, checkpoints) in [(2000, 100_000), (20_000, 1_000_000)] {
+    let cases = [
+        (2000, 100_000, Pending::ByStream(1)),
+        (20_000, 1_000_000, Pending::ByStream(1)),
+        (2000, 1_000_000, Pending::ByStream(5000)),
+    ];
+    for (streams, checkpoints, shape) in cases {
+        println!("  {streams} quiet streams, and {checkpoints} pending checkpoints {shape}");
         let mut agent = agent("");
         let quiet = (0..streams)
             .map(|n| json!({"lagline": "written", "pipeline": format!("p{}", n / 100), "stream": n.to_string()}));
-        let marker = |id| json!({"lagline": "checkpoint", "pipeline": "deep", "stream": "s", "id": id});
-        append(
-            &agent.path("a.log"),
-            quiet.chain((0..checkpoints).map(marker)).map(|it| format!("{it}\n")).collect::<String>(),
-        );
+        let marker = |id| json!({"lagline": "checkpoint", "pipeline": "deep", "stream": "s0", "id": id});
+        append(&agent.path("a.log"), pending(shape, checkpoints));
+        append(&agent.path("a.log"), quiet.map(|it| format!("{it}\n")).collect::<String>());
         agent.launch();
         wait(|| agent.metric("journal_bytes", "").is_some());
         for (name, line) in [("a small pipeline", written("p0", 1)), ("the deepest one", format!("{}\n", marker(-1)))] {
@@ -126,7 +131,7 @@ pub fn snapshots() {
                 std::thread::sleep(Duration::from_secs(1));
             }
             println!(
-                "  a state of {:.0} MB, with a line each second for {name}: a pause of {:.0} ms, {:.0} MB written an hour",
+                "    a state of {:.0} MB, with a line each second for {name}: a pause of {:.0} ms, {:.0} MB written an hour",
                 agent.metric("snapshot_bytes", "").unwrap() / 1e6,
                 agent.metric("snapshot_duration_seconds", "").unwrap() * 1e3,
                 (bytes_written(&agent) - before) / 1e6 * 3600.0 / WATCHED.as_secs_f64(),

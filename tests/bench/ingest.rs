@@ -1,14 +1,13 @@
 //! Taking input in: from a log, with spans, beside scrapes, and posted.
 
-use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::corpus::Corpus;
-use crate::probe::{Cost, agent, append_file, median, middle, wait};
+use crate::peers::{self, Peer};
+use crate::probe::{Cost, agent, append_file, median, middle, thread_seconds, wait};
 use crate::support::agent::Agent;
 use crate::support::collector::Collector;
 use crate::support::*;
@@ -36,43 +35,29 @@ impl Saved {
         Cost::of_agent(&agent)
     }
 
-    fn cost_in_mtail(&self) -> Cost {
+    fn cost_in(&self, peer: Peer) -> Cost {
         let (log, port) = (NamedTempFile::new().unwrap(), free_port());
-        let program = project_file(&format!("tests/bench/{:?}.mtail", self.corpus).to_lowercase());
-        let mut mtail = Command::new("mtail");
-        mtail.args(["-address", "127.0.0.1", "-port", &port.to_string(), "-logtostderr", "-progs"]).arg(program);
-        let process = Process::start(mtail.arg("-logs").arg(log.path()).stderr(Stdio::null()));
-        // It starts at the end of a file that it finds.
+        let process = peer.follow(self.corpus, log.path(), port);
+        wait(|| peers::records(port).is_some());
+        // mtail starts at the end of a file that it finds.
         std::thread::sleep(Duration::from_secs(2));
         append_file(self.file.path(), log.path());
-        wait(|| {
-            let text = http()
-                .get(format!("http://127.0.0.1:{port}/metrics"))
-                .call()
-                .unwrap()
-                .body_mut()
-                .read_to_string()
-                .unwrap();
-            let values =
-                text.lines().filter(|line| line.starts_with("records{")).filter_map(|line| line.rsplit(' ').next());
-            values.map(|value| value.parse::<f64>().unwrap()).sum::<f64>() == self.total as f64
-        });
+        wait(|| peers::records(port) == Some(self.total as f64));
         Cost::of(&process)
     }
 }
 
 pub fn lines() {
-    let has_mtail =
-        std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join("mtail").exists());
     for corpus in [Corpus::PowerSync, Corpus::Airbyte] {
         let saved = Saved::new(corpus, LINES);
         let ours = median(|| saved.cost(""));
-        let theirs = has_mtail.then(|| median(|| saved.cost_in_mtail()));
-        let beside = |theirs: Cost| format!("mtail {theirs}; ratio {:.0}", theirs.cpu_seconds / ours.cpu_seconds);
-        println!(
-            "  a million {corpus:?} lines: {ours}; {}",
-            theirs.map_or("mtail is not installed".to_owned(), beside)
-        );
+        println!("  a million {corpus:?} lines: {ours}");
+        for peer in [Peer::Mtail, Peer::Collector] {
+            match peer.program().map(|_| median(|| saved.cost_in(peer))) {
+                Some(theirs) => println!("    {peer:?}: {theirs}; ratio {:.0}", theirs.cpu_seconds / ours.cpu_seconds),
+                None => println!("    {peer:?} is not installed"),
+            }
+        }
     }
 }
 
@@ -119,10 +104,7 @@ pub fn spans_of_many_pipelines() {
 
 /// The CPU time of the thread that ingests.
 fn engine_seconds(agent: &Agent) -> f64 {
-    let tasks = std::fs::read_dir(format!("/proc/{}/task", agent.process.as_ref().unwrap().0.id())).unwrap().flatten();
-    let read = |task: &Path, file| std::fs::read_to_string(task.join(file)).unwrap_or_default();
-    let engine = tasks.map(|task| task.path()).find(|task| read(task, "comm") == "engine\n").unwrap();
-    read(&engine, "schedstat").split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
+    thread_seconds(agent, |name| name == "engine")
 }
 
 pub fn scrape() {

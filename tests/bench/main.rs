@@ -9,6 +9,8 @@ mod ingest;
 mod kafka;
 mod memory;
 mod others;
+mod peers;
+mod polls;
 mod probe;
 mod remote_write;
 mod rules;
@@ -30,11 +32,16 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("wide", growth::wide),
     ("snapshots", growth::snapshots),
     ("memory", memory::floods),
+    ("analyze", memory::analyze),
     ("tenants", tenants::siege),
     ("cluster", cluster::merge),
     ("wrap", others::wrap),
     ("hudi", others::hudi),
     ("kafka", kafka::partitions),
+    ("polls-postgres", polls::postgres),
+    ("polls-mysql", polls::mysql),
+    ("polls-powersync", polls::powersync),
+    ("polls-apis", polls::apis),
     ("verify", comparing::beside_reladiff),
     ("verify-tenfold", comparing::tenfold),
     ("verify-pace", comparing::beside_pgbench),

@@ -1,9 +1,12 @@
 //! The largest states that the default limits allow, under the chart's cap, through scrapes, snapshots and a restart.
 
+use std::io::Read;
+use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 
+use crate::corpus::{Pending, pending};
 use crate::probe::{Cost, agent};
 use crate::support::agent::Agent;
 use crate::support::floods::{self, FLOODS};
@@ -17,6 +20,21 @@ pub fn floods() {
         let first = peak_mib(&mut agent, &floods::lines(flood, 1));
         let second = peak_mib(&mut agent, "");
         println!("  {}: {first:.0} MiB, and {second:.0} MiB after a kill", flood.0);
+    }
+}
+
+pub fn analyze() {
+    for shape in [Pending::ByStream(5000), Pending::OverAll(5000)] {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        append(log.path(), pending(shape, 1_000_000));
+        // The report is longer than a pipe holds, so the process is still there to be asked after its peak.
+        let mut process = Process::start(lagline().args(["analyze", "--json"]).arg(log.path()).stdout(Stdio::piped()));
+        let (mut out, mut report) = (process.0.stdout.take().unwrap(), vec![0]);
+        out.read_exact(&mut report).unwrap();
+        let cost = Cost::of(&process);
+        out.read_to_end(&mut report).unwrap();
+        assert_eq!(json(&text(&report))["pipelines"][0]["records"]["emitted"], 1_000_000);
+        println!("  a million pending checkpoints {shape}: {cost}");
     }
 }
 

@@ -43,6 +43,14 @@ fn cpu_seconds(process: &Process, skipped: usize) -> f64 {
     ticks.map(|ticks| ticks.parse::<f64>().unwrap()).sum::<f64>() / TICKS_PER_SECOND
 }
 
+/// The CPU time of those of its living threads that have such a name. It is far finer than that of a [`Cost`].
+pub fn thread_seconds(agent: &Agent, is_wanted: impl Fn(&str) -> bool) -> f64 {
+    let tasks = std::fs::read_dir(format!("/proc/{}/task", agent.process.as_ref().unwrap().0.id())).unwrap().flatten();
+    let read = |task: &Path, file| std::fs::read_to_string(task.join(file)).unwrap_or_default();
+    let wanted = tasks.map(|task| task.path()).filter(|task| is_wanted(read(task, "comm").trim_end()));
+    wanted.filter_map(|task| read(&task, "schedstat").split(' ').next()?.parse::<f64>().ok()).sum::<f64>() / 1e9
+}
+
 impl fmt::Display for Cost {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.2} CPU s, {:.0} MiB", self.cpu_seconds, self.peak_mib)

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 #[derive(Clone)]
@@ -17,6 +18,7 @@ pub enum Answer {
 pub struct StandIn {
     pub url: String,
     answer: Arc<Mutex<Answer>>,
+    requests: Arc<AtomicUsize>,
 }
 
 impl StandIn {
@@ -25,12 +27,14 @@ impl StandIn {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let answer = Arc::new(Mutex::new(Answer::Refusal));
-        let current = answer.clone();
+        let requests = Arc::<AtomicUsize>::default();
+        let (current, counted) = (answer.clone(), requests.clone());
         std::thread::spawn(move || {
             let mut kept_open = Vec::new();
             for mut stream in listener.incoming().map(Result::unwrap) {
                 let lines = BufReader::new(&stream).lines().map_while(Result::ok);
                 let head: String = lines.take_while(|line| !line.is_empty()).collect();
+                counted.fetch_add(1, Ordering::Relaxed);
                 let answer =
                     if head.contains("watch=true") { Answer::Silence } else { current.lock().unwrap().clone() };
                 let (status, body) = match answer {
@@ -51,7 +55,12 @@ impl StandIn {
                     write!(stream, "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}");
             }
         });
-        StandIn { url, answer }
+        StandIn { url, answer, requests }
+    }
+
+    #[allow(dead_code, reason = "only the benchmarks count them")]
+    pub fn requests(&self) -> usize {
+        self.requests.load(Ordering::Relaxed)
     }
 
     pub fn answer(&self, answer: Answer) {

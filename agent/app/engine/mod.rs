@@ -18,6 +18,7 @@ use std::time::{Duration, Instant};
 use lagline_core::view::{LineCounts, PipelineView};
 use lagline_core::words::{counted, duration};
 use lagline_core::{Downtime, Expectations, PipelineId, Settings, System, Time, Tracing, Tracker};
+use lagline_systems::Details;
 use lagline_systems::polling::Schedule;
 use lagline_systems::util::clock;
 use tokio::sync::watch;
@@ -47,6 +48,8 @@ const SCAN_SHARE: u32 = 20;
 const RETIREMENT_GRACE: Duration = Duration::from_secs(15 * 60);
 /// While nothing happens and nobody looks, only one epoch in this many is closed.
 const IDLE_EPOCHS: u32 = 5;
+/// Those get a view only if the last would otherwise grow older than this, since a reader wakes the engine anyway.
+const OLDEST_VIEW: Duration = Duration::from_secs(18);
 /// An engine that has not looked at the clock for this long was held up, or the clock has stepped.
 const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 const QUEUED_COMMANDS: usize = 256;
@@ -161,8 +164,8 @@ impl Engine {
     /// Runs until told to stop, then reads what is left.
     pub fn run(mut self) {
         let [mut scan, mut poll, mut epoch] = [Instant::now(); 3].map(Timer);
-        let [mut rested, mut closed] = [Instant::now(); 2];
-        let mut is_epoch_due = false;
+        let [mut rested, mut closed, mut shown] = [Instant::now(); 3];
+        let (mut is_epoch_due, mut has_awake_logs) = (false, true);
         loop {
             let epoch_interval = self.setup.config.epoch_interval.get();
             if self.has_new_selections {
@@ -176,28 +179,37 @@ impl Engine {
                 rested = started + started.elapsed() * SCAN_SHARE;
             }
             if poll.due(POLL_INTERVAL.min(epoch_interval)) || is_scan_due {
-                self.state.tailer.wake();
+                has_awake_logs = self.state.tailer.wake();
             }
             let busy = self.turn();
-            let is_idle =
-                !self.was_called && !self.state.tailer.has_news() && closed.elapsed() < epoch_interval * IDLE_EPOCHS;
+            let idle_time = epoch_interval * IDLE_EPOCHS;
+            let is_idle = self.is_quiet() && closed.elapsed() < idle_time;
             // It stays due through a rest, or the snapshots that answers wait for could keep every epoch out.
             is_epoch_due |= !is_idle && epoch.due(epoch_interval);
             let may_save = !self.snapshotter.iter().any(Snapshotter::is_resting);
             if is_epoch_due && may_save || !self.caught_up && self.has_read_all() {
-                self.close_epoch();
+                if self.end_epoch(!self.is_quiet() || !self.has_judged() || shown.elapsed() + idle_time > OLDEST_VIEW) {
+                    shown = Instant::now();
+                }
                 (closed, is_epoch_due) = (Instant::now(), false);
             }
             if may_save && self.snapshot_owed_in() == Some(Duration::ZERO) {
                 self.snapshot();
             }
-            let next = scan.0.min(if is_idle { poll.0 } else { poll.0.min(epoch.0) });
+            let is_idle = self.is_quiet() && closed.elapsed() < idle_time;
+            let next = scan.0.min(if is_idle { closed + idle_time } else { epoch.0 });
+            let next = if is_idle && !has_awake_logs { next } else { next.min(poll.0) };
             let next = self.snapshot_owed_in().map_or(next, |rest| next.min(Instant::now() + rest));
             if !self.take_commands(if busy { Duration::ZERO } else { next.saturating_duration_since(Instant::now()) }) {
                 break;
             }
         }
         self.drain();
+    }
+
+    /// Whether nothing has been read, and nobody has called, since the last epoch.
+    fn is_quiet(&self) -> bool {
+        !self.was_called && !self.state.tailer.has_news()
     }
 
     fn snapshot_owed_in(&self) -> Option<Duration> {
@@ -344,11 +356,18 @@ impl Engine {
     /// Judges, saves what has changed, and only then publishes, so a restart begins from all that was shown. Only a
     /// disk that cannot be written breaks that, since silence would be worse.
     fn close_epoch(&mut self) {
+        self.end_epoch(true);
+    }
+
+    /// A view costs more than the rest, so one that is not wanted is made only for news. Returns whether one was.
+    fn end_epoch(&mut self, wants_view: bool) -> bool {
         self.state.epoch += 1;
         self.caught_up |= self.has_read_all();
         let now = self.follow_clock();
-        let view = self.caught_up.then(|| self.judge(now));
-        let must_save = self.state.take_must_save();
+        let details = self.caught_up.then(|| self.judge(now));
+        let has_news = self.state.tracker.take_must_save();
+        let view = details.filter(|_| wants_view || has_news).map(|details| self.make_view(details, now));
+        let must_save = has_news | self.state.take_must_save();
         self.was_called = false;
         if let Some(snapshotter) = &mut self.snapshotter {
             snapshotter.is_wanted |= must_save;
@@ -363,14 +382,14 @@ impl Engine {
                 self.snapshot();
             }
         }
-        if let Some(view) = view {
-            let store = self.snapshotter.as_ref().map(Snapshotter::health);
-            let next_due = Some(Instant::now() + self.setup.config.epoch_interval.get());
-            self.view.send_replace(Arc::new(View { store, next_due, ..view }));
-        }
+        let Some(view) = view else { return false };
+        let store = self.snapshotter.as_ref().map(Snapshotter::health);
+        let next_due = Some(Instant::now() + self.setup.config.epoch_interval.get());
+        self.view.send_replace(Arc::new(View { store, next_due, ..view }));
+        true
     }
 
-    fn judge(&mut self, now: Time) -> View {
+    fn judge(&mut self, now: Time) -> BTreeMap<PipelineId, Details> {
         if !self.downtime.is_zero() {
             let (length, is_restart) = (std::mem::take(&mut self.downtime), !self.has_judged());
             self.state.tracker.note_downtime(Downtime { length, end: now, is_restart });
@@ -397,7 +416,11 @@ impl Engine {
         if tracker.retire(now, retention) {
             self.state.forget_retired();
         }
-        let tracker = &mut self.state.tracker;
+        details
+    }
+
+    fn make_view(&mut self, details: BTreeMap<PipelineId, Details>, now: Time) -> View {
+        let (tracker, config) = (&mut self.state.tracker, &self.setup.config);
         let mut views = tracker.views();
         views.iter_mut().zip(tracker.pipelines()).for_each(|(view, id)| view.labels = config.labels(id));
         let marks = orders::marks(tracker, now);

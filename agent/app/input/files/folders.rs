@@ -7,7 +7,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use lagline_systems::util::clock;
 
-/// Some file systems give their folders no true times. Full scans therefore go on, in this small a part of the time.
+/// Some file systems give their folders no true times, so full scans go on. One this cheap is never left out.
+const CHEAP_SCAN: Duration = Duration::from_millis(1);
+/// Dearer ones take at most this small a part of the time.
 const FULL_SCAN_SHARE: u32 = 1000;
 const LONGEST_TRUST: Duration = Duration::from_secs(30);
 
@@ -49,9 +51,11 @@ impl ScannedFolders {
         })
     }
 
-    pub fn after_scan(self) -> ScannedFolders {
+    /// The rest doubles with each dear scan in a row, since a single one may only have been held up.
+    pub fn after_scan(self, last: Option<&ScannedFolders>) -> ScannedFolders {
         let cost = clock::since(self.began);
-        ScannedFolders { trusted_for: (cost * FULL_SCAN_SHARE).min(LONGEST_TRUST), ..self }
+        let doubled = last.filter(|_| cost > CHEAP_SCAN).map_or(Duration::ZERO, |last| last.trusted_for * 2);
+        ScannedFolders { trusted_for: (cost * FULL_SCAN_SHARE).max(doubled).min(LONGEST_TRUST), ..self }
     }
 
     pub fn are_unchanged(&self) -> bool {

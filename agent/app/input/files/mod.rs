@@ -186,7 +186,7 @@ impl Tailer {
             self.logs.len() == known_logs && self.logs.values().all(|log| !(1..=2).contains(&log.unmatched));
         self.let_go_of_unmatched(tracker);
         let is_whole = self.totals.values().all(|totals| totals.failure.is_none());
-        self.scanned = folders.filter(|_| is_settled && is_whole).map(ScannedFolders::after_scan);
+        self.scanned = folders.filter(|_| is_settled && is_whole).map(|it| it.after_scan(self.scanned.as_ref()));
     }
 
     /// A log with only rotated files is between a rotation and its next write, which may continue its last line.
@@ -324,11 +324,15 @@ impl Tailer {
         self.discoveries.get_or_insert_with(|| followed.chain(self.passed_over.iter().cloned()).collect()).clone()
     }
 
-    /// Makes the next turn look at every log that may have changed, not only the busy ones.
-    pub fn wake(&mut self) {
-        self.logs
-            .values_mut()
-            .for_each(|log| log.busy = !log.dormant && self.totals.contains_key(&log.input) && !log.is_finished());
+    /// Makes the next turn look at every log that may have changed, not only the busy ones. Returns whether there
+    /// is one. If not, none will be before the next scan or glance.
+    pub fn wake(&mut self) -> bool {
+        let mut has_woken = false;
+        for log in self.logs.values_mut() {
+            log.busy = !log.dormant && self.totals.contains_key(&log.input) && !log.is_finished();
+            has_woken |= log.busy;
+        }
+        has_woken
     }
 
     /// Gives each busy log one turn. Returns whether any has more to read.

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::Label;
+use super::mark::Label;
 use super::{Origin, PendingCommit};
 use crate::types::time::Time;
 

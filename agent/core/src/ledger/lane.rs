@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::{Label, Mark, Queue, Removed};
+use super::mark::{Label, Mark};
+use super::queue::{Queue, Removed};
 use crate::types::tally::{Tally, earliest};
 use crate::types::time::Time;
 
@@ -61,11 +62,12 @@ impl Lane {
     pub fn drop_records(&mut self, count: u64) -> u64 {
         let found = count.min(self.pending);
         let mut wanted = found;
-        for tally in std::iter::once(&mut self.open).chain(self.queue.loads_mut().rev()) {
-            if wanted == 0 {
-                break;
-            }
+        let mut take = |tally: &mut Tally| {
             wanted -= tally.remove(wanted);
+            wanted > 0
+        };
+        if take(&mut self.open) {
+            self.queue.change_newest_first(take);
         }
         self.pending -= found;
         self.dropped = self.dropped.saturating_add(found);
@@ -77,11 +79,15 @@ impl Lane {
         let found = count.min(self.pending);
         let mut records_left = found;
         let mut bytes_left = bytes;
-        for tally in self.queue.loads_mut().chain([&mut self.open]) {
+        let mut take = |tally: &mut Tally| {
             let taken = tally.bytes.min(bytes_left);
             tally.bytes -= taken;
             bytes_left -= taken;
             records_left -= tally.remove(records_left);
+            records_left > 0 || bytes_left > 0
+        };
+        if self.queue.change_oldest_first(&mut take) {
+            take(&mut self.open);
         }
         self.pending -= found;
         self.committed = self.committed.saturating_add(found);
@@ -96,18 +102,18 @@ impl Lane {
             each(&mark);
         });
         self.pending = self.pending.saturating_sub(tally.records);
-        self.disordered &= self.queue.marks().next().is_some();
+        self.disordered &= !self.queue.marks().is_empty();
         (tally, removed)
     }
 
     /// The records in checkpoints up to `seq`.
     pub fn records_through(&self, seq: u64) -> u64 {
-        self.queue.marks().take_while(|mark| mark.seq <= seq).map(|mark| mark.load).sum::<Tally>().records
+        self.queue.marks().iter().take_while(|mark| mark.seq <= seq).map(|mark| mark.load).sum::<Tally>().records
     }
 
     /// When the first record that still waits was emitted.
     pub fn first_emitted(&self) -> Time {
-        let queued = self.queue.marks().find(|mark| mark.load.records > 0).map(Mark::opened);
+        let queued = self.queue.marks().first_with_records().map(|mark| mark.opened());
         queued.unwrap_or(if self.open.records > 0 { self.opened } else { Time::UNKNOWN })
     }
 
@@ -116,7 +122,7 @@ impl Lane {
         if self.pending == 0 {
             return Time::UNKNOWN;
         }
-        let times = self.queue.marks().filter(|mark| mark.load.records > 0).filter_map(|mark| mark.load.oldest.known());
+        let times = self.queue.marks().tallies().filter(|it| it.records > 0).filter_map(|it| it.oldest.known());
         times.take(if self.disordered { usize::MAX } else { 1 }).fold(self.open.oldest, earliest)
     }
 }

@@ -1,83 +1,20 @@
 //! The pending checkpoints of one scope, and the rules that match a commit to them.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::num::NonZeroU64;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::evicted::EvictedKeys;
+use super::mark::{Label, Load, Mark};
+use super::marks::Marks;
 use crate::types::key::Key;
-use crate::types::time::Time;
 
 /// A longer queue gets an index, so that a commit need not read all of it to rule out a tie.
-const SCAN_LIMIT: usize = if cfg!(test) { 6 } else { 512 };
+const SCAN_LIMIT: usize = if cfg!(test) { 6 } else { 64 };
 
 /// With more equal marks than this, the last is sought from the end.
 const FEW_EQUAL: usize = if cfg!(test) { 2 } else { 64 };
-
-/// What a checkpoint is known by.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Label {
-    pub key: Key,
-    /// The producer's own record count plus one, or zero for none.
-    hint: u32,
-}
-
-impl Label {
-    pub fn new(key: Key, count: Option<u64>) -> Label {
-        Label { key, hint: count.map_or(0, |count| (count % u64::from(u32::MAX)) as u32 + 1) }
-    }
-
-    fn contradicts(self, other: Label) -> bool {
-        self.hint != 0 && other.hint != 0 && self.hint != other.hint
-    }
-}
-
-/// One pending checkpoint. A million of them must fit in memory, hence the flat fields and the stored tuple.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "StoredMark<T>", into = "StoredMark<T>", bound(serialize = "T: Clone + Serialize"))]
-#[serde(deny_unknown_fields)]
-pub(super) struct Mark<T> {
-    /// Its place among all of the run's checkpoints, from 1.
-    pub seq: u64,
-    key: Key,
-    hint: u32,
-    filling_ms: u32,
-    pub made: Time,
-    pub load: T,
-}
-
-type StoredMark<T> = (u64, Option<NonZeroU64>, Option<NonZeroU64>, u32, u32, Time, T);
-
-impl<T> From<StoredMark<T>> for Mark<T> {
-    fn from((seq, id, state, hint, filling_ms, made, load): StoredMark<T>) -> Mark<T> {
-        Mark { seq, key: Key { id, state }, hint, filling_ms, made, load }
-    }
-}
-
-impl<T> From<Mark<T>> for StoredMark<T> {
-    fn from(mark: Mark<T>) -> StoredMark<T> {
-        (mark.seq, mark.key.id, mark.key.state, mark.hint, mark.filling_ms, mark.made, mark.load)
-    }
-}
-
-impl<T> Mark<T> {
-    pub fn new(seq: u64, label: Label, opened: Time, made: Time, load: T) -> Mark<T> {
-        let filling_ms = u32::try_from(made.elapsed(opened).as_millis()).unwrap_or(u32::MAX);
-        Mark { seq, key: label.key, hint: label.hint, filling_ms, made, load }
-    }
-
-    /// When its first record was emitted.
-    pub fn opened(&self) -> Time {
-        self.made.minus(Duration::from_millis(self.filling_ms.into()))
-    }
-
-    fn label(&self) -> Label {
-        Label { key: self.key, hint: self.hint }
-    }
-}
 
 /// What a commit turns out to mean.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,10 +31,10 @@ pub(super) enum Match {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(bound(serialize = "T: Clone + Serialize"))]
+#[serde(bound(serialize = "T: Load + Serialize", deserialize = "T: Load + Deserialize<'de>"))]
 #[serde(deny_unknown_fields)]
 pub(super) struct Queue<T> {
-    marks: VecDeque<Mark<T>>,
+    marks: Marks<T>,
     last_committed: Label,
     /// How many evicted checkpoints are still pending, and the place of the last.
     evicted: u64,
@@ -116,20 +53,26 @@ pub(super) struct Removed {
     pub evicted: u64,
 }
 
-impl<T> Queue<T> {
-    pub fn marks(&self) -> impl DoubleEndedIterator<Item = &Mark<T>> {
-        self.marks.iter()
+impl<T: Load> Queue<T> {
+    pub fn marks(&self) -> &Marks<T> {
+        &self.marks
     }
 
-    pub fn loads_mut(&mut self) -> impl DoubleEndedIterator<Item = &mut T> {
-        self.marks.iter_mut().map(|mark| &mut mark.load)
+    /// Changes loads for as long as `change` returns true. Those that hold nothing may be left out.
+    pub fn change_oldest_first(&mut self, change: impl FnMut(&mut T) -> bool) -> bool {
+        self.marks.change_oldest_first(change)
+    }
+
+    pub fn change_newest_first(&mut self, change: impl FnMut(&mut T) -> bool) -> bool {
+        self.marks.change_newest_first(change)
+    }
+
+    /// The load of the first mark, if its place is no later than `seq`.
+    pub fn first_load_through(&mut self, seq: u64) -> Option<&mut T> {
+        self.marks.first_mut().filter(|mark| mark.seq <= seq).map(|mark| &mut mark.load)
     }
 
     pub fn push(&mut self, mark: Mark<T>) {
-        // Doubling would waste up to half of the agent's largest allocation.
-        if self.marks.len() == self.marks.capacity() {
-            self.marks.reserve_exact(self.marks.len() / 8 + 2);
-        }
         if let Some(index) = &mut self.index {
             mark.key.hashes().for_each(|hash| *index.entry(hash.get() as u32).or_default() += 1);
         }
@@ -163,15 +106,15 @@ impl<T> Queue<T> {
         if self.marks.len() > SCAN_LIMIT && self.index.is_none() {
             // Growing it step by step would need half as much memory again.
             let index = self.index.insert(HashMap::with_capacity(self.marks.len()));
-            let hashes = self.marks.iter().flat_map(|mark| mark.key.hashes());
+            let hashes = self.marks.iter().map(|mark| mark.key).flat_map(Key::hashes);
             hashes.for_each(|hash| *index.entry(hash.get() as u32).or_default() += 1);
         }
     }
 
     /// The first and the last mark that a commit may mean. An id comes before a state, and then a count that agrees.
-    fn matching(&self, commit: Label) -> Option<(&Mark<T>, &Mark<T>)> {
+    fn matching(&self, commit: Label) -> Option<(Mark<()>, Mark<()>)> {
         let by = |hash: Option<NonZeroU64>, needs_id: bool| {
-            let fits = |mark: &Mark<T>| mark.key.matches(commit.key) && (mark.key.id.is_some() || !needs_id);
+            let fits = |mark: &Mark<()>| mark.key.matches(commit.key) && (mark.key.id.is_some() || !needs_id);
             let all = self.ends(hash?, fits)?;
             if [all.0, all.1].iter().all(|mark| !mark.label().contradicts(commit)) {
                 return Some(all);
@@ -182,10 +125,11 @@ impl<T> Queue<T> {
     }
 
     /// The first and the last mark that has this hash and is wanted.
-    fn ends(&self, hash: NonZeroU64, is_wanted: impl Fn(&Mark<T>) -> bool) -> Option<(&Mark<T>, &Mark<T>)> {
+    fn ends(&self, hash: NonZeroU64, is_wanted: impl Fn(&Mark<()>) -> bool) -> Option<(Mark<()>, Mark<()>)> {
         let low = hash.get() as u32;
         let expected = self.index.as_ref().map(|index| index.get(&low).map_or(0, |count| *count as usize));
-        let near = self.marks.iter().filter(|mark| mark.key.hashes().any(|hash| hash.get() as u32 == low));
+        let all = self.marks.iter().map(|mark| mark.without_load());
+        let near = all.filter(|mark| mark.key.hashes().any(|hash| hash.get() as u32 == low));
         match expected {
             // Reading can stop once they have all been seen.
             Some(few @ ..=FEW_EQUAL) => {
@@ -236,7 +180,7 @@ impl<T> Queue<T> {
                     earlier.seq = mark.seq;
                     merge(&mut earlier.load, mark.load);
                 }
-                empty => *empty = Some(Mark { key: Key::default(), hint: 0, ..mark }),
+                empty => *empty = Some(mark.without_key()),
             }
         }
         merged.into_iter().flatten().rev().for_each(|mark| self.marks.push_front(mark));
@@ -245,7 +189,7 @@ impl<T> Queue<T> {
     }
 
     fn pop_through(&mut self, seq: u64) -> Option<Mark<T>> {
-        let mark = self.marks.pop_front_if(|mark| mark.seq <= seq)?;
+        let mark = self.marks.pop_through(seq)?;
         if let Some(index) = &mut self.index {
             for low in mark.key.hashes().map(|hash| hash.get() as u32) {
                 match index.get_mut(&low) {
@@ -258,9 +202,7 @@ impl<T> Queue<T> {
     }
 
     fn shrink(&mut self) {
-        if self.marks.capacity() > 4 * self.marks.len() + 8 {
-            self.marks.shrink_to(2 * self.marks.len());
-            self.index = None;
-        }
+        self.marks.shrink();
+        self.index.take_if(|index| index.capacity() > 8 * self.marks.len() + 8);
     }
 }

@@ -10,7 +10,8 @@ use smallvec::SmallVec;
 use super::evicted::EvictedKeys;
 use super::lane::Lane;
 use super::lanes::Lanes;
-use super::queue::{Label, Mark, Match, Queue, Removed};
+use super::mark::{Closed, Label, Mark};
+use super::queue::{Match, Queue, Removed};
 use super::streams::StreamIndex;
 use crate::types::tally::{Tally, earliest};
 use crate::types::time::Time;
@@ -23,9 +24,6 @@ pub(super) enum Reach {
     Stream(StreamIndex),
     Listed(Vec<StreamIndex>),
 }
-
-/// The lanes that a checkpoint over several streams closed, each with the place of its mark there.
-type Closed = Vec<(StreamIndex, u64)>;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -112,7 +110,7 @@ impl Run {
     /// Whether it still has use for a stream. A job's totals can come at its very end.
     pub fn needs(&self, stream: StreamIndex) -> bool {
         let is_in_use =
-            |lane: &Lane| self.serial || self.has_totals || lane.pending > 0 || lane.queue.marks().next().is_some();
+            |lane: &Lane| self.serial || self.has_totals || lane.pending > 0 || !lane.queue.marks().is_empty();
         self.lanes.get(&stream).is_some_and(is_in_use) || self.serial && self.announced.contains(&stream)
     }
 
@@ -121,7 +119,10 @@ impl Run {
         let is_kept = |stream: &StreamIndex| streams.binary_search(stream).is_err();
         self.touched.retain(is_kept);
         self.announced.retain(is_kept);
-        self.wide.loads_mut().for_each(|closed| closed.retain(|(stream, _)| is_kept(stream)));
+        self.wide.change_oldest_first(|closed| {
+            closed.retain(|(stream, _)| is_kept(stream));
+            true
+        });
         let gone = self.lanes.remove(streams).into_iter().map(|lane| lane.committed);
         self.retired = gone.chain(self.retired).reduce(u64::saturating_add);
     }
@@ -153,7 +154,9 @@ impl Run {
             opened = earliest(opened, lane_opened);
         }
         self.weight += streams.len();
-        self.wide.push(Mark::new(seq, label, opened, now, streams.into_iter().map(|stream| (stream, seq)).collect()));
+        let mut closed = Closed::with_capacity(streams.len());
+        closed.extend(streams.into_iter().map(|stream| (stream, seq)));
+        self.wide.push(Mark::new(seq, label, opened, now, closed));
         records
     }
 
@@ -239,9 +242,7 @@ impl Run {
         let mut evicted =
             self.wide.evict(horizon, u64::MAX, &mut self.evicted_keys, |earlier, later| earlier.extend(later));
         let mut boundaries = BTreeMap::new();
-        if self.wide.marks().next().is_some_and(|mark| mark.seq <= horizon)
-            && let Some(merged) = self.wide.loads_mut().next()
-        {
+        if let Some(merged) = self.wide.first_load_through(horizon) {
             boundaries.extend(merged.drain(..));
             *merged = boundaries.iter().map(|(stream, seq)| (*stream, *seq)).collect();
         }
@@ -256,14 +257,14 @@ impl Run {
     }
 
     fn live_marks(&self) -> impl Iterator<Item = u64> {
-        let lanes = self.lanes.values().flat_map(|lane| lane.queue.marks().map(|mark| mark.seq));
-        self.wide.marks().map(|mark| mark.seq).chain(lanes).filter(|seq| *seq > self.horizon)
+        let lanes = self.lanes.values().flat_map(|lane| lane.queue.marks().iter().map(|mark| mark.seq));
+        self.wide.marks().iter().map(|mark| mark.seq).chain(lanes).filter(|seq| *seq > self.horizon)
     }
 
     /// Each stream's pending records that an ambiguous commit may have made durable.
     pub fn doubted(&self) -> impl Iterator<Item = (StreamIndex, u64)> {
-        let marks = self.wide.marks().take_while(|mark| mark.seq <= self.wide.perhaps_through);
-        let wide: BTreeMap<StreamIndex, u64> = marks.flat_map(|mark| mark.load.iter().copied()).collect();
+        let marks = self.wide.marks().iter().take_while(|mark| mark.seq <= self.wide.perhaps_through);
+        let wide: BTreeMap<StreamIndex, u64> = marks.flat_map(|mark| mark.load.clone()).collect();
         self.lanes.iter().map(move |(stream, lane)| {
             if lane.commits_hidden {
                 return (*stream, lane.pending);

@@ -85,6 +85,11 @@ impl Time {
         loaded
     }
 
+    /// A time from a saved state. See [`Time::as_latest_in`].
+    pub(crate) fn loaded(nanos: i64) -> Time {
+        Time::from_nanos(nanos.min(LATEST_LOADED.get()))
+    }
+
     fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()
     }
@@ -144,7 +149,7 @@ impl Serialize for Time {
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Time, D::Error> {
         if !input.is_human_readable() {
-            return i64::deserialize(input).map(|nanos| Time::from_nanos(nanos.min(LATEST_LOADED.get())));
+            return i64::deserialize(input).map(Time::loaded);
         }
         let text = String::deserialize(input)?;
         Time::parse(text.as_bytes()).ok_or_else(|| serde::de::Error::custom("not an RFC 3339 time"))
