@@ -29,3 +29,20 @@ pub fn any_object() -> impl Strategy<Value = Value> {
         .boxed(),
     )
 }
+
+/// Each cuts some bytes out of a line, and puts others in their place.
+pub type Edits = Vec<(prop::sample::Index, usize, String)>;
+
+/// What they put in means something to JSON, or to those who read it.
+pub fn any_edits() -> impl Strategy<Value = Edits> {
+    prop::collection::vec((any::<prop::sample::Index>(), 0..3_usize, r#"[\\"{}\[\],: a7EF+é\u{a0}]{0,2}"#), 0..3)
+}
+
+pub fn damaged(text: &str, edits: &Edits) -> Vec<u8> {
+    let mut bytes = text.as_bytes().to_vec();
+    for (place, cut, put) in edits {
+        let at = place.index(bytes.len() + 1);
+        bytes.splice(at..(at + cut).min(bytes.len()), put.bytes());
+    }
+    bytes
+}

@@ -3,13 +3,16 @@
 //! Nested values are only checked for balance, which catches a torn line at a fraction of a parser's cost.
 //! Anything with escapes or fractions goes to serde_json, and a property test holds the rest against it.
 
+mod layout;
 mod scan;
 mod size;
+mod windows;
 
 use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
+pub(crate) use self::layout::{Layouts, Stencils};
 pub(crate) use self::scan::{each_member, value_len};
 pub(crate) use self::size::compact_utf16_len;
 
@@ -55,12 +58,19 @@ impl<'a> Object<'a> {
         self.get(key)?.object()
     }
 
+    #[inline(always)]
     pub fn text(&self, key: &str) -> Option<Cow<'a, str>> {
         self.get(key)?.text()
     }
 
     pub fn count(&self, key: &str) -> Option<u64> {
         self.get(key)?.count()
+    }
+
+    /// With the keys as they are written.
+    #[inline]
+    pub fn raw_members(&self) -> &[(&'a [u8], Raw<'a>)] {
+        &self.members
     }
 
     pub fn members(&self) -> impl Iterator<Item = (Option<Cow<'a, str>>, Raw<'a>)> {
@@ -165,7 +175,8 @@ fn eight_digits(text: [u8; 8]) -> Option<u64> {
 
 #[inline]
 pub(crate) fn unescape(inner: &[u8]) -> Option<Cow<'_, str>> {
-    if !inner.contains(&b'\\') {
+    // Names are short, and a search would take longer to set up than to run.
+    if !inner.iter().fold(false, |found, byte| found | (*byte == b'\\')) {
         return std::str::from_utf8(inner).ok().map(Cow::Borrowed);
     }
     serde_json::from_slice::<String>(&[b"\"", inner, b"\""].concat()).ok().map(Cow::Owned)

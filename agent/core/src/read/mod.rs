@@ -7,6 +7,7 @@ pub(crate) mod export;
 mod fingerprint;
 pub(crate) mod frame;
 mod keys;
+mod pass;
 pub(crate) mod post;
 mod readers;
 pub(crate) mod source;

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::counted::{CountedLine, CountedLines, EventCount};
+use super::counted::{CountedLine, CountedLines};
 use super::counts::LineCounts;
-use super::decode::custom::{self, LineRule};
+use super::decode::custom::LineRule;
 use super::decode::{Decoder, Format};
 use super::frame::{Framer, Line};
-use super::readers::{LineReader, try_readers};
-use super::stamp;
+use super::pass::{Pass, Recent, Sink};
 use super::weight::weigh;
-use super::wrapping::{Tried, Wrapping};
+use super::wrapping::Wrapping;
 use crate::types::event::Event;
 use crate::types::name::PipelineId;
 use crate::types::problem::Problem;
@@ -173,7 +172,7 @@ pub(crate) struct LineLog {
     /// Damage that the pipelines have not yet been told of.
     pub malformed: bool,
     pub count_lost: bool,
-    has_events: bool,
+    pub(super) has_events: bool,
 }
 
 impl LineLog {
@@ -207,69 +206,12 @@ impl Source {
         Source { id, posted: true, ..Source::default() }
     }
 
-    /// Frames and decodes, handing each event to `sink`, which may refuse it.
-    pub(crate) fn read(
-        &mut self,
-        input: Input<'_>,
-        limit: usize,
-        mut sink: impl FnMut(&Event<'_, '_>, &Naming, Place) -> Result<(), Problem>,
-    ) {
+    /// Frames and decodes, handing each event to `sink`.
+    pub(crate) fn read(&mut self, input: Input<'_>, limit: usize, sink: impl Sink) {
         let Source { naming, framer, decoder, wrapping, clock, log, rules, counted, .. } = self;
-        let mut last_stamp = smallvec::SmallVec::<[u8; 64]>::new();
-        let mut last_wrapped_time = None;
-        let mut each_line = |line: Result<Line<'_>, Problem>, offset: u64| {
-            let line = match line {
-                Ok(line) if line.text.trim_ascii_start().is_empty() => return,
-                Ok(line) => line,
-                Err(problem) => return log.count(Err(problem), offset),
-            };
-            let mut refusal = None;
-            let mut ordinal = 0;
-            let whole = line;
-            let read = |decoder: &mut Decoder, line: Line<'_>, reader: LineReader<'_>| {
-                let (before, mut own_time, mut count) = (ordinal, None, None);
-                let mut emit = |event: Event<'_, '_>| {
-                    let stated = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|it| !it.is_empty())?));
-                    let time = event.time.or_else(|| Some(stamp::not_before(stated?, *clock)));
-                    *clock = time.unwrap_or(*clock);
-                    own_time = event.time;
-                    if counted.is_some() && count.is_none() {
-                        count = EventCount::of(&event, stated);
-                    }
-                    ordinal += 1;
-                    let place = Place { offset, ordinal, process: line.process_id(), time, clock: *clock };
-                    if let Err(problem) = sink(&event, naming, place) {
-                        refusal.get_or_insert(problem);
-                    }
-                };
-                let known = match reader {
-                    LineReader::Decoders => decoder.decode(line, naming.format, &mut emit),
-                    LineReader::Message(level) => decoder.decode_message(line, level, naming.format, &mut emit),
-                    LineReader::Rules(inputs) => custom::decode(rules, inputs, &mut emit),
-                };
-                if let Some((counted, count)) = counted.as_mut().zip(count) {
-                    match reader {
-                        LineReader::Rules([own, ..]) => {
-                            counted.note(count, whole, Line { text: &own.text, ..line }, true)
-                        }
-                        _ => counted.note(count, whole, line, line.text.len() < whole.text.len()),
-                    }
-                }
-                Tried { known, has_events: ordinal > before, time: own_time }
-            };
-            let (known, wrapped_time) = try_readers(line, naming.format, !rules.is_empty(), decoder, wrapping, read);
-            // Other lines show that time passes, which is how a silence at the end is seen.
-            last_stamp.clear();
-            last_wrapped_time = wrapped_time.filter(|_| ordinal == 0);
-            if ordinal == 0 {
-                last_stamp.extend_from_slice(line.stamp);
-            }
-            log.has_events |= ordinal > 0 && known != Ok(false);
-            match (refusal, known) {
-                (None, Ok(known)) => log.count(Ok(known), offset),
-                (Some(problem), _) | (None, Err(problem)) => log.count(Err(problem), offset),
-            }
-        };
+        let (counted, recent) = (counted.as_mut(), Recent::default());
+        let mut pass = Pass { naming, rules, decoder, wrapping, clock, log, counted, sink, recent };
+        let mut each_line = |line: Result<Line<'_>, Problem>, offset: u64| pass.line(line, offset);
         match input {
             Input::Bytes(chunk) => framer.feed(chunk, limit, &mut each_line),
             Input::NextFile => framer.next_file(limit, &mut each_line),
@@ -277,21 +219,9 @@ impl Source {
             Input::End => framer.finish(limit, &mut each_line),
         }
         if matches!(input, Input::Lull | Input::End | Input::Forget) {
-            let (offset, mut ordinal) = (framer.fed(), 0);
-            let mut emit = |event: Event<'_, '_>| {
-                ordinal += 1;
-                let place = Place { offset, ordinal, process: 0, time: event.time, clock: *clock };
-                if let Err(problem) = sink(&event, naming, place) {
-                    log.count(Err(problem), offset);
-                }
-            };
-            decoder.release_event(&mut emit);
-            if matches!(input, Input::Forget) {
-                decoder.forget(&mut emit);
-            }
+            pass.release(framer.fed(), matches!(input, Input::Forget));
         }
-        let stamped = Time::parse(&last_stamp).or(last_wrapped_time).map(|time| stamp::not_before(time, *clock));
-        *clock = stamped.or(decoder.take_latest_time()).unwrap_or(*clock);
+        pass.end();
     }
 
     /// Whether it has an event to give at the next [`Input::Lull`].

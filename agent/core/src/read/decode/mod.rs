@@ -19,7 +19,7 @@ pub(crate) use self::airbyte::orchestrator::zone_shift;
 pub use self::connect::trace::connect_cause;
 pub use self::powersync::failure::powersync_cause;
 pub(crate) use self::powersync::starts_message;
-use crate::json::Object;
+use crate::json::{Layouts, Object, Stencils};
 use crate::read::frame::{self, Line};
 use crate::read::keys::LogLevel;
 use crate::types::event::Event;
@@ -104,20 +104,20 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub fn decode(&mut self, line: Line<'_>, format: Format, emit: &mut impl Emit) -> Decoded {
+    pub fn decode(&mut self, line: Line<'_>, format: Format, layouts: &mut Layouts, emit: &mut impl Emit) -> Decoded {
         let text = line.text.trim_ascii();
         self.powersync.turn_to(&line);
         if text.first() != Some(&b'{') {
             return self.decode_text(&line, format, emit);
         }
         if format.allows(Format::Airbyte)
-            && let Some(decoded) = airbyte::usual_record(text, emit)
+            && let Some(decoded) = airbyte::usual_record(text, layouts, emit)
         {
             self.speaks_json = true;
             return decoded.map(|()| true);
         }
         let mut object = Object::default();
-        if !object.fill(text) {
+        if !layouts.split(text, &mut object) {
             if frame::split_labels(text).is_some() {
                 return Ok(false);
             }
@@ -129,12 +129,28 @@ impl Decoder {
             let damage = native::damage(text).or_else(|| powersync::damage(text));
             return damage.or(ours.then_some(Problem::NotJson)).map_or(Ok(false), Err);
         }
-        let known = self.decode_object(&object, text, format, emit)?
+        let known = self.decode_object(&object, text, format, layouts, emit)?
             || format.allows(Format::Connect)
                 && !self.saw_chatter()
                 && self.connect.decode_json(&object, &line, emit)?;
         self.speaks_json |= known;
         Ok(known)
+    }
+
+    /// Whether [`Decoder::decode`] would only find the line to be chatter, as it did those of `chatter`.
+    #[inline(always)]
+    pub fn passes_over(&mut self, line: &Line<'_>, chatter: &Stencils) -> bool {
+        chatter.find(line.text).is_some_and(|message| self.powersync.passes_over(line, message))
+    }
+
+    /// Call it after a line has been decoded.
+    #[inline]
+    pub fn learn_chatter(&self, line: &Line<'_>, chatter: &mut Stencils) {
+        if self.powersync.is_foreign_chatter {
+            // Besides the message, only these decide who reads a line, and how.
+            chatter
+                .learn(line.text, "message", |key| [native::MARKER, "type", "level"].map(str::as_bytes).contains(&key));
+        }
     }
 
     /// For a message whose own layout a log viewer has taken off.
@@ -190,7 +206,14 @@ impl Decoder {
         self.connect.take_latest_time().or(self.powersync.repeated_at.take())
     }
 
-    fn decode_object(&mut self, object: &Object<'_>, text: &[u8], format: Format, emit: &mut impl Emit) -> Decoded {
+    fn decode_object(
+        &mut self,
+        object: &Object<'_>,
+        text: &[u8],
+        format: Format,
+        layouts: &mut Layouts,
+        emit: &mut impl Emit,
+    ) -> Decoded {
         if object.get(native::MARKER).is_some() {
             let decoded = native::decode(object, text, emit);
             if decoded.is_err() {
@@ -206,7 +229,7 @@ impl Decoder {
         let known = typed && format.allows(Format::Airbyte) && airbyte::decode(object, PipeEnd::Source, emit)?
             || typed && format.allows(Format::Singer) && singer::decode_message(object, emit)?
             || format.allows(Format::PowerSync)
-                && self.powersync.decode_json(object, format == Format::PowerSync, emit)?;
+                && self.powersync.decode_json(object, format == Format::PowerSync, layouts, emit)?;
         if known || self.saw_chatter() {
             return Ok(known);
         }

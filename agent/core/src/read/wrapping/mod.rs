@@ -77,6 +77,12 @@ impl Wrapping {
         self.seen = WrappedLines::Any;
     }
 
+    /// No line has been wrapped, so a decoder's chatter needs no search.
+    #[inline]
+    pub fn is_absent(&self) -> bool {
+        self.seen == WrappedLines::None
+    }
+
     /// Whether to search a line that the decoders did not know. This is all that most such lines cost.
     #[inline]
     pub fn may_hide_text(&self, text: &[u8], has_events: bool, decoder: &Decoder) -> bool {

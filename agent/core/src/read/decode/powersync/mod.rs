@@ -23,7 +23,7 @@ use self::sentence::{Flush, Prefix, Sentence};
 use self::snapshot::completed;
 use self::streams::Prefixes;
 use super::{Decoded, Emit};
-use crate::json::{self, Object, Raw};
+use crate::json::{self, Layouts, Object, Raw};
 use crate::read::frame::{HARD_SPACE, Line};
 use crate::read::keys::LogLevel;
 use crate::read::stamp;
@@ -50,6 +50,9 @@ pub(super) struct PowerSync {
     /// That line is a replicator's own, and has no room for a flush, an event or a no-break space in its message.
     #[serde(skip)]
     pub is_chatter: bool,
+    /// Its level and its first words show that, as they do for most of the client API's lines.
+    #[serde(skip)]
+    pub is_foreign_chatter: bool,
     /// The start-up line named a release that times phases in microseconds.
     microseconds: bool,
     /// The storage back end is known to time its writes apart from `processing`.
@@ -90,6 +93,8 @@ struct LogCall<'o, 'a> {
     /// Still escaped in a JSON line. In a text line, the fields follow it.
     message: &'a [u8],
     json: Option<&'o Object<'a>>,
+    /// The members of its field `t`, if those have been split already.
+    times: Option<&'o Object<'a>>,
     /// It is from a log viewer, which may have dropped its fields.
     is_bare: bool,
 }
@@ -162,15 +167,33 @@ impl PowerSync {
     #[inline]
     pub fn turn_to(&mut self, line: &Line<'_>) {
         self.process = line.process_id();
-        self.is_chatter = false;
+        (self.is_chatter, self.is_foreign_chatter) = (false, false);
     }
 
-    pub fn decode_json(&mut self, object: &Object<'_>, expected: bool, emit: &mut impl Emit) -> Decoded {
+    /// For a line that has the level and the keys of one that [`PowerSync::is_foreign_chatter`].
+    #[inline(always)]
+    pub fn passes_over(&mut self, line: &Line<'_>, message: Raw<'_>) -> bool {
+        self.turn_to(line);
+        self.is_chatter =
+            self.is_replicator() && message.escaped().is_some_and(|it| is_foreign(it) && hides_nothing(it));
+        self.is_chatter
+    }
+
+    pub fn decode_json(
+        &mut self,
+        object: &Object<'_>,
+        expected: bool,
+        layouts: &mut Layouts,
+        emit: &mut impl Emit,
+    ) -> Decoded {
         let level = object.get("level").and_then(Raw::escaped).and_then(Level::read);
         let Some((level, message)) = level.zip(object.get("message").and_then(Raw::escaped)) else { return Ok(false) };
-        let known = self.decode(&LogCall { level, message, json: Some(object), is_bare: false }, expected, emit)?;
-        self.is_chatter =
-            !known && self.is_replicator() && memchr::memchr3(b'F', b'{', HARD_SPACE[0], message).is_none();
+        let mut times = Object::default();
+        let times = object.get("t").is_some_and(|text| layouts.split(text.0, &mut times)).then_some(&times);
+        let known =
+            self.decode(&LogCall { level, message, json: Some(object), times, is_bare: false }, expected, emit)?;
+        self.is_chatter = !known && self.is_replicator() && hides_nothing(message);
+        self.is_foreign_chatter = self.is_chatter && level == Level::Info && is_foreign(message);
         Ok(known)
     }
 
@@ -179,7 +202,7 @@ impl PowerSync {
         let Some(colon) = text.iter().take(6).position(|byte| *byte == b':') else { return Ok(false) };
         let Some(level) = Level::read(&text[..colon]) else { return Ok(false) };
         let message = text[colon + 1..].trim_ascii_start();
-        self.decode(&LogCall { level, message, json: None, is_bare: false }, expected, emit)
+        self.decode(&LogCall { level, message, json: None, times: None, is_bare: false }, expected, emit)
     }
 
     pub fn decode_message(&mut self, message: &[u8], level: LogLevel, expected: bool, emit: &mut impl Emit) -> Decoded {
@@ -193,7 +216,7 @@ impl PowerSync {
             // At this level the failures that are known by their words count, and no other line does.
             LogLevel::Unstated | LogLevel::Warn | LogLevel::Error => Level::Warn,
         };
-        self.decode(&LogCall { level, message, json: None, is_bare: true }, expected, emit)
+        self.decode(&LogCall { level, message, json: None, times: None, is_bare: true }, expected, emit)
     }
 
     #[inline]
@@ -439,17 +462,26 @@ impl PowerSync {
         let mut phases = PhaseTimes::new();
         let mut busy = 0_u64;
         let mut whole = true;
-        let read = entry.with_fields(|fields| {
-            let Some(times) = fields.get("t") else { return Some(()) };
-            let rest = json::each_member(times.0, |name, time| match (phase_name(name), time.count()) {
-                (Some(name), Some(time)) => {
-                    busy = busy.saturating_add(if name == "changestream" { 0 } else { time });
-                    phases.push((name, Duration::from_micros(time)));
+        let mut take = |times: &Object<'a>| {
+            for (name, time) in times.raw_members() {
+                match (phase_name(name), time.count()) {
+                    (Some(name), Some(time)) => {
+                        busy = busy.saturating_add(if name == "changestream" { 0 } else { time });
+                        phases.push((name, Duration::from_micros(time)));
+                    }
+                    _ => whole = false,
                 }
-                _ => whole = false,
-            });
-            rest.map(drop)
-        });
+            }
+        };
+        let read = match entry.times {
+            Some(times) => {
+                take(times);
+                Some(())
+            }
+            None => {
+                entry.with_fields(|fields| fields.get("t").map_or(Some(()), |times| times.object().map(|it| take(&it))))
+            }
+        };
         if read.is_none() && !entry.is_bare || !whole {
             return Err(Problem::Invalid { field: "t", expected: "an object of phase times" });
         }
@@ -467,6 +499,20 @@ impl PowerSync {
         let backlog = Backlog::Lag(state.batch_lag.take());
         Ok(Batch { phases, backlog, storage_untimed: !self.storage_timed, ..Batch::default() })
     }
+}
+
+/// It has no prefix, and is neither a sentence nor a failure that is logged as mere information.
+#[inline(always)]
+fn is_foreign(message: &[u8]) -> bool {
+    message.first().is_some_and(u8::is_ascii_uppercase)
+        && !message.starts_with(failure::LINK_FROZEN.as_bytes())
+        && sentence::read(message).is_none()
+}
+
+/// It has no room for a flush, an event or a no-break space.
+#[inline(always)]
+fn hides_nothing(message: &[u8]) -> bool {
+    memchr::memchr3(b'F', b'{', HARD_SPACE[0], message).is_none()
 }
 
 /// The object holds only numbers, so a search finds the member at a fraction of the cost of splitting it.

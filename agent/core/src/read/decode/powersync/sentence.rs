@@ -134,17 +134,13 @@ pub(super) fn read(text: &[u8]) -> Option<Sentence<'_>> {
     let starts = |words: &[&str]| words.iter().any(|words| after(words).is_some());
     // The look-alikes `Processed batch of length` and `Flushed snapshot` have no figure here.
     let figures = |words: &str| after(words).filter(|rest| rest.first().is_some_and(u8::is_ascii_digit)).map(Cursor);
-    if let Some(rest) = figures("Processed batch of ") {
-        return Some(batch(rest).unwrap_or(Sentence::TornBatch));
-    }
-    if let Some(rest) = figures("Flushed: ") {
-        return Some(flush(rest, [" ops, ", " index entries, ", " records. "]).unwrap_or(Sentence::TornFlush));
-    }
-    if let Some(rest) = figures("Flushed ") {
-        return flush(rest, [" + ", " + ", " updates, "])
-            .or_else(|| rest.0.contains(&b'+').then_some(Sentence::TornFlush));
-    }
     Some(match text.first()? {
+        b'P' if let Some(rest) = figures("Processed batch of ") => batch(rest).unwrap_or(Sentence::TornBatch),
+        b'F' if let Some(rest) = figures("Flushed: ") => {
+            flush(rest, [" ops, ", " index entries, ", " records. "]).unwrap_or(Sentence::TornFlush)
+        }
+        b'F' if let Some(rest) = figures("Flushed ") => flush(rest, [" + ", " + ", " updates, "])
+            .or_else(|| rest.0.contains(&b'+').then_some(Sentence::TornFlush))?,
         b'T' if starts(&["Terminating gracefully"]) => Sentence::Terminating,
         b'T' => snapshot(after("To replicate: ")?, false)?,
         b'R' if starts(&["Replicating op "]) => Sentence::Reading(Database::Postgres),
