@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::windows::{Fixed, Windows};
+use super::windows::{Fixed, Walk};
 use super::{Object, Raw, bit_of};
 
 /// A program prints a few kinds of line in turn.
@@ -40,7 +40,9 @@ struct Layout {
 struct Gap {
     /// What stands between it and the last, such as `,"level":`, and a string's first quote.
     before: Fixed,
+    /// Where the key is in that, and where the value starts.
     key: Range<usize>,
+    value_at: usize,
     kind: Kind,
 }
 
@@ -55,11 +57,9 @@ impl Layouts {
     /// Does what [`Object::fill`] does.
     #[inline(never)]
     pub fn split<'a>(&mut self, text: &'a [u8], object: &mut Object<'a>) -> bool {
-        if let Some(line) = Windows::of(text) {
-            for layout in self.0.known.iter().filter(|layout| layout.begins(line)) {
-                object.members.clear();
-                if layout.read(line, |_, key, value| object.members.push((key, value))).is_some() {
-                    object.sketch = layout.sketch;
+        if let Some(line) = Walk::of(text) {
+            for layout in &self.0.known {
+                if layout.begins(&line) && layout.read(line, object).is_some() {
                     return true;
                 }
             }
@@ -77,15 +77,18 @@ impl Layouts {
 }
 
 impl Stencils {
-    /// The wanted member of a line that is like one of those learnt.
+    /// The wanted string of a line that is like one of those learnt, still escaped, if it has none of the `unwanted`.
     #[inline(always)]
-    pub fn find<'a>(&self, text: &'a [u8]) -> Option<Raw<'a>> {
-        let line = Windows::of(text)?;
-        self.0.known.iter().filter(|(layout, _)| layout.begins(line)).find_map(|(layout, wanted)| {
-            let mut found = None;
-            layout.read(line, |index, _, value| found = if index == *wanted { Some(value) } else { found })?;
-            found
-        })
+    pub fn find<'a>(&self, text: &'a [u8], unwanted: [u8; 3]) -> Option<&'a [u8]> {
+        let line = Walk::of(text)?;
+        for (layout, wanted) in &self.0.known {
+            if layout.begins(&line)
+                && let Some(found) = layout.read_one(line, *wanted, unwanted)
+            {
+                return Some(found);
+            }
+        }
+        None
     }
 
     /// A line is like this one if it has the same keys, and the same values where `matters` says so of a key.
@@ -94,7 +97,8 @@ impl Stencils {
         self.0.learn(|| {
             let mut members = Object::parse(text)?.members;
             members.retain(|(key, _)| !matters(key));
-            Layout::of(text, &members).zip(members.iter().rposition(|(key, _)| *key == wanted.as_bytes()))
+            let wanted = members.iter().rposition(|(key, _)| *key == wanted.as_bytes())?;
+            Layout::of(text, &members).zip(members[wanted].1.escaped().and(Some(wanted)))
         });
     }
 }
@@ -129,7 +133,7 @@ impl Layout {
             };
             let (start, key_at) = (place(value)?, place(key)?.checked_sub(end)?);
             let before = Fixed::new(text.get(end..start + usize::from(kind == Kind::String))?);
-            gaps.push(Gap { before, key: key_at..key_at + key.len(), kind });
+            gaps.push(Gap { before, key: key_at..key_at + key.len(), value_at: start - end, kind });
             end = start + value.len();
         }
         let sketch = members.iter().fold(0, |sketch, (key, _)| sketch | bit_of(key));
@@ -137,26 +141,50 @@ impl Layout {
     }
 
     #[inline(always)]
-    fn begins(&self, line: Windows<'_>) -> bool {
-        self.gaps.first().is_some_and(|first| line.may_start_with(&first.before))
+    fn begins(&self, line: &Walk<'_>) -> bool {
+        self.gaps.first().is_some_and(|first| line.may_be_at(&first.before))
     }
 
-    /// Visits each value with its place and its key. `None` means that the line has another layout after all.
+    /// `None` means that the line has another layout after all.
     #[inline(always)]
-    fn read<'a>(&self, line: Windows<'a>, mut visit: impl FnMut(usize, &'a [u8], Raw<'a>)) -> Option<()> {
-        let (text, mut at) = (line.text, 0);
-        for (index, gap) in self.gaps.iter().enumerate() {
-            let from = line.skip(at, &gap.before)?;
-            let (start, end) = match gap.kind {
-                Kind::String => (from - 1, line.end_of_string(from)?),
-                Kind::Nested => (from, line.end_of_nested(from)?),
-                Kind::Word => (from, line.end_of_word(from)?),
-            };
-            let key = text.get(at + gap.key.start..at + gap.key.end).unwrap_or_default();
-            visit(index, key, Raw(text.get(start..end).unwrap_or_default()));
-            at = end;
+    fn read<'a>(&self, mut line: Walk<'a>, object: &mut Object<'a>) -> Option<()> {
+        object.members.clear();
+        for gap in &self.gaps {
+            let start = line.rest;
+            gap.skip(&mut line)?;
+            let member = line.since(start);
+            object.members.push((member.get(gap.key.clone())?, Raw(member.get(gap.value_at..)?)));
         }
-        text.get(at..)?.iter().eq(&self.ending).then_some(())
+        object.sketch = self.sketch;
+        line.rest.iter().eq(&self.ending).then_some(())
+    }
+
+    #[inline(always)]
+    fn read_one<'a>(&self, mut line: Walk<'a>, wanted: usize, unwanted: [u8; 3]) -> Option<&'a [u8]> {
+        let (before, [gap, after @ ..]) = self.gaps.split_at_checked(wanted)? else { return None };
+        for gap in before {
+            gap.skip(&mut line)?;
+        }
+        line.skip(&gap.before)?;
+        let start = line.rest;
+        line.skip_string(unwanted)?;
+        let (_quote, found) = line.since(start).split_last()?;
+        for gap in after {
+            gap.skip(&mut line)?;
+        }
+        line.rest.iter().eq(&self.ending).then_some(found)
+    }
+}
+
+impl Gap {
+    #[inline(always)]
+    fn skip(&self, line: &mut Walk<'_>) -> Option<()> {
+        line.skip(&self.before)?;
+        match self.kind {
+            Kind::String => line.skip_string([]),
+            Kind::Nested => line.skip_nested(),
+            Kind::Word => line.skip_word(),
+        }
     }
 }
 

@@ -173,13 +173,19 @@ fn eight_digits(text: [u8; 8]) -> Option<u64> {
     Some((fours.wrapping_mul(10_000) + (fours >> 32)) & 0xffff_ffff)
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn unescape(inner: &[u8]) -> Option<Cow<'_, str>> {
     // Names are short, and a search would take longer to set up than to run.
-    if !inner.iter().fold(false, |found, byte| found | (*byte == b'\\')) {
-        return std::str::from_utf8(inner).ok().map(Cow::Borrowed);
+    if inner.iter().all(|byte| *byte != b'\\') {
+        std::str::from_utf8(inner).ok().map(Cow::Borrowed)
+    } else {
+        decode(inner)
     }
-    serde_json::from_slice::<String>(&[b"\"", inner, b"\""].concat()).ok().map(Cow::Owned)
+}
+
+#[cold]
+fn decode(escaped: &[u8]) -> Option<Cow<'static, str>> {
+    serde_json::from_slice::<String>(&[b"\"", escaped, b"\""].concat()).ok().map(Cow::Owned)
 }
 
 #[cfg(test)]

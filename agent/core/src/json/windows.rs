@@ -1,17 +1,17 @@
 //! Walks along a line 16 bytes at a time, over text that is expected and over values of the usual kinds.
 
-use wide::u8x16;
+use wide::{i8x16, u8x16};
 
 use super::value_len;
 
 const WINDOW: usize = 16;
 
-/// Text that is at least one window long.
+/// A place in text that is at least one window long. After a step that fails, it is of no more use.
 #[derive(Clone, Copy)]
-pub(super) struct Windows<'a> {
-    pub text: &'a [u8],
-    /// Where its last window starts.
-    last: usize,
+pub(super) struct Walk<'a> {
+    pub rest: &'a [u8],
+    /// The text's last window, which stands in for a rest that is shorter than one.
+    last: &'a [u8; WINDOW],
 }
 
 /// Text that a line is expected to have.
@@ -29,8 +29,15 @@ impl Fixed {
     }
 
     #[inline(always)]
-    fn starts(&self, window: u8x16) -> bool {
-        window.simd_eq(self.head).to_bitmask() | self.spare == u32::MAX
+    fn starts(&self, window: &[u8; WINDOW]) -> bool {
+        u8x16::from_array(*window).simd_eq(self.head).to_bitmask() | self.spare == u32::MAX
+    }
+
+    /// `text` has its length. A call to the library would push the windows out of the registers.
+    #[inline(always)]
+    fn is_long(&self, text: &[u8]) -> bool {
+        let mut windows = text.as_chunks::<WINDOW>().0.iter().zip(self.text.as_chunks::<WINDOW>().0);
+        windows.all(|(theirs, ours)| theirs == ours) && text.last_chunk::<WINDOW>() == self.text.last_chunk()
     }
 }
 
@@ -39,98 +46,123 @@ fn is(bytes: u8x16, wanted: u8) -> u8x16 {
     bytes.simd_eq(u8x16::splat(wanted))
 }
 
+/// One comparison does, once the range has been moved to the top of the signed numbers.
 #[inline(always)]
 fn is_within(bytes: u8x16, first: u8, last: u8) -> u8x16 {
-    bytes.max(u8x16::splat(first)).min(u8x16::splat(last)).simd_eq(bytes)
+    let moved = bytes + u8x16::splat(i8::MAX.cast_unsigned().wrapping_sub(last));
+    let moved = i8x16::from_array(moved.to_array().map(u8::cast_signed));
+    let found = moved.simd_gt(i8x16::splat(i8::MAX - 1 - (last - first).cast_signed()));
+    u8x16::from_array(found.to_array().map(i8::cast_unsigned))
 }
 
-impl<'a> Windows<'a> {
+impl<'a> Walk<'a> {
     #[inline(always)]
-    pub fn of(text: &'a [u8]) -> Option<Windows<'a>> {
-        Some(Windows { text, last: text.len().checked_sub(WINDOW)? })
+    pub fn of(text: &'a [u8]) -> Option<Walk<'a>> {
+        Some(Walk { rest: text, last: text.last_chunk()? })
     }
 
+    /// What it has passed since it stood at `earlier`.
     #[inline(always)]
-    fn whole(self, at: usize) -> Option<u8x16> {
-        (at <= self.last).then(|| self.text[at..].first_chunk().copied().map(u8x16::from_array))?
+    pub fn since(&self, earlier: &'a [u8]) -> &'a [u8] {
+        &earlier[..earlier.len() - self.rest.len()]
     }
 
-    /// The bits that `test` gives the bytes from `at` on, as far as a window or the text reaches.
+    /// The bits that `test` gives the bytes of a rest that is shorter than a window.
     #[inline(always)]
-    fn marks(self, at: usize, test: impl Fn(u8x16) -> u8x16) -> Option<u32> {
-        match self.whole(at) {
-            Some(window) => Some(test(window).to_bitmask()),
-            None if at < self.text.len() => Some(test(self.whole(self.last)?).to_bitmask() >> (at - self.last)),
-            None => None,
-        }
+    fn last_marks(&self, test: impl Fn(u8x16) -> u8x16) -> u32 {
+        // Or the compiler would try every test on it in advance, for each line.
+        test(u8x16::from_array(*std::hint::black_box(self.last))).to_bitmask() << self.rest.len() >> WINDOW
     }
 
+    /// Moves on to the first byte that passes `test`.
     #[inline(always)]
-    fn find(self, mut at: usize, test: impl Fn(u8x16) -> u8x16) -> Option<usize> {
-        loop {
-            match self.marks(at, &test)? {
-                0 => at += WINDOW,
-                found => return Some(at + found.trailing_zeros() as usize),
+    fn seek(&mut self, test: impl Fn(u8x16) -> u8x16) -> Option<()> {
+        let marks = loop {
+            let Some((window, after)) = self.rest.split_first_chunk() else { break self.last_marks(test) };
+            match test(u8x16::from_array(*window)).to_bitmask() {
+                0 => self.rest = after,
+                marks => break marks,
             }
-        }
-    }
-
-    #[inline(always)]
-    pub fn may_start_with(self, fixed: &Fixed) -> bool {
-        self.whole(0).is_some_and(|window| fixed.starts(window))
-    }
-
-    /// Where `fixed` ends, if it stands at `at`.
-    #[inline(always)]
-    pub fn skip(self, at: usize, fixed: &Fixed) -> Option<usize> {
-        let end = at + fixed.text.len();
-        let is_there = match self.whole(at) {
-            Some(window) if fixed.text.len() <= WINDOW => fixed.starts(window),
-            _ => self.text.get(at..end)? == fixed.text,
         };
-        is_there.then_some(end)
-    }
-
-    /// Of a number, `true`, `false` or `null`.
-    #[inline(always)]
-    pub fn end_of_word(self, start: usize) -> Option<usize> {
-        let is_plain = |bytes| is_within(bytes, b'-', b'9') | is_within(bytes, b'a', b'z');
-        self.find(start, |bytes| !is_plain(bytes)).filter(|end| *end > start)
+        self.rest = self.rest.get(marks.trailing_zeros() as usize..)?;
+        Some(())
     }
 
     #[inline(always)]
-    pub fn end_of_nested(self, start: usize) -> Option<usize> {
-        self.text.get(start).filter(|first| matches!(first, b'{' | b'['))?;
-        self.end_of_flat(start).or_else(|| Some(start + value_len(self.text.get(start..)?)?))
+    pub fn may_be_at(&self, fixed: &Fixed) -> bool {
+        self.rest.first_chunk().is_some_and(|window| fixed.starts(window))
     }
 
-    /// `at` is just after its first quote.
     #[inline(always)]
-    pub fn end_of_string(self, mut at: usize) -> Option<usize> {
+    pub fn skip(&mut self, fixed: &Fixed) -> Option<()> {
+        let (text, after) = self.rest.split_at_checked(fixed.text.len())?;
+        let is_there = match self.rest.first_chunk() {
+            Some(window) if text.len() <= WINDOW => fixed.starts(window),
+            Some(_) => fixed.is_long(text),
+            None => text.iter().eq(&fixed.text),
+        };
+        self.rest = after;
+        is_there.then_some(())
+    }
+
+    /// A number, `true`, `false` or `null`.
+    #[inline(always)]
+    pub fn skip_word(&mut self) -> Option<()> {
+        let before = self.rest.len();
+        self.seek(|bytes| !(is_within(bytes, b'-', b'9') | is_within(bytes, b'a', b'z')))?;
+        (self.rest.len() < before).then_some(())
+    }
+
+    /// From just after its first quote. It fails at any of the `unwanted` bytes.
+    #[inline(always)]
+    pub fn skip_string<const N: usize>(&mut self, unwanted: [u8; N]) -> Option<()> {
         loop {
-            at = self.find(at, |bytes| is(bytes, b'"') | is(bytes, b'\\'))?;
-            if *self.text.get(at)? == b'"' {
-                return Some(at + 1);
+            self.seek(|bytes| {
+                unwanted.iter().fold(is(bytes, b'"') | is(bytes, b'\\'), |all, it| all | is(bytes, *it))
+            })?;
+            match self.rest {
+                [b'"', rest @ ..] => {
+                    self.rest = rest;
+                    return Some(());
+                }
+                [b'\\', escaped, rest @ ..] if !unwanted.contains(escaped) => self.rest = rest,
+                _ => return None,
             }
-            at += 2;
         }
     }
 
-    /// Of an object or an array that holds no bracket and no backslash, as most rows do.
+    /// An object or an array.
     #[inline(always)]
-    fn end_of_flat(self, start: usize) -> Option<usize> {
+    pub fn skip_nested(&mut self) -> Option<()> {
+        let whole = self.rest;
+        let [b'{' | b'[', inner @ ..] = whole else { return None };
+        self.rest = inner;
+        if self.skip_flat().is_none() {
+            self.rest = whole.get(value_len(whole)?..)?;
+        }
+        Some(())
+    }
+
+    /// The rest of one that holds no bracket and no backslash, as most rows do.
+    #[inline(always)]
+    fn skip_flat(&mut self) -> Option<()> {
         // One bit tells `[\]` from `{|}`.
         let is_special = |bytes: u8x16| is_within(bytes | u8x16::splat(0x20), b'{', b'}');
-        let (mut at, mut quotes) = (start + 1, 0);
-        loop {
-            let (special, more) = (self.marks(at, is_special)?, self.marks(at, |bytes| is(bytes, b'"'))?);
-            if special != 0 {
-                let place = special.trailing_zeros();
-                let is_outside_strings = (quotes ^ more & ((1 << place) - 1)).count_ones().is_multiple_of(2);
-                let end = at + place as usize;
-                return (is_outside_strings && matches!(self.text.get(end)?, b'}' | b']')).then_some(end + 1);
+        let is_quote = |bytes: u8x16| is(bytes, b'"');
+        let mut passed_quotes = u8x16::splat(0);
+        let (special, quotes) = loop {
+            let Some((window, after)) = self.rest.split_first_chunk() else {
+                break (self.last_marks(is_special), self.last_marks(is_quote));
+            };
+            let window = u8x16::from_array(*window);
+            match is_special(window).to_bitmask() {
+                0 => (self.rest, passed_quotes) = (after, passed_quotes ^ is_quote(window)),
+                special => break (special, is_quote(window).to_bitmask()),
             }
-            (at, quotes) = (at + WINDOW, quotes ^ more);
-        }
+        };
+        let [b'}' | b']', rest @ ..] = self.rest.get(special.trailing_zeros() as usize..)? else { return None };
+        self.rest = rest;
+        let quotes = passed_quotes.to_bitmask() ^ quotes & (special ^ special.wrapping_sub(1));
+        quotes.count_ones().is_multiple_of(2).then_some(())
     }
 }

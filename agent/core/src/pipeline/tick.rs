@@ -182,6 +182,13 @@ impl Pipeline {
     /// Lets the input's own clock run up to `time`, as the agent's would have.
     #[inline]
     pub fn replay_until(&mut self, time: Time) {
+        if self.clock == Time::UNKNOWN || time > self.clock.plus(REPLAY_STEP) {
+            self.replay_steps(time);
+        }
+    }
+
+    #[cold]
+    fn replay_steps(&mut self, time: Time) {
         if self.clock == Time::UNKNOWN {
             self.clock = time;
         }

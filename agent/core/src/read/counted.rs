@@ -1,5 +1,6 @@
 //! The lines that gave counts, in brief, so that whoever reads several files can tell whether one came twice.
 
+use rapidhash::v3::rapidhash_v3;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::fingerprint::{LineFingerprint, is_precise};
@@ -68,27 +69,32 @@ pub(crate) struct CountedLines {
 impl CountedLines {
     /// `own` is the program's text within `line`, with the process that its wrapping names.
     #[inline]
-    pub(super) fn note(&mut self, count: EventCount, line: Line<'_>, own: Line<'_>, is_wrapped: bool) {
+    pub(super) fn note(&mut self, count: EventCount, line: &Line<'_>, own: &Line<'_>, is_wrapped: bool) {
         let stamp = || is_wrapped.then(|| stamp_of(line.text)).flatten();
         let time = count.time.or_else(|| stamp()?.guess(self.now)).unwrap_or_default();
         let seed = count.stream ^ count.records;
-        let text = xxh3_64_with_seed(own.text.trim_ascii(), seed);
+        // At a line's length, XXH3 takes four times as long.
+        let text = rapidhash_v3(own.text.trim_ascii()) ^ seed;
         self.lines.push(CountedLine { time, text, process: own.process_id(), stream: count.stream });
         if let Some(described) = &mut self.described {
-            let fingerprint = LineFingerprint::of(line.text, self.now);
-            let is_local = line.stamp.is_empty() && stamp().is_some_and(|stamp| stamp.zoned().is_none());
-            let is_record = is_wrapped && line.text.starts_with(b"{");
-            described.push(DescribedLine {
-                time,
-                message: fingerprint.message ^ seed,
-                names: fingerprint.names ^ line.process_id(),
-                form: xxh3_64_with_seed(
-                    &[is_local, is_record, line.process.is_empty()].map(u8::from),
-                    fingerprint.layout,
-                ),
-                is_local,
-                is_precise: fingerprint.is_precise || is_precise(time, line.stamp),
-            });
+            described.push(DescribedLine::of(line, time, seed, is_wrapped, self.now));
+        }
+    }
+}
+
+impl DescribedLine {
+    fn of(line: &Line<'_>, time: Time, seed: u64, is_wrapped: bool, now: Time) -> DescribedLine {
+        let fingerprint = LineFingerprint::of(line.text, now);
+        let is_local =
+            is_wrapped && line.stamp.is_empty() && stamp_of(line.text).is_some_and(|stamp| stamp.zoned().is_none());
+        let is_record = is_wrapped && line.text.starts_with(b"{");
+        DescribedLine {
+            time,
+            message: fingerprint.message ^ seed,
+            names: fingerprint.names ^ line.process_id(),
+            form: xxh3_64_with_seed(&[is_local, is_record, line.process.is_empty()].map(u8::from), fingerprint.layout),
+            is_local,
+            is_precise: fingerprint.is_precise || is_precise(time, line.stamp),
         }
     }
 }

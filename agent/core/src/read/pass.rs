@@ -1,10 +1,10 @@
 //! One pass over the lines of a chunk. Chatter is only counted, and every other line goes to the readers.
 
 use super::counted::{CountedLines, EventCount};
-use super::decode::Decoder;
 use super::decode::custom::{self, LineRule};
+use super::decode::{Decoded, Decoder};
 use super::frame::Line;
-use super::readers::{LineReader, try_readers};
+use super::readers::{LineReader, try_others};
 use super::source::{LineLog, Naming, Place};
 use super::stamp;
 use super::wrapping::{Tried, Wrapping};
@@ -18,15 +18,32 @@ pub(crate) trait Sink: FnMut(&Event<'_, '_>, &Naming, Place) -> Result<(), Probl
 impl<F: FnMut(&Event<'_, '_>, &Naming, Place) -> Result<(), Problem>> Sink for F {}
 
 pub(super) struct Pass<'a, S> {
-    pub naming: &'a Naming,
     pub rules: &'a [LineRule],
     pub decoder: &'a mut Decoder,
     pub wrapping: &'a mut Wrapping,
-    pub clock: &'a mut Time,
     pub log: &'a mut LineLog,
+    pub outlet: Outlet<'a, S>,
+    pub recent: Recent,
+}
+
+/// Gives each event its time and its place, and hands it on.
+pub(super) struct Outlet<'a, S> {
+    pub naming: &'a Naming,
+    pub clock: &'a mut Time,
     pub counted: Option<&'a mut CountedLines>,
     pub sink: S,
-    pub recent: Recent,
+    pub line: Given,
+}
+
+/// What the present line has given so far.
+#[derive(Default)]
+pub(super) struct Given {
+    offset: u64,
+    events: u64,
+    refusal: Option<Problem>,
+    /// These two are of the reader that is being tried.
+    own_time: Option<Time>,
+    count: Option<EventCount>,
 }
 
 /// What the earlier lines of this chunk have shown. No log keeps it, so a quiet one costs no memory for it.
@@ -43,11 +60,11 @@ impl<S: Sink> Pass<'_, S> {
     #[inline(always)]
     pub fn line(&mut self, line: Result<Line<'_>, Problem>, offset: u64) {
         match line {
-            Ok(line) if self.may_pass_over() && self.decoder.passes_over(&line, &self.recent.chatter) => {
+            Ok(ref line) if self.may_pass_over() && self.decoder.passes_over(line, &self.recent.chatter) => {
                 self.log.count(Ok(false), offset);
                 self.recent.note_times(line.stamp, None);
             }
-            Ok(line) => self.read(line, offset),
+            Ok(ref line) => self.read(line, offset),
             Err(problem) => self.log.count(Err(problem), offset),
         }
     }
@@ -60,60 +77,53 @@ impl<S: Sink> Pass<'_, S> {
 
     /// Inlined, its large frame would be set up for chatter too.
     #[inline(never)]
-    fn read(&mut self, whole: Line<'_>, offset: u64) {
-        if whole.text.trim_ascii_start().is_empty() {
+    fn read(&mut self, line: &Line<'_>, offset: u64) {
+        if !line.text.starts_with(b"{") && line.text.trim_ascii_start().is_empty() {
             return;
         }
-        let Pass { naming, rules, decoder, wrapping, clock, log, counted, sink, recent } = self;
-        let (mut ordinal, mut refusal) = (0, None);
-        let read = |decoder: &mut Decoder, line: Line<'_>, reader: LineReader<'_>| {
-            let (before, mut own_time, mut count) = (ordinal, None, None);
-            let mut emit = |event: Event<'_, '_>| {
-                let stated = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|it| !it.is_empty())?));
-                let time = event.time.or_else(|| Some(stamp::not_before(stated?, **clock)));
-                **clock = time.unwrap_or(**clock);
-                own_time = event.time;
-                if counted.is_some() && count.is_none() {
-                    count = EventCount::of(&event, stated);
-                }
-                ordinal += 1;
-                let place = Place { offset, ordinal, process: line.process_id(), time, clock: **clock };
-                if let Err(problem) = sink(&event, naming, place) {
-                    refusal.get_or_insert(problem);
-                }
-            };
-            let known = match reader {
-                LineReader::Decoders => decoder.decode(line, naming.format, &mut recent.layouts, &mut emit),
-                LineReader::Message(level) => decoder.decode_message(line, level, naming.format, &mut emit),
-                LineReader::Rules(inputs) => custom::decode(rules, inputs, &mut emit),
-            };
-            if let Some((counted, count)) = counted.as_mut().zip(count) {
-                match reader {
-                    LineReader::Rules([own, ..]) => counted.note(count, whole, Line { text: &own.text, ..line }, true),
-                    _ => counted.note(count, whole, line, line.text.len() < whole.text.len()),
-                }
-            }
-            Tried { known, has_events: ordinal > before, time: own_time }
-        };
-        let (known, wrapped_time) = try_readers(whole, naming.format, !rules.is_empty(), decoder, wrapping, read);
-        log.has_events |= ordinal > 0 && known != Ok(false);
-        log.count(refusal.map_or(known, Err), offset);
-        if ordinal > 0 {
-            return recent.note_times(b"", None);
+        (self.outlet.line.offset, self.outlet.line.events) = (offset, 0);
+        match self.outlet.offer(line, line, LineReader::Decoders, self.decoder, &mut self.recent.layouts) {
+            Tried { known: Ok(true), has_events: true, .. } => self.end_line(line, Ok(true), None),
+            tried => self.read_further(line, tried),
         }
-        recent.note_times(whole.stamp, wrapped_time);
+    }
+
+    #[inline(never)]
+    fn read_further(&mut self, whole: &Line<'_>, first: Tried) {
+        let Pass { rules, decoder, wrapping, outlet, recent, .. } = self;
+        let format = outlet.naming.format;
+        let offer = |decoder: &mut Decoder, line: Line<'_>, reader: LineReader<'_>| {
+            outlet.offer(whole, &line, reader, decoder, &mut recent.layouts)
+        };
+        let (known, wrapped_time) = try_others(*whole, first, format, rules, decoder, wrapping, offer);
+        self.end_line(whole, known, wrapped_time);
+    }
+
+    #[inline(always)]
+    fn end_line(&mut self, line: &Line<'_>, known: Decoded, wrapped_time: Option<Time>) {
+        let Given { offset, events, .. } = self.outlet.line;
+        self.log.has_events |= events > 0 && !matches!(known, Ok(false));
+        match self.outlet.line.refusal.take() {
+            Some(refusal) => self.log.count(Err(refusal), offset),
+            None => self.log.count(known, offset),
+        }
+        if events > 0 {
+            return self.recent.note_times(b"", None);
+        }
+        self.recent.note_times(line.stamp, wrapped_time);
         if self.may_pass_over() {
-            self.decoder.learn_chatter(&whole, &mut self.recent.chatter);
+            self.decoder.learn_chatter(line, &mut self.recent.chatter);
         }
     }
 
     /// Gives the event that the decoders hold back, and with `forget` all that they remember.
     pub fn release(&mut self, offset: u64, forget: bool) {
+        let Outlet { naming, clock, sink, .. } = &mut self.outlet;
         let mut ordinal = 0;
         let mut emit = |event: Event<'_, '_>| {
             ordinal += 1;
-            let place = Place { offset, ordinal, process: 0, time: event.time, clock: *self.clock };
-            if let Err(problem) = (self.sink)(&event, self.naming, place) {
+            let place = Place { offset, ordinal, process: 0, time: event.time, clock: **clock };
+            if let Err(problem) = sink(&event, naming, place) {
                 self.log.count(Err(problem), offset);
             }
         };
@@ -125,9 +135,55 @@ impl<S: Sink> Pass<'_, S> {
 
     /// Moves the log's clock on to the time of its last line.
     pub fn end(self) {
+        let clock = self.outlet.clock;
         let stamped = Time::parse(&self.recent.stamp).or(self.recent.wrapped_time);
-        let stamped = stamped.map(|time| stamp::not_before(time, *self.clock));
-        *self.clock = stamped.or(self.decoder.take_latest_time()).unwrap_or(*self.clock);
+        let stamped = stamped.map(|time| stamp::not_before(time, *clock));
+        *clock = stamped.or(self.decoder.take_latest_time()).unwrap_or(*clock);
+    }
+}
+
+impl<S: Sink> Outlet<'_, S> {
+    /// Lets one reader try `line`, which is `whole` or a part of it.
+    #[inline(always)]
+    fn offer(
+        &mut self,
+        whole: &Line<'_>,
+        line: &Line<'_>,
+        reader: LineReader<'_>,
+        decoder: &mut Decoder,
+        layouts: &mut Layouts,
+    ) -> Tried {
+        let (format, before) = (self.naming.format, self.line.events);
+        let mut emit = |event: Event<'_, '_>| self.emit(&event, line);
+        let known = match reader {
+            LineReader::Decoders => decoder.decode(line, format, layouts, &mut emit),
+            LineReader::Message(level) => decoder.decode_message(*line, level, format, &mut emit),
+            LineReader::Rules(rules, inputs) => custom::decode(rules, inputs, &mut emit),
+        };
+        if let Some((counted, count)) = self.counted.as_mut().zip(self.line.count.take()) {
+            match reader {
+                LineReader::Rules(_, [own, ..]) => counted.note(count, whole, &Line { text: &own.text, ..*line }, true),
+                _ => counted.note(count, whole, line, line.text.len() < whole.text.len()),
+            }
+        }
+        Tried { known, has_events: self.line.events > before, time: self.line.own_time.take() }
+    }
+
+    #[inline(never)]
+    fn emit(&mut self, event: &Event<'_, '_>, line: &Line<'_>) {
+        let stated = event.time.or_else(|| Time::parse(Some(line.stamp).filter(|it| !it.is_empty())?));
+        let time = event.time.or_else(|| Some(stamp::not_before(stated?, *self.clock)));
+        *self.clock = time.unwrap_or(*self.clock);
+        self.line.own_time = event.time;
+        if self.counted.is_some() && self.line.count.is_none() {
+            self.line.count = EventCount::of(event, stated);
+        }
+        self.line.events += 1;
+        let Given { offset, events: ordinal, .. } = self.line;
+        let place = Place { offset, ordinal, process: line.process_id(), time, clock: *self.clock };
+        if let Err(problem) = (self.sink)(event, self.naming, place) {
+            self.line.refusal.get_or_insert(problem);
+        }
     }
 }
 

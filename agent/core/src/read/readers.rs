@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::decode::custom::RuleInput;
+use super::decode::custom::{LineRule, RuleInput};
 use super::decode::{Decoded, Decoder, Format};
 use super::frame::{self, Line};
 use super::keys::LogLevel;
@@ -15,23 +15,22 @@ pub(super) enum LineReader<'a> {
     /// The decoders, for a message whose own layout a log viewer has taken off.
     Message(LogLevel),
     /// Those of the config's `formats`, for these parts of the line.
-    Rules(&'a [RuleInput]),
+    Rules(&'a [LineRule], &'a [RuleInput]),
 }
 
-/// Returns whether any reader knew the line, and if none did, the time that its wrapping gives.
+/// For a line of which the decoders have made `first`. Returns whether any reader knew it, and if none did, the time
+/// that its wrapping gives.
 #[inline]
-pub(super) fn try_readers(
+pub(super) fn try_others(
     line: Line<'_>,
+    first: Tried,
     format: Format,
-    has_rules: bool,
+    rules: &[LineRule],
     decoder: &mut Decoder,
     wrapping: &mut Wrapping,
     mut read: impl FnMut(&mut Decoder, Line<'_>, LineReader<'_>) -> Tried,
 ) -> (Decoded, Option<Time>) {
-    let (mut known, mut has_events) = match read(decoder, line, LineReader::Decoders) {
-        Tried { known: Ok(true), has_events: true, .. } => return (Ok(true), None),
-        Tried { known, has_events, .. } => (known, has_events),
-    };
+    let Tried { mut known, mut has_events, .. } = first;
     // The framer leaves the no-break spaces in JSON, which may be data. By now it is known not to be.
     let may_have_any = line.text.trim_ascii_start().starts_with(b"{") && !decoder.saw_chatter();
     let text = if may_have_any { frame::without_hard_spaces(line.text) } else { line.text.into() };
@@ -53,9 +52,9 @@ pub(super) fn try_readers(
             tried
         });
     }
-    if has_rules && !has_events {
+    if !rules.is_empty() && !has_events {
         let (matched, stated) =
-            wrapping.offer_to_rules(line, &mut |line, inputs| read(decoder, line, LineReader::Rules(inputs)));
+            wrapping.offer_to_rules(line, &mut |line, inputs| read(decoder, line, LineReader::Rules(rules, inputs)));
         known = if matched == Ok(false) { known } else { matched };
         time = time.or(stated);
     }

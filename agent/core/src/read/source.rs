@@ -10,7 +10,7 @@ use super::counts::LineCounts;
 use super::decode::custom::LineRule;
 use super::decode::{Decoder, Format};
 use super::frame::{Framer, Line};
-use super::pass::{Pass, Recent, Sink};
+use super::pass::{Given, Outlet, Pass, Recent, Sink};
 use super::weight::weigh;
 use super::wrapping::Wrapping;
 use crate::types::event::Event;
@@ -209,8 +209,8 @@ impl Source {
     /// Frames and decodes, handing each event to `sink`.
     pub(crate) fn read(&mut self, input: Input<'_>, limit: usize, sink: impl Sink) {
         let Source { naming, framer, decoder, wrapping, clock, log, rules, counted, .. } = self;
-        let (counted, recent) = (counted.as_mut(), Recent::default());
-        let mut pass = Pass { naming, rules, decoder, wrapping, clock, log, counted, sink, recent };
+        let outlet = Outlet { naming, clock, counted: counted.as_mut(), sink, line: Given::default() };
+        let mut pass = Pass { rules, decoder, wrapping, log, outlet, recent: Recent::default() };
         let mut each_line = |line: Result<Line<'_>, Problem>, offset: u64| pass.line(line, offset);
         match input {
             Input::Bytes(chunk) => framer.feed(chunk, limit, &mut each_line),

@@ -55,9 +55,9 @@ impl Waits {
 
     #[cold]
     fn weigh(&mut self, wait: Duration, now: Time) -> bool {
-        let mut known: Vec<f32> = self.usual.iter().flatten().copied().collect();
-        known.sort_by(f32::total_cmp);
-        let median = known.get(known.len() / 2).and_then(|usual| Duration::try_from_secs_f32(*usual).ok());
+        let mut known = self.usual.map(|wait| wait.unwrap_or(f32::INFINITY));
+        known.sort_unstable_by(f32::total_cmp);
+        let median = Duration::try_from_secs_f32(known[self.usual.iter().flatten().count() / 2]).ok();
         let Some(usual) = median.filter(|usual| wait.saturating_sub(*usual) >= SHORTEST_FREEZE.max(*usual)) else {
             return false;
         };

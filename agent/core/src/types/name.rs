@@ -84,11 +84,16 @@ impl<'a> StreamName<'a> {
         StreamName { namespace: namespace.filter(|namespace| !namespace.is_empty()), name }
     }
 
+    #[inline(always)]
     pub(crate) fn hash(&self) -> u64 {
         match &self.namespace {
             None => xxh3_64(self.name.as_bytes()),
-            Some(namespace) => xxh3_64_with_seed(self.name.as_bytes(), xxh3_64(namespace.as_bytes())),
+            Some(namespace) => self.hash_in(namespace),
         }
+    }
+
+    fn hash_in(&self, namespace: &str) -> u64 {
+        xxh3_64_with_seed(self.name.as_bytes(), xxh3_64(namespace.as_bytes()))
     }
 
     /// A copy of bounded size.

@@ -38,7 +38,7 @@ impl System {
 
     /// Its destinations may hold every acknowledgement until the end, so records that keep coming are progress.
     pub(crate) fn commits_rarely(self) -> bool {
-        matches!(self, System::AIRBYTE | System::SINGER)
+        self == System::AIRBYTE || self == System::SINGER
     }
 
     /// It tells of a write before that is durable, and so tells of it again if it failed.

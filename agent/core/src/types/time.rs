@@ -46,7 +46,7 @@ impl Time {
 
     /// Reads RFC 3339.
     pub fn parse(text: &[u8]) -> Option<Time> {
-        parse_utc(text).or_else(|| parse_any_offset(text))
+        TimeReader::default().parse(text)
     }
 
     pub(crate) fn known(self) -> Option<Time> {
@@ -100,32 +100,58 @@ impl Time {
     }
 }
 
-/// The fast path for `YYYY-MM-DDTHH:MM:SS[.fraction]` in UTC, which nearly every log uses.
-fn parse_utc(text: &[u8]) -> Option<Time> {
-    const NANOS_OF_LAST_DIGIT: [i64; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
-    let [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T', h0, h1, b':', n0, n1, b':', s0, s1, ref ending @ ..] = *text
-    else {
-        return None;
-    };
-    let fraction = ending.strip_suffix(b"Z").or_else(|| ending.strip_suffix(b"+00:00"))?;
-    let nanos = match fraction {
-        [] => 0,
-        [b'.', digits @ ..] => json::digits(digits)? as i64 * *NANOS_OF_LAST_DIGIT.get(digits.len() - 1)?,
-        _ => return None,
-    };
-    let digits = [y0, y1, y2, y3, m0, m1, d0, d1, h0, h1, n0, n1, s0, s1].map(|byte| byte.wrapping_sub(b'0'));
+/// `YYYY-MM-DDTHH:MM:`
+type MinuteText = [u8; 17];
+
+/// Reads the times of one log, of which most are in the same minute as the one before.
+#[derive(Debug, Default)]
+pub(crate) struct TimeReader(Option<(MinuteText, Time)>);
+
+impl TimeReader {
+    /// Does what [`Time::parse`] does.
+    #[inline]
+    pub fn parse(&mut self, text: &[u8]) -> Option<Time> {
+        self.parse_utc(text).or_else(|| parse_any_offset(text))
+    }
+
+    /// The fast path for `YYYY-MM-DDTHH:MM:SS[.fraction]` in UTC, which nearly every log uses.
+    #[inline]
+    fn parse_utc(&mut self, text: &[u8]) -> Option<Time> {
+        let (minute, rest) = text.split_first_chunk()?;
+        let start = match &self.0 {
+            Some((last, start)) if last == minute => *start,
+            _ => self.0.insert((*minute, start_of(minute)?)).1,
+        };
+        start.0.checked_add(nanos_in_minute(rest)?).map(Time)
+    }
+}
+
+fn start_of(minute: &MinuteText) -> Option<Time> {
+    let [y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1, b'T', h0, h1, b':', n0, n1, b':'] = *minute else { return None };
+    let digits = [y0, y1, y2, y3, m0, m1, d0, d1, h0, h1, n0, n1].map(|byte| byte.wrapping_sub(b'0'));
     if digits.iter().any(|digit| *digit > 9) {
         return None;
     }
     let pair = |index: usize| i64::from(digits[2 * index]) * 10 + i64::from(digits[2 * index + 1]);
-    let (year, month, day) = (pair(0) * 100 + pair(1), pair(2), pair(3));
-    let (hour, minute, second) = (pair(4), pair(5), pair(6));
+    let (year, month, day, hour, minute) = (pair(0) * 100 + pair(1), pair(2), pair(3), pair(4), pair(5));
     let date = jiff::civil::Date::new(year as i16, month as i8, day as i8).ok()?;
-    if year < 1970 || hour > 23 || minute > 59 || second > 59 {
+    if year < 1970 || hour > 23 || minute > 59 {
         return None;
     }
     let midnight = date.duration_since(jiff::civil::date(1970, 1, 1)).as_secs();
-    (midnight + hour * 3600 + minute * 60 + second).checked_mul(NANOS)?.checked_add(nanos).map(Time)
+    (midnight + hour * 3600 + minute * 60).checked_mul(NANOS).map(Time)
+}
+
+#[inline]
+fn nanos_in_minute(text: &[u8]) -> Option<i64> {
+    const NANOS_OF_LAST_DIGIT: [u64; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1000, 100, 10, 1];
+    let [tens @ b'0'..=b'5', ones, ending @ ..] = text else { return None };
+    let fraction = match ending.strip_suffix(b"Z").or_else(|| ending.strip_suffix(b"+00:00"))? {
+        [] => 0,
+        [b'.', digits @ ..] => *NANOS_OF_LAST_DIGIT.get(digits.len().checked_sub(1)?)? * json::digits(digits)?,
+        _ => return None,
+    };
+    Some((json::digit(*tens)? * 10 + json::digit(*ones)?) as i64 * NANOS + fraction as i64)
 }
 
 fn parse_any_offset(text: &[u8]) -> Option<Time> {

@@ -33,14 +33,32 @@ impl Work {
     }
 }
 
-/// Time by kind of work.
+/// Time by kind of work. It is kept in nanoseconds, since a batch is added up many times and a `Duration` must carry.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Effort([Duration; 5]);
+#[serde(from = "[Duration; 5]", into = "[Duration; 5]")]
+pub struct Effort([u64; 5]);
+
+#[inline]
+fn nanos(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+impl From<[Duration; 5]> for Effort {
+    fn from(times: [Duration; 5]) -> Effort {
+        Effort(times.map(nanos))
+    }
+}
+
+impl From<Effort> for [Duration; 5] {
+    fn from(effort: Effort) -> [Duration; 5] {
+        effort.0.map(Duration::from_nanos)
+    }
+}
 
 impl Effort {
     #[inline]
     pub fn spend(&mut self, work: Work, time: Duration) {
-        self.0[work as usize] = self.0[work as usize].saturating_add(time);
+        self.0[work as usize] = self.0[work as usize].saturating_add(nanos(time));
     }
 
     #[inline]
@@ -50,22 +68,22 @@ impl Effort {
 
     #[inline]
     pub fn on(&self, work: Work) -> Duration {
-        self.0[work as usize]
+        Duration::from_nanos(self.0[work as usize])
     }
 
     /// By `Work as usize`.
     pub fn seconds(&self) -> [f64; 5] {
-        self.0.map(|time| time.as_secs_f64())
+        self.0.map(|time| Duration::from_nanos(time).as_secs_f64())
     }
 
     /// Everything but waiting.
     #[inline]
     pub fn busy(&self) -> Duration {
-        self.0[1..].iter().copied().fold(Duration::ZERO, Duration::saturating_add)
+        Duration::from_nanos(self.0[1..].iter().copied().fold(0, u64::saturating_add))
     }
 
     /// Keeps no more waiting than `most`.
     pub fn limit_waiting(&mut self, most: Duration) {
-        self.0[Work::Waiting as usize] = self.on(Work::Waiting).min(most);
+        self.0[Work::Waiting as usize] = self.0[Work::Waiting as usize].min(nanos(most));
     }
 }

@@ -104,11 +104,11 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub fn decode(&mut self, line: Line<'_>, format: Format, layouts: &mut Layouts, emit: &mut impl Emit) -> Decoded {
+    pub fn decode(&mut self, line: &Line<'_>, format: Format, layouts: &mut Layouts, emit: &mut impl Emit) -> Decoded {
         let text = line.text.trim_ascii();
-        self.powersync.turn_to(&line);
+        self.powersync.turn_to(line);
         if text.first() != Some(&b'{') {
-            return self.decode_text(&line, format, emit);
+            return self.decode_text(line, format, emit);
         }
         if format.allows(Format::Airbyte)
             && let Some(decoded) = airbyte::usual_record(text, layouts, emit)
@@ -132,7 +132,7 @@ impl Decoder {
         let known = self.decode_object(&object, text, format, layouts, emit)?
             || format.allows(Format::Connect)
                 && !self.saw_chatter()
-                && self.connect.decode_json(&object, &line, emit)?;
+                && self.connect.decode_json(&object, line, emit)?;
         self.speaks_json |= known;
         Ok(known)
     }
@@ -140,7 +140,7 @@ impl Decoder {
     /// Whether [`Decoder::decode`] would only find the line to be chatter, as it did those of `chatter`.
     #[inline(always)]
     pub fn passes_over(&mut self, line: &Line<'_>, chatter: &Stencils) -> bool {
-        chatter.find(line.text).is_some_and(|message| self.powersync.passes_over(line, message))
+        chatter.find(line.text, powersync::MAY_HIDE).is_some_and(|message| self.powersync.passes_over(line, message))
     }
 
     /// Call it after a line has been decoded.

@@ -1,6 +1,6 @@
 //! Notices a count that one file gives again after its time has moved on, as two downloads in one file do.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::ExportNote;
 use crate::read::counted::CountedLine;
@@ -26,7 +26,7 @@ pub(super) struct TimeReturns {
     ageing: Period,
     forgotten: Period,
     /// Each stream of a connector's output may keep a time of its own.
-    streams: BTreeMap<u64, Time>,
+    streams: HashMap<u64, Time, foldhash::fast::FixedState>,
     doubt: Option<ExportNote>,
 }
 

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 use crate::json::Object;
 
 /// A line, or a piece of one, as the program wrote it.
@@ -13,6 +15,29 @@ pub(super) struct Piece<'a> {
     pub process: &'a [u8],
     pub stderr: bool,
     pub ends_line: bool,
+}
+
+/// The time and the text of a whole line of compact JSON, as containerd writes it or with no envelope at all. It only
+/// saves [`unwrap`] the search for everything else.
+#[inline(always)]
+pub(super) fn usual(line: &[u8]) -> Option<(&[u8], &[u8])> {
+    const STAMP: usize = 30;
+    const FLAGS: &[u8] = b" stdout F ";
+    // Each byte must be between those of these two, which is checked for all at once.
+    const LEAST: &[u8; 42] = b"0000-00-00T00:00:00.000000000Z stdout F {\"";
+    const MOST: &[u8; 42] = b"9999-99-99T99:99:99.999999999Z stdout F {\"";
+    let is_between = |line: &[u8], at: usize| {
+        let window = |text: &[u8]| text.get(at..)?.first_chunk().copied().map(u8x16::from_array);
+        let bytes = window(line)?;
+        Some(bytes.max(window(LEAST)?).min(window(MOST)?).simd_eq(bytes))
+    };
+    match line {
+        [b'{', b'"', .., b'}'] => (!starts_with_docker_key(&line[1..])).then_some((b"", line)),
+        [.., b'}'] if (is_between(line, 26)? & is_between(line, 16)? & is_between(line, 0)?).all() => {
+            Some((&line[..STAMP], &line[STAMP + FLAGS.len()..]))
+        }
+        _ => None,
+    }
 }
 
 #[inline(always)]
@@ -55,19 +80,8 @@ fn split_stamp(line: &[u8]) -> Option<(&[u8], &[u8])> {
     let [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, b'T', _, _, b':', _, _, b':', _, _, rest @ ..] = line else {
         return None;
     };
-    let end = 19
-        + match rest {
-            // The usual nanoseconds, where a search would cost more than the rest of the envelope.
-            [b'.', _, _, _, _, _, _, _, _, b'0'..=b'9', b'Z', b' ', ..] if !has_space(&rest[1..9]) => 11,
-            _ => rest.iter().take(20).position(|byte| *byte == b' ')?,
-        };
+    let end = 19 + memchr::memchr(b' ', &rest[..rest.len().min(20)])?;
     Some((&line[..end], &line[end + 1..]))
-}
-
-/// Without a branch for each byte.
-#[inline]
-fn has_space(text: &[u8]) -> bool {
-    text.iter().fold(false, |found, byte| found | (*byte == b' '))
 }
 
 /// `[pod/name/container] ` from `kubectl logs --prefix`, or `name-1  | ` from `docker compose logs`.
@@ -92,11 +106,15 @@ pub(crate) fn split_labels(text: &[u8]) -> Option<(&[u8], &[u8])> {
     Some((labels, rest.strip_prefix(b"} ").filter(|_| is_labels)?))
 }
 
+#[inline(always)]
+fn starts_with_docker_key(text: &[u8]) -> bool {
+    text.starts_with(b"\"log\"") || text.starts_with(b"\"stream\"") || text.starts_with(b"\"time\"")
+}
+
 /// Docker's json-file driver. Only the last piece of a line ends in a newline.
 #[inline]
 fn docker_json(line: &[u8]) -> Option<Piece<'_>> {
-    let key = line.get(1..)?.trim_ascii_start();
-    if !(key.starts_with(b"\"log\"") || key.starts_with(b"\"stream\"") || key.starts_with(b"\"time\"")) {
+    if !starts_with_docker_key(line.get(1..)?.trim_ascii_start()) {
         return None;
     }
     let object = Object::parse(line)?;
@@ -108,4 +126,30 @@ fn docker_json(line: &[u8]) -> Option<Piece<'_>> {
     let mut body = object.text("log")?.into_owned().into_bytes();
     let ends_line = body.pop_if(|byte| *byte == b'\n').is_some();
     Some(Piece { body: body.into(), stamp: object.get("time")?.escaped()?, process: b"", stderr, ends_line })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use crate::testing::{any_edits, damaged, seeded};
+
+    const LINES: &[&str] = &[
+        r#"2026-09-21T14:13:20.010000000Z stdout F {"a":1}"#,
+        r#"{"lo":"a\n","stream":"stdout","time":"2026-09-21T14:13:20Z"}"#,
+        r#"{"log":"a\n","stream":"stdout","time":"2026-09-21T14:13:20Z"}"#,
+    ];
+
+    proptest! {
+        #![proptest_config(seeded(2000))]
+        #[test]
+        fn a_usual_line_is_unwrapped_as_any_other(line in prop::sample::select(LINES), edits in any_edits()) {
+            let line = damaged(line, &edits);
+            if let Some(usual) = super::usual(&line) {
+                let piece = super::unwrap(&line);
+                prop_assert_eq!(usual, (piece.stamp, &*piece.body));
+                prop_assert!(piece.ends_line && !piece.stderr && piece.process.is_empty());
+            }
+        }
+    }
 }

@@ -162,8 +162,22 @@ impl Joiner {
         self.scratch = Vec::new();
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(
+        &mut self,
+        line: Physical<'_>,
+        offset: u64,
+        limit: usize,
+        emit: &mut impl FnMut(Result<Line<'_>, Problem>, u64),
+    ) {
+        match line.filter(|_| self.partial[0].is_none()).and_then(envelope::usual) {
+            Some((stamp, text)) => emit(Ok(Line { text, stamp, process: b"" }), offset),
+            None => self.push_unusual(line, offset, limit, emit),
+        }
+    }
+
+    #[inline(never)]
+    fn push_unusual(
         &mut self,
         line: Physical<'_>,
         offset: u64,

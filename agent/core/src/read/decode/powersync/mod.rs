@@ -32,7 +32,7 @@ use crate::types::event::{Backlog, Batch, Event, Kind, NumberedFlush, PhaseTimes
 use crate::types::name::StreamName;
 use crate::types::problem::Problem;
 use crate::types::system::System;
-use crate::types::time::Time;
+use crate::types::time::{Time, TimeReader};
 
 /// Of one merged log.
 const MAX_REPLICATORS: usize = 64;
@@ -67,6 +67,8 @@ pub(super) struct PowerSync {
     /// The time of the last line that was known, if that only repeated a failure.
     #[serde(skip)]
     pub repeated_at: Option<Time>,
+    #[serde(skip)]
+    times: TimeReader,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -112,10 +114,11 @@ impl<'a> LogCall<'_, 'a> {
         self.json.and_then(|_| json::unescape(part)).unwrap_or_else(|| String::from_utf8_lossy(part))
     }
 
-    fn time(&self) -> Option<Time> {
+    #[inline]
+    fn time(&self, reader: &mut TimeReader) -> Option<Time> {
         let json = self.json?;
         // A collector may have parsed the line, and put its time under another key.
-        json.get("timestamp").and_then(|time| Time::parse(time.escaped()?)).or_else(|| {
+        json.get("timestamp").and_then(|time| reader.parse(time.escaped()?)).or_else(|| {
             ["timestamp", "@timestamp", "time", "ts"]
                 .into_iter()
                 .find_map(|key| stamp::of_json(json.get(key)?)?.zoned())
@@ -170,12 +173,11 @@ impl PowerSync {
         (self.is_chatter, self.is_foreign_chatter) = (false, false);
     }
 
-    /// For a line that has the level and the keys of one that [`PowerSync::is_foreign_chatter`].
+    /// For a line with the level and the keys of one that [`PowerSync::is_foreign_chatter`], and with no [`MAY_HIDE`].
     #[inline(always)]
-    pub fn passes_over(&mut self, line: &Line<'_>, message: Raw<'_>) -> bool {
+    pub fn passes_over(&mut self, line: &Line<'_>, message: &[u8]) -> bool {
         self.turn_to(line);
-        self.is_chatter =
-            self.is_replicator() && message.escaped().is_some_and(|it| is_foreign(it) && hides_nothing(it));
+        self.is_chatter = self.is_replicator() && is_foreign(message);
         self.is_chatter
     }
 
@@ -238,7 +240,7 @@ impl PowerSync {
         if !self.is_replicator() {
             return Ok(false);
         }
-        let time = entry.time();
+        let time = entry.time(&mut self.times);
         self.repeated_at = None;
         self.follow(entry, &prefix, sentence, &mut |kind| emit(Event::new(System::POWERSYNC, time, kind)))?;
         Ok(true)
@@ -285,7 +287,7 @@ impl PowerSync {
                 self.reads_change_stream(say);
                 let idle = &mut self.prefixes.get(prefix.name).idle;
                 // The source shows no change stream what a majority of its members lacks.
-                say(if position.is_some_and(|position| idle.stands_still(position, entry.time())) {
+                say(if position.is_some_and(|position| idle.stands_still(position, entry.time(&mut self.times))) {
                     let error = ReportedError::new("source_stuck");
                     ReportedError { side: Some(Side::Source), class: ErrorClass::Conflict, ..error }.into()
                 } else {
@@ -381,11 +383,12 @@ impl PowerSync {
         }
         let is_repeat = failure.layer != Layer::Other
             && std::mem::replace(&mut self.prefixes.get(prefix.name).has_reader_failed, failure.layer == Layer::Reader);
-        self.repeated_at = entry.time().filter(|_| is_repeat);
+        let time = entry.time(&mut self.times);
+        self.repeated_at = time.filter(|_| is_repeat);
         if is_repeat {
             return true;
         }
-        let mut say = |kind| emit(Event::new(System::POWERSYNC, entry.time(), kind));
+        let mut say = |kind| emit(Event::new(System::POWERSYNC, time, kind));
         // Clients lose nothing with a stream that they do not read yet.
         if failure.effect == Effect::StartsOver && !self.prefixes.get(prefix.name).is_new {
             say(Kind::Service(ServiceState::Rebuilding));
@@ -460,13 +463,11 @@ impl PowerSync {
 
     fn batch<'a>(&mut self, entry: &LogCall<'_, 'a>, prefix: &Prefix<'_>, duration: u64) -> Result<Batch<'a>, Problem> {
         let mut phases = PhaseTimes::new();
-        let mut busy = 0_u64;
         let mut whole = true;
         let mut take = |times: &Object<'a>| {
             for (name, time) in times.raw_members() {
                 match (phase_name(name), time.count()) {
                     (Some(name), Some(time)) => {
-                        busy = busy.saturating_add(if name == "changestream" { 0 } else { time });
                         phases.push((name, Duration::from_micros(time)));
                     }
                     _ => whole = false,
@@ -486,11 +487,12 @@ impl PowerSync {
             return Err(Problem::Invalid { field: "t", expected: "an object of phase times" });
         }
         let has = |phase: &str| phases.iter().any(|(name, _)| name == phase);
-        self.storage_timed |= has("storage");
+        self.storage_timed = self.storage_timed || has("storage");
+        let busy = || phases.iter().filter(|(name, _)| name != "changestream").map(|(_, time)| time.as_micros());
         if !(self.microseconds
             || prefix.modern
             || has("source_checkpoint")
-            || busy > duration.max(1).saturating_mul(30))
+            || busy().sum::<u128>() > u128::from(duration.max(1)) * 30)
         {
             phases.iter_mut().for_each(|(_, time)| *time = time.saturating_mul(1000));
         }
@@ -509,10 +511,11 @@ fn is_foreign(message: &[u8]) -> bool {
         && sentence::read(message).is_none()
 }
 
-/// It has no room for a flush, an event or a no-break space.
-#[inline(always)]
+/// A message without these bytes has no room for a flush, an event or a no-break space.
+pub(super) const MAY_HIDE: [u8; 3] = [b'F', b'{', HARD_SPACE[0]];
+
 fn hides_nothing(message: &[u8]) -> bool {
-    memchr::memchr3(b'F', b'{', HARD_SPACE[0], message).is_none()
+    memchr::memchr3(MAY_HIDE[0], MAY_HIDE[1], MAY_HIDE[2], message).is_none()
 }
 
 /// The object holds only numbers, so a search finds the member at a fraction of the cost of splitting it.
