@@ -56,7 +56,7 @@ mod tests {
         let mut events = Vec::new();
         let line = Line { text: line.as_bytes(), stamp: b"", process: b"" };
         Decoder::default()
-            .decode(line, Format::Auto, &mut Default::default(), &mut |event: Event<'_, '_>| event.encode(&mut events))
+            .decode(&line, Format::Auto, &mut Default::default(), &mut |event: Event<'_, '_>| event.encode(&mut events))
             .unwrap();
         String::from_utf8(events).unwrap()
     }
