@@ -85,6 +85,17 @@ fn one_install_gives_valid_configs_the_rules_and_the_dashboards() {
     }
 }
 
+/// `helm upgrade --reuse-values` leaves unset every value that the installed release did not have.
+#[test]
+#[ignore = "needs helm"]
+fn values_that_the_last_release_lacked_mean_their_defaults_when_unset() {
+    let rendered = |more: &str| {
+        let values = format!("monitoring.force=true,central.enabled=true,auth.existingSecret=token{more}");
+        stdout_of(&mut helm(&["template", "lagline", "--set", &values]))
+    };
+    assert_eq!(rendered(",monitoring.alerts=null,tls=null,central.mysql=null,central.comparisons=null"), rendered(""));
+}
+
 #[test]
 #[ignore = "needs helm"]
 fn those_who_alert_from_grafana_get_the_recording_rules_alone() {

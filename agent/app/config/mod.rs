@@ -222,7 +222,7 @@ pub struct LimitsConfig {
     /// The same limit, for each namespace.
     #[schemars(range(min = 1))]
     pub streams_per_namespace: usize,
-    /// The most pending checkpoints over all pipelines, at 64 bytes each. Past that the oldest merge forward, and a later commit is still exact.
+    /// The most pending checkpoints over all pipelines. Past that the oldest merge forward, and a later commit is still exact.
     #[schemars(range(min = 1))]
     pub pending_checkpoints: usize,
     /// The same limit, for each namespace.

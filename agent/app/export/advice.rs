@@ -36,6 +36,7 @@ const BY_CODE: &[(&str, &str)] = &[
     ("no_acknowledgement", "Check the brokers, the topic's in-sync replicas and any quota on the producer."),
     ("not_arriving", "Check that the pipeline runs, that it still carries this table, and that no lock at the destination holds it up."),
     ("no_commit", "Look for a write that never returns, at the destination or at the brokers. A thread dump of the consumer shows where it waits."),
+    ("no_reply", "Check whether the consumer or standby is frozen, or waits for a lock. Then check the network between it and the server."),
     ("not_a_replica", "Give the server its source again. If it has been promoted, make the former source read-only."),
     ("open_transaction", "Find the producer whose transaction hangs, with kafka-transactions.sh."),
     ("receiver_stopped", "Find out who stopped the replica's receiver, and run START REPLICA."),

@@ -87,7 +87,7 @@ async fn carry_out(
     if let Some((node, why)) = of_peers.in_the_way {
         return Err(Refusal(
             StatusCode::BAD_GATEWAY,
-            format!("the other agents have taken it, and {node} has not: {why}"),
+            format!("only some agents have carried it out. {node} has not: {why}"),
         ));
     }
     let muted_until =

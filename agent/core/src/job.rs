@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use crate::pipeline::tracker::{Clock, Tracker};
 use crate::read::decode::Format;
-use crate::read::source::{Input, Naming, Source};
+use crate::read::naming::Naming;
+use crate::read::source::{Input, Source};
 use crate::types::error::{ErrorClass, ReportedError, Side};
 use crate::types::event::{Backlog, Batch, Emission, Event, Fate, Kind, Scope, ServiceState, Totals};
 use crate::types::name::{PipelineId, StreamName};

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 use crate::compare::view::{Comparison, RowVerdict};
 use crate::incident::view::Incident;
 use crate::ledger::{Committed, RunEnding, RunSpan};
-use crate::read::source::Workload;
+use crate::read::naming::Workload;
 use crate::types::error::Cause;
 use crate::types::event::Batch;
 use crate::types::name::{PipelineId, StreamName};

@@ -109,10 +109,6 @@ impl Demo {
                 break;
             }
             ensure!(overtime <= LONGEST_OVERTIME_SECONDS, "the agent has not found the row that was deleted");
-            let title = schedule.stage().1;
-            if std::mem::replace(&mut shown, title) != title {
-                print(&format!("\n{}\n", style(title).bold()))?;
-            }
             tokio::select! {
                 () = tokio::time::sleep_until((schedule.start + Duration::from_secs(second.into())).into()) => {}
                 () = &mut terminated => break,
@@ -121,6 +117,10 @@ impl Demo {
                 break;
             }
             let Some(view) = watched(&client).await? else { continue };
+            let title = schedule.stage().1;
+            if std::mem::replace(&mut shown, title) != title {
+                print(&format!("\n{}\n", style(title).bold()))?;
+            }
             print(&progress_line(second, &view))?;
             if view.integrity.state == IntegrityState::Differs && !std::mem::replace(&mut is_found, true) {
                 print(&format!("       {} {}\n", style("Integrity:").bold(), style(&view.integrity.reason).red()))?;

@@ -19,12 +19,12 @@ pub static OF_MARKS: LazyLock<Vec<Metric<Report>>> = LazyLock::new(|| vec![
         "When the mute ends. Absent while there is none.",
         |report, out| per_pipeline(report, out, |until| until.map(Time::seconds))),
     gauge("unmuted_timestamp_seconds", PIPELINE,
-        "When the pipeline was unmuted, for two hours. It makes the rules let go of the mute of an agent that is away.",
+        "When the pipeline was unmuted. It is exported for two hours, and makes the rules let go of the mute of an agent that is away.",
         |report, out| for it in report.marks.iter().filter(|it| is_unmute(&it.mark)) {
             out.value(&[it.pipeline.name(), it.pipeline.namespace().unwrap_or_default()], Some(it.mark.since.seconds()));
         }),
     gauge("forgotten_timestamp_seconds", PIPELINE,
-        "When the pipeline was forgotten, for two hours. It makes the rules let go of what was said before. The pipeline may be back on another agent.",
+        "When the pipeline was forgotten. It is exported for two hours, and makes the rules let go of what was said before. The pipeline may be back on another agent.",
         |report, out| for it in report.marks.iter().filter(|it| it.mark.kind == MarkKind::Forgotten) {
             out.value(&[it.pipeline.name(), it.pipeline.namespace().unwrap_or_default()], Some(it.mark.since.seconds()));
         }),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::read::source::Workload;
+use crate::read::naming::Workload;
 use crate::types::event::{Event, Kind};
 use crate::types::time::Time;
 

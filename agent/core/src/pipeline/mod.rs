@@ -49,7 +49,7 @@ use crate::integrity::PastSigns;
 use crate::lag::fences::Fences;
 use crate::lag::{ABSURD_LAG, Lag};
 use crate::ledger::{Allowance, Ledger, Origin, Posting};
-use crate::read::source::{CurrentFile, Workload};
+use crate::read::naming::{CurrentFile, Workload};
 use crate::spell::{SHORTEST_FREEZE, Spells};
 use crate::trace::{Outbox, Resource, Sampler};
 use crate::types::event::{Event, Kind, ReadState, ServiceState};

@@ -7,6 +7,7 @@ pub(crate) mod export;
 mod fingerprint;
 pub(crate) mod frame;
 mod keys;
+pub(crate) mod naming;
 mod pass;
 pub(crate) mod post;
 mod readers;

@@ -1,11 +1,12 @@
 //! One pass over the lines of a chunk. Chatter is only counted, and every other line goes to the readers.
 
 use super::counted::{CountedLines, EventCount};
+use super::counts::LineLog;
 use super::decode::custom::{self, LineRule};
 use super::decode::{Decoded, Decoder};
 use super::frame::Line;
+use super::naming::{Naming, Place};
 use super::readers::{LineReader, try_others};
-use super::source::{LineLog, Naming, Place};
 use super::stamp;
 use super::wrapping::{Tried, Wrapping};
 use crate::json::{Layouts, Stencils};
@@ -200,7 +201,8 @@ impl Recent {
 mod tests {
     use proptest::prelude::*;
 
-    use crate::read::source::{Input, Naming, Source};
+    use crate::read::naming::Naming;
+    use crate::read::source::{Input, Source};
     use crate::testing::{Edits, any_edits, damaged, seeded};
 
     const LINES: &[&str] = &[

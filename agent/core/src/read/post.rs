@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::decode::native;
 use super::frame::Framer;
-use super::source::Naming;
+use super::naming::Naming;
 use crate::json::Raw;
 use crate::types::event::Event;
 use crate::types::name::PipelineId;

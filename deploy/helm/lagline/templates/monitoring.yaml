@@ -49,7 +49,7 @@ spec:
       {{- $name := default (dig "labels" "alert" "" .) .alert }}
       {{- if has $name $disabled }}
         {{- $unknown = without $unknown $name }}
-      {{- else if or .record $monitoring.alerts }}
+      {{- else if or .record (ne (toString $monitoring.alerts) "false") }}
         {{- $kept = append $kept . }}
       {{- end }}
       {{- with .annotations }}
