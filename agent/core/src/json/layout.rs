@@ -18,15 +18,22 @@ const LINES_FOR_A_LATE_LESSON: usize = 64;
 #[derive(Default)]
 pub(crate) struct Layouts(Lessons<Layout>);
 
-/// The same for lines of which only one member is wanted, so that they need not be split at all.
+/// The layouts of lines of which only one member is wanted, so that they need not be split at all.
 #[derive(Default)]
-pub(crate) struct Stencils(Lessons<(Layout, usize)>);
+pub(crate) struct Stencils(Lessons<Stencil>);
+
+struct Stencil {
+    layout: Layout,
+    /// The index of the wanted member's gap.
+    wanted: usize,
+}
 
 struct Lessons<T> {
     known: Vec<T>,
     /// The lines that none has fitted since the last was learnt.
     surprises: usize,
-    given: usize,
+    /// The lessons so far, among them those that taught nothing.
+    attempts: usize,
 }
 
 /// All the text of an object but its members' values.
@@ -81,7 +88,7 @@ impl Stencils {
     #[inline(always)]
     pub fn find<'a>(&self, text: &'a [u8], unwanted: [u8; 3]) -> Option<&'a [u8]> {
         let line = Walk::of(text)?;
-        for (layout, wanted) in &self.0.known {
+        for Stencil { layout, wanted } in &self.0.known {
             if layout.begins(&line)
                 && let Some(found) = layout.read_one(line, *wanted, unwanted)
             {
@@ -91,30 +98,35 @@ impl Stencils {
         None
     }
 
-    /// A line is like this one if it has the same keys, and the same values where `matters` says so of a key.
+    /// A line is like this one if it has the same keys, and the same value for `fixed`.
     #[cold]
-    pub fn learn(&mut self, text: &[u8], wanted: &str, matters: impl Fn(&[u8]) -> bool) {
+    pub fn learn(&mut self, text: &[u8], wanted: &str, fixed: &str, is_fit: impl Fn(&Object<'_>) -> bool) {
         self.0.learn(|| {
-            let mut members = Object::parse(text)?.members;
-            members.retain(|(key, _)| !matters(key));
+            let mut members = Object::parse(text).filter(is_fit)?.members;
+            members.retain(|(key, _)| *key != fixed.as_bytes());
             let wanted = members.iter().rposition(|(key, _)| *key == wanted.as_bytes())?;
-            Layout::of(text, &members).zip(members[wanted].1.escaped().and(Some(wanted)))
+            members[wanted].1.escaped()?;
+            Some(Stencil { layout: Layout::of(text, &members)?, wanted })
         });
     }
 }
 
 impl<T> Default for Lessons<T> {
     fn default() -> Lessons<T> {
-        Lessons { known: Vec::new(), surprises: 0, given: 0 }
+        Lessons { known: Vec::new(), surprises: 0, attempts: 0 }
     }
 }
 
 impl<T> Lessons<T> {
     fn learn(&mut self, lesson: impl FnOnce() -> Option<T>) {
         self.surprises += 1;
-        if self.surprises >= if self.given < MOST_LAYOUTS { LINES_FOR_A_LESSON } else { LINES_FOR_A_LATE_LESSON } {
-            (self.surprises, self.given) = (0, self.given + 1);
-            self.known.splice(..0, lesson());
+        let price = if self.attempts < MOST_LAYOUTS { LINES_FOR_A_LESSON } else { LINES_FOR_A_LATE_LESSON };
+        if self.surprises < price {
+            return;
+        }
+        (self.surprises, self.attempts) = (0, self.attempts + 1);
+        if let Some(learnt) = lesson() {
+            self.known.insert(0, learnt);
             self.known.truncate(MOST_LAYOUTS);
         }
     }
@@ -225,6 +237,6 @@ mod tests {
             };
             assert!(layouts.split(line.as_bytes(), &mut Object::default()));
         }
-        assert_eq!((layouts.0.given, layouts.0.surprises), (3, 0));
+        assert_eq!((layouts.0.attempts, layouts.0.surprises), (3, 0));
     }
 }

@@ -35,7 +35,7 @@ impl Fixed {
 
     /// `text` has its length. A call to the library would push the windows out of the registers.
     #[inline(always)]
-    fn is_long(&self, text: &[u8]) -> bool {
+    fn equals_long(&self, text: &[u8]) -> bool {
         let mut windows = text.as_chunks::<WINDOW>().0.iter().zip(self.text.as_chunks::<WINDOW>().0);
         windows.all(|(theirs, ours)| theirs == ours) && text.last_chunk::<WINDOW>() == self.text.last_chunk()
     }
@@ -98,7 +98,7 @@ impl<'a> Walk<'a> {
         let (text, after) = self.rest.split_at_checked(fixed.text.len())?;
         let is_there = match self.rest.first_chunk() {
             Some(window) if text.len() <= WINDOW => fixed.starts(window),
-            Some(_) => fixed.is_long(text),
+            Some(_) => fixed.equals_long(text),
             None => text.iter().eq(&fixed.text),
         };
         self.rest = after;
@@ -162,7 +162,9 @@ impl<'a> Walk<'a> {
         };
         let [b'}' | b']', rest @ ..] = self.rest.get(special.trailing_zeros() as usize..)? else { return None };
         self.rest = rest;
-        let quotes = passed_quotes.to_bitmask() ^ quotes & (special ^ special.wrapping_sub(1));
+        // The bracket is outside a string if an even number of quotes precede it. XOR keeps that parity.
+        let up_to_bracket = special ^ special.wrapping_sub(1);
+        let quotes = passed_quotes.to_bitmask() ^ (quotes & up_to_bracket);
         quotes.count_ones().is_multiple_of(2).then_some(())
     }
 }

@@ -61,7 +61,7 @@ impl<S: Sink> Pass<'_, S> {
     #[inline(always)]
     pub fn line(&mut self, line: Result<Line<'_>, Problem>, offset: u64) {
         match line {
-            Ok(ref line) if self.may_pass_over() && self.decoder.passes_over(line, &self.recent.chatter) => {
+            Ok(ref line) if self.may_pass_over() && self.decoder.pass_over(line, &self.recent.chatter) => {
                 self.log.count(Ok(false), offset);
                 self.recent.note_times(line.stamp, None);
             }
@@ -91,6 +91,10 @@ impl<S: Sink> Pass<'_, S> {
 
     #[inline(never)]
     fn read_further(&mut self, whole: &Line<'_>, first: Tried) {
+        // The other readers offer the decoders parts of the line, and what those are says nothing of the whole.
+        if !first.has_events && self.may_pass_over() {
+            self.decoder.learn_chatter(whole, &mut self.recent.chatter);
+        }
         let Pass { rules, decoder, wrapping, outlet, recent, .. } = self;
         let format = outlet.naming.format;
         let offer = |decoder: &mut Decoder, line: Line<'_>, reader: LineReader<'_>| {
@@ -112,9 +116,6 @@ impl<S: Sink> Pass<'_, S> {
             return self.recent.note_times(b"", None);
         }
         self.recent.note_times(line.stamp, wrapped_time);
-        if self.may_pass_over() {
-            self.decoder.learn_chatter(line, &mut self.recent.chatter);
-        }
     }
 
     /// Gives the event that the decoders hold back, and with `forget` all that they remember.
@@ -233,17 +234,42 @@ mod tests {
         (prop_oneof![Just(0), 0..LINES.len()], prop_oneof![2 => Just(Edits::new()), 1 => any_edits()])
     }
 
+    fn both_outcomes(lines: &[Vec<u8>]) -> [(Vec<String>, String); 2] {
+        // A chunk of one line is too short to learn from, so each of its lines takes the general path.
+        [outcome([&lines.concat()[..]].into_iter()), outcome(lines.iter().map(Vec::as_slice))]
+    }
+
+    #[test]
+    fn a_line_that_counts_is_read_after_many_of_its_shape_that_do_not() {
+        let pairs = [
+            (
+                r#"{"level":"warn","message":"Foo lagline","metadata":{"level":"info","message":"Hello \ud83d"}}"#,
+                r#"{"level":"warn","message":"Replication error","metadata":{}}"#,
+            ),
+            (
+                r#"{"type":"RECORD","stream":"","record":{"id":1},"level":"info","message":"Hello"}"#,
+                r#"{"type":"RECORD","stream":"users","record":{"id":1},"level":"info","message":"Hello"}"#,
+            ),
+        ];
+        for (usual, odd) in pairs {
+            let lines = [&[LINES[5]][..], &[usual; 100], &[odd]].concat();
+            let lines: Vec<Vec<u8>> = lines.iter().map(|line| format!("{line}\n").into()).collect();
+            let [quick, general] = both_outcomes(&lines);
+            assert_eq!(quick, general);
+            assert_ne!(quick.0, both_outcomes(&lines[..101])[0].0, "{odd} gives no event");
+        }
+    }
+
     proptest! {
         #![proptest_config(seeded(100))]
-        /// A chunk of one line is too short to learn from, so each of its lines takes the general path.
         #[test]
         fn the_quick_paths_agree_with_the_general_one_on_whole_and_damaged_lines(
             prefix in prop::sample::select(&["", "2026-09-21T14:13:20.010000000Z stdout F ", "api-1  | "][..]),
             lines in prop::collection::vec(any_line(), 150),
         ) {
             let line = |(kind, edits): &(usize, Edits)| [prefix.as_bytes(), &damaged(LINES[*kind], edits), b"\n"].concat();
-            let lines: Vec<Vec<u8>> = lines.iter().map(line).collect();
-            prop_assert_eq!(outcome([&lines.concat()[..]].into_iter()), outcome(lines.iter().map(Vec::as_slice)));
+            let [quick, general] = both_outcomes(&lines.iter().map(line).collect::<Vec<_>>());
+            prop_assert_eq!(quick, general);
         }
     }
 }

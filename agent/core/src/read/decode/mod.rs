@@ -137,19 +137,18 @@ impl Decoder {
         Ok(known)
     }
 
-    /// Whether [`Decoder::decode`] would only find the line to be chatter, as it did those of `chatter`.
+    /// Takes the place of [`Decoder::decode`] for a line that is like the `chatter`, and returns whether it is.
     #[inline(always)]
-    pub fn passes_over(&mut self, line: &Line<'_>, chatter: &Stencils) -> bool {
-        chatter.find(line.text, powersync::MAY_HIDE).is_some_and(|message| self.powersync.passes_over(line, message))
+    pub fn pass_over(&mut self, line: &Line<'_>, chatter: &Stencils) -> bool {
+        chatter.find(line.text, powersync::MAY_HIDE).is_some_and(|message| self.powersync.pass_over(line, message))
     }
 
-    /// Call it after a line has been decoded.
+    /// `line` must be the last text that was decoded.
     #[inline]
     pub fn learn_chatter(&self, line: &Line<'_>, chatter: &mut Stencils) {
-        if self.powersync.is_foreign_chatter {
-            // Besides the message, only these decide who reads a line, and how.
-            chatter
-                .learn(line.text, "message", |key| [native::MARKER, "type", "level"].map(str::as_bytes).contains(&key));
+        if self.powersync.is_plain_chatter {
+            // With a type, any other value could make a line Airbyte's or Singer's.
+            chatter.learn(line.text, "message", "level", |object| object.get("type").is_none());
         }
     }
 

@@ -33,6 +33,7 @@ pub(super) fn usual(line: &[u8]) -> Option<(&[u8], &[u8])> {
     };
     match line {
         [b'{', b'"', .., b'}'] => (!starts_with_docker_key(&line[1..])).then_some((b"", line)),
+        // Three windows of 16 bytes cover the 42.
         [.., b'}'] if (is_between(line, 26)? & is_between(line, 16)? & is_between(line, 0)?).all() => {
             Some((&line[..STAMP], &line[STAMP + FLAGS.len()..]))
         }

@@ -52,7 +52,7 @@ pub(super) struct PowerSync {
     pub is_chatter: bool,
     /// Its level and its first words show that, as they do for most of the client API's lines.
     #[serde(skip)]
-    pub is_foreign_chatter: bool,
+    pub is_plain_chatter: bool,
     /// The start-up line named a release that times phases in microseconds.
     microseconds: bool,
     /// The storage back end is known to time its writes apart from `processing`.
@@ -170,14 +170,14 @@ impl PowerSync {
     #[inline]
     pub fn turn_to(&mut self, line: &Line<'_>) {
         self.process = line.process_id();
-        (self.is_chatter, self.is_foreign_chatter) = (false, false);
+        (self.is_chatter, self.is_plain_chatter) = (false, false);
     }
 
-    /// For a line with the level and the keys of one that [`PowerSync::is_foreign_chatter`], and with no [`MAY_HIDE`].
+    /// For a line with the level and the keys of one that [`PowerSync::is_plain_chatter`], and with no [`MAY_HIDE`].
     #[inline(always)]
-    pub fn passes_over(&mut self, line: &Line<'_>, message: &[u8]) -> bool {
+    pub fn pass_over(&mut self, line: &Line<'_>, message: &[u8]) -> bool {
         self.turn_to(line);
-        self.is_chatter = self.is_replicator() && is_foreign(message);
+        self.is_chatter = self.is_replicator() && is_plain(message);
         self.is_chatter
     }
 
@@ -195,7 +195,7 @@ impl PowerSync {
         let known =
             self.decode(&LogCall { level, message, json: Some(object), times, is_bare: false }, expected, emit)?;
         self.is_chatter = !known && self.is_replicator() && hides_nothing(message);
-        self.is_foreign_chatter = self.is_chatter && level == Level::Info && is_foreign(message);
+        self.is_plain_chatter = self.is_chatter && level == Level::Info && is_plain(message);
         Ok(known)
     }
 
@@ -505,7 +505,7 @@ impl PowerSync {
 
 /// It has no prefix, and is neither a sentence nor a failure that is logged as mere information.
 #[inline(always)]
-fn is_foreign(message: &[u8]) -> bool {
+fn is_plain(message: &[u8]) -> bool {
     message.first().is_some_and(u8::is_ascii_uppercase)
         && !message.starts_with(failure::LINK_FROZEN.as_bytes())
         && sentence::read(message).is_none()
