@@ -182,7 +182,10 @@ fn keys_and_histograms_survive_in_the_journal_and_in_a_snapshot() {
         assert_eq!(agent.post(written("posted", count) + BATCH, &[("Idempotency-Key", key)]).0, 200);
     };
     let of_pipeline = |agent: &Agent| {
-        counters(&agent.metrics()).into_iter().filter(|(series, _)| series.contains(POSTED)).collect::<Vec<_>>()
+        let mut found = counters(&agent.metrics());
+        // The objective's seconds rise with the clock.
+        found.retain(|series, _| series.contains(POSTED) && !series.starts_with("lagline_objective_seconds"));
+        found
     };
     post(&agent, "first", 1);
     agent.await_metric("phase_duration_seconds_count", "storage", 1);
