@@ -28,6 +28,9 @@ pub struct Drill {
     /// Work that is done in a drill without a fault, once the pipeline has been seen in health.
     #[serde(default)]
     pub planned: Vec<Step>,
+    /// The seconds that this work tells a replica to stay behind. They are added to the default objective.
+    #[serde(default)]
+    pub delay: u64,
     /// One of these must be the status while the alerts fire, or at the end of a drill without a fault.
     pub status: Vec<String>,
     /// The qualities that the lag may have while the alerts fire.

@@ -572,6 +572,7 @@
   story: None. The replica is told to stay 90 seconds behind.
   planned:
     - destination: STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 90; START REPLICA
+  delay: 90
   status: [ok]
   lift:
     - destination: STOP REPLICA; CHANGE REPLICATION SOURCE TO SOURCE_DELAY = 0; START REPLICA
@@ -629,6 +630,7 @@
   story: None. The replica is told to stay 90 seconds behind.
   planned:
     - destination: STOP REPLICA; CHANGE MASTER TO MASTER_DELAY = 90; START REPLICA
+  delay: 90
   status: [ok]
   lift:
     - destination: STOP REPLICA; CHANGE MASTER TO MASTER_DELAY = 0; START REPLICA

@@ -309,7 +309,7 @@ impl<'a> Run<'a> {
         let is_down = ["failed", "stalled", "silent"].contains(&self.status());
         if self.outage.is_some() && is_down && has_no_lag
             || self.truth.lag.max(self.outage.map_or(Duration::ZERO, |it| it.elapsed()))
-                > self.drill.objective().unwrap_or(MINUTE)
+                > self.drill.objective().unwrap_or(MINUTE + Duration::from_secs(self.drill.delay))
         {
             self.over += since_last;
         }
