@@ -35,6 +35,8 @@ impl Peer {
                 for config in ["common", &corpus] {
                     command.arg("--config").arg(project_file(&format!("tests/bench/collector/{config}.yaml")));
                 }
+                // Without this, a batch can overtake another, which `delta_to_cumulative` then drops.
+                command.arg("--feature-gates=stanza.synchronousLogEmitter");
                 command.env("LOG", log).env("PORT", port);
             }
         }
