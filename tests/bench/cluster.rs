@@ -16,7 +16,9 @@ pub fn merge() {
     let answer = real_answer();
     for peers in [20, 200] {
         let serving = |nth: usize, delay| {
-            serve(answer.replace("NODE", &format!("node-{nth}")).replace("\"process\":", "\"unused\":"), delay)
+            let mut own = json(&answer.replace("NODE", &format!("node-{nth}")));
+            own["process"] = nth.into();
+            serve(own.to_string(), delay)
         };
         let prompt = (0..peers).map(|nth| serving(nth, Duration::ZERO));
         let slow = (0..peers / 20).map(|nth| serving(peers + nth, Duration::from_secs(3600)));
