@@ -13,7 +13,8 @@ use std::borrow::Cow;
 use smallvec::SmallVec;
 
 pub(crate) use self::layout::{Layouts, Stencils};
-pub(crate) use self::scan::{each_member, value_len};
+use self::scan::each_member;
+pub(crate) use self::scan::value_len;
 pub(crate) use self::size::compact_utf16_len;
 
 /// One JSON value, still as text.
@@ -36,7 +37,7 @@ impl<'a> Object<'a> {
     }
 
     /// As [`Object::parse`], in place. An object is large enough that moving it shows in a profile.
-    pub fn fill(&mut self, text: &'a [u8]) -> bool {
+    fn fill(&mut self, text: &'a [u8]) -> bool {
         each_member(text, |key, value| {
             self.sketch |= bit_of(key);
             self.members.push((key, value));

@@ -8,7 +8,7 @@ const BLOCK: usize = 64;
 
 /// Visits the members of the object that `text` starts with, and returns what follows it.
 #[inline(always)]
-pub(crate) fn each_member<'a>(text: &'a [u8], mut visit: impl FnMut(&'a [u8], Raw<'a>)) -> Option<&'a [u8]> {
+pub(super) fn each_member<'a>(text: &'a [u8], mut visit: impl FnMut(&'a [u8], Raw<'a>)) -> Option<&'a [u8]> {
     let mut marks = Marks::new(text);
     let mut from = marks.next()?;
     if trimmed(text.get(..=from)?) != b"{" {
@@ -150,7 +150,6 @@ fn classify(text: &[u8], rest: &[u8]) -> [u64; 4] {
     let b = quarter(1);
     let c = quarter(2);
     let d = quarter(3);
-    let is = |bytes: u8x16, wanted: u8| bytes.simd_eq(u8x16::splat(wanted));
     // Spelt out, since a loop here is not unrolled.
     macro_rules! mask {
         ($test:expr) => {{
@@ -167,6 +166,11 @@ fn classify(text: &[u8], rest: &[u8]) -> [u64; 4] {
         mask!(|bytes| is(curled(bytes), b'{') | is(curled(bytes), b'}')),
         mask!(|bytes| is(bytes, b',') | is(bytes, b':')),
     ]
+}
+
+#[inline(always)]
+pub(super) fn is(bytes: u8x16, wanted: u8) -> u8x16 {
+    bytes.simd_eq(u8x16::splat(wanted))
 }
 
 #[cfg(test)]

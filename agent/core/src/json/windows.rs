@@ -2,7 +2,7 @@
 
 use wide::{i8x16, u8x16};
 
-use super::value_len;
+use super::scan::{is, value_len};
 
 const WINDOW: usize = 16;
 
@@ -39,11 +39,6 @@ impl Fixed {
         let mut windows = text.as_chunks::<WINDOW>().0.iter().zip(self.text.as_chunks::<WINDOW>().0);
         windows.all(|(theirs, ours)| theirs == ours) && text.last_chunk::<WINDOW>() == self.text.last_chunk()
     }
-}
-
-#[inline(always)]
-fn is(bytes: u8x16, wanted: u8) -> u8x16 {
-    bytes.simd_eq(u8x16::splat(wanted))
 }
 
 /// One comparison does, once the range has been moved to the top of the signed numbers.
