@@ -167,7 +167,8 @@ fn a_central_agent_remembers_that_a_job_completed_on_a_node_that_has_gone() {
 fn a_retired_standby_can_be_forgotten_and_a_slot_ignored() {
     let primary = Postgres::start(&[]);
     primary.sql("SELECT pg_create_physical_replication_slot('scratch_1', true)");
-    let mut standby = primary.standby(&[], &["cluster_name=retired"]);
+    // It does not report by itself, so it may well leave before its first reply.
+    let mut standby = primary.standby(&[], &["cluster_name=retired", "wal_receiver_status_interval=0"]);
     let input = format!("postgres: [{{dsn: '{}', interval: 200ms}}]", primary.dsn());
     let rules = "{'*': {stall_after: 1s, silent_after: 1s}, 'scratch_*': {ignore: true}}";
     let mut agent = Agent::start(&format!("state_dir: state\ninputs: {{{input}}}\npipelines: {rules}"));

@@ -116,6 +116,9 @@ impl Standby {
         // Without a slot, an archiver may well be someone's one-off.
         if self.slot.is_some() || self.needed || !connections().any(SenderSample::is_archiver) {
             self.count(connections().count(), now, unbroken);
+        } else if self.replayed.positions().backlog().is_none() {
+            // It was counted only because it had yet to reply.
+            self.usual_links = 0;
         }
         if let Some(connection) = connections().next() {
             (self.role, self.connected_at, self.address) = (Role::Follower, now, connection.address.clone());

@@ -91,9 +91,9 @@ pub struct SenderSample {
 }
 
 impl SenderSample {
-    /// Such as `pg_receivewal`, which replays nothing.
+    /// Such as `pg_receivewal`, which replays nothing. Until its first reply, it cannot be told from a standby.
     pub fn is_archiver(&self) -> bool {
-        matches!(self.positions, [Some(_), _, _, None])
+        matches!(self.positions, [_, Some(_), _, None])
     }
 }
 

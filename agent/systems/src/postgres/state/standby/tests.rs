@@ -66,3 +66,25 @@ fn one_of_two_that_share_a_name_is_missed_and_a_reconnection_is_not_two() {
     };
     assert_eq!(after(300, reconnects, &mut Transcript::default()), "ok 0 none ");
 }
+
+#[test]
+fn one_that_leaves_before_its_first_reply_is_missed_and_an_archiver_is_not() {
+    let (mute, archiving, replaying) = ([Some(9), None, None, None], [Some(9), Some(9), None, None], [Some(9); 4]);
+    let cases: [(&[[Option<u64>; 4]], bool); 5] = [
+        (&[mute], true),
+        (&[mute, replaying], true),
+        (&[archiving], false),
+        (&[mute, archiving], false),
+        (&[replaying, archiving], true),
+    ];
+    let now = Time::from_nanos(1_790_000_000_000_000_000);
+    for (polls, is_missed) in cases {
+        let mut standby = Standby::default();
+        for &positions in polls {
+            let connection = Some(SenderSample { positions, ..SenderSample::default() });
+            standby.observe("s", &[&StandbySample { connection, ..StandbySample::default() }], 9, now, true);
+        }
+        standby.observe("s", &[], 9, now, true);
+        assert_eq!(standby.note_missing(false, now), is_missed, "{polls:?}");
+    }
+}
