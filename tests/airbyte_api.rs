@@ -207,8 +207,8 @@ fn a_refusal_names_its_cause_and_an_expired_token_is_renewed() {
         airbyte.connect(id, name, "active", "");
     }
     airbyte.job(1, 1, "running", &[attempt(0, "running", &[("a", 10, 4, 0)])]);
-    let entry = airbyte.entry("").replace("timeout: 10s", "timeout: 1s");
-    let agent = Agent::start(&format!("inputs: {{airbyte: [{entry}]}}"));
+    let config = format!("inputs: {{airbyte: [{}]}}", airbyte.entry(""));
+    let agent = Agent::start(&config);
     let healthy = "ok 10/4 0/0/0";
     expect(&agent, "shop", healthy);
     expect(&agent, "shop (00000002)", "unknown -/- 0/0/0");
@@ -217,6 +217,9 @@ fn a_refusal_names_its_cause_and_an_expired_token_is_renewed() {
     await_polls(&airbyte, 3);
     assert_eq!(airbyte.platform().requests.iter().filter(|path| *path == "token").count(), 2);
 
+    // The last good poll is believed for as long as the timeout. With this one, any poll may time out.
+    agent.configure(&config.replace("timeout: 10s", "timeout: 1s"));
+    eventually(true, || agent.log().contains("the config was reloaded"));
     for (text, status, cause, words) in [
         ("/", 401, "denied 401", "refused the client id or secret"),
         ("jobs/list", 403, "denied 403", "lacks the reader role"),
@@ -227,9 +230,11 @@ fn a_refusal_names_its_cause_and_an_expired_token_is_renewed() {
     ] {
         airbyte.platform().refusal = Some((text.to_owned(), status));
         expect(&agent, "shop", &format!("unknown 10/4 0/0/0 process {cause}"));
-        let shop = agent.pipeline("shop");
-        assert!(shop["status_reason"].as_str().unwrap().contains(words), "{shop}");
-        assert_eq!((&shop["lag"]["seconds"], agent.metric("input_up", "airbyte:")), (&Value::Null, Some(0.0)));
+        eventually((words, true, Value::Null), || {
+            let shop = agent.pipeline("shop");
+            (words, shop["status_reason"].to_string().contains(words), shop["lag"]["seconds"].clone())
+        });
+        agent.await_metric("input_up", "airbyte:", 0);
         airbyte.platform().refusal = None;
         expect(&agent, "shop", healthy);
     }
@@ -273,7 +278,7 @@ fn a_connections_slot_is_not_silent_between_its_syncs() {
         airbyte.job(id, id, "succeeded", &[attempt(0, "succeeded", &[("a", 1, 1, 0)])]);
     }
     server.sql("CREATE TABLE written AS SELECT 1");
-    let postgres = json!({"dsn": server.dsn(), "interval": "100ms"});
+    let postgres = json!({"dsn": server.dsn(), "interval": "100ms", "timeout": "60s"});
     let agent = Agent::start(&format!("inputs: {{airbyte: [{}], postgres: [{postgres}]}}", airbyte.entry("")));
     for name in ["scheduled", "manual"] {
         eventually(json!(format!("slot {name} waits for the next run")), || {

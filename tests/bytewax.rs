@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rusqlite::Connection;
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::agent::Agent;
@@ -59,9 +59,11 @@ fn a_store_is_read_unchanged_however_its_flow_ended() {
 
 #[test]
 fn a_worker_that_holds_an_epoch_up_is_named() {
-    let mut agent = Agent::prepare(
-        "state_dir: state\ninputs: {bytewax: [{path: db, pipeline: f, interval: 100ms}]}\npipelines: {f: {stall_after: 2s}}",
-    );
+    let config = |stall_after: &str| {
+        let input = "{path: db, pipeline: f, interval: 100ms, timeout: 60s}";
+        format!("state_dir: state\ninputs: {{bytewax: [{input}]}}\npipelines: {{f: {{stall_after: {stall_after}}}}}")
+    };
+    let mut agent = Agent::prepare(&config("2s"));
     let parts = create_store(&agent.path("db"));
     agent.launch();
     let status = || {
@@ -75,8 +77,11 @@ fn a_worker_that_holds_an_epoch_up_is_named() {
     };
     eventually("worker 1 has not finished epoch 6".to_owned(), status);
     parts[1].execute("INSERT INTO fronts VALUES (1, 1, 8)", []).unwrap();
-    agent.await_metric("pipeline_status", "\"ok", 1);
     agent.await_metric("recovery_resume_epoch", "", 8);
+    // It is `ok` only for as long as `stall_after`.
+    agent.configure(&config("1h"));
+    agent.await_metric("pipeline_status", "\"ok", 1);
+    agent.configure(&config("2s"));
     eventually("no epoch has closed".to_owned(), status);
     agent.terminate();
     let saved = contents(&agent.path("state")).into_values().flatten().collect::<Vec<u8>>();
@@ -131,19 +136,20 @@ fn a_real_flow_is_watched_killed_and_resumed() {
         recovery()["resume_epoch"].as_u64() > Some(3) && recovery()["records_written"].as_u64() > Some(0)
     });
     agent.await_metric("pipeline_status", "\"ok", 1);
-    assert!(agent.metric("phase_duration_seconds_sum", "changestream") > Some(1.0));
+    eventually(true, || agent.metric("phase_duration_seconds_sum", "changestream") > Some(1.0));
     drop(flow);
     let saved =
         json(&stdout_of(lagline().args(["analyze", "--json"]).arg(agent.path("db"))))["pipelines"][0]["recovery"]
             .take();
-    eventually(saved["positions"].clone(), || recovery()["positions"].clone());
+    let progress = |recovery: &Value| ["resume_epoch", "positions"].map(|key| recovery[key].clone());
+    eventually(progress(&saved), || progress(&recovery()));
     let at_the_kill = recovery();
 
     let mut flow = start("second.log");
     eventually(json!([1, 1495, 1495]), || {
         json!([recovery()["restarts"], recovery()["positions"][0]["position"], recovery()["positions"][1]["position"]])
     });
-    assert!(agent.metric("records_emitted_total", "") > Some(2000.0));
+    eventually(true, || agent.metric("records_emitted_total", "") > Some(2000.0));
     std::fs::write(agent.path("finish"), "").unwrap();
     assert!(flow.0.wait().unwrap().success());
     let log = std::fs::read_to_string(agent.path("second.log")).unwrap();

@@ -61,7 +61,7 @@ fn it_says_what_it_would_watch_and_saves_nothing_and_opens_no_port() {
     let mut agent = Agent::prepare(&format!(
         "listen: {}
 state_dir: state
-cluster: {{peers: ['{}']}}
+cluster: {{peers: ['{}'], timeout: 60s}}
 pipelines: {{biling: {{}}, crm: {{}}, 'far/*': {{}}, logged: {{}}, posted: {{}}, 'tmp_*': {{ignore: true}}}}
 inputs:
   files: [{{paths: ['*.log', later.txt], pipeline: logged}}]

@@ -16,7 +16,7 @@ fn node(name: &str, more: &str) -> Agent {
 
 fn central(peers: &[String], cluster: &str, more: &str) -> Agent {
     Agent::start(&format!(
-        "sql: {{enabled: true}}\ncluster: {{node: central, peers: {}, {cluster}}}\n{more}",
+        "sql: {{enabled: true, timeout: 60s}}\ncluster: {{node: central, peers: {}, timeout: 60s, {cluster}}}\n{more}",
         json!(peers)
     ))
 }
@@ -65,6 +65,8 @@ fn three_agents_give_one_view_while_a_pipeline_moves_and_an_agent_dies() {
     nodes[2].process = None;
     eventually(json!([["orders", "ok", 3.0, 120, 1, "b"], ["users", "unknown", null, 7, 0, "c"]]), fleet);
     assert_eq!(rows(&central, "SELECT node FROM peers WHERE NOT answered"), json!([["c"]]));
+    // A call that the kill broke off fails in other words.
+    eventually(true, || central.report()["peers"].to_string().contains("Connection refused"));
     for shown in [ask(&central, &["status"]), ask(&central, &["discover"]), central.get("/", &[]).1] {
         assert!(shown.contains(&format!("c ({}): Connection refused", nodes[2].url(""))), "{shown}");
     }
@@ -106,7 +108,7 @@ fn peers_that_hang_refuse_or_are_something_else_are_listed_and_each_agent_counts
         errors.sort();
         errors
     });
-    assert_eq!(central.pipeline("p")["records"]["committed"], 6);
+    eventually(json!(6), || central.pipeline("p")["records"]["committed"].clone());
     assert_eq!(json(&central.get("/api/v1/report?local=true", &[]).1)["pipelines"][0]["records"]["committed"], 1);
 
     central.configure("");

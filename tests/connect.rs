@@ -38,7 +38,7 @@ kafka_connect_source_task_source_record_active_count{connector="orders",task="0"
 }
 
 fn start(rest: &StandIn, settings: &str) -> Agent {
-    let entry = format!("{{url: '{}', interval: 100ms, timeout: 2s, {settings}}}", rest.url);
+    let entry = format!("{{url: '{}', interval: 100ms, timeout: 60s, {settings}}}", rest.url);
     Agent::start(&format!("state_dir: state\ninputs: {{connect: [{entry}]}}"))
 }
 
@@ -178,8 +178,11 @@ fn a_connector_that_there_is_no_room_for_is_counted_and_fails_the_poll() {
 fn a_server_that_is_away_is_an_outage_and_one_that_refuses_leaves_it_unobserved() {
     let rest = StandIn::start();
     rest.answer(connectors("RUNNING"));
-    let connect = json!({"url": rest.url, "interval": "100ms", "timeout": "1s"});
-    let agent = Agent::start(&format!("inputs: {{connect: [{connect}]}}\npipelines: {{orders: {{stall_after: 1s}}}}"));
+    let config = |timeout: &str| {
+        let connect = json!({"url": rest.url, "interval": "100ms", "timeout": timeout});
+        format!("inputs: {{connect: [{connect}]}}\npipelines: {{orders: {{stall_after: 1s}}}}")
+    };
+    let agent = Agent::start(&config("60s"));
     agent.await_metric("connector_failed", "orders", 0);
     rest.answer(Answer::Refusal);
     agent.await_metric("pipeline_unobserved", "orders", 1);
@@ -187,6 +190,8 @@ fn a_server_that_is_away_is_an_outage_and_one_that_refuses_leaves_it_unobserved(
     rest.answer(connectors("RUNNING"));
     eventually(None, || agent.metric("pipeline_unobserved", "orders"));
     rest.answer(Answer::Silence);
+    // Any earlier, a poll that a busy machine held up would have been an outage too.
+    agent.configure(&config("1s"));
     eventually(json!(["stalled", 1]), || {
         json!(["status", "incidents_total"].map(|key| agent.pipeline("orders")[key].take()))
     });

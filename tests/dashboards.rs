@@ -290,6 +290,7 @@ fn every_query_returns_data() {
             json!([{"lagline": "start"}, {"lagline": "error", "code": "x"}, {"lagline": "end", "status": "failed"}]);
         post(&agent, "sync/broken", failure);
         if run == 1 {
+            eventually(true, || agent.pipeline("broken").is_object());
             stdout_of(lagline().args(["mute", "sync/broken", "--for", "1h", "--agent", &agent.url("")]));
         }
         queries.retain(|(place, query, legend)| {
@@ -342,6 +343,8 @@ fn without_the_recording_rules_that_is_said_and_agents_do_not_mask_each_other() 
     post(working, "sync/orders", json!([{"lagline": "start"}, {"lagline": "end", "status": "failed"}]));
     eventually(Some(3.0), || prometheus.value(r#"sum(lagline_pipeline_status{status="standby"})"#));
     eventually(Some(3.0), || prometheus.value("sum(lagline_ready)"));
+    let work =
+        || post(working, "orders", json!([{"lagline": "written", "count": 1}, {"lagline": "lag", "seconds": 7}]));
     for (title, namespace, pipeline, expected) in [
         ("Recording rules", "", "orders", &["missing"][..]),
         ("Status", "", "orders", &["ok"]),
@@ -355,24 +358,32 @@ fn without_the_recording_rules_that_is_said_and_agents_do_not_mask_each_other() 
         ("Lag quality", "sync", "unseen", &["unknown"]),
     ] {
         eventually(expected.join(" "), || {
-            post(working, "orders", json!([{"lagline": "written", "count": 1}, {"lagline": "lag", "seconds": 7}]));
+            work();
             shown(&prometheus, title, namespace, pipeline).join(" ")
         });
     }
 
+    // A scrape that times out hides its agent's series until the next.
+    let query = |promql: &str| {
+        work();
+        prometheus.query(promql)
+    };
     let fleet = |title| expand(string(&panel("fleet", title)["targets"][0]["expr"]), "", "");
-    for (title, count) in [("Pipelines", 4.0), ("In trouble", 1.0), ("Status unknown", 1.0)] {
-        assert_eq!(prometheus.value(&fleet(title)), Some(count), "{title}");
+    for (title, count) in [("Pipelines", "4"), ("In trouble", "1"), ("Status unknown", "1")] {
+        eventually((title, Some(json!(count))), || {
+            (title, query(&fleet(title)).first().map(|it| it["value"][1].clone()))
+        });
     }
-    let rows = prometheus.query(&format!("sort_desc({})", fleet("Pipelines, worst first")));
+    let rows = || query(&format!("sort_desc({})", fleet("Pipelines, worst first")));
     let name = |row: &Value| ["workload_namespace", "pipeline"].map(|label| string(&row["metric"][label])).join("/");
-    assert_eq!(
-        rows.iter().map(name).collect::<Vec<_>>(),
-        ["sync/orders", "sync/unseen", "sync/spare", "(none)/orders"]
-    );
+    eventually(json!(["sync/orders", "sync/unseen", "sync/spare", "(none)/orders"]), || {
+        rows().iter().map(name).collect()
+    });
 
-    let evidence = prometheus.query("lagline_status_evidence{pipeline='orders', workload_namespace=''} == 1");
-    assert_eq!(evidence.iter().map(|series| string(&series["metric"]["evidence"])).collect::<Vec<_>>(), ["log", "log"]);
+    let evidence = || query("lagline_status_evidence{pipeline='orders', workload_namespace=''} == 1");
+    eventually(json!(["log", "log"]), || {
+        evidence().iter().map(|series| series["metric"]["evidence"].clone()).collect()
+    });
 
     // A word that the agent has and a dashboard lacks would be drawn as a gap.
     for (metric, label) in [("pipeline_status", "status"), ("bottleneck", "verdict"), ("lag_quality", "quality")] {

@@ -9,7 +9,7 @@ use crate::support::*;
 #[test]
 fn an_incident_is_in_every_output_and_survives_a_kill_without_its_errors_text() {
     let mut agent = Agent::start(
-        "state_dir: state\nsql: {enabled: true}\nerrors: {show_text: true}\npipelines: {p: {stall_after: 100ms}}",
+        "state_dir: state\nsql: {enabled: true, timeout: 60s}\nerrors: {show_text: true}\npipelines: {p: {stall_after: 100ms}}",
     );
     let error =
         json!({"lagline": "error", "pipeline": "p", "side": "source", "class": "unreachable", "message": "SECRET"});

@@ -1,7 +1,7 @@
 //! `wrap` and `exec`.
 
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 
 use serde_json::{Value, json};
 
@@ -26,8 +26,25 @@ fn reporting_to(url: &str, subcommand: &str) -> Command {
     command
 }
 
+/// Runs a job that reads its input to the end. A job waits only two seconds for an agent that has never answered it,
+/// so the input comes once the agent has taken its first events.
+pub fn run_once_heard(command: &mut Command, input: &[u8], is_heard: impl FnMut() -> bool) -> Output {
+    let mut job = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = job.stdin.take().unwrap();
+    eventually(true, is_heard);
+    std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
+        job.wait_with_output().unwrap()
+    })
+}
+
+/// Says whether the agent shows a run of this pipeline that has not ended.
+pub fn is_running(agent: &Agent, pipeline: &str) -> impl Fn() -> bool {
+    move || agent.pipeline(pipeline)["runs"]["current"].is_object()
+}
+
 /// Runs a job with no agent, and returns its output and its pipeline's report.
-fn alone(subcommand: &str, script: &str, input: &[u8]) -> (std::process::Output, Value) {
+fn alone(subcommand: &str, script: &str, input: &[u8]) -> (Output, Value) {
     let folder = tempfile::tempdir().unwrap();
     let mut command = lagline();
     command.current_dir(&folder).args([
@@ -79,7 +96,17 @@ fn only_acknowledged_records_commit() {
 
 #[test]
 fn any_pipe_gets_a_verdict() {
-    assert_eq!(alone("wrap", "sleep 1; cat >/dev/null", &[b'\n'; 200_000]).1["bottleneck"]["verdict"], "storage");
+    let agent = Agent::start("");
+    let mut command = reporting_to(&agent.url(""), "wrap");
+    command.arg("--report").arg(agent.path("report")).arg("cat");
+    // Nobody reads its output, so the destination takes no more for as long as the verdict needs.
+    let mut blocked = Process::start(command.stdin(std::fs::File::open("/dev/zero").unwrap()).stdout(Stdio::piped()));
+    agent.await_metric("bottleneck", "storage", 1);
+    blocked.0.stdout = None;
+    blocked.0.wait().unwrap();
+    let report = json(&std::fs::read_to_string(agent.path("report")).unwrap());
+    assert_eq!(report["pipelines"][0]["bottleneck"]["verdict"], "storage");
+
     let agent = Agent::start("");
     let _wrap = Process::start(reporting_to(&agent.url(""), "wrap").arg("cat").stdin(Stdio::piped()));
     agent.await_metric("bottleneck", "source", 1);
@@ -92,6 +119,7 @@ fn a_signal_reaches_the_job_and_cancels_the_run() {
     let mut job =
         Process::start(reporting_to(&agent.url(""), "exec").args(["sh", "-c", script]).stdout(Stdio::piped()));
     BufReader::new(job.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    eventually(true, is_running(&agent, "p"));
     job.signal(rustix::process::Signal::TERM);
     assert_eq!(job.0.wait().unwrap().code(), Some(3));
     agent.await_metric("runs_total", "cancelled", 1);
@@ -138,15 +166,16 @@ fn assert_a_late_agent_is_exact(states: usize) {
 #[test]
 fn a_request_that_is_too_large_is_split_and_an_event_that_is_makes_the_count_inexact() {
     let agent = Agent::start("limits: {request_bytes: 1024}");
-    let sync: String = (0..200).map(|n| RECORD.to_owned() + &state(n)).collect();
-    assert!(run_with_input(reporting_to(&agent.url(""), "wrap").args(ECHO), sync.as_bytes()).status.success());
+    let wrap = |sync: String| {
+        run_once_heard(reporting_to(&agent.url(""), "wrap").args(ECHO), sync.as_bytes(), is_running(&agent, "p"))
+    };
+    assert!(wrap((0..200).map(|n| RECORD.to_owned() + &state(n)).collect()).status.success());
     agent.await_metric("last_run_records", "", 200);
     assert_eq!(agent.metric("ledger_exact", ""), Some(1.0));
 
     // Each of these characters takes six bytes in an event.
     let refused = serde_json::json!({"type": "RECORD", "stream": "\u{1}".repeat(200), "record": {}});
-    let sync = format!("{refused}\n{}", state(0));
-    assert!(run_with_input(reporting_to(&agent.url(""), "wrap").args(ECHO), sync.as_bytes()).status.success());
+    assert!(wrap(format!("{refused}\n{}", state(0))).status.success());
     agent.await_metric("runs_total", "completed", 2);
     assert_eq!(agent.metric("ledger_exact", ""), Some(0.0));
 }
@@ -199,7 +228,7 @@ fn with_error_text_on_a_planted_secret_is_only_in_the_report_and_on_the_page() {
 fn places_of_a_planted_secret(shows_text: bool) -> Vec<&'static str> {
     let collector = Collector::start(&[]);
     let mut agent = Agent::start(&format!(
-        "state_dir: state\nerrors: {{show_text: {shows_text}}}\nsql: {{enabled: true}}\n\
+        "state_dir: state\nerrors: {{show_text: {shows_text}}}\nsql: {{enabled: true, timeout: 60s}}\n\
         inputs: {{files: [{{paths: [a.log]}}]}}\notlp: {{endpoint: 'http://127.0.0.1:{}'}}",
         collector.port
     ));
@@ -215,9 +244,10 @@ fn places_of_a_planted_secret(shows_text: bool) -> Vec<&'static str> {
     ]
     .concat();
     let mut wrap = reporting_to(&agent.url(""), "wrap");
-    let output = run_with_input(
+    let output = run_once_heard(
         wrap.current_dir(&agent.folder).args(["--events", "events", "--report", "report"]).args(ECHO),
         input.as_bytes(),
+        is_running(&agent, "p"),
     );
     agent.post(r#"{"lagline":"checkpoint","pipeline":"q","id":"SECRET","state":"SECRET","note":"SECRET"}"#, &[]);
     agent.post(r#"{"lagline":"error","pipeline":"q","message":"SECRET"}"#, &[]);
@@ -250,9 +280,9 @@ fn places_of_a_planted_secret(shows_text: bool) -> Vec<&'static str> {
             .collect::<String>()
     };
     shown.push(("journal", state(&agent)));
+    eventually(true, || collector.spans().iter().any(|(_, span)| span.name == "run"));
     agent.terminate();
     shown.push(("snapshot", state(&agent)));
-    assert!(collector.spans().iter().any(|(_, span)| span.name == "run"));
     shown.extend([("log", agent.log()), ("spans", format!("{:?}", collector.spans()))]);
     shown.extend(["events", "report"].map(|name| ("wrap's files", std::fs::read_to_string(agent.path(name)).unwrap())));
     shown.iter().for_each(|(place, text)| assert!(!text.is_empty(), "{place} is empty"));

@@ -1,6 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::job::{is_running, run_once_heard};
 use crate::support::agent::{Agent, written};
 use crate::support::collector::{Collector, Reply, attribute};
 use crate::support::otelcol::OtelCollector;
@@ -13,9 +14,10 @@ fn batch(pipeline: &str, storage_ms: u32) -> String {
     format!("{{\"lagline\":\"batch\",\"pipeline\":\"{pipeline}\",\"phases_ms\":{{\"storage\":{storage_ms}}}}}\n")
 }
 
+/// A request that timed out would be sent again, and its spans would arrive twice.
 fn agent_sending_to(port: u16, protocol: &str, more: &str) -> Agent {
     Agent::start(&format!(
-        "inputs: {{files: [{{paths: [a.log]}}]}}\notlp: {{endpoint: 'http://127.0.0.1:{port}', protocol: {protocol}, {more}}}"
+        "inputs: {{files: [{{paths: [a.log]}}]}}\notlp: {{endpoint: 'http://127.0.0.1:{port}', protocol: {protocol}, timeout: 2m, {more}}}"
     ))
 }
 
@@ -145,8 +147,16 @@ fn a_collector_that_goes_on_taking_spans_gets_more_than_five_seconds_at_shutdown
     let collector = Collector::start(&[Reply::Accept, Reply::Fail(503, Some(6))]);
     collector.state.lock().unwrap().delay = Duration::from_millis(500);
     let mut agent = agent_sending_to(collector.port, "http/protobuf", "");
+    // Only spans that it takes after the engine has ended show that it goes on, so it is held until then.
+    let held = collector.state.lock().unwrap();
     agent.post(batches(2), &[]);
-    agent.terminate();
+    let threads = format!("/proc/{}/task/*/comm", agent.process.as_ref().unwrap().0.id());
+    let names = || glob::glob(&threads).unwrap().flatten().flat_map(std::fs::read_to_string);
+    std::thread::scope(|scope| {
+        scope.spawn(|| agent.terminate());
+        eventually(false, || names().any(|name| name == "engine\n"));
+        drop(held);
+    });
     assert_eq!(collector.spans().len(), 4, "{}", agent.log());
 }
 
@@ -247,11 +257,14 @@ fn a_job_appears_inside_the_trace_of_its_scheduler() {
         let mut job = lagline();
         job.args([command, "--pipeline", command, "--agent", &agent.url(""), "--", "sh", "-c", program]);
         let input = format!("{record}\n{{\"type\":\"STATE\",\"value\":{{\"n\":1}}}}\n");
-        run_with_input(job.env("TRACEPARENT", traceparent), input.as_bytes())
+        run_once_heard(job.env("TRACEPARENT", traceparent), input.as_bytes(), is_running(&agent, command))
     };
     let traceparent = format!("00-{}-{}-01", "ab".repeat(16), "cd".repeat(8));
     job("wrap", &traceparent, r#"cat >/dev/null; echo '{"n":1}'"#);
-    assert_eq!(text(&job("exec", &traceparent, "echo $TRACEPARENT; exit 3").stdout).trim(), traceparent);
+    assert_eq!(
+        text(&job("exec", &traceparent, "cat >/dev/null; echo $TRACEPARENT; exit 3").stdout).trim(),
+        traceparent
+    );
     eventually(2, || collector.spans().iter().filter(|(_, span)| span.name == "run").count());
     let spans = collector.spans();
     let find = |service: &str, name: &str| &spans.iter().find(|it| it.0 == service && it.1.name == name).unwrap().1;
@@ -263,7 +276,7 @@ fn a_job_appears_inside_the_trace_of_its_scheduler() {
     }
     assert_eq!(find("exec", "run").status.as_ref().unwrap().message, "process: crashed (exit_3)");
 
-    let output = job("exec", "nonsense", "true");
+    let output = job("exec", "nonsense", "cat >/dev/null");
     assert!(output.status.success() && text(&output.stderr).contains("TRACEPARENT: expected"));
 }
 
@@ -273,6 +286,7 @@ fn a_run_keeps_its_trace_through_a_restart() {
     let mut agent =
         Agent::start(&format!("state_dir: state\notlp: {{endpoint: 'http://127.0.0.1:{}'}}", collector.port));
     agent.post(r#"{"lagline":"start","pipeline":"p"}"#.to_owned() + "\n" + &batch("p", 5), &[]);
+    eventually(2, || collector.spans().len());
     agent.terminate();
     agent.launch();
     agent.post(batch("p", 5) + r#"{"lagline":"end","pipeline":"p","status":"completed"}"#, &[]);

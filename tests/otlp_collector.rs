@@ -71,6 +71,7 @@ fn a_run_reaches_jaeger_as_one_trace() {
                 {"lagline": "batch", "count": 5, "phases_ms": {"processing": 1, "storage": 4}},
             ]),
         );
+        agent.await_metric("spans_total", "exported", 3);
         // The run's spans then come in several requests, and from two processes.
         agent.terminate();
         agent.launch();

@@ -303,8 +303,9 @@ fn prometheus_stores_an_exemplar_whose_trace_reached_the_receiver() {
     let (_, span) = trace.iter().find(|(_, span)| exemplar["labels"]["span_id"] == hex(&span.span_id)).unwrap();
     assert_eq!((&*span.name, span.end_time_unix_nano - span.start_time_unix_nano), ("storage", 4_200_000_000));
     assert!(exemplar["value"] == "4.2" && trace.iter().any(|(_, span)| span.name == "run"));
-    assert_eq!(prometheus.exemplars(&crate::dashboards::exemplar_query("Commit latency", "data", "p")).len(), 1);
-    assert_eq!(prometheus.query(COMMITTED)[0]["metric"]["stream"], ODD_STREAM);
+    eventually(1, || prometheus.exemplars(&crate::dashboards::exemplar_query("Commit latency", "data", "p")).len());
+    // A scrape that times out hides every series until the next.
+    eventually(Some(json!(ODD_STREAM)), || Some(prometheus.query(COMMITTED).first()?["metric"]["stream"].clone()));
 }
 
 #[test]

@@ -17,6 +17,15 @@ fn query(agent: &Agent, sql: &str) -> String {
     text(&[output.stdout, output.stderr].concat()).replace(&agent.url(""), "AGENT")
 }
 
+/// Replaces a part of the config, and waits until the agent has taken that up.
+fn reconfigure(agent: &Agent, old: &str, new: &str) {
+    let reloads = || agent.log().matches("the config was reloaded").count();
+    let (before, path) = (reloads(), agent.path("config.yaml"));
+    std::fs::write(agent.path("next.yaml"), std::fs::read_to_string(&path).unwrap().replace(old, new)).unwrap();
+    std::fs::rename(agent.path("next.yaml"), path).unwrap();
+    eventually(before + 1, reloads);
+}
+
 fn arrangement(pipeline: &str, records: u64) -> String {
     let operator =
         json!({"id": 3, "address": [0, 1], "name": "Arrange", "arrangement": {"records": records, "batches": 2}});
@@ -57,19 +66,19 @@ fn it_answers_what_it_allows_and_says_why_not() {
 
 #[test]
 fn an_endless_query_is_cut_off_while_ingest_and_scrapes_go_on() {
-    let agent = Agent::start("sql: {enabled: true, timeout: 3s}");
-    std::thread::scope(|scope| {
-        let endless = scope.spawn(|| query(&agent, &format!("{ENDLESS} SELECT count(*) FROM n")));
-        let mut rounds = 0;
-        while !endless.is_finished() {
-            rounds += 1;
-            agent.post(written("p", 1), &[]);
-            agent.await_metric("records_committed_total", "", rounds);
-        }
-        assert!(endless.join().unwrap().contains("cut off after 3s (sql.timeout)"));
-        // Had either waited for the query, there would have been a round before it and one after.
-        assert!(rounds > 3, "{rounds}");
-    });
+    let agent = Agent::start("sql: {enabled: true, timeout: 5m}");
+    let sql = format!("{ENDLESS} SELECT count(*) FROM n");
+    let mut endless = Process::start(lagline().args(["query", "--agent", &agent.url(""), &sql]));
+    #[cfg(target_os = "linux")]
+    eventually(1, || crate::sql_isolation::children(&agent).len());
+    for round in 1..=4 {
+        agent.post(written("p", 1), &[]);
+        agent.await_metric("records_committed_total", "", round);
+    }
+    assert_eq!(endless.0.try_wait().unwrap(), None);
+    drop(endless);
+    reconfigure(&agent, "timeout: 5m", "timeout: 1s");
+    assert!(query(&agent, &sql).contains("cut off after 1s (sql.timeout)"));
 }
 
 #[test]
@@ -77,7 +86,7 @@ fn an_endless_query_is_cut_off_while_ingest_and_scrapes_go_on() {
 fn psql_creates_a_view_and_sees_it_change() {
     let port = free_port();
     let agent = Agent::start(&format!(
-        "sql: {{enabled: true, listen: '127.0.0.1:{port}', timeout: 1s}}\nauth: {{tokens: [{{token: all}}, {{token: ours, namespace: shop}}]}}"
+        "sql: {{enabled: true, listen: '127.0.0.1:{port}', timeout: 60s}}\nauth: {{tokens: [{{token: all}}, {{token: ours, namespace: shop}}]}}"
     ));
     let psql = |password: &str| {
         let mut command = Command::new(required("LAGLINE_TEST_POSTGRES_BIN").join("psql"));
@@ -99,7 +108,10 @@ fn psql_creates_a_view_and_sees_it_change() {
         post("shop/orders", records);
         eventually(format!("orders|0|[0,1]|Arrange|{records}|2"), || ask("SELECT * FROM sizes;"));
     }
+    // A busy machine would cut the other queries off too.
+    reconfigure(&agent, "timeout: 60s", "timeout: 1s");
     assert_eq!(ask(&format!("{ENDLESS} SELECT count(*) FROM n;\n\\echo :SQLSTATE")), "57014");
+    reconfigure(&agent, "timeout: 1s", "timeout: 60s");
     assert_eq!(ask("SELECT count(*), null FROM sizes;"), "1|");
 
     let stderr = |password, sql| text(&psql(password).args(["-c", sql]).output().unwrap().stderr);

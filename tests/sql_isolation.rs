@@ -163,7 +163,7 @@ async fn views_are_limited_and_outlast_a_query_that_fails() {
 
 /// The folders under `/proc` of the agent's child processes.
 #[cfg(target_os = "linux")]
-fn children(agent: &Agent) -> Vec<String> {
+pub fn children(agent: &Agent) -> Vec<String> {
     let parent = format!("\nPPid:\t{}\n", agent.process.as_ref().unwrap().0.id());
     let folders = std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path().display().to_string());
     folders.filter(|folder| status_of(folder).is_some_and(|status| status.contains(&parent))).collect()

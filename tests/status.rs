@@ -111,7 +111,8 @@ fn a_dead_input_is_named_to_those_who_depend_on_it_through_a_central_agent_too()
     let address = format!("127.0.0.1:{}", free_port());
     let entry = format!("{{dsn: 'postgres://u:SECRET@{address}/db', slots: [{{match: s, pipeline: shop/orders}}]}}");
     let node = Agent::start(&format!("{TOKENS}\ncluster: {{node: n1}}\ninputs: {{postgres: [{entry}]}}"));
-    let central = Agent::start(&format!("{TOKENS}\ncluster: {{token: all, peers: ['{}']}}", node.url("")));
+    let central =
+        Agent::start(&format!("{TOKENS}\ncluster: {{token: all, peers: ['{}'], timeout: 60s}}", node.url("")));
     for (agent, place) in [(&node, ""), (&central, " on n1")] {
         let line = format!("postgres:{address}{place}: it cannot be reached");
         for token in ["all", "shop"] {

@@ -214,7 +214,9 @@ sql: {{enabled: true, listen: '127.0.0.1:{sql_port}', timeout: 60s}}",
             Duty::Obeys(metric, sum) => {
                 self.order(route);
                 for agent in [central, &self.peer] {
-                    assert_eq!(agent.metric(metric, r#""orders",workload_namespace="shop""#), *sum, "{route}");
+                    eventually((route, *sum), || {
+                        (route, agent.metric(metric, r#""orders",workload_namespace="shop""#))
+                    });
                     assert_eq!(["muted", "runs_total"].map(|it| agent.metric(it, "private")), [Some(0.0), Some(2.0)]);
                 }
                 assert!(!central.get("/metrics", &[("Authorization", "Bearer theirs")]).1.contains("shop"));

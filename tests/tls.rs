@@ -8,6 +8,7 @@ use std::process::Command;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::json;
 
+use crate::job::run_once_heard;
 use crate::support::agent::{Agent, written};
 use crate::support::*;
 
@@ -60,6 +61,14 @@ fn is_trusted_by(agent: &Agent, ca_folder: &str) -> bool {
     client(agent, ca_folder).arg("status").output().unwrap().status.success()
 }
 
+/// `subcommand` is `exec` or `wrap`.
+fn run_job(agent: &Agent, subcommand: &str, pipeline: &str) {
+    let is_heard = || client(agent, "first").args(["status", pipeline]).output().unwrap().status.success();
+    let output =
+        run_once_heard(client(agent, "first").args([subcommand, "--pipeline", pipeline, "cat"]), b"", is_heard);
+    assert!(output.status.success(), "{output:?}");
+}
+
 #[track_caller]
 fn assert_says(command: &mut Command, code: i32, cause: &str) {
     let output = command.output().unwrap();
@@ -77,8 +86,8 @@ fn all_that_it_says(mut stream: TcpStream) -> String {
 fn every_command_reaches_it_with_its_ca_and_none_without() {
     let (agent, _) = start();
     let command = || client(&agent, "first");
-    stdout_of(command().args(["exec", "--pipeline", "job", "--", "true"]));
-    stdout_of(command().args(["wrap", "--pipeline", "sync", "--", "true"]));
+    run_job(&agent, "exec", "job");
+    run_job(&agent, "wrap", "sync");
     eventually(json!([["job"], ["sync"]]), || {
         let sql = "SELECT pipeline FROM pipelines ORDER BY 1";
         json(&stdout_of(command().args(["query", "--json", sql])))["rows"].clone()
@@ -101,7 +110,7 @@ fn every_command_reaches_it_with_its_ca_and_none_without() {
 #[test]
 fn a_central_agent_checks_the_name_under_which_it_found_a_peer() {
     let (peer, _) = start();
-    stdout_of(client(&peer, "first").args(["exec", "--pipeline", "job", "--", "true"]));
+    run_job(&peer, "exec", "job");
     let config = |address: &str, ca: Option<_>| {
         format!("cluster: {}", json!({"peers": [address], "token": "all", "timeout": "60s", "ca_file": ca}))
     };

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
+use crate::job::{is_running, run_once_heard};
 use crate::support::agent::{Agent, pipeline_in, written};
 use crate::support::*;
 
@@ -11,7 +12,7 @@ const FILES: &str = "inputs: {files: [{paths: ['*.log']}]}";
 
 fn central(peers: &[&Agent]) -> Agent {
     let peers: Vec<String> = peers.iter().map(|peer| peer.url("")).collect();
-    Agent::start(&format!("cluster: {{peers: {}}}", json!(peers)))
+    Agent::start(&format!("cluster: {{peers: {}, timeout: 60s}}", json!(peers)))
 }
 
 /// The count, whether it is exact, and the findings.
@@ -79,13 +80,12 @@ fn by_random_routes_overlaps_and_resends_a_count_is_right_or_inexact() {
 #[test]
 fn a_job_whose_output_is_followed_too_is_inexact() {
     let agent = Agent::start(FILES);
-    let exec = || {
-        let line = written("p", 5);
-        stdout_of(lagline().args(["exec", "--pipeline", "p", "--agent", &agent.url(""), "--", "printf", &line]))
-    };
-    let output = exec();
+    let mut exec = lagline();
+    exec.args(["exec", "--pipeline", "p", "--agent", &agent.url(""), "--", "cat"]);
+    let output = run_once_heard(&mut exec, written("p", 5).as_bytes(), is_running(&agent, "p"));
+    assert!(output.status.success(), "{output:?}");
     eventually(json!([5, true, []]), || count(&agent, "p"));
-    append(&agent.path("job.log"), output);
+    append(&agent.path("job.log"), output.stdout);
     eventually(json!([10, false, ["may_be_doubled"]]), || count(&agent, "p"));
 }
 

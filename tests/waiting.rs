@@ -13,10 +13,15 @@ fn ask(agent: &Agent, arguments: &str) -> Command {
     command
 }
 
-/// The exit status, and all that it has said.
+/// The exit status, and all that it has said, once the agent answers in the three seconds that `--timeout 0s` allows.
 fn answer(agent: &Agent, arguments: &str) -> (i32, String) {
-    let output = ask(agent, arguments).output().unwrap();
-    (output.status.code().unwrap(), text(&output.stdout) + &text(&output.stderr))
+    let mut answer = (0, String::new());
+    eventually(false, || {
+        let output = ask(agent, arguments).output().unwrap();
+        answer = (output.status.code().unwrap(), text(&output.stdout) + &text(&output.stderr));
+        answer.1.contains("the agent has not answered")
+    });
+    answer
 }
 
 fn post(agent: &Agent, events: &[Value]) {

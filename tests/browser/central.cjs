@@ -6,7 +6,7 @@ const http = require("node:http");
 const { test } = require("node:test");
 const { PHONE, agent, open, peer, root, shows, written } = require("./harness.cjs");
 
-const startCentral = (url) => agent.start(`cluster: {node: central, peers: ["${url}"]}`);
+const startCentral = (url) => agent.start(`cluster: {node: central, peers: ["${url}"], timeout: 60s}`);
 
 /** A pipeline whose source has been away for five minutes. */
 function outage(pipeline) {

@@ -42,9 +42,16 @@ class Agent {
     await once(this.process, "exit");
   }
 
+  /** Waits until they are shown, since an answer comes before that. */
   async post(...events) {
+    const lines = async () => (await (await fetch(`${this.url}/api/v1/report?local=true`)).json()).input.lines;
+    const [total, deadline] = [(await lines()) + events.length, Date.now() + 120_000];
     const answer = await fetch(`${this.url}/api/v1/events`, { method: "POST", body: JSON.stringify(events) });
     assert.equal(answer.status, 200, await answer.text());
+    while ((await lines()) < total) {
+      assert.ok(Date.now() < deadline, "the events are not shown");
+      await pause(25);
+    }
   }
 }
 

@@ -77,6 +77,8 @@ test("a search finds one of 500 streams, and stays in the address", async () => 
 test("without the script the page can be read and searched", async () => {
   await agent.post(written("orders", 4321), written("users", 1));
   const page = await open("", { javaScriptEnabled: false });
+  // Such a page reloads itself, which would empty the box before the click.
+  await page.route(root(), (route) => route.fulfill({ status: 204 }));
   await page.getByRole("searchbox").fill("ord");
   await page.getByRole("button", { name: "Apply" }).click();
   await shows(page, "1 of 2 pipelines");
