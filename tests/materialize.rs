@@ -12,7 +12,7 @@ fn dataflows_sources_and_sinks_are_polled() {
     let postgres = Postgres::start(&[]);
     postgres.sql(&std::fs::read_to_string(fixture("materialize.sql")).unwrap());
     let mut agent = Agent::start(&format!(
-        "state_dir: state\nsql: {{enabled: true}}\ninputs: {{materialize: [{{pipeline: mz, dsn: '{}', interval: 100ms}}]}}",
+        "state_dir: state\nsql: {{enabled: true, timeout: 5m}}\ninputs: {{materialize: [{{pipeline: mz, dsn: '{}', interval: 100ms, timeout: 5m}}]}}",
         postgres.dsn()
     ));
     let rows = |agent: &Agent, sql: &str| -> Value {
@@ -24,6 +24,8 @@ fn dataflows_sources_and_sinks_are_polled() {
         ["mz:sales.out.a_b", "materialize", 40, 0, null],
     ]);
     eventually(pipelines, || rows(&agent, "SELECT pipeline, system, committed, exact, lag_seconds FROM pipelines"));
+    // A poll hands on the objects before it reads the replica.
+    agent.await_metric("input_up", "materialize:mz", 1);
     assert_eq!(
         rows(
             &agent,

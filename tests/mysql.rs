@@ -1,16 +1,18 @@
 //! Replicas of real MySQL and MariaDB, in the states that the drills do not have.
 
-use std::time::Instant;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use lagline_monitoring::generated;
 use serde_json::{Value, json};
 
+use crate::polled::{Written, await_any_lag, await_proof};
 use crate::support::agent::Agent;
 use crate::support::mysql::{Flavor, MySql};
 use crate::support::*;
 
 const USER: &str = "lagline:PLANTED-password";
-const POLL_SECONDS: f64 = 1.0;
+const INTERVAL: Duration = Duration::from_secs(1);
 
 /// It has the user that the docs ask for, and a table.
 fn source(flavor: Flavor, settings: &[&str]) -> MySql {
@@ -27,7 +29,7 @@ fn source(flavor: Flavor, settings: &[&str]) -> MySql {
 
 fn polling(source: &str, replicas: &[(&str, String)]) -> Agent {
     let replicas: Vec<Value> = replicas.iter().map(|(name, uri)| json!({"pipeline": name, "uri": uri})).collect();
-    let entry = json!({"uri": source, "replicas": replicas, "interval": format!("{POLL_SECONDS}s"), "timeout": "30s"});
+    let entry = json!({"uri": source, "replicas": replicas, "interval": format!("{INTERVAL:?}"), "timeout": "30s"});
     Agent::start(&format!("inputs: {{mysql: [{entry}]}}\npipelines: {{'*': {{stall_after: 8s}}}}"))
 }
 
@@ -41,19 +43,18 @@ fn expect(agent: &Agent, name: &str, expected: &str) {
     });
 }
 
-/// Writes, and awaits the words for it, with a lag that comes within two polls of that write's age.
+/// Writes, and awaits the words for it, with a lag that is that write's age.
 #[track_caller]
 fn owe(source: &MySql, write: &str, agent: &Agent, expected: &[(&str, &str)]) {
-    let earliest = Instant::now();
-    source.sql(write);
-    let latest = Instant::now();
+    let written = Written::between_polls(
+        INTERVAL,
+        || await_proof(agent, expected[0].0, Timestamp::now()),
+        || drop(source.sql(write)),
+        || await_any_lag(agent, expected[0].0),
+    );
     for (name, words) in expected {
         expect(agent, name, words);
-        eventually(true, || {
-            let (least, lag) = (latest.elapsed(), agent.pipeline(name)["lag"]["seconds"].as_f64().unwrap_or(-9.0));
-            (least.as_secs_f64() - 2.0 * POLL_SECONDS..=earliest.elapsed().as_secs_f64() + 2.0 * POLL_SECONDS)
-                .contains(&lag)
-        });
+        written.await_lag(|| agent.pipeline(name));
     }
 }
 
@@ -98,8 +99,10 @@ fn replicas(flavor: Flavor) {
     by_position.sql("STOP REPLICA IO_THREAD");
     let held = [("position", "stalled storage receiver_stopped"), ("gtid", "ok")];
     owe(&source, "UPDATE shop.orders SET total = 4", &agent, &held);
-    assert!(detail("gtid")["delay_seconds"].as_f64() > Some(4.0) && detail("gtid")["applier_seconds"] == 0.0);
-    assert!(detail("position")["link_seconds"].as_f64() > Some(4.0));
+    // The stall is timed from the receiver's stop, and these from the write.
+    eventually(true, || detail("gtid")["delay_seconds"].as_f64() > Some(4.0));
+    eventually(true, || detail("position")["link_seconds"].as_f64() > Some(4.0));
+    assert_eq!(detail("gtid")["applier_seconds"], 0.0);
     change(&by_gtid, &format!("{delay} = 0"));
     expect(&agent, "gtid", "idle");
 

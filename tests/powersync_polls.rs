@@ -4,10 +4,12 @@
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
 use mongodb::bson::{DateTime, Document, doc};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::polled::{Written, await_any_lag, await_poll_of, await_proof};
 use crate::support::agent::Agent;
 use crate::support::mongo::Mongo;
 use crate::support::mysql::{Flavor, MySql};
@@ -66,7 +68,7 @@ fn uri_of(server: &Postgres) -> String {
 fn watch(pipelines: &[(&str, &str, &str)]) -> Agent {
     let entry = |(name, storage, source): &(&str, &str, &str)| {
         let source = (!source.is_empty()).then(|| json!({"uri": source}));
-        json!({"pipeline": name, "storage": {"uri": storage}, "source": source, "interval": "500ms", "timeout": "3s"})
+        json!({"pipeline": name, "storage": {"uri": storage}, "source": source, "interval": "500ms", "timeout": "15s"})
     };
     let entries = Value::from_iter(pipelines.iter().map(entry));
     Agent::start(&format!(
@@ -87,15 +89,16 @@ fn expect(agent: &Agent, name: &str, expected: &str) {
     eventually(expected.to_owned(), || summary(agent, name));
 }
 
-/// The lag must come within two polls of the truth after that has passed four, and may never be above it by one.
+/// The lag must stay the age of the first write while more follow, and until it has passed four polls.
 #[track_caller]
-fn expect_true_lag(agent: &Agent, name: &str, written: Instant, mut write_more: impl FnMut()) {
-    eventually(true, || {
+fn expect_true_lag(agent: &Agent, name: &str, written: &Written, write_more: impl Fn()) {
+    let pipeline = || {
         write_more();
-        let lag = Duration::from_secs_f64(agent.pipeline(name)["lag"]["seconds"].as_f64().unwrap_or(0.0));
-        let truth = written.elapsed();
-        assert!(lag <= truth + 2 * INTERVAL, "{name}: {lag:?} for {truth:?}");
-        truth > 4 * INTERVAL && lag + 2 * INTERVAL >= truth
+        agent.pipeline(name)
+    };
+    eventually(true, || {
+        written.await_lag(pipeline);
+        agent.pipeline(name)["lag"]["seconds"].as_f64() > Some(4.0 * INTERVAL.as_secs_f64())
     });
 }
 
@@ -153,10 +156,11 @@ fn the_lag_is_the_age_of_the_first_watched_change_on_every_storage() {
     expect(&agent, "anonymous", "idle upper_bound");
     assert!(agent.pipeline("anonymous")["findings"][0]["message"].as_str().unwrap().contains("only an upper bound"));
 
-    let written = Instant::now();
-    source.run("app", doc! {"insert": "items", "documents": [{}, {}]});
+    // The oplog dates the write, so no poll need be awaited.
+    let write = || drop(source.run("app", doc! {"insert": "items", "documents": [{}, {}]}));
+    let written = Written::between_polls(INTERVAL, || (), write, || ());
     for name in measured {
-        expect_true_lag(&agent, name, written, || source.insert("app", "items", doc! {}));
+        expect_true_lag(&agent, name, &written, || source.insert("app", "items", doc! {}));
         expect(&agent, name, "stalled measured");
     }
     // Those without the right to all changes ask again once a minute.
@@ -188,8 +192,9 @@ fn each_fault_gives_its_cause() {
     let mut agent = watch(&[("p", &stored, &source.uri(USER, "app"))]);
     eventually(json!("it is taking its first snapshot"), || agent.pipeline("p")["status_reason"].clone());
 
-    store(caught_up(1));
+    // Once there is a checkpoint, a poll that finds the collection does not look again.
     source.run("app", doc! {"drop": "items"});
+    store(caught_up(1));
     expect(&agent, "p", "unknown unknown source config null");
     source.insert("app", "items", doc! {});
 
@@ -218,7 +223,7 @@ fn each_fault_gives_its_cause() {
     store(rules(2, "PROCESSING", None));
     source.insert("app", "items", doc! {});
     expect(&agent, "p", "stalled measured");
-    assert_eq!(agent.pipeline("p")["sync_rules"]["deploying_id"], 2);
+    eventually(json!(2), || agent.pipeline("p")["sync_rules"]["deploying_id"].take());
     store(caught_up(2));
     store(rules(1, "STOP", None));
     expect(&agent, "p", "idle measured 0");
@@ -414,8 +419,9 @@ fn a_postgres_source_is_joined_with_its_slot() {
     assert_eq!(summary(&agent, "p"), "idle interpolated 0");
 
     catch_up();
-    let written = Instant::now();
-    expect_true_lag(&agent, "p", written, || drop(source.sql("INSERT INTO items VALUES (1)")));
+    let write = || drop(source.sql("INSERT INTO items VALUES (1)"));
+    let written = Written::between_polls(INTERVAL, || await_poll_of(&source), write, || await_any_lag(&agent, "p"));
+    expect_true_lag(&agent, "p", &written, write);
     expect(&agent, "p", "stalled interpolated");
     catch_up();
     source.sql("SELECT pg_drop_replication_slot('powersync_1_5482')");
@@ -439,8 +445,11 @@ fn a_mysql_source_gives_the_age_of_its_first_transaction_after_the_checkpoint() 
     let agent = watch(&[("p", &storage.uri(USER, "powersync"), &source.uri(USER.trim_end_matches('@')))]);
     expect(&agent, "p", "idle interpolated 0");
 
-    let written = Instant::now();
-    expect_true_lag(&agent, "p", written, || drop(source.sql("INSERT INTO shop.items VALUES (1)")));
+    // A proof is dated a second before its poll.
+    let poll = || await_proof(&agent, "p", Timestamp::now() - Duration::from_secs(1));
+    let write = || drop(source.sql("INSERT INTO shop.items VALUES (1)"));
+    let written = Written::between_polls(INTERVAL, poll, write, || await_any_lag(&agent, "p"));
+    expect_true_lag(&agent, "p", &written, write);
     expect(&agent, "p", "stalled interpolated");
     commit(&head());
     expect(&agent, "p", "idle interpolated 0");

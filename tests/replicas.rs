@@ -1,15 +1,16 @@
 //! Standbys and subscriptions of real PostgreSQL, in each state in which the server's own figures mislead.
 
 use std::process::Stdio;
-use std::time::Instant;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::polled::{Written, await_poll_of};
 use crate::support::agent::Agent;
 use crate::support::postgres::{Frozen, Postgres, program};
 use crate::support::*;
 
-const POLL_SECONDS: f64 = 1.0;
+const INTERVAL: Duration = Duration::from_secs(1);
 const RELEASE_15: &str = "LAGLINE_TEST_POSTGRES_BIN";
 const RELEASE_18: &str = "LAGLINE_TEST_POSTGRES_18_BIN";
 /// So that only the test writes.
@@ -26,8 +27,8 @@ fn server(release: &str) -> Postgres {
 
 fn polling(servers: &[(&Postgres, Value)]) -> Agent {
     let entry = |(server, rules): &(&Postgres, Value)| {
-        let mut entry =
-            json!({"dsn": server.dsn().replace("postgres@", "watcher@"), "interval": format!("{POLL_SECONDS}s")});
+        let dsn = server.dsn().replace("postgres@", "watcher@");
+        let mut entry = json!({"dsn": dsn, "interval": format!("{INTERVAL:?}"), "timeout": "30s"});
         entry.as_object_mut().unwrap().extend(rules.as_object().cloned().unwrap_or_default());
         entry
     };
@@ -54,17 +55,15 @@ fn following(servers: [&Postgres; 2]) -> Value {
     json!({"dsn": format!("{hosts} user=watcher dbname=postgres target_session_attrs=primary")})
 }
 
-/// Writes a row, and awaits the words for it, with a lag within two polls of that row's age.
+/// Writes a row at the first of the polled servers, and awaits the words for it, with a lag that is that row's age.
 #[track_caller]
-fn owe(source: &Postgres, watched: &[(&Agent, &str)], expected: &str) {
-    let earliest = Instant::now();
-    source.sql("INSERT INTO orders DEFAULT VALUES");
-    let latest = Instant::now();
+fn owe(servers: &[&Postgres], watched: &[(&Agent, &str)], expected: &str) {
+    let polls = || servers.iter().for_each(|server| await_poll_of(server));
+    let write = || drop(servers[0].sql("INSERT INTO orders DEFAULT VALUES"));
+    let written = Written::between_polls(INTERVAL, polls, write, polls);
     for (agent, name) in watched {
         eventually(expected.to_owned(), || said(agent, name));
-        let (least, pipeline, most) = (latest.elapsed(), agent.pipeline(name), earliest.elapsed());
-        let truth = least.as_secs_f64() - 2.0 * POLL_SECONDS..=most.as_secs_f64() + 2.0 * POLL_SECONDS;
-        assert!(truth.contains(&pipeline["lag"]["seconds"].as_f64().unwrap()), "{truth:?}: {pipeline}");
+        written.await_lag(|| agent.pipeline(name));
     }
 }
 
@@ -78,6 +77,8 @@ fn standbys(release: &str) {
     let primary = server(release);
     let on_slot = primary.standby(&["--create-slot", "--slot=east"], QUIET);
     let plain = primary.standby(&[], &[QUIET, &["cluster_name=15/west"]].concat());
+    // A standby answers before it streams, and its absence would be an incident.
+    eventually("2".to_owned(), || primary.sql("SELECT count(replay_lsn) FROM pg_stat_replication"));
     let agent = polling(&[(&primary, Value::Null)]);
     let by_rules = json!({"slots": [{"match": "east"}], "standbys": [{"match": "15/*", "pipeline": "db/west"}, {"match": "north"}]});
     let ruled = polling(&[(&primary, by_rules)]);
@@ -87,7 +88,7 @@ fn standbys(release: &str) {
     assert_eq!(agent.metric("incidents_total", ""), Some(0.0));
 
     on_slot.sql("SELECT pg_wal_replay_pause()");
-    owe(&primary, &east, "stalled storage replay_stuck");
+    owe(&[&primary], &east, "stalled storage replay_stuck");
     assert_eq!(agent.pipeline("east")["standbys"][0]["held_by"], "applier");
     assert!(agent.pipeline("east")["incidents"].to_string().contains("replay was paused"));
     assert!(agent.metric("slot_retained_bytes", "east").is_some());
@@ -96,14 +97,14 @@ fn standbys(release: &str) {
     await_rest(&agent, "east");
 
     let frozen = Frozen::new(&plain.sql("SELECT pid FROM pg_stat_wal_receiver"));
-    owe(&primary, &west, "stalled no_reply");
+    owe(&[&primary], &west, "stalled no_reply");
     assert_eq!(agent.pipeline("15-west")["standbys"][0]["held_by"], "link");
     drop(frozen);
     await_rest(&agent, "15-west");
     await_rest(&agent, "east");
 
     drop((plain, on_slot));
-    owe(&primary, &[east, west].concat(), "stalled storage standby_absent");
+    owe(&[&primary], &[east, west].concat(), "stalled storage standby_absent");
     primary.sql("SELECT pg_drop_replication_slot('east')");
     eventually(None, || agent.metric("slot_status", "east"));
     assert_eq!(said(&agent, "east"), "stalled storage standby_absent");
@@ -119,7 +120,8 @@ fn subscriptions(release: &str, conflict: &str) {
     let watched = [(&both, "sub"), (&alone, "sub")];
     let rest = || watched.iter().for_each(|(agent, name)| await_rest(agent, name));
     rest();
-    assert_eq!([&both, &alone].map(|agent| agent.metric("lag_seconds", "")), [Some(0.0), None]);
+    // The subscriber's entry alone can say `idle`, but only the publisher's gives a lag.
+    eventually([Some(0.0), None], || [&both, &alone].map(|agent| agent.metric("lag_seconds", "")));
 
     let mut locker = program("psql");
     let _locker = Process::start(
@@ -130,12 +132,12 @@ fn subscriptions(release: &str, conflict: &str) {
     );
     let sleeper = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep'";
     eventually(false, || subscriber.sql(sleeper).is_empty());
-    owe(&publisher, &watched, "stalled storage lock_wait");
+    owe(&[&publisher, &subscriber], &watched, "stalled storage lock_wait");
     subscriber.sql(&format!("SELECT pg_terminate_backend(({sleeper}))"));
     rest();
 
     subscriber.sql("INSERT INTO orders VALUES (2)");
-    owe(&publisher, &watched, &format!("stalled storage {conflict}"));
+    owe(&[&publisher, &subscriber], &watched, &format!("stalled storage {conflict}"));
     subscriber.sql("DELETE FROM orders WHERE id = 2");
     rest();
 
@@ -152,8 +154,8 @@ fn subscriptions(release: &str, conflict: &str) {
     assert!(!both.report().to_string().contains(&publisher.dsn()));
 
     subscriber.sql("ALTER SUBSCRIPTION sub DISABLE");
-    owe(&publisher, &[(&both, "sub")], "stalled storage subscription_disabled");
-    assert_eq!(said(&alone, "sub"), "standby");
+    owe(&[&publisher], &[(&both, "sub")], "stalled storage subscription_disabled");
+    eventually("standby".to_owned(), || said(&alone, "sub"));
     subscriber.sql("ALTER SUBSCRIPTION sub ENABLE");
 
     drop(publisher);
@@ -222,10 +224,10 @@ fn standbys_are_followed_through_a_new_slot_a_cascade_and_a_failover() {
         Value::from_iter(agent.report()["pipelines"].as_array().unwrap().iter().map(|it| it["name"].clone()))
     };
     await_rest(&of_heir, "cascade");
-    assert_eq!(
-        [&agent, &of_heir, &of_logical_slots].map(names),
-        [json!(["heir", "never", "other"]), json!(["cascade"]), json!([])]
-    );
+    of_logical_slots.await_metric("input_up", "postgres", 1);
+    eventually([json!(["heir", "never", "other"]), json!(["cascade"]), json!([])], || {
+        [&agent, &of_heir, &of_logical_slots].map(names)
+    });
 
     other.sql("ALTER SYSTEM SET primary_slot_name = spare");
     other.sql("SELECT pg_reload_conf()");
@@ -233,7 +235,7 @@ fn standbys_are_followed_through_a_new_slot_a_cascade_and_a_failover() {
     assert_eq!(said(&agent, "other"), "unknown");
 
     [&heir, &cascade].iter().for_each(|standby| drop(standby.sql("SELECT pg_wal_replay_pause()")));
-    owe(&primary, &[(&of_heir, "cascade")], "stalled storage replay_stuck");
+    owe(&[&primary, &heir], &[(&of_heir, "cascade")], "stalled storage replay_stuck");
 
     drop(primary);
     heir.sql("SELECT pg_promote()");

@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use crate::polled::{Written, await_poll_of};
 use crate::support::agent::Agent;
 use crate::support::postgres::{Frozen, Postgres, program};
 use crate::support::prometheus::Prometheus;
 use crate::support::*;
 
-const POLL_SECONDS: f64 = 1.0;
+const INTERVAL: Duration = Duration::from_secs(1);
 
 fn polling(dsn: &str, more: &str) -> Agent {
     Agent::start(&format!(
-        "inputs: {{postgres: [{{dsn: '{dsn}', interval: {POLL_SECONDS}s, timeout: 2s, slots: [{{match: 'sub*', pipeline: sync/orders}}]}}]}}\n{more}"
+        "inputs: {{postgres: [{{dsn: '{dsn}', interval: {INTERVAL:?}, timeout: 20s, slots: [{{match: 'sub*', pipeline: sync/orders}}]}}]}}\n{more}"
     ))
 }
 
@@ -95,16 +96,15 @@ fn a_frozen_subscriber_pages_and_an_idle_one_does_not() {
 
     await_status(&agent, "idle");
     let frozen = Frozen::new(&subscriber.sql("SELECT pid FROM pg_stat_subscription"));
-    let first_write = Instant::now();
+    let (poll, write) = (|| await_poll_of(&publisher), || drop(publisher.sql("INSERT INTO orders DEFAULT VALUES")));
+    let (written, first_write) = (Written::between_polls(INTERVAL, poll, write, poll), Instant::now());
     while !delivered.lock().unwrap().contains(&"LaglinePipelineStalled firing".to_owned()) {
         assert!(first_write.elapsed() < Duration::from_secs(240), "no alert came: {}", pipeline(&agent));
-        publisher.sql("INSERT INTO orders DEFAULT VALUES");
+        write();
         std::thread::sleep(Duration::from_secs(1));
     }
-    let (before, frozen_view, after) = (first_write.elapsed(), pipeline(&agent), first_write.elapsed());
-    let truth = before.as_secs_f64() - 2.0 * POLL_SECONDS..=after.as_secs_f64() + 2.0 * POLL_SECONDS;
-    assert!(truth.contains(&frozen_view["lag"]["seconds"].as_f64().unwrap()), "{truth:?}: {frozen_view}");
-    assert_eq!(frozen_view["status"], "stalled");
+    written.await_lag(|| pipeline(&agent));
+    assert_eq!(pipeline(&agent)["status"], "stalled");
 
     drop(frozen);
     let thawed = Instant::now();
@@ -148,8 +148,8 @@ fn a_slot_is_followed_from_missing_to_lost_and_back() {
     eventually(vec![Value::from("slot_recreated")], || findings(&agent));
 
     // A server that hangs does not end the trouble. It becomes the cause, and the slot is not taken for missing.
-    let frozen = Frozen::new(&server.sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'lagline'"));
     server.sql("ALTER ROLE watcher NOLOGIN");
+    let frozen = Frozen::new(&server.sql("SELECT pid FROM pg_stat_activity WHERE application_name = 'lagline'"));
     eventually(Value::from("source"), || pipeline(&agent)["cause"]["side"].clone());
     agent.await_metric("input_up", "postgres", 0);
     assert!(matches!(pipeline(&agent)["status"].as_str(), Some("silent" | "stalled")), "{}", pipeline(&agent));
@@ -183,7 +183,10 @@ fn a_snapshot_is_not_silence_and_unconfirmed_wal_is_not_a_stall() {
     server.sql("INSERT INTO orders VALUES (1)");
     await_reason("neither a stall nor a lag");
     eventually(None, || agent.metric("lag_seconds", ""));
-    assert_eq!((&pipeline(&agent)["status"], findings(&agent)), (&"unknown".into(), vec!["unconfirmed_wal".into()]));
+    // The finding is timed from the end of the snapshot, and the reason from the oldest WAL.
+    eventually(("unknown".into(), vec!["unconfirmed_wal".into()]), || {
+        (pipeline(&agent)["status"].take(), findings(&agent))
+    });
 
     let _frozen = Frozen::new(&consumer.0.id().to_string());
     server.sql("INSERT INTO orders VALUES (2)");
@@ -210,6 +213,8 @@ fn a_slot_that_holds_ever_more_and_an_old_transaction_are_named_until_they_are_m
         findings.iter().find(|it| it["code"] == code).map_or("", |it| it["message"].as_str().unwrap()).to_owned()
     };
     agent.await_metric("oldest_transaction_seconds", r#"pipeline="orders""#, 0);
+    // What a poll came across is published after its figures, with `input_up`.
+    agent.await_metric("input_up", "postgres", 1);
     let found = stdout_of(lagline().args(["discover", "--agent", &agent.url("")]));
     assert!(found.contains("read    slot sub as sync/orders") && found.contains("skipped slot other"), "{found}");
 

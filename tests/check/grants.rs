@@ -69,7 +69,7 @@ fn on_postgres() {
         ));
         let (end, tables) =
             (json!({"uri": own("copy")}), json!([{"match": "a.*", "into": "b.{table}", "watermark": "at"}]));
-        let entry = json!({"pipeline": "p", "source": end, "destination": end, "tables": tables});
+        let entry = json!({"pipeline": "p", "source": end, "destination": end, "tables": tables, "timeout": "60s"});
         assert_eq!(mend(&format!("inputs: {{comparisons: [{entry}]}}"), run), 2);
         let entry = json!({"pipeline": "p", "storage": end, "source": end, "timeout": "60s"});
         assert_eq!(mend(&format!("inputs: {{powersync: [{entry}]}}"), run), 1);
@@ -91,7 +91,7 @@ fn on(flavor: Flavor) {
         json!({"uri": source.uri(&user), "replicas": [{"pipeline": "r", "uri": replica.uri(&user)}], "timeout": "60s"});
     assert_eq!(mend(&format!("inputs: {{mysql: [{entry}]}}"), run), 1);
     let end = |server: &MySql| json!({"uri": server.uri(&user) + "/my-shop"});
-    let entry = json!({"pipeline": "p", "source": end(&source), "destination": end(&replica)});
+    let entry = json!({"pipeline": "p", "source": end(&source), "destination": end(&replica), "timeout": "60s"});
     assert_eq!(mend(&format!("inputs: {{comparisons: [{entry}]}}"), run), 1);
     // A table that is hidden at the destination looks like one that is not there.
     replica.sql("REVOKE SELECT ON `my-shop`.* FROM `lag'l``ine`@`127.0.0.%`");

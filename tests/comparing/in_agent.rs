@@ -28,8 +28,10 @@ fn wait(agent: &Agent, more: &[&str]) -> Option<i32> {
 #[test]
 fn a_difference_stands_through_restarts_and_outages_until_it_is_repaired_and_no_key_is_kept() {
     let (files, collector) = (Files::new(ORDERS), Collector::start(&[]));
-    let more =
-        format!("state_dir: state\nsql: {{enabled: true}}\notlp: {{endpoint: 'http://127.0.0.1:{}'}}", collector.port);
+    let more = format!(
+        "state_dir: state\nsql: {{enabled: true, timeout: 5m}}\notlp: {{endpoint: 'http://127.0.0.1:{}'}}",
+        collector.port
+    );
     let mut agent = Agent::start(&config(&files, json!({"fence": "at_rest"}), &more));
     await_integrity(&agent, "verified");
     agent.await_metric("rows_compared", "orders", 3000);

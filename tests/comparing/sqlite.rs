@@ -146,7 +146,8 @@ fn an_agent_exports_no_count_for_an_unknown_table_and_says_when_tables_are_left_
     };
     let comparing = agent("", "");
     eventually(true, || comparing.metrics().matches("lagline_rows_compared{").count() == 2);
-    assert_eq!(["a\"", "b\""].map(|table| comparing.metric("rows_differing", table)), [Some(0.0), None]);
+    // A table is listed while its pass still goes on.
+    eventually([Some(0.0), None], || ["a\"", "b\""].map(|table| comparing.metric("rows_differing", table)));
 
     let sampling = agent("streams: 1", "watermark: at, rows: false");
     eventually(true, || sampling.report()["inputs"].to_string().contains("more than 1 tables match"));
