@@ -2,6 +2,7 @@
 
 use std::process::{Command, Stdio};
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::agent::Agent;
@@ -70,7 +71,12 @@ fn wait_outlasts_a_restart_and_ends_with_a_run_that_began_later_on_another_node(
     await_start(&mut waiting, &log, "waiting for nightly");
     central.process = None;
     run(&nodes[1], 4, &["orders"], "completed");
+    // Only the first node knows of users.
+    nodes[0].process.as_ref().unwrap().signal(Signal::STOP);
     central.launch();
+    let is_held_up = |(status, said): (i32, String)| status == 4 && said.contains("the cluster does not answer");
+    eventually(true, || is_held_up(answer(&central, &format!("{wait} --timeout 0s"))));
+    nodes[0].process.as_ref().unwrap().signal(Signal::CONT);
     assert_eq!(answer(&central, &format!("{wait} --stream orders")).0, 0);
     let (status, said) = answer(&central, &format!("{wait} --timeout 0s"));
     assert!(status == 4 && said.contains("has not covered users"), "{said}");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::join_all;
-use lagline_core::merge::{Merged, Witness, merge, unheard_peer};
+use lagline_core::merge::{Merged, Witness, merge};
 use lagline_systems::util::clock;
 
 use super::PATIENCE;
@@ -63,10 +63,10 @@ impl ClusterView {
             by_name.entry(part.pipeline.full_name()).or_default().push(part);
         }
         let mut pipelines: Vec<_> = by_name.values().filter_map(|parts| merged(parts)).collect();
-        // Nothing shows which pipelines it has counted.
+        // Nothing shows which pipelines it has seen.
         if peers.iter().any(|peer| peer.last_answer.is_none()) {
             let from_logs = pipelines.iter_mut().filter(|pipeline| pipeline.lines > 0);
-            from_logs.for_each(|pipeline| Arc::make_mut(pipeline).view.doubt_counts(unheard_peer()));
+            from_logs.for_each(|pipeline| Arc::make_mut(pipeline).view.allow_for_unheard_peer());
         }
         for MarkReport { pipeline: id, mark, .. } in own.marks.iter().filter(|it| it.muted_until.is_some()) {
             let muted = pipelines.iter_mut().filter(|pipeline| pipeline.full_name() == id.as_str());

@@ -1,6 +1,7 @@
 //! The question of `lagline wait`.
 
 use super::is_left_out;
+use crate::types::finding::FindingCode;
 use crate::types::status::Status;
 use crate::types::time::Time;
 use crate::view::{PipelineView, SignView, StreamView};
@@ -40,7 +41,9 @@ impl PipelineView {
         };
         let last_run = self.runs.as_ref().and_then(|runs| runs.last.as_ref());
         let is_well = matches!(self.status, Status::Ok | Status::Idle);
-        if let Some(stream) = self.streams.iter().find(holds_back) {
+        if !has_proof && self.findings.iter().any(|it| it.code == FindingCode::PeerUnheard.as_str()) {
+            "an agent of the cluster does not answer; `lagline status` names it".to_owned()
+        } else if let Some(stream) = self.streams.iter().find(holds_back) {
             let advice = if wanted.is_none() { ". If that is meant, run `lagline acknowledge`" } else { "" };
             format!("its last run has not covered {}{advice}", stream.full_name())
         } else if last_run.is_some_and(|run| run.start.is_none()) {
@@ -55,9 +58,14 @@ impl PipelineView {
 
     pub fn withhold_polled_proofs(&mut self) {
         if let Some(through) = &mut self.proofs.by_polls {
-            (*through, self.committed_through) = (Time::UNKNOWN, None);
-            self.streams.iter_mut().for_each(|stream| stream.committed_through = None);
+            *through = Time::UNKNOWN;
+            self.withhold_proofs();
         }
+    }
+
+    pub(crate) fn withhold_proofs(&mut self) {
+        self.committed_through = None;
+        self.streams.iter_mut().for_each(|stream| stream.committed_through = None);
     }
 
     /// A loss is often noticed long after its records were written, so its time clears nothing.

@@ -52,7 +52,7 @@ pub(super) fn add_up(view: &mut PipelineView, witnesses: &[Witness<'_>], lead: u
     }
 }
 
-pub fn unheard_peer() -> Finding {
+pub(super) fn unheard_peer() -> Finding {
     let message = "An agent of the cluster does not answer, and what it has counted may be missing here.";
     Finding::new(FindingCode::PeerUnheard, "cluster", message)
 }

@@ -8,7 +8,6 @@ mod weigh;
 
 use std::sync::Arc;
 
-pub use self::counts::unheard_peer;
 pub use self::weigh::OUTLIVED;
 use self::weigh::Weighing;
 use crate::diagnose::bottleneck::{Bottleneck, Verdict};
@@ -88,6 +87,16 @@ pub fn merge(witnesses: &[Witness<'_>], now: Time) -> Option<Merged> {
         attained::work_out(&mut view, witnesses, now);
     }
     Some(Merged { view, status_from: weighing.status_from, lag_from: weighing.lag_from })
+}
+
+impl PipelineView {
+    /// An agent that has never answered may have counted more, and may know of a stream that a run has left out or of
+    /// a worker that is behind.
+    pub fn allow_for_unheard_peer(&mut self) {
+        self.doubt_counts(counts::unheard_peer());
+        counts::unheard_peer().add_to(&mut self.findings);
+        self.withhold_proofs();
+    }
 }
 
 /// The newest of each table. What an agent said before it stopped answering vouches for nothing.
