@@ -31,7 +31,7 @@ fn names(agent: &Agent) -> Vec<String> {
 
 #[test]
 fn a_mute_is_saved_and_shown_hides_no_figure_and_ends() {
-    let mut agent = Agent::start("state_dir: state\nsql: {enabled: true}");
+    let mut agent = Agent::start("state_dir: state\nsql: {enabled: true, timeout: 60s}");
     fail(&agent, "nightly");
     assert_told(&agent, &["mute", "nigthly", "--for", "1h"], "1", "knows no pipeline named nigthly");
     assert_told(&agent, &["mute", "nightly", "--for", "0s"], "2", "longer than zero");
@@ -118,8 +118,10 @@ fn labels_come_from_the_most_specific_key_and_stay_text() {
 fn a_central_agent_passes_orders_on_and_stands_in_for_a_dead_peer() {
     let mut peer = Agent::start("state_dir: state\ncluster: {node: far}");
     ["orders", "old", "scratch", "stranded"].into_iter().for_each(|name| fail(&peer, name));
-    let central =
-        Agent::start(&format!("cluster: {{peers: ['{}']}}\npipelines: {{scratch: {{ignore: true}}}}", peer.url("")));
+    let central = Agent::start(&format!(
+        "cluster: {{peers: ['{}'], timeout: 60s}}\npipelines: {{scratch: {{ignore: true}}}}",
+        peer.url("")
+    ));
     eventually("old orders stranded".to_owned(), || names(&central).join(" "));
     central.await_metric("muted", "scratch", 1);
 

@@ -47,8 +47,8 @@ pub(super) struct Peer {
     pub error: Option<String>,
     /// An answer about one pipeline, for one request.
     focus: Option<Arc<Heard>>,
-    /// Those of its last answer that have been forgotten since.
-    forgotten: BTreeSet<String>,
+    /// Those of its last answer that have been forgotten since, and when.
+    forgotten: BTreeMap<String, Instant>,
 }
 
 impl PeerList {
@@ -61,7 +61,8 @@ impl PeerList {
     pub fn outdate(&mut self, order: &Order) {
         self.last_round = None;
         for peer in self.peers.values_mut().filter(|peer| peer.pipeline(&order.pipeline).is_some()) {
-            peer.forgotten.extend((order.action == Action::Forget).then(|| order.pipeline.to_string()));
+            peer.forgotten
+                .extend((order.action == Action::Forget).then(|| (order.pipeline.to_string(), Instant::now())));
         }
     }
 
@@ -105,7 +106,7 @@ impl Peer {
             heard: None,
             error: None,
             focus: None,
-            forgotten: BTreeSet::new(),
+            forgotten: BTreeMap::new(),
         }
     }
 
@@ -123,7 +124,8 @@ impl Peer {
 
     /// `None` for a name that has been looked up. What it said before stays through a failure.
     pub fn take_answer(&mut self, answer: anyhow::Result<Option<Heard>>) {
-        self.is_tardy = self.asked.take().is_some_and(|asked| asked.elapsed() > PATIENCE);
+        let asked = self.asked.take();
+        self.is_tardy = asked.is_some_and(|asked| asked.elapsed() > PATIENCE);
         let error = answer.as_ref().err().map(|error| format!("{error:#}"));
         match (&self.error, &error) {
             (None, Some(error)) => tracing::warn!("the peer {} does not answer: {error}", self.client.endpoint),
@@ -131,7 +133,8 @@ impl Peer {
             _ => {}
         }
         if error.is_none() {
-            self.forgotten.clear();
+            // An answer that was on its way at the order still has them.
+            self.forgotten.retain(|_, ordered| asked.is_some_and(|asked| asked <= *ordered));
         }
         self.error = error;
         self.heard = answer.ok().flatten().map(Arc::new).or(self.heard.take());
@@ -146,15 +149,17 @@ impl Peer {
     pub fn pipelines(&self) -> impl Iterator<Item = &Arc<PipelineReport>> {
         let focused = || self.focus.iter().flat_map(|heard| &heard.response.pipelines);
         let all = self.heard.iter().flat_map(|heard| &heard.response.pipelines);
-        all.filter(|view| self.forgotten.is_empty() || !self.forgotten.contains(&view.full_name())).map(move |view| {
-            focused()
-                .find(|it| (&it.name, &it.workload_namespace) == (&view.name, &view.workload_namespace))
-                .unwrap_or(view)
-        })
+        all.filter(|view| self.forgotten.is_empty() || !self.forgotten.contains_key(&view.full_name())).map(
+            move |view| {
+                focused()
+                    .find(|it| (&it.name, &it.workload_namespace) == (&view.name, &view.workload_namespace))
+                    .unwrap_or(view)
+            },
+        )
     }
 
     pub fn pipeline(&self, id: &PipelineId) -> Option<&PipelineReport> {
-        self.heard.as_ref()?.response.pipeline(id).filter(|_| !self.forgotten.contains(id.as_str()))
+        self.heard.as_ref()?.response.pipeline(id).filter(|_| !self.forgotten.contains_key(id.as_str()))
     }
 
     pub fn report(&self) -> PeerReport {
@@ -173,4 +178,19 @@ impl Peer {
             inputs_down: self.heard.as_ref().map_or(0, |heard| heard.response.inputs_down),
         }
     }
+}
+
+#[test]
+fn a_pipeline_stays_forgotten_until_the_peer_answers_a_later_question() {
+    use lagline_systems::util::scalar::Scalar;
+    let allotment = super::asking::Allotment::new(&Default::default(), Default::default()).unwrap();
+    let client = PeerClient::new(&Scalar::parse("http://127.0.0.1:1").unwrap(), Arc::new(allotment)).unwrap();
+    let (mut peer, start) = (Peer::new(client, ""), Instant::now());
+    peer.forgotten.insert("old".to_owned(), start + PATIENCE);
+    let remains = [start, start + 2 * PATIENCE].map(|asked| {
+        peer.asked = Some(asked);
+        peer.take_answer(Ok(None));
+        peer.forgotten.contains_key("old")
+    });
+    assert_eq!(remains, [true, false]);
 }
