@@ -17,7 +17,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// A server that accepts and then says nothing must not keep the agent from becoming ready.
 const LIST_TIMEOUT: Duration = Duration::from_secs(15);
 /// A watch that is allowed may say nothing for a long time.
-const REFUSED_WITHIN: Duration = Duration::from_secs(1);
+const REFUSED_WITHIN: Duration = Duration::from_secs(3);
 const WATCH_SECONDS: u32 = 60;
 /// Each report lists every pod, so the changes of a burst are gathered for this long.
 const GATHERING: Duration = Duration::from_millis(100);
