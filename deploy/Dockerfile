@@ -14,6 +14,8 @@ FROM scratch
 COPY --from=artifacts /out/ /
 # Group 0 can read the kubelet's logs.
 USER 65532:0
+# glibc would give each thread a heap of its own, and keep each at its peak. That doubles the memory of a busy agent.
+ENV MALLOC_ARENA_MAX=1
 EXPOSE 9788
 ENTRYPOINT ["/lagline"]
 CMD ["run", "--listen", "0.0.0.0:9788"]

@@ -45,7 +45,8 @@ pub fn lagline() -> Command {
         command.env_remove(name);
     }
     command.env_remove("TRACEPARENT").env_remove("STATE_DIRECTORY").env_remove("XDG_STATE_HOME");
-    command.current_dir(env!("CARGO_MANIFEST_DIR"));
+    let of_image = include_str!("../../deploy/Dockerfile").lines().filter_map(|line| line.strip_prefix("ENV "));
+    command.envs(of_image.filter_map(|setting| setting.split_once('='))).current_dir(env!("CARGO_MANIFEST_DIR"));
     command
 }
 
