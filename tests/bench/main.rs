@@ -45,7 +45,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("verify", comparing::beside_reladiff),
     ("verify-tenfold", comparing::tenfold),
     ("verify-pace", comparing::beside_pgbench),
-    ("rules", rules::evaluations),
+    ("rules", rules::from_outside),
+    ("rules-within", rules::within_prometheus),
     ("scaling", scaling::tenfold),
 ];
 

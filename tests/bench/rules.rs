@@ -1,10 +1,10 @@
 //! What one evaluation of all rules costs the server that stores the metrics.
 //!
-//! The rules are run from outside, as vmalert and Grafana run them, so the cost includes writing each answer as JSON and
-//! taking the recorded series back. A rule sees what the others recorded in the evaluation before.
+//! From outside, as vmalert and Grafana run them, the cost includes writing each answer as JSON and taking the recorded
+//! series back, and a rule sees what the others recorded in the evaluation before.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use lagline_monitoring::generated;
 use lagline_monitoring::queries::{CONTEXT, EVALUATION, LAG_QUALITY, STATUS};
@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::probe::{Cost, middle, wait};
 use crate::remote_write::{Labels, write};
+use crate::support::project_file;
 use crate::support::prometheus::Prometheus;
 
 const SCRAPE: i64 = 30;
@@ -36,7 +37,41 @@ struct Exported {
     pipeline: usize,
 }
 
-pub fn evaluations() {
+/// Prometheus keeps its own time, so this takes what it costs over minutes, less what the samples alone cost.
+pub fn within_prometheus() {
+    const PIPELINES: usize = 1000;
+    const EVALUATIONS: i64 = 8;
+    let (fleet, store) = (fleet(PIPELINES), Prometheus::taking_writes());
+    let clock = || UNIX_EPOCH.elapsed().unwrap().as_secs() as i64;
+    let mut now = clock() / SCRAPE * SCRAPE;
+    fill(&store, &fleet, now);
+    let mut cost_of_each = |evaluations: i64, stalled: usize| {
+        let feed = || {
+            for _ in 0..evaluations {
+                now += i64::from(EVALUATION);
+                std::thread::sleep(Duration::from_secs((now - clock()).max(0) as u64));
+                scrape(&store, &fleet, now, stalled);
+            }
+        };
+        cost_of(&store, feed) / evaluations as f64
+    };
+    // The present has moved on while the history was written.
+    cost_of_each(2 * WARM_UP, 0);
+    let samples_alone = cost_of_each(EVALUATIONS, 0);
+    let rules = project_file("dashboards/alerts/prometheus.yaml");
+    store.reload(&format!("global: {{evaluation_interval: {EVALUATION}s}}\nrule_files: [{rules:?}]"));
+    for stalled in [PIPELINES / 20, PIPELINES] {
+        cost_of_each(WARM_UP, stalled);
+        let cost = cost_of_each(EVALUATIONS, stalled) - samples_alone;
+        let firing = store.value(r#"count(ALERTS{alertname="LaglinePipelineStalled", alertstate="firing"})"#);
+        assert_eq!(firing, Some(stalled as f64));
+        println!(
+            "  {PIPELINES} pipelines, {stalled} stalled: {cost:.2} CPU s, beside {samples_alone:.2} for the samples"
+        );
+    }
+}
+
+pub fn from_outside() {
     let stores: [(_, fn() -> _); 2] =
         [("Prometheus", Prometheus::taking_writes), ("VictoriaMetrics", Prometheus::victoria_metrics)];
     for pipelines in [100, 1000] {

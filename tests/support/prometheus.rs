@@ -8,7 +8,7 @@ pub struct Prometheus {
     pub address: String,
     #[allow(dead_code, reason = "for the benchmark")]
     pub process: Process,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Prometheus {
@@ -39,6 +39,12 @@ impl Prometheus {
         Prometheus::launch(Command::new("prometheus").arg("--web.enable-remote-write-receiver"), "")
     }
 
+    #[allow(dead_code, reason = "for the benchmark")]
+    pub fn reload(&self, config: &str) {
+        std::fs::write(self.folder.path().join("prometheus.yml"), config).unwrap();
+        self.process.signal(rustix::process::Signal::HUP);
+    }
+
     pub fn victoria_metrics() -> Prometheus {
         let (folder, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_port()));
         let mut command = Command::new(required("LAGLINE_TEST_VICTORIA_METRICS"));
@@ -67,7 +73,7 @@ impl Prometheus {
 
     fn when_ready(command: &mut Command, folder: TempDir, address: String) -> Prometheus {
         let process = Process::start(command.current_dir(&folder).stderr(Stdio::null()));
-        let prometheus = Prometheus { process, address, _folder: folder };
+        let prometheus = Prometheus { process, address, folder };
         eventually(true, || {
             http()
                 .get(format!("http://{}/-/ready", prometheus.address))
