@@ -28,7 +28,15 @@ fn jolokia_and_the_exporter_tell_the_same_story_and_the_log_counts_every_row() {
     let folder = TempDir::new().unwrap();
     // A worker that gives up on its broker stops its tasks, which a drill shows. This one waits. It also commits only
     // when a task stops, since after a commit Debezium asks the broker for its offset before it hands on any record.
-    let patience = ["session.timeout", "rebalance.timeout", "request.timeout", "offset.flush.interval"];
+    // It waits for that commit too, or the restarted task would take its snapshot again.
+    let patience = [
+        "session.timeout",
+        "rebalance.timeout",
+        "request.timeout",
+        "offset.flush.interval",
+        "offset.flush.timeout",
+        "task.shutdown.graceful.timeout",
+    ];
     let patience = patience.map(|name| format!("{name}.ms=1800000"));
     let worker = ConnectWorker::start(folder.path(), &broker, &patience.each_ref().map(String::as_str));
     worker.capture_orders(&database, "postgres");
