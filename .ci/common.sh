@@ -84,4 +84,4 @@ use_tools() {
 }
 
 # Runs ignored tests. Most of their time is spent waiting for timers, so more threads than cores pay off.
-ignored_tests() { cargo test --locked -- --ignored --test-threads 4 "$@"; }
+ignored_tests() { cargo test --locked -- --ignored --test-threads 6 "$@"; }
