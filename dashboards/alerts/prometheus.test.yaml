@@ -4,6 +4,8 @@
 # agent/monitoring/tests/outages/outages.yaml.
 rule_files: [prometheus.yaml]
 evaluation_interval: 15s
+# An alert of the second group reads a rule of the first, and promtool would pick their order at random.
+group_eval_order: [lagline-pipelines, lagline-agents]
 tests:
   - name: stalled and silent page, and resolve
     interval: 1m

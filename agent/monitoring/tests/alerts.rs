@@ -113,7 +113,9 @@ pub fn grafana_rules() -> Vec<Value> {
 /// Gives promtool a file of rules, its `tests`, and how often to evaluate.
 pub fn run_cases(rules: &Value, tests: Value, interval: &str) {
     let directory = tempfile::tempdir().unwrap();
-    let cases = json!({"rule_files": ["rules.yaml"], "evaluation_interval": interval, "tests": tests});
+    // promtool would pick the order of the groups at random.
+    let order = Value::from_iter(rules::all().iter().map(|group| group.name));
+    let cases = json!({"rule_files": ["rules.yaml"], "evaluation_interval": interval, "group_eval_order": order, "tests": tests});
     for (name, content) in [("rules.yaml", rules), ("cases.yaml", &cases)] {
         std::fs::write(directory.path().join(name), serde_yaml::to_string(content).unwrap()).unwrap();
     }
