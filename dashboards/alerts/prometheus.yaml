@@ -712,6 +712,7 @@ groups:
 
       # When each alert fires, or did. The numbers of seconds take the place of `for`, and their fractions break ties.
       # The range of 45s passes over conditions that a restart of Prometheus has left standing.
+      # A missing grant waits half as long as a refused login, which may be a password that is being changed.
       # An alert of an outage lasts through its flaps, and the first of them to the outage's end.
       # A spike of lag that never comes due prolongs only the incident that paged, or spikes could hide the next.
       - record: pipeline:lagline_alert:due
@@ -729,26 +730,29 @@ groups:
                 )
               )
             )
-            or time() - 1 + 0 * sgn(pipeline:lagline_alert:condition{alert="LaglineSlotLost"} and on (pipeline, workload_namespace) lagline_loss_since_timestamp_seconds{code="slot_lost"})
-            or time() + 0 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineRowsDiffer|LaglineLossSuspected|LaglineDeployStuck|LaglineRecordsLost"})
-            or time() + 29.91 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineOplogLost"})
-            or time() + 29.96 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePipelineStalled"})
-            or time() + 30 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"heartbeat"})
-            or time() + 59.9 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSlotLost"})
-            or time() + 59.92 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePositionLost"})
-            or time() + 59.93 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSubscriptionFailed"})
-            or time() + 59.94 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineReplicaFailed"})
-            or time() + 59.95 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineConnectorFailed"})
-            or time() + 59.98 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineLagOverObjective"})
-            or time() + 60 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSyncFailed|LaglineSyncCancelled|LaglineStreamStale"})
-            or time() + 89.97 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePipelineUnobserved"})
-            or time() + 120 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineOplogHeadroomLow|LaglineRetentionHeadroomLow"})
-            or time() + 180 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSlotHeadroomLow"})
-            or time() + 299.99 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSyncMissed"})
-            or time() + 300 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSyncEmpty|LaglineWalUnbounded|LaglineOldTransaction"})
-            or time() + 600 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineErrorLoop|LaglineArrangementUnmerged"})
-            or time() + 900 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePipelineFallingBehind"})
-            or time() + 3600 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineRowsUnproven|LaglineArrangementUncompacted"})
+            or time() + (
+              -1 + 0 * sgn(pipeline:lagline_alert:condition{alert="LaglineSlotLost"} and on (pipeline, workload_namespace) lagline_loss_since_timestamp_seconds{code="slot_lost"})
+              or 44.97 + 0 * sgn(pipeline:lagline_alert:condition{alert="LaglinePipelineUnobserved"} and on (pipeline, workload_namespace) lagline_pipeline_context_info{error_code="missing_privilege"})
+              or 0 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineRowsDiffer|LaglineLossSuspected|LaglineDeployStuck|LaglineRecordsLost"})
+              or 29.91 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineOplogLost"})
+              or 29.96 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePipelineStalled"})
+              or 30 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"heartbeat"})
+              or 59.9 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSlotLost"})
+              or 59.92 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePositionLost"})
+              or 59.93 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSubscriptionFailed"})
+              or 59.94 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineReplicaFailed"})
+              or 59.95 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineConnectorFailed"})
+              or 59.98 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineLagOverObjective"})
+              or 60 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSyncFailed|LaglineSyncCancelled|LaglineStreamStale"})
+              or 89.97 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePipelineUnobserved"})
+              or 120 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineOplogHeadroomLow|LaglineRetentionHeadroomLow"})
+              or 180 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSlotHeadroomLow"})
+              or 299.99 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSyncMissed"})
+              or 300 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineSyncEmpty|LaglineWalUnbounded|LaglineOldTransaction"})
+              or 600 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineErrorLoop|LaglineArrangementUnmerged"})
+              or 900 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglinePipelineFallingBehind"})
+              or 3600 + 0 * sgn(pipeline:lagline_alert:condition{alert=~"LaglineRowsUnproven|LaglineArrangementUncompacted"})
+            )
           )
           unless on (pipeline, workload_namespace) (last_over_time(lagline_forgotten_timestamp_seconds[1h]) unless on (pipeline, workload_namespace) (lagline_pipeline_info or pipeline:lagline_forgotten_timestamp_seconds:returned))
 

@@ -76,20 +76,25 @@ fn condition(alert: &Alert) -> Record {
 }
 
 fn due(alerts: &[Alert]) -> Record {
+    const UNSEEN: &str = "LaglinePipelineUnobserved";
     let ranked = [LOST_POSITIONS, OUTAGES].concat();
+    let hundredths = |alert: &str, seconds: i64| {
+        let head_start = ranked.iter().position(|name| *name == alert).map_or(0, |rank| ranked.len() - rank);
+        100 * seconds - head_start as i64
+    };
     let mut by_wait = BTreeMap::from([(3000, vec!["heartbeat"])]);
     for alert in alerts {
         let wait: jiff::SignedDuration = alert.wait.unwrap_or("0s").parse().unwrap();
-        let head_start = ranked.iter().position(|name| *name == alert.name).map_or(0, |rank| ranked.len() - rank);
-        by_wait.entry(100 * wait.as_secs() - head_start as i64).or_default().push(alert.name);
+        by_wait.entry(hundredths(alert.name, wait.as_secs())).or_default().push(alert.name);
     }
     let wait = |(hundredths, names): (&i64, &Vec<&str>)| {
-        format!(r#"or time() + {} + 0 * sgn({CONDITION}{{alert=~"{}"}})"#, *hundredths as f64 / 100.0, names.join("|"))
+        format!(r#"or {} + 0 * sgn({CONDITION}{{alert=~"{}"}})"#, *hundredths as f64 / 100.0, names.join("|"))
     };
     let lag = format!(r#"last_over_time({CONDITION}{{alert="LaglineLagOverObjective"}}[2m])"#);
     Record {
         comment: "When each alert fires, or did. The numbers of seconds take the place of `for`, and their fractions break ties.
                   The range of 45s passes over conditions that a restart of Prometheus has left standing.
+                  A missing grant waits half as long as a refused login, which may be a password that is being changed.
                   An alert of an outage lasts through its flaps, and the first of them to the outage's end.
                   A spike of lag that never comes due prolongs only the incident that paged, or spikes could hide the next.",
         name: DUE,
@@ -107,14 +112,19 @@ fn due(alerts: &[Alert]) -> Record {
                   )
                 )
               )
-              or time() - 1 + 0 * sgn({CONDITION}{{alert="LaglineSlotLost"}} and on ({PIPELINE}) {certain})
+              or time() + (
+                -1 + 0 * sgn({CONDITION}{{alert="LaglineSlotLost"}} and on ({PIPELINE}) {certain})
+                or {for_grant} + 0 * sgn({CONDITION}{{alert="{UNSEEN}"}} and on ({PIPELINE}) {no_grant})
             {waits}
+              )
             )
             unless on ({PIPELINE}) ({forgotten} unless on ({PIPELINE}) ({INFO} or {RETURNED}))"#,
             lately = format!("last_over_time({CONDITION}{{{OF_OUTAGE}}}[{FLAP}]) or {lag}"),
             incident = INCIDENT_START.all().last(FLAP),
             certain = LOSS_SINCE.of(r#"code="slot_lost""#),
-            waits = indent(&by_wait.iter().map(wait).collect::<Vec<_>>().join("\n"), 2),
+            for_grant = hundredths(UNSEEN, 45) as f64 / 100.0,
+            no_grant = CONTEXT_INFO.of(r#"error_code="missing_privilege""#),
+            waits = indent(&by_wait.iter().map(wait).collect::<Vec<_>>().join("\n"), 4),
             forgotten = FORGOTTEN.all().last("1h"),
         },
         ..Record::default()

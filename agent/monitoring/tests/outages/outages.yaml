@@ -28,6 +28,19 @@
   notified:
     - page: [LagOverObjective pipeline=p]
 
+- name: a missing grant pages sooner than a refused login
+  series:
+    pipeline_unobserved{instance="a", pipeline="p"}: 1x9
+    pipeline_context_info{instance="a", pipeline="p", error_code="missing_privilege"}: 1x9
+    pipeline_unobserved{instance="a", pipeline="q"}: 1x9
+    pipeline_context_info{instance="a", pipeline="q", error_code="28P01"}: 1x9
+  firing:
+    45s: [PipelineUnobserved pipeline=p]
+    1m30s: [PipelineUnobserved pipeline=p, PipelineUnobserved pipeline=q]
+  notified:
+    - page: [PipelineUnobserved pipeline=p]
+    - page: [PipelineUnobserved pipeline=q]
+
 - name: two alerts are due at once
   series:
     connector_failed{instance="a", pipeline="p", connector="c"}: 1x9
