@@ -147,7 +147,12 @@ pub fn free_port() -> u16 {
     });
     static NEXT: AtomicU16 = AtomicU16::new(0);
     let candidate = || CLAIM.local_addr().unwrap().port() + NEXT.fetch_add(1, Ordering::Relaxed);
-    std::iter::repeat_with(candidate).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+    // It must not listen: a child that another test is starting holds a copy for a moment, which would block the port.
+    let is_free = |port: &u16| {
+        let probe = tokio::net::TcpSocket::new_v4().unwrap();
+        probe.set_reuseaddr(true).and_then(|()| probe.bind(([127, 0, 0, 1], *port).into())).is_ok()
+    };
+    std::iter::repeat_with(candidate).find(is_free).unwrap()
 }
 
 pub fn http() -> ureq::Agent {
