@@ -26,18 +26,6 @@ fn reporting_to(url: &str, subcommand: &str) -> Command {
     command
 }
 
-/// Runs a job that reads its input to the end. A job waits only two seconds for an agent that has never answered it,
-/// so the input comes once the agent has taken its first events.
-pub fn run_once_heard(command: &mut Command, input: &[u8], is_heard: impl FnMut() -> bool) -> Output {
-    let mut job = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut stdin = job.stdin.take().unwrap();
-    eventually(true, is_heard);
-    std::thread::scope(|scope| {
-        scope.spawn(move || stdin.write_all(input));
-        job.wait_with_output().unwrap()
-    })
-}
-
 /// Says whether the agent shows a run of this pipeline that has not ended.
 pub fn is_running(agent: &Agent, pipeline: &str) -> impl Fn() -> bool {
     move || agent.pipeline(pipeline)["runs"]["current"].is_object()

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::job::{is_running, run_once_heard};
+use crate::job::is_running;
 use crate::support::agent::{Agent, written};
 use crate::support::collector::{Collector, Reply, attribute};
 use crate::support::otelcol::OtelCollector;

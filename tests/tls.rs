@@ -8,7 +8,6 @@ use std::process::Command;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::json;
 
-use crate::job::run_once_heard;
 use crate::support::agent::{Agent, written};
 use crate::support::*;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::job::{is_running, run_once_heard};
+use crate::job::is_running;
 use crate::support::agent::{Agent, pipeline_in, written};
 use crate::support::*;
 

@@ -64,8 +64,15 @@ pub fn required(variable: &str) -> PathBuf {
 }
 
 pub fn run_with_input(command: &mut Command, input: &[u8]) -> Output {
+    run_once_heard(command, input, || true)
+}
+
+/// Runs a job that reads its input to the end. A job waits only two seconds for an agent that has never answered it,
+/// so the input comes once the agent has taken its first events.
+pub fn run_once_heard(command: &mut Command, input: &[u8], is_heard: impl FnMut() -> bool) -> Output {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut stdin = child.stdin.take().unwrap();
+    eventually(true, is_heard);
     std::thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input));
         child.wait_with_output().unwrap()
